@@ -1,0 +1,51 @@
+# Languages, warnings and where built files go.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")  # As fast here, and quicker to build.
+
+# The command finds its helpers and kernels at ../lib/fp4check, so a build tree can be moved as it is.
+set(FP4CHECK_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(FP4CHECK_SUPPORT_DIR ${PROJECT_BINARY_DIR}/lib/fp4check)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+set(FP4CHECK_HAS_CUDA OFF)
+if(FP4CHECK_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    find_program(FP4CHECK_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+    if(FP4CHECK_NVCC)
+      set(CMAKE_CUDA_COMPILER ${FP4CHECK_NVCC} CACHE FILEPATH "CUDA compiler" FORCE)
+    endif()
+  endif()
+  if(CMAKE_CUDA_COMPILER)
+    # Machine code for each, and PTX for the first so that any later GPU can run the kernels too.
+    list(TRANSFORM FP4CHECK_ARCHITECTURES APPEND -real OUTPUT_VARIABLE CMAKE_CUDA_ARCHITECTURES)
+    list(GET FP4CHECK_ARCHITECTURES 0 oldest_architecture)
+    list(APPEND CMAKE_CUDA_ARCHITECTURES ${oldest_architecture}-virtual)
+    enable_language(CUDA)
+    find_package(CUDAToolkit 12.8 REQUIRED)
+    # CMake before 3.25.2 does not know that nvcc has C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA_STANDARD 20)
+    set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+    set(FP4CHECK_HAS_CUDA ON)
+  else()
+    message(STATUS "No CUDA Toolkit: building the CPU parts only")
+  endif()
+endif()
+
+# Every target of the project links this.
+add_library(fp4check_options INTERFACE)
+target_include_directories(fp4check_options INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(fp4check_options INTERFACE
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off>
+  $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>)
+if(FP4CHECK_WERROR)
+  target_compile_options(fp4check_options INTERFACE
+    $<$<COMPILE_LANGUAGE:CXX>:-Werror>
+    $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings -Xcompiler=-Werror>)
+endif()

@@ -1,0 +1,28 @@
+// Turns a user's .cu or .cpp file into a shared library, once for each content.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace fp4check {
+
+struct BuildOptions {
+  std::filesystem::path support_dir;      // lib/fp4check, which holds the nvcc stand-in and include/fp4check/kernel.h.
+  std::vector<std::string> include_dirs;  // -I
+  std::vector<std::string> flags;         // Passed to the compiler word for word.
+  int gpu_architecture = 0;               // Of the device that will run it, such as 90; 0 when there is none.
+};
+
+struct BuiltKernel {
+  std::filesystem::path library;
+  std::vector<std::string> lowered;  // The instructions that were rewritten for the device, sorted.
+};
+
+// Throws CannotCheck with the compiler's first error, or with the instruction that cannot be lowered.
+[[nodiscard]] BuiltKernel build_kernel(const std::filesystem::path& source, const BuildOptions& options);
+
+// $FP4CHECK_CACHE, else $XDG_CACHE_HOME/fp4check, else ~/.cache/fp4check.
+[[nodiscard]] std::filesystem::path cache_directory();
+
+}  // namespace fp4check

@@ -1,0 +1,28 @@
+// Reading and writing whole files. Every failure is an InputError with the path and the system's reason.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace fp4check {
+
+struct MappedFile {
+  std::span<const std::uint8_t> bytes;
+  std::shared_ptr<const void> storage;  // Unmaps when the last copy goes.
+};
+
+[[nodiscard]] MappedFile map_file(const std::filesystem::path& path);
+
+// Also reads pipes. Refuses a folder, and anything longer than `max_bytes` without reading the rest.
+[[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t max_bytes);
+
+// Makes missing folders. A reader sees the old file or the whole new one, even if the writer is killed or the disk
+// fills. A path that is no regular file, such as /dev/stdout, is written in place.
+void write_file_atomically(const std::filesystem::path& path, std::span<const std::string_view> pieces);
+void write_file_atomically(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace fp4check
