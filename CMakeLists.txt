@@ -12,6 +12,7 @@ include(cmake/dependencies.cmake)
 add_subdirectory(reference)
 add_subdirectory(kernels)
 add_subdirectory(harness)
+add_subdirectory(studies)
 
 if(FP4CHECK_TESTS)
   enable_testing()

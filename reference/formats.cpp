@@ -1,1 +1,123 @@
 #include "reference/formats.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace fp4check {
+namespace {
+
+// significand * 2^exponent
+struct Magnitude {
+  std::uint64_t significand;
+  int exponent;
+};
+
+constexpr int kMaxSignificandBits = 62;
+constexpr int kE4m3Precision = 4;
+constexpr int kE4m3MinExponent = -6;
+
+// The magnitude of a finite number, read from its bits so that no floating-point mode matters.
+template <typename Bits, typename Float>
+Magnitude magnitude_of(Float value) {
+  constexpr int kFractionBits = std::numeric_limits<Float>::digits - 1;
+  constexpr int kSubnormalExponent = std::numeric_limits<Float>::min_exponent - 1 - kFractionBits;
+  constexpr Bits kHiddenBit = Bits{1} << kFractionBits;
+  const auto bits = std::bit_cast<Bits>(std::abs(value));
+  const auto field = static_cast<int>(bits >> kFractionBits);
+  if (field == 0) return {bits, kSubnormalExponent};
+  return {(bits & (kHiddenBit - 1)) | kHiddenBit, kSubnormalExponent + field - 1};
+}
+
+// The nearest code, ties to even, of a format whose exponent field has no end. Codes ascend with their values, so a
+// carry needs no care and overflow is one comparison for the caller.
+std::uint64_t nearest_code(Magnitude value, int precision, int min_exponent) {
+  if (value.significand == 0) return 0;
+  const int top_bit = value.exponent + 63 - std::countl_zero(value.significand);
+  const int binade = std::max(top_bit, min_exponent);
+  const std::uint64_t base = static_cast<std::uint64_t>(binade - min_exponent) << (precision - 1);
+  const int dropped = binade - (precision - 1) - value.exponent;
+  if (dropped <= 0) return base + (value.significand << -dropped);
+  if (dropped > kMaxSignificandBits) return 0;
+  const std::uint64_t half = std::uint64_t{1} << (dropped - 1);
+  const std::uint64_t odd = (value.significand >> dropped) & 1;
+  return base + ((value.significand + half - 1 + odd) >> dropped);
+}
+
+constexpr OutputBits sign_bit(const FloatFormat& format) { return OutputBits{1} << (format.bytes * 8 - 1); }
+constexpr OutputBits hidden_bit(const FloatFormat& format) { return OutputBits{1} << (format.precision - 1); }
+constexpr OutputBits infinity_bits(const FloatFormat& format) { return sign_bit(format) - hidden_bit(format); }
+
+OutputBits encode(bool negative, Magnitude value, OutputType type) {
+  const FloatFormat format = format_of(type);
+  const std::uint64_t code = nearest_code(value, format.precision, format.min_exponent);
+  const auto clamped = static_cast<OutputBits>(std::min<std::uint64_t>(code, infinity_bits(format)));
+  return clamped | (static_cast<OutputBits>(negative) * sign_bit(format));
+}
+
+}  // namespace
+
+double decode(E2m1 value) { return std::copysign(units(value) / 2.0, (value.bits & 8U) != 0 ? -1.0 : 1.0); }
+
+double decode(E4m3 scale) {
+  const double magnitude = is_nan(scale) ? std::numeric_limits<double>::quiet_NaN() : units(scale) / 512.0;
+  return std::copysign(magnitude, (scale.bits & 0x80U) != 0 ? -1.0 : 1.0);
+}
+
+E2m1 to_e2m1(float value) {
+  if (std::isnan(value)) return kValueMax;
+  // Counts the midpoints passed. One below an even code counts when it is only reached.
+  const float x = std::abs(value);
+  const int code = (x > 0.25F) + (x >= 0.75F) + (x > 1.25F) + (x >= 1.75F) + (x > 2.5F) + (x >= 3.5F) + (x > 5.0F);
+  return {static_cast<std::uint8_t>(code | (static_cast<int>(std::signbit(value)) << 3))};
+}
+
+E4m3 to_e4m3(float value) {
+  if (std::isnan(value)) return kScaleNan;
+  const Magnitude saturated = magnitude_of<std::uint32_t>(std::min(std::abs(value), 448.0F));
+  const std::uint64_t code = nearest_code(saturated, kE4m3Precision, kE4m3MinExponent);
+  return {static_cast<std::uint8_t>(code | (std::signbit(value) ? 0x80U : 0U))};
+}
+
+double decode(OutputBits bits, OutputType type) {
+  if (type == OutputType::kF32) return std::bit_cast<float>(bits);
+  if (type == OutputType::kBf16) return std::bit_cast<float>(bits << 16);
+  const OutputBits field = (bits >> 10) & 31;
+  const OutputBits fraction = bits & 1023;
+  double magnitude = std::numeric_limits<double>::quiet_NaN();
+  if (field == 0) {
+    magnitude = fraction * 0x1p-24;
+  } else if (field < 31) {
+    magnitude = static_cast<double>(std::int64_t{1024 + fraction} << field) * 0x1p-25;
+  } else if (fraction == 0) {
+    magnitude = std::numeric_limits<double>::infinity();
+  }
+  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+}
+
+OutputBits quiet_nan(OutputType type) {
+  const FloatFormat format = format_of(type);
+  return infinity_bits(format) | (hidden_bit(format) >> 1);
+}
+
+OutputBits round_to_output(double value, OutputType type) {
+  if (std::isnan(value)) return quiet_nan(type);
+  // The bits of infinity read as 2^1024, which overflows every output type.
+  return encode(std::signbit(value), magnitude_of<std::uint64_t>(value), type);
+}
+
+OutputBits round_sum_to_output(std::int64_t sum, float alpha, OutputType type) {
+  if (!std::isfinite(alpha)) return round_to_output(static_cast<double>(sum) * alpha, type);
+  const Magnitude factor = magnitude_of<std::uint32_t>(alpha);
+  const auto sum_bits = static_cast<std::uint64_t>(sum);
+  const __uint128_t product = __uint128_t{sum < 0 ? 0 - sum_bits : sum_bits} * factor.significand;
+  // Bits beyond the top 62 can only break a tie, so one sticky bit stands for them all.
+  const int excess = 64 - std::countl_zero(static_cast<std::uint64_t>(product >> kMaxSignificandBits));
+  const bool sticky = (static_cast<std::uint64_t>(product) & ((std::uint64_t{1} << excess) - 1)) != 0;
+  const Magnitude value{static_cast<std::uint64_t>(product >> excess) | static_cast<std::uint64_t>(sticky),
+                        factor.exponent + excess - kTermFractionBits};
+  return encode((sum < 0) != std::signbit(alpha), value, type);
+}
+
+}  // namespace fp4check

@@ -1,4 +1,5 @@
 // The right answer. Results are in the order batch, row, and depend on no order, thread count or processor.
+// A shape that require_valid refuses is an InputError.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +18,10 @@ struct RowTerms {
   bool nan = false;            // The row reads a NaN scale.
   friend bool operator==(const RowTerms&, const RowTerms&) = default;
 };
+
+[[nodiscard]] inline OutputBits output_of(const RowTerms& row, float alpha, OutputType type) {
+  return row.nan ? quiet_nan(type) : round_sum_to_output(row.sum, alpha, type);
+}
 
 // The definition, written to be read.
 [[nodiscard]] std::vector<OutputBits> plain_gemv(const GemvView& inputs);

@@ -28,6 +28,9 @@ struct Shape {
 // "128x256x1"
 [[nodiscard]] std::string to_string(const Shape& shape);
 
+// Throws an InputError unless M, K and L are positive and K is at most kMaxK.
+void require_valid(const Shape& shape);
+
 // Dense bytes in the order batch, row, column.
 struct ByteMatrix {
   std::int64_t rows = 0, columns = 0, batches = 0;

@@ -1,0 +1,3 @@
+add_executable(reference_speed reference_speed.cpp)
+target_link_libraries(reference_speed PRIVATE fp4check_reference hwy::hwy)
+set_target_properties(reference_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_BIN_DIR})

@@ -1,0 +1,146 @@
+// Times the reference against merely reading its inputs. Exits 1 if it is wrong or misses its target.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <random>
+#include <thread>
+
+#include "reference/gemv.hpp"
+#include "reference/row_kernels.hpp"
+
+// The baseline gets the widest loads too.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "studies/reference_speed.cpp"
+#include <hwy/foreach_target.h>  // Must come before highway.h.
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace fp4check::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Leaves out a last part of under two vectors, which the timed matrices do not have.
+bool any_bit_set(const ByteMatrix& matrix) {
+  const hn::ScalableTag<std::uint8_t> tag;
+  const std::size_t lanes = hn::Lanes(tag);
+  auto even = hn::Zero(tag);
+  auto odd = hn::Zero(tag);
+  for (std::size_t i = 0; i + 2 * lanes <= matrix.bytes.size(); i += 2 * lanes) {
+    even = hn::Or(even, hn::LoadU(tag, matrix.bytes.data() + i));
+    odd = hn::Or(odd, hn::LoadU(tag, matrix.bytes.data() + i + lanes));
+  }
+  return !hn::AllTrue(tag, hn::Eq(hn::Or(even, odd), hn::Zero(tag)));
+}
+
+}  // namespace
+}  // namespace fp4check::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace fp4check {
+
+HWY_EXPORT(any_bit_set);
+
+namespace {
+
+constexpr Shape kLarge{7168, 16384, 1};
+constexpr double kTargetRatio = 2.5;
+constexpr int kRounds = 100;
+
+Problem random_problem(const Shape& shape) {
+  Problem problem(shape);
+  problem.output = OutputType::kF32;
+  std::mt19937_64 random(shape.elements());
+  for (ByteMatrix* values : {&problem.a, &problem.b}) {
+    std::ranges::generate(values->bytes, [&] { return static_cast<std::uint8_t>(random()); });
+  }
+  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
+    std::ranges::generate(scales->bytes, [&] { return static_cast<std::uint8_t>(random() % kScaleNan.bits); });
+  }
+  return problem;
+}
+
+struct Timing {
+  std::string name;
+  std::function<void()> work;
+  double best_ms = std::numeric_limits<double>::infinity();
+};
+
+// In turns, so that a busy spell of the machine slows them all alike.
+void measure(std::vector<Timing>& timings) {
+  for (int round = 0; round < kRounds; ++round) {
+    for (Timing& timing : timings) {
+      const auto start = std::chrono::steady_clock::now();
+      timing.work();
+      const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+      timing.best_ms = std::min(timing.best_ms, elapsed.count());
+    }
+  }
+}
+
+// Returns the time of one thread over that of reading.
+double time_large(const Problem& problem) {
+  const GemvView inputs = view_of(problem);
+  const auto threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const auto read = [&] {
+    for (const ByteMatrix* matrix : {&problem.a, &problem.sfa, &problem.b, &problem.sfb}) {
+      [[maybe_unused]] const volatile bool kept = HWY_DYNAMIC_DISPATCH(any_bit_set)(*matrix);
+    }
+  };
+  std::vector<Timing> timings{
+      {"reading the bytes", read},
+      {"fast_gemv, 1 thread", [&] { std::ignore = fast_gemv(inputs); }},
+      {"fast_row_terms, 1 thread", [&] { std::ignore = fast_row_terms(inputs); }},
+      {fmt::format("fast_gemv, {} threads", threads), [&] { std::ignore = fast_gemv(inputs, threads); }}};
+  measure(timings);
+  fmt::print("{} with {}, best of {}\n", to_string(problem.shape), hwy::TargetName(best_row_kernels().target), kRounds);
+  for (const Timing& timing : timings) {
+    fmt::print("  {:<26}{:8.2f} ms{:7.2f}x\n", timing.name, timing.best_ms, timing.best_ms / timings[0].best_ms);
+  }
+  return timings[1].best_ms / timings[0].best_ms;
+}
+
+// A check runs many small problems, where the cost of a call, a batch and a row is all there is.
+void time_small() {
+  fmt::print("fast_row_terms on small rows, 1 thread\n");
+  for (const Shape& shape : {Shape{1, 1, 1}, Shape{128, 256, 1}, Shape{70'000, 17, 1}, Shape{1, 17, 70'000}}) {
+    const Problem problem = random_problem(shape);
+    std::vector<Timing> timings{{to_string(shape), [&] { std::ignore = fast_row_terms(view_of(problem)); }}};
+    measure(timings);
+    fmt::print("  {:<26}{:8.2f} us\n", timings[0].name, timings[0].best_ms * 1000);
+  }
+}
+
+bool run() {
+  const Problem problem = random_problem(kLarge);
+  if (fast_gemv(view_of(problem)) != plain_gemv(view_of(problem))) {
+    fmt::print("FAIL: the fast path differs from the definition\n");
+    return false;
+  }
+  const double ratio = time_large(problem);
+  time_small();
+  const bool met = ratio <= kTargetRatio;
+  fmt::print("{}: one thread takes {:.2f}x the time of reading; the target is {}x\n", met ? "PASS" : "FAIL", ratio,
+             kTargetRatio);
+  return met;
+}
+
+}  // namespace
+}  // namespace fp4check
+
+int main() {
+  try {
+    return fp4check::run() ? 0 : 1;
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    return 3;
+  }
+}
+#endif
