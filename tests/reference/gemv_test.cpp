@@ -1,0 +1,247 @@
+// The plain GEMV against sums done by hand, and the fast one against the plain one.
+#include "reference/gemv.hpp"
+
+#include <hwy/targets.h>
+#include <rapidcheck.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <ostream>
+#include <random>
+
+#include "reference/row_kernels.hpp"
+#include "tests/reference/support.hpp"
+
+namespace fp4check {
+
+// NOLINTNEXTLINE(misc-use-internal-linkage): GoogleTest finds it through the argument's namespace.
+void PrintTo(const RowTerms& row, std::ostream* out) {
+  *out << "{sum " << row.sum << ", magnitude " << row.magnitude << ", count " << row.count << ", grain " << +row.grain
+       << ", nan " << row.nan << "}";
+}
+
+namespace {
+
+using testing::HasSubstr;
+using Random = std::mt19937_64;
+
+constexpr std::int64_t kOne = std::int64_t{1} << kTermFractionBits;
+
+// Zeros, NaNs and fine grains hide one another, so each kind of problem has a different mix.
+enum class Mix : std::uint8_t { kAnyBytes, kNoNan, kSparse, kCount };
+
+Problem random_problem(const Shape& shape, Mix mix, Random& random) {
+  Problem problem(shape);
+  problem.output = static_cast<OutputType>(random() % 3);
+  problem.alpha = std::ldexp(static_cast<float>(random() % 2001) - 1000, -10 - static_cast<int>(random() % 30));
+  for (ByteMatrix* matrix : {&problem.a, &problem.b, &problem.sfa, &problem.sfb}) {
+    std::ranges::generate(matrix->bytes, [&] { return static_cast<std::uint8_t>(random()); });
+  }
+  if (mix == Mix::kAnyBytes) return problem;
+  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
+    for (std::uint8_t& scale : scales->bytes) scale = is_nan(E4m3{scale}) ? 0 : scale;
+  }
+  if (mix == Mix::kSparse) {
+    for (std::uint8_t& pair : problem.a.bytes) pair = random() % shape.row_bytes() < 2 ? pair : pair & 0x88;
+  }
+  return problem;
+}
+
+// A matrix in a random layout, among NaN bytes, with its first or its last element beside a page that cannot be read.
+class PlacedMatrix {
+ public:
+  PlacedMatrix(const ByteMatrix& matrix, Tiling tiling, Random& random) : layout_(pick_layout(matrix, tiling, random)) {
+    std::vector<std::int64_t> offsets;
+    for (std::int64_t row = 0; row < matrix.rows * matrix.batches; ++row) {
+      for (std::int64_t j = 0; j < matrix.columns; ++j) {
+        offsets.push_back(layout_.offset(row % matrix.rows, j, row / matrix.rows, matrix.columns));
+      }
+    }
+    const auto [lowest, highest] = std::ranges::minmax(offsets);
+    const std::int64_t page = ::sysconf(_SC_PAGESIZE);
+    const std::int64_t size = round_up(highest - lowest + 1, page);
+    void* mapping = ::mmap(nullptr, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) throw std::bad_alloc();
+    memory_.reset(mapping, [size, page](void* start) { ::munmap(start, size + 2 * page); });
+    std::uint8_t* usable = static_cast<std::uint8_t*>(mapping) + page;
+    if (::mprotect(usable, size, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+    std::fill_n(usable, size, 0xFF);
+    data_ = random() % 4 == 0 ? usable - lowest : usable + size - 1 - highest;
+    for (std::size_t index = 0; index < offsets.size(); ++index) data_[offsets[index]] = matrix.bytes[index];
+  }
+
+  TensorView view() const { return {data_, layout_}; }
+
+ private:
+  // Dense, or the axes in any order with steps, gaps, reversals and broadcasts.
+  static Layout pick_layout(const ByteMatrix& matrix, Tiling tiling, Random& random) {
+    Layout layout = dense_layout(tiling, matrix.rows, matrix.columns);
+    if (random() % 4 == 0) return layout;
+    if (tiling != Tiling::kLinear) {
+      layout.batch_stride += static_cast<int>(random() % 40);
+      return layout;
+    }
+    std::array axes{std::pair{&layout.col_stride, matrix.columns}, std::pair{&layout.row_stride, matrix.rows},
+                    std::pair{&layout.batch_stride, matrix.batches}};
+    if (random() % 2 == 0) std::ranges::shuffle(axes, random);
+    std::int64_t stride = random() % 4 == 0 ? 3 : 1;
+    for (const auto& [field, extent] : axes) {
+      *field = random() % 8 == 0 ? -stride : stride;
+      stride = stride * extent + static_cast<int>(random() % 9);
+    }
+    if (random() % 8 == 0) layout.batch_stride = 0;
+    return layout;
+  }
+
+  Layout layout_;
+  std::shared_ptr<void> memory_;
+  std::uint8_t* data_ = nullptr;
+};
+
+struct PlacedProblem {
+  PlacedMatrix a, b, sfa, sfb;
+  GemvView view;
+
+  PlacedProblem(const Problem& problem, Tiling sfa_tiling, Tiling sfb_tiling, Random& random)
+      : a(problem.a, Tiling::kLinear, random),
+        b(problem.b, Tiling::kLinear, random),
+        sfa(problem.sfa, sfa_tiling, random),
+        sfb(problem.sfb, sfb_tiling, random),
+        view{problem.shape, a.view(), b.view(), sfa.view(), sfb.view(), problem.alpha, problem.output} {}
+};
+
+// Runs once for each instruction set.
+class Gemv : public testing::TestWithParam<std::int64_t> {
+ protected:
+  void SetUp() override {
+    hwy::SetSupportedTargetsForTest(GetParam());
+    ASSERT_EQ(best_row_kernels().target, GetParam());
+  }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Targets, Gemv, testing::ValuesIn(row_kernel_targets()),
+                         [](const auto& test) { return hwy::TargetName(test.param); });
+
+void expect_answer(const Problem& problem, const std::vector<RowTerms>& rows, const std::vector<OutputBits>& outputs) {
+  EXPECT_EQ(plain_row_terms(view_of(problem)), rows);
+  EXPECT_EQ(fast_row_terms(view_of(problem)), rows);
+  EXPECT_EQ(plain_gemv(view_of(problem)), outputs);
+  EXPECT_EQ(fast_gemv(view_of(problem)), outputs);
+}
+
+TEST_P(Gemv, MatchesASumDoneByHand) {
+  Problem problem({.m = 2, .k = 17, .l = 1});
+  problem.a.bytes = {0x72, 0x0B, 0, 0, 0, 0, 0, 0, 0x75,   // 1, 6, -1.5, ..., 3, and a spare nibble
+                     0x80, 0x70, 0, 0, 0, 0, 0, 0, 0xF0};  // 0, -0, 0, 6, ..., 0
+  problem.b.bytes = {0x14, 0x06, 0, 0, 0, 0, 0, 0, 0x7A};  // 2, 0.5, 4, 0, ..., -1
+  problem.sfa.bytes = {0x40, 0x30, 0x38, 0x38};            // 2, 0.5; 1, 1
+  problem.sfb.bytes = {0x3C, 0xC8};                        // 1.5, -4
+  problem.alpha = 0.5;
+  // The first row's terms are 6, 9, -18 and 6.
+  expect_answer(problem, {{.sum = 3 * kOne, .magnitude = 39 * kOne, .count = 4, .grain = 20}, {}}, {0x3E00, 0});
+}
+
+TEST_P(Gemv, OrdersResultsByBatchThenRow) {
+  Problem problem({.m = 2, .k = 1, .l = 2});
+  problem.a.bytes = {0x1, 0x2, 0x3, 0x4};  // 0.5, 1; 1.5, 2
+  problem.b.bytes = {0x1, 0xC};            // 0.5; -2
+  problem.sfa.bytes[0] = problem.sfb.bytes[0] = 0x01;
+  problem.output = OutputType::kBf16;
+  expect_answer(problem,
+                {{1, 1, 1, 0}, {1024, 1024, 1, 10}, {-3 * kOne, 3 * kOne, 1, 20}, {-4 * kOne, 4 * kOne, 1, 22}},
+                {0x3580, 0x3A80, 0xC040, 0xC080});
+}
+
+TEST_P(Gemv, SpreadsANanScaleToTheOutputsThatReadItEvenOverZeros) {
+  for (int block = 0; block < 11; ++block) {
+    for (const std::uint8_t nan : {0x7F, 0xFF}) {
+      Problem problem({.m = 2, .k = 161, .l = 3});
+      problem.sfa.row(1, 0)[block] = problem.sfb.row(0, 1)[block] = nan;
+      expect_answer(problem, {{}, {.nan = true}, {.nan = true}, {.nan = true}, {}, {}},
+                    {0, 0x7E00, 0x7E00, 0x7E00, 0, 0});
+    }
+  }
+}
+
+TEST_P(Gemv, HoldsTheLargestSums) {
+  Problem problem({.m = 2, .k = kMaxK, .l = 1});
+  problem.output = OutputType::kF32;
+  std::ranges::fill(problem.a.bytes, 0x77);
+  std::fill_n(problem.a.row(1, 0), problem.a.columns, 0xFF);
+  std::ranges::fill(problem.b.bytes, 0x77);
+  std::ranges::fill(problem.sfa.bytes, kScaleMax.bits);
+  std::ranges::fill(problem.sfb.bytes, kScaleMax.bits);
+  constexpr std::int64_t kSum = kMaxK * kOne * 36 * 448 * 448;  // 441 * 2^54
+  expect_answer(problem, {{kSum, kSum, kMaxK, 34}, {-kSum, kSum, kMaxK, 34}}, {0x54DC8000, 0xD4DC8000});
+}
+
+TEST_P(Gemv, FastMatchesPlainOnEveryPairOfValuesAndOfScales) {
+  Problem values({.m = 16 * 16, .k = 16, .l = 16});
+  for (std::uint8_t n = 0; n < 16; ++n) {
+    std::fill_n(values.b.row(0, n), kBlockBytes, n * 0x11);
+    for (int i = 0; i < 16 * 16; ++i) set_value(values.a.row(i, n), i / 16, E2m1{static_cast<std::uint8_t>(i % 16)});
+  }
+  EXPECT_EQ(fast_row_terms(view_of(values)), plain_row_terms(view_of(values)));
+
+  Problem scales({.m = 256, .k = 1, .l = 256});
+  std::ranges::fill(scales.a.bytes, 0x3);
+  std::ranges::fill(scales.b.bytes, 0xF);
+  for (int i = 0; i < 256 * 256; ++i) scales.sfa.bytes[i] = scales.sfb.bytes[i % 256] = static_cast<std::uint8_t>(i);
+  EXPECT_EQ(fast_row_terms(view_of(scales)), plain_row_terms(view_of(scales)));
+}
+
+TEST_P(Gemv, FastMatchesPlainAtEveryLengthOfTail) {
+  for (std::int64_t k = 1; k <= 400; ++k) {
+    Random random(k);
+    const PlacedProblem placed(random_problem({3, k, 2}, Mix::kNoNan, random), Tiling::kLinear, Tiling::k8x4, random);
+    ASSERT_EQ(fast_row_terms(placed.view), plain_row_terms(placed.view)) << "K = " << k;
+    ASSERT_EQ(fast_gemv(placed.view), plain_gemv(placed.view)) << "K = " << k;
+  }
+}
+
+// From `low` to `high` inclusive at every test size.
+int pick(int low, int high) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high + 1)); }
+
+TEST_P(Gemv, FastMatchesPlainInAnyLayout) {
+  EXPECT_TRUE(rc::check([] {
+    const Shape shape{pick(1, 140), pick(1, 1 << pick(1, 10)), pick(1, 3)};
+    const auto mix = static_cast<Mix>(pick(0, static_cast<int>(Mix::kCount) - 1));
+    const auto sfa_tiling = static_cast<Tiling>(pick(0, 2));
+    const auto sfb_tiling = static_cast<Tiling>(pick(0, 2));
+    Random random(pick(0, 1 << 30));
+    const Problem problem = random_problem(shape, mix, random);
+    const PlacedProblem placed(problem, sfa_tiling, sfb_tiling, random);
+    const std::vector<RowTerms> rows = plain_row_terms(placed.view);
+    RC_ASSERT(std::ranges::equal(fast_row_terms(placed.view), rows));
+    RC_ASSERT(std::ranges::equal(fast_gemv(placed.view), plain_gemv(placed.view)));
+    // A broadcast keeps only the last batch, so that is the one that every layout shares with the dense one.
+    RC_ASSERT(std::equal(rows.end() - shape.m, rows.end(), plain_row_terms(view_of(problem)).end() - shape.m));
+  }));
+}
+
+TEST_P(Gemv, FastMatchesPlainOnAnyNumberOfThreads) {
+  // Each has enough work for several threads, whose shares then start inside a batch.
+  for (const Shape& shape : {Shape{1301, 1001, 3}, Shape{3, 33, 7001}, Shape{7, 500'001, 1}}) {
+    Random random(shape.k);
+    const PlacedProblem placed(random_problem(shape, Mix::kNoNan, random), Tiling::k8x4, Tiling::kLinear, random);
+    const std::vector<RowTerms> rows = plain_row_terms(placed.view);
+    std::vector<OutputBits> outputs(rows.size());
+    std::ranges::transform(rows, outputs.begin(),
+                           [&](const RowTerms& row) { return output_of(row, placed.view.alpha, placed.view.output); });
+    for (const int threads : {0, 1, 2, 3, 64}) {
+      EXPECT_EQ(fast_row_terms(placed.view, threads), rows) << to_string(shape) << " on " << threads;
+      EXPECT_EQ(fast_gemv(placed.view, threads), outputs) << to_string(shape) << " on " << threads;
+    }
+  }
+}
+
+TEST(GemvShape, IsRefusedWhenEmptyOrTooLong) {
+  EXPECT_THAT(input_error_of([] { std::ignore = fast_gemv({.shape = {0, 16, 1}}); }), HasSubstr("0x16x1"));
+  EXPECT_THAT(input_error_of([] { std::ignore = plain_gemv({.shape = {1, kMaxK + 1, 1}}); }), HasSubstr("1048576"));
+}
+
+}  // namespace
+}  // namespace fp4check
