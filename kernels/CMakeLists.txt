@@ -1,0 +1,32 @@
+# The built-in kernels. Each is a shared library that fp4check loads as it would a user's.
+
+set(kernel_dir ${FP4CHECK_SUPPORT_DIR}/kernels)
+set(kernel_index "")
+add_custom_target(fp4check_kernels)
+
+# A library that exports its fp4check_* functions and nothing else, so that its CUDA runtime stays its own.
+function(fp4check_add_plugin target path)
+  cmake_path(GET path PARENT_PATH directory)
+  cmake_path(GET path STEM name)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  add_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE fp4check_options)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${directory} LINK_DEPENDS ${exports})
+  add_dependencies(fp4check_kernels ${target})
+endfunction()
+
+function(fp4check_add_kernel name device summary)
+  if(NOT device MATCHES "^(cpu|cuda)$")
+    message(FATAL_ERROR "Kernel ${name}: the device must be cpu or cuda, not ${device}")
+  endif()
+  if(device STREQUAL "cpu" OR FP4CHECK_HAS_CUDA)
+    fp4check_add_plugin(fp4check_kernel_${name} ${kernel_dir}/${name}.so ${ARGN})
+    set(kernel_index "${kernel_index}${name}\t${device}\t${summary}\n" PARENT_SCOPE)
+  endif()
+endfunction()
+
+fp4check_add_kernel(cpu cpu "plain fp32 loops on one core" cpu.cpp)
+
+file(GENERATE OUTPUT ${kernel_dir}/index.tsv CONTENT "${kernel_index}")
