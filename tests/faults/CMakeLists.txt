@@ -1,0 +1,47 @@
+# Builds NAME.so in this folder of the build tree for each row of catalogue.tsv. The kernels of a device live in one
+# library under lib/, and NAME.so is a copy of a stub that picks its kernel by its own file name.
+
+set(catalogue ${CMAKE_CURRENT_SOURCE_DIR}/catalogue.tsv)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalogue})
+set(planted_files)
+
+function(fp4check_plant device)
+  set(kernels fp4check_planted_${device})
+  set(stub fp4check_stub_${device})
+  add_library(${kernels} SHARED ${ARGN})
+  target_link_libraries(${kernels} PUBLIC fp4check_options)
+  set_target_properties(${kernels} PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+
+  add_library(${stub} MODULE stub.cpp)
+  target_link_libraries(${stub} PRIVATE ${kernels} ${CMAKE_DL_LIBS})
+  target_compile_definitions(${stub} PRIVATE FP4CHECK_FIND_KERNEL=find_${device}_kernel)
+  set_target_properties(${stub} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/lib")
+  set_target_properties(${kernels} ${stub} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+
+  file(STRINGS ${catalogue} rows REGEX "^[a-z0-9_]+\t${device}\t")
+  foreach(row IN LISTS rows)
+    string(REGEX MATCH "^[a-z0-9_]+" name "${row}")
+    set(file ${CMAKE_CURRENT_BINARY_DIR}/${name}.so)
+    add_custom_command(OUTPUT ${file} COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:${stub}> ${file} DEPENDS ${stub} VERBATIM)
+    list(APPEND planted_files ${file})
+  endforeach()
+  set(planted_files ${planted_files} PARENT_SCOPE)
+endfunction()
+
+fp4check_plant(cpu
+  arithmetic_faults.cpp
+  call_faults.cpp
+  cpu_gemv.cpp
+  decoding_faults.cpp
+  layout_faults.cpp
+  memory_faults.cpp
+  shape_faults.cpp
+  sound_kernels.cpp)
+
+if(FP4CHECK_HAS_CUDA)
+  fp4check_plant(cuda cuda_kernels.cu)
+  list(GET FP4CHECK_ARCHITECTURES 0 oldest_architecture)
+  set_target_properties(fp4check_planted_cuda PROPERTIES CUDA_ARCHITECTURES "90-real;${oldest_architecture}-virtual")
+endif()
+
+add_custom_target(fp4check_planted ALL DEPENDS ${planted_files})

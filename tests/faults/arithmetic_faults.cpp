@@ -1,0 +1,105 @@
+// Faults in accumulating, applying alpha and rounding to the output.
+#include <algorithm>
+#include <cmath>
+
+#include "tests/faults/cpu_gemv.hpp"
+
+namespace fp4check::planted {
+namespace {
+
+float through_f16(double value) { return static_cast<float>(round_to(kF16, value)); }
+
+// Stores soundly, but lets `Spoil` change the value first when the output has the given type.
+template <fp4check_type Type, double (*Spoil)(double)>
+void store_spoiled(const Site& at, Sum sum) {
+  const double value = scaled(at, sum);
+  write_output(at, at.args.c.type == Type ? Spoil(value) : value);
+}
+
+double truncate_bf16(double value) { return truncate_to(kBf16, value); }
+double round_f16(double value) { return round_to(kF16, value); }
+double ties_away_f16(double value) { return truncate_to(kF16, value + std::copysign(spacing(kF16, value) / 2, value)); }
+double flush_f16(double value) { return std::abs(value) < 0x1p-14 ? 0 : value; }
+double saturate_f16(double value) { return std::clamp(value, -kF16.largest, kF16.largest); }
+
+constexpr Kernel kKernels[] = {
+    {.name = "scale_product_in_fp16",
+     .contract = kContestLike,
+     .term = [](const Site&,
+                const Block& block) { return dot(block.a, block.b) * through_f16(block.sfa * block.sfb); }},
+    {.name = "block_times_sfa_in_fp16",
+     .contract = kContestLike,
+     .term = [](const Site&,
+                const Block& block) { return through_f16(dot(block.a, block.b) * block.sfa) * block.sfb; }},
+    {.name = "sum_in_fp16_before_alpha",
+     .store =
+         [](const Site& at, Sum sum) {
+           store_fp32(at, at.args.c.type == FP4CHECK_F16 ? through_f16(static_cast<double>(sum)) : sum);
+         }},
+    {.name = "accumulates_fp16_declares_fp32", .sum = [](const Site&, Blocks blocks) { return sum_in(kF16, blocks); }},
+    {.name = "accumulates_bf16_declares_fp16",
+     .contract = kContestLike,
+     .sum = [](const Site&, Blocks blocks) { return sum_in(kBf16, blocks); }},
+    {.name = "block_dot_in_fp16_declares_fp32",
+     .term = [](const Site&,
+                const Block& block) { return through_f16(dot(block.a, block.b)) * block.sfa * block.sfb; }},
+    {.name = "pair_sums_in_fp16_declares_fp32",
+     .contract = "k_multiple = 32\nmax_scale = 4",
+     .sum =
+         [](const Site& at, Blocks blocks) {
+           float sum = 0;
+           for (std::size_t first = 0; first + 2 <= blocks.size(); first += 2) {
+             sum += through_f16(static_cast<double>(sum_fp32(at, blocks.subspan(first, 2))));
+           }
+           return Sum{sum};
+         }},
+    {.name = "split_partials_in_bf16",
+     .sum = [](const Site& at, Blocks blocks) -> Sum {
+       if (blocks.size() <= 128) return sum_fp32(at, blocks);
+       const double head = round_to(kBf16, static_cast<double>(sum_fp32(at, blocks.first(128))));
+       return head + sum_fp32(at, blocks.subspan(128));
+     }},
+    {.name = "accumulates_22_bits_declares_fp32",
+     .sum = [](const Site&, Blocks blocks) { return sum_in({22, kF32.min_exponent, kF32.largest}, blocks); }},
+    {.name = "accumulates_fp32_declares_exact", .contract = kExact, .store = store_exact},
+    {.name = "accumulates_fp64_declares_exact",
+     .contract = kExact,
+     .sum =
+         [](const Site&, Blocks blocks) {
+           double sum = 0;
+           for (const Block& block : blocks) sum += block.term;
+           return Sum{sum};
+         },
+     .store = store_exact},
+    {.name = "exact_rounds_through_fp32",
+     .contract = kExact,
+     .sum = sum_exact,
+     .store = [](const Site& at, Sum sum) { write_output(at, round_to(kF32, product_to_odd(sum, at.args.alpha))); }},
+    {.name = "exact_rounds_before_alpha",
+     .contract = kExact,
+     .sum = sum_exact,
+     .store = [](const Site& at, Sum sum) { store_exact(at, static_cast<float>(sum)); }},
+    {.name = "bf16_output_truncated", .store = store_spoiled<FP4CHECK_BF16, truncate_bf16>},
+    {.name = "f16_output_ties_away", .store = store_spoiled<FP4CHECK_F16, ties_away_f16>},
+    {.name = "f16_output_subnormals_flushed", .store = store_spoiled<FP4CHECK_F16, flush_f16>},
+    {.name = "f16_output_saturates", .store = store_spoiled<FP4CHECK_F16, saturate_f16>},
+    {.name = "f32_output_through_f16", .store = store_spoiled<FP4CHECK_F32, round_f16>},
+    {.name = "bf16_output_written_as_f16",
+     .view =
+         [](Args& args) {
+           if (args.c.type == FP4CHECK_BF16) args.c.type = FP4CHECK_F16;
+         }},
+    {.name = "alpha_inverted", .view = [](Args& args) { args.alpha = 1 / args.alpha; }},
+    {.name = "alpha_ignored_for_f32",
+     .view = [](Args& args) { args.alpha = args.c.type == FP4CHECK_F32 ? 1 : args.alpha; }},
+    {.name = "alpha_twice_when_split", .view = [](Args& args) { args.alpha *= args.k > 8192 ? args.alpha : 1; }},
+    {.name = "alpha_rounded_to_fp16", .view = [](Args& args) { args.alpha = through_f16(args.alpha); }},
+    {.name = "alpha_sign_lost", .view = [](Args& args) { args.alpha = std::abs(args.alpha); }},
+    {.name = "alpha_zero_taken_as_unset", .view = [](Args& args) { args.alpha = args.alpha == 0 ? 1 : args.alpha; }},
+};
+
+}  // namespace
+
+std::span<const Kernel> arithmetic_faults() { return kKernels; }
+
+}  // namespace fp4check::planted
