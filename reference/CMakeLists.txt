@@ -1,7 +1,7 @@
 add_library(fp4check_reference STATIC
   fast_gemv.cpp
   files.cpp
-  formats.cpp
+  error_bound.cpp formats.cpp
   plain_gemv.cpp
   problem.cpp
   quantiser.cpp

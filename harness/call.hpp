@@ -1,0 +1,53 @@
+// What is asked of a kernel, and what is seen of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/placement.hpp"
+#include "reference/problem.hpp"
+
+namespace fp4check {
+
+enum class Launch : std::uint8_t {
+  kDefaultStream,  // The inputs are complete and the stream is null. Every CPU call is of this kind.
+  kOwnStream,      // The inputs are complete; the stream is a non-blocking one.
+  kLateInputs,     // Earlier work on that stream is still producing the inputs, and only that stream is awaited.
+  kGraph,          // Captured over other values, then replayed.
+};
+
+struct Call {
+  Problem problem;
+  Placement placement;
+  Launch launch = Launch::kDefaultStream;
+  friend bool operator==(const Call&, const Call&) = default;
+};
+
+// Calls made in order. Those with equal shapes and placements get the same addresses.
+struct Case {
+  std::vector<Call> calls;
+  std::int64_t repeats = 1;  // A failure that comes and goes may need many runs of the sequence.
+  friend bool operator==(const Case&, const Case&) = default;
+};
+
+// A byte in or near a tensor, counted from its base.
+struct Spot {
+  Role role = Role::kA;
+  std::int64_t offset = 0;
+};
+
+enum class Ending : std::uint8_t { kReturned, kRefused, kReportedError, kCrashed, kHung };
+
+struct Observation {
+  Ending ending = Ending::kReturned;
+  std::string message;               // The signal, CUDA error or exception, if any.
+  std::string printed;               // The end of what the kernel printed, unless it returned normally.
+  std::optional<Spot> fault;         // Where a crash touched memory; the CPU alone tells.
+  bool fault_is_write = false;
+  std::optional<Spot> stray_write;   // The first changed byte that is no output.
+  std::vector<OutputBits> outputs;   // In the order batch, row.
+};
+
+}  // namespace fp4check

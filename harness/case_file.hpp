@@ -1,0 +1,28 @@
+// Saved cases: safetensors files, laid out as docs/findings.md describes.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "harness/call.hpp"
+#include "harness/contract.hpp"
+#include "harness/kernel_source.hpp"
+
+namespace fp4check {
+
+struct SavedCase {
+  Case calls;
+  Contract contract;  // It decides how the outputs are judged.
+  std::string kernel;
+  CompileOptions compile;
+  std::string property, diagnosis;
+};
+
+void save_case(const std::filesystem::path& path, const SavedCase& saved);
+
+// An InputError names the file and what is wrong with it.
+[[nodiscard]] SavedCase load_case(const std::filesystem::path& path);
+[[nodiscard]] SavedCase parse_case(std::span<const std::uint8_t> bytes, const std::string& name);
+
+}  // namespace fp4check

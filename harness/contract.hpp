@@ -1,0 +1,80 @@
+// What a kernel says that it accepts. docs/contracts.md describes each key.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reference/error_bound.hpp"
+#include "reference/layout.hpp"
+
+namespace fp4check {
+
+// The tool's limits for one case.
+inline constexpr std::int64_t kMaxM = std::int64_t{1} << 24;
+inline constexpr std::int64_t kMaxL = std::int64_t{1} << 24;
+inline constexpr std::int64_t kMaxOutputs = std::int64_t{1} << 26;
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 33;
+inline constexpr std::int64_t kMaxAlignment = 4096;
+inline constexpr std::int64_t kMaxVectorRows = 1024;
+
+enum class DeviceKind : std::uint8_t { kCuda, kCpu };
+enum class LayoutKind : std::uint8_t { kDense, kPadded, kPermuted, kStrided };
+
+constexpr std::string_view name_of(DeviceKind device) { return device == DeviceKind::kCuda ? "cuda" : "cpu"; }
+constexpr std::string_view name_of(OutputType type) { return format_of(type).name; }
+constexpr std::string_view name_of(LayoutKind kind) {
+  constexpr std::array<std::string_view, 4> kNames{"dense", "padded", "permuted", "strided"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+template <typename Range, typename Value>
+constexpr bool contains(const Range& range, const Value& value) {
+  return std::ranges::find(range, value) != std::ranges::end(range);
+}
+
+// The defaults are the contract `full`. Lists are sorted, so the first entry is the plainest.
+struct Contract {
+  DeviceKind device = DeviceKind::kCuda;
+  Accumulator accumulate = Accumulator::kFp32;
+  std::int64_t m_multiple = 1, k_multiple = 1;
+  std::int64_t max_m = kMaxM, max_k = kMaxK, max_l = kMaxL;
+  std::int64_t alignment = 1;
+  std::vector<LayoutKind> layouts{LayoutKind::kDense, LayoutKind::kPadded, LayoutKind::kPermuted, LayoutKind::kStrided};
+  std::vector<Tiling> scale_layouts{Tiling::kLinear, Tiling::k128x4, Tiling::k8x4};
+  bool zero_scale_padding = false;
+  std::vector<OutputType> outputs{OutputType::kF16, OutputType::kBf16, OutputType::kF32};
+  bool alpha = true;
+  std::int64_t b_rows = 1;
+  bool streams = true;
+  double max_scale = 448;
+  bool nan_scales = false, signed_scales = false;
+  std::vector<Shape> shapes;
+
+  bool allows(LayoutKind kind) const { return contains(layouts, kind); }
+  bool allows(const Shape& shape) const;
+  // The largest scale that max_scale allows.
+  E4m3 largest_scale() const;
+  friend bool operator==(const Contract&, const Contract&) = default;
+};
+
+// The rules of the GPU MODE nvfp4_gemv contest.
+[[nodiscard]] Contract contest_contract();
+
+[[nodiscard]] bool within_limits(const Shape& shape, std::int64_t b_rows = 1);
+
+// Throws an InputError that gives the numbers. `origin` says where the shape came from.
+void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin);
+
+// Reads TOML. An InputError names `origin`, the line, the cause and the mend.
+[[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin);
+
+// "full", "contest" or the path of a TOML file.
+[[nodiscard]] Contract load_contract(const std::string& name);
+
+// Text that parse_contract reads back to the same contract.
+[[nodiscard]] std::string to_toml(const Contract& contract);
+
+}  // namespace fp4check

@@ -1,0 +1,67 @@
+// The bytes of one call, ready to be copied to the addresses that the kernel will get.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "harness/call.hpp"
+
+namespace fp4check {
+
+// A run of bytes that is contiguous both in the kernel's memory and in the image.
+struct Segment {
+  std::int64_t offset = 0;    // From the tensor's base; negative where it begins in the margin.
+  std::int64_t position = 0;  // In Image::bytes.
+  std::int64_t size = 0;
+};
+
+struct TensorImage {
+  Role role = Role::kA;
+  Extents extents;
+  Layout layout;  // As the kernel sees it.
+  Layout stored;  // The same, with a far stride closed up.
+  Guard guard = Guard::kNone;
+  std::int64_t alignment = 1;
+  std::int64_t size = 0;    // From the base to the end of the last element.
+  std::int64_t origin = 0;  // The position of the base in Image::bytes.
+  std::vector<Segment> segments;
+
+  std::int64_t begin() const { return segments.front().position; }
+  std::int64_t end() const { return segments.back().position + segments.back().size; }
+  std::int64_t position_of(std::int64_t row, std::int64_t column, std::int64_t batch) const {
+    return origin + stored.offset(row, column, batch, extents.columns);
+  }
+  std::int64_t offset_at(std::int64_t position) const;
+};
+
+struct Image {
+  Shape shape;
+  float alpha = 1;
+  OutputType output = OutputType::kF16;
+  Launch launch = Launch::kDefaultStream;
+  Poison shared_memory = Poison::kZero;
+  std::vector<TensorImage> tensors;  // Indexed by role.
+  std::vector<std::uint8_t> bytes;
+
+  const TensorImage& operator[](Role role) const { return tensors[index_of(role)]; }
+  std::span<std::uint8_t> bytes_of(Role role) {
+    return {bytes.data() + (*this)[role].begin(), bytes.data() + (*this)[role].end()};
+  }
+};
+
+// How a kernel takes its scales.
+enum class Protocol : std::uint8_t {
+  kNative,   // Once each, in the placement's layout.
+  kContest,  // Twice each: linear and 128x4.
+};
+
+[[nodiscard]] Image make_image(const Call& call, Protocol protocol);
+
+// What each output holds before the call.
+[[nodiscard]] OutputBits output_poison(Poison poison, OutputType type);
+
+// Fills in the outputs, and any stray write among them, from c's bytes after the call.
+void read_outputs(const Image& image, std::span<const std::uint8_t> c_bytes, Observation& observation);
+
+}  // namespace fp4check

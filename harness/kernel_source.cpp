@@ -1,0 +1,86 @@
+#include "harness/kernel_source.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include "harness/machine.hpp"
+#include "harness/text.hpp"
+#include "harness/toolchain/kernel_build.hpp"
+#include "reference/errors.hpp"
+
+namespace fp4check {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class FileKind : std::uint8_t { kBuiltIn, kLibrary, kSource, kSubmission };
+
+bool is_elf(const fs::path& path) {
+  std::string magic(4, '\0');
+  std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
+  return magic == "\177ELF";
+}
+
+FileKind kind_of(const std::string& name) {
+  std::vector<std::string> names;
+  for (const BuiltIn& kernel : built_in_kernels()) names.push_back(kernel.name);
+  if (contains(names, name)) return FileKind::kBuiltIn;
+  if (access(name.c_str(), R_OK) != 0) {
+    throw InputError(fmt::format("cannot read the kernel '{}': {}. Give a .cu, .cpp, .so or .py file, or one of: {}",
+                                 name, std::strerror(errno), fmt::join(names, ", ")));
+  }
+  if (fs::is_directory(name)) throw InputError(fmt::format("'{}' is a folder; give the kernel's file", name));
+  const std::string ending = to_lower(fs::path(name).extension().string());
+  if (ending == ".py") return FileKind::kSubmission;
+  if (contains(std::array{".cu", ".cpp", ".cc", ".cxx", ".c"}, ending)) return FileKind::kSource;
+  if (is_elf(name)) return FileKind::kLibrary;
+  throw InputError(fmt::format("'{}' is neither a shared library nor a .cu, .cpp or .py file", name));
+}
+
+int gpu_architecture() { return find_gpu().gpu ? find_gpu().gpu->architecture : 0; }
+
+std::vector<std::string> submission_command(const fs::path& file, const CompileOptions& options) {
+  const char* chosen = std::getenv("FP4CHECK_PYTHON");
+  const fs::path support = support_directory();
+  std::vector<std::string> command{chosen != nullptr && *chosen != 0 ? chosen : "python3",
+                                   support / "python" / "run_worker.py",
+                                   "--support-dir=" + support.string(),
+                                   "--cache-dir=" + cache_directory().string(),
+                                   fmt::format("--architecture={}", gpu_architecture()),
+                                   "--submission=" + fs::absolute(file).string()};
+  for (const std::string& folder : options.include_dirs) command.push_back("--include=" + fs::absolute(folder).string());
+  for (const std::string& flag : options.flags) command.push_back("--flag=" + flag);
+  return command;
+}
+
+}  // namespace
+
+std::vector<BuiltIn> built_in_kernels() {
+  std::vector<BuiltIn> kernels;
+  std::ifstream index(support_directory() / "kernels" / "index.tsv");
+  std::string name;
+  std::string device;
+  std::string summary;
+  while (std::getline(index, name, '\t') && std::getline(index, device, '\t') && std::getline(index, summary)) {
+    kernels.push_back({name, device == name_of(DeviceKind::kCpu) ? DeviceKind::kCpu : DeviceKind::kCuda, summary});
+  }
+  return kernels;
+}
+
+void require_kernel_exists(const std::string& name) { kind_of(name); }
+
+KernelSource prepare_kernel(const std::string& name, const CompileOptions& options) {
+  const FileKind kind = kind_of(name);
+  if (kind == FileKind::kSubmission) return {name, Protocol::kContest, submission_command(name, options), {}};
+  BuiltKernel built{kind == FileKind::kBuiltIn ? support_directory() / "kernels" / (name + ".so") : fs::absolute(name)};
+  if (kind == FileKind::kSource) {
+    built = build_kernel(name, {support_directory(), options.include_dirs, options.flags, gpu_architecture()});
+  }
+  return {name, Protocol::kNative, {support_directory() / "worker", built.library}, built.lowered};
+}
+
+}  // namespace fp4check

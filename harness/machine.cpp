@@ -1,0 +1,76 @@
+#include "harness/machine.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+namespace fp4check {
+namespace {
+
+// Calls a function of the driver's stable C interface, and returns its status.
+template <typename... Arguments>
+int call_driver(void* driver, const char* name, Arguments... arguments) {
+  const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
+  return function == nullptr ? -1 : function(arguments...);
+}
+
+GpuSearch ask_driver() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (driver == nullptr) return {std::nullopt, "no NVIDIA driver is installed (libcuda.so.1 was not found)"};
+  int device = 0;
+  int status = call_driver(driver, "cuInit", 0U);
+  if (status == 0) status = call_driver(driver, "cuDeviceGet", &device, 0);
+  if (status != 0) {
+    const char* reason = nullptr;
+    call_driver(driver, "cuGetErrorString", status, &reason);
+    return {std::nullopt, fmt::format("the NVIDIA driver says: {}", reason == nullptr ? "unknown error" : reason)};
+  }
+  constexpr int kMajorAttribute = 75;
+  constexpr int kMinorAttribute = 76;
+  std::array<char, 256> name{};
+  int major = 0;
+  int minor = 0;
+  int version = 0;
+  std::size_t memory = 0;
+  call_driver(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
+  call_driver(driver, "cuDeviceGetAttribute", &major, kMajorAttribute, device);
+  call_driver(driver, "cuDeviceGetAttribute", &minor, kMinorAttribute, device);
+  call_driver(driver, "cuDeviceTotalMem_v2", &memory, device);
+  call_driver(driver, "cuDriverGetVersion", &version);
+  return {Gpu{name.data(), major * 10 + minor, fmt::format("{}.{}", version / 1000, version % 1000 / 10),
+              static_cast<std::int64_t>(memory)},
+          ""};
+}
+
+}  // namespace
+
+const GpuSearch& find_gpu() {
+  static const GpuSearch search = ask_driver();
+  return search;
+}
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+std::filesystem::path support_directory() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "fp4check";
+}
+
+}  // namespace fp4check

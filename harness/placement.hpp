@@ -1,0 +1,120 @@
+// How a problem is laid out in memory, and what fills the bytes that are no part of it.
+// A placement names no size, so one placement serves any shape.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "reference/layout.hpp"
+
+namespace fp4check {
+
+// The last two are the 128x4 copies of the scales, which contest submissions get beside the linear ones.
+enum class Role : std::uint8_t { kA, kB, kSfa, kSfb, kC, kSfaTiles, kSfbTiles };
+
+inline constexpr std::array kInputRoles{Role::kA, Role::kB, Role::kSfa, Role::kSfb};
+inline constexpr std::array kScaleRoles{Role::kSfa, Role::kSfb};
+inline constexpr std::array kRoles{Role::kA, Role::kB, Role::kSfa, Role::kSfb, Role::kC};
+inline constexpr std::size_t kMaxTensors = 7;
+
+constexpr std::size_t index_of(Role role) { return static_cast<std::size_t>(role); }
+
+constexpr std::string_view name_of(Role role) {
+  constexpr std::array<std::string_view, kMaxTensors> kNames{"a", "b", "sfa", "sfb", "c", "sfa_permuted", "sfb_permuted"};
+  return kNames[index_of(role)];
+}
+
+// The tensor whose values a role holds.
+constexpr Role original_of(Role role) {
+  if (role == Role::kSfaTiles) return Role::kSfa;
+  return role == Role::kSfbTiles ? Role::kSfb : role;
+}
+
+constexpr bool is_scale(Role role) { return original_of(role) == Role::kSfa || original_of(role) == Role::kSfb; }
+constexpr bool is_vector(Role role) { return role == Role::kB || original_of(role) == Role::kSfb; }
+
+template <typename ProblemType>
+auto& matrix_of(ProblemType& problem, Role role) {
+  if (is_scale(role)) return is_vector(role) ? problem.sfb : problem.sfa;
+  return is_vector(role) ? problem.b : problem.a;
+}
+
+enum class Axis : std::uint8_t { kColumn, kRow, kBatch };
+using AxisOrder = std::array<Axis, 3>;  // The fastest comes first.
+inline constexpr AxisOrder kUsualOrder{Axis::kColumn, Axis::kRow, Axis::kBatch};
+
+constexpr std::string_view name_of(Axis axis) {
+  if (axis == Axis::kColumn) return "column";
+  return axis == Axis::kRow ? "row" : "batch";
+}
+
+// The side of a tensor that touches an unmapped page.
+enum class Guard : std::uint8_t { kNone, kAfter, kBefore };
+
+// NaN alone misses faults, and so does any one finite filling.
+enum class Poison : std::uint8_t { kZero, kNan, kLarge, kRandom };
+inline constexpr std::array kPoisons{Poison::kNan, Poison::kLarge, Poison::kRandom, Poison::kZero};
+
+enum class Padding : std::uint8_t { kSpareNibble, kGaps, kTileSlots, kSpareRows, kSurroundings };
+inline constexpr std::array kPaddings{Padding::kSpareNibble, Padding::kGaps, Padding::kTileSlots, Padding::kSpareRows,
+                                      Padding::kSurroundings};
+
+inline constexpr std::int64_t kRoomyAlignment = 256;  // What cudaMalloc gives.
+inline constexpr std::int64_t kMaxFarSlices = 256;    // Each costs a page of its own.
+
+struct TensorPlacement {
+  Tiling tiling = Tiling::kLinear;
+  AxisOrder order = kUsualOrder;
+  std::int64_t step = 1;                    // Elements from one entry of the fastest axis to the next.
+  std::int64_t row_gap = 0, batch_gap = 0;  // The least number of spare bytes after each.
+  std::int64_t stride_alignment = 1;        // Of every stride that is not dense.
+  bool broadcast = false;                   // All batches are the same memory.
+  std::optional<Axis> far_axis;             // Its last index lies past 2^far_bits bytes.
+  int far_bits = 0;
+  Guard guard = Guard::kNone;
+  std::int64_t alignment = kRoomyAlignment;  // Of the base. Without a guard, the base has no greater one.
+  Poison poison = Poison::kZero;             // For c: what the outputs hold before the call.
+  friend bool operator==(const TensorPlacement&, const TensorPlacement&) = default;
+};
+
+struct Placement {
+  std::array<TensorPlacement, kRoles.size()> tensors;
+  std::int64_t b_rows = 1;
+  std::array<bool, kPaddings.size()> poisoned{};  // The other kinds of padding hold zero.
+  Poison shared_memory = Poison::kZero;           // What a GPU kernel finds in shared memory.
+
+  TensorPlacement& operator[](Role role) { return tensors[index_of(role)]; }
+  const TensorPlacement& operator[](Role role) const { return tensors[index_of(role)]; }
+  bool& poisons(Padding padding) { return poisoned[static_cast<std::size_t>(padding)]; }
+  bool poisons(Padding padding) const { return poisoned[static_cast<std::size_t>(padding)]; }
+  friend bool operator==(const Placement&, const Placement&) = default;
+};
+
+// A tensor's size as allocated.
+struct Extents {
+  std::int64_t columns = 1, rows = 1, batches = 1, element_bytes = 1;
+
+  constexpr std::int64_t along(Axis axis) const {
+    if (axis == Axis::kColumn) return columns;
+    return axis == Axis::kRow ? rows : batches;
+  }
+};
+
+[[nodiscard]] Extents extents_of(Role role, const Shape& shape, OutputType output, std::int64_t b_rows);
+
+constexpr std::int64_t& stride_of(Layout& layout, Axis axis) {
+  if (axis == Axis::kColumn) return layout.col_stride;
+  return axis == Axis::kRow ? layout.row_stride : layout.batch_stride;
+}
+
+// Whether the far axis can be honoured at this size. If not, it is laid out like any other.
+[[nodiscard]] bool is_far(const TensorPlacement& placement, const Extents& extents);
+
+[[nodiscard]] Layout layout_of(const TensorPlacement& placement, const Extents& extents);
+
+// From the base to the end of the last element, or of the last tile.
+[[nodiscard]] std::int64_t bytes_spanned(const Layout& layout, const Extents& extents);
+
+}  // namespace fp4check

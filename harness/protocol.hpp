@@ -1,0 +1,88 @@
+// What fp4check and its worker processes say to each other. Both sides come from one build.
+//
+// fp4check starts one launcher for a kernel. The launcher forks a worker on request and reports its death, so a crash
+// costs a fork and not a new interpreter. Messages are small; the bytes of a call travel in shared memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "fp4check/kernel.h"
+#include "harness/image.hpp"
+
+namespace fp4check::protocol {
+
+// The launcher starts with these open.
+inline constexpr int kControlFd = 3;
+inline constexpr int kSharedFd = 4;
+
+// The shared memory is sparse, so its parts can be as large as any case.
+inline constexpr std::size_t kMaxSegments = kMaxTensors * kMaxFarSlices;
+inline constexpr std::size_t kImageBytes = std::size_t{1} << 34;
+inline constexpr std::size_t kResultBytes = std::size_t{1} << 32;
+inline constexpr std::size_t kSegmentsAt = 0;
+inline constexpr std::size_t kImageAt = std::size_t{1} << 16;
+inline constexpr std::size_t kResultAt = kImageAt + kImageBytes;
+inline constexpr std::size_t kSharedBytes = kResultAt + kResultBytes;
+static_assert(kMaxSegments * sizeof(Segment) <= kImageAt);
+
+struct TensorRequest {
+  fp4check_tensor descriptor;  // Its data pointer is still null.
+  std::int64_t size, alignment;
+  Guard guard;
+  std::uint32_t first_segment, segment_count;
+};
+
+enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall };
+
+struct Request {
+  Command command = Command::kCall;
+  Shape shape;
+  float alpha = 1;
+  std::int64_t b_rows = 1;
+  Launch launch = Launch::kDefaultStream;
+  Poison shared_memory = Poison::kZero;
+  bool new_addresses = false;
+  std::int64_t case_number = 0;
+  std::int64_t image_bytes = 0;
+  std::uint32_t tensor_count = 0;
+  std::array<TensorRequest, kMaxTensors> tensors{};
+};
+
+enum class Event : std::uint8_t {
+  kStarted,    // value: the worker's process id.
+  kNote,       // text: a piece of what the kernel says of itself; value: a Note.
+  kBuilding,   // The kernel is compiling, which is no hang.
+  kBuilt,      //
+  kDone,       // value: the kernel's status. The answer to every request that works.
+  kCannotRun,  // text: why. No fault of the kernel's arithmetic: a failed build, or no memory.
+  kBadKernel,  // text: what the file lacks.
+  kFaulted,    // text: the CUDA error. The worker is of no more use.
+  kSignalled,  // spot: the address that a fatal signal names, if it is near a tensor.
+  kExited,     // value: the wait status. Sent by the launcher.
+};
+
+enum class Note : std::uint8_t { kContract, kLowered };
+
+struct Reply {
+  Event event = Event::kDone;
+  bool has_spot = false, spot_is_write = false;
+  bool spent = false;  // The worker should not get another call.
+  std::int64_t value = 0;
+  Spot spot;
+  std::array<char, 1000> text{};
+};
+
+// Whole messages on a packet socket. Both return false when the other side is gone.
+bool send_message(int socket, const void* message, std::size_t size);
+bool receive_message(int socket, void* message, std::size_t size);
+
+// Waits until the socket can be read. It spins at first when cores are to spare, since waking up costs more than a
+// small case. A negative time waits for ever.
+bool await_message(int socket, double seconds);
+
+bool send_descriptors(int socket, std::span<const int, 2> descriptors);
+bool receive_descriptors(int socket, std::span<int, 2> descriptors);
+
+}  // namespace fp4check::protocol

@@ -1,0 +1,214 @@
+#include "harness/runner.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "harness/machine.hpp"
+#include "harness/text.hpp"
+#include "reference/errors.hpp"
+
+namespace fp4check {
+namespace {
+
+using protocol::Command;
+using protocol::Event;
+using protocol::Reply;
+
+constexpr double kSetUpSeconds = 600;
+constexpr double kBuildSeconds = 3600;
+
+std::string describe_exit(int status) {
+  if (WIFEXITED(status)) return fmt::format("the process exited with status {}", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return fmt::format("{} (SIG{})", strsignal(WTERMSIG(status)), name == nullptr ? "?" : name);
+}
+
+fp4check_tensor descriptor_of(const TensorImage& tensor, OutputType output) {
+  std::int32_t type = is_scale(tensor.role) ? FP4CHECK_E4M3 : FP4CHECK_E2M1X2;
+  if (tensor.role == Role::kC) type = FP4CHECK_F16 + static_cast<std::int32_t>(output);
+  const Layout& layout = tensor.layout;
+  return {nullptr, type, static_cast<std::int32_t>(layout.tiling), layout.row_stride, layout.col_stride, layout.batch_stride};
+}
+
+Spot spot_at(const Image& image, std::int64_t position) {
+  const auto holds = [position](const TensorImage& tensor) { return position < tensor.end(); };
+  const auto tensor = std::ranges::find_if(image.tensors.begin(), image.tensors.end() - 1, holds);
+  return {tensor->role, tensor->offset_at(position)};
+}
+
+void read_status(const Reply& reply, Observation& observation) {
+  observation.message = printable(reply.text.data());
+  if (reply.value == FP4CHECK_OK) return;
+  observation.ending = reply.value == FP4CHECK_REFUSED ? Ending::kRefused : Ending::kReportedError;
+  if (observation.ending == Ending::kReportedError && observation.message.empty()) {
+    observation.message = reply.value == FP4CHECK_ERROR
+                              ? "it returned FP4CHECK_ERROR"
+                              : fmt::format("it returned {}, which is no fp4check_status", reply.value);
+  }
+}
+
+}  // namespace
+
+Runner::Runner(KernelSource source, RunnerOptions options)
+    : source_(std::move(source)),
+      options_(std::move(options)),
+      launcher_(source_.command),
+      worker_(start_worker()),
+      lowered_(source_.lowered.begin(), source_.lowered.end()) {
+  await_set_up();
+}
+
+void Runner::use(DeviceKind device) {
+  if (device == DeviceKind::kCuda && !find_gpu().gpu) {
+    throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. For a CPU kernel, give --device cpu", find_gpu().why_none));
+  }
+  device_ = device;
+  worker_->send({.command = device == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda});
+  await_set_up();
+}
+
+std::unique_ptr<Worker> Runner::start_worker() const {
+  std::unique_ptr<Worker> worker = launcher_.fork_worker();
+  worker->send({.command = Command::kLoad});
+  if (device_) worker->send({.command = device_ == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda});
+  return worker;
+}
+
+void Runner::ensure_worker() {
+  if (worker_) return;
+  // One death is seldom the last, and a CUDA context takes a while, so the next ones are opened meanwhile.
+  const std::size_t wanted = device_ == DeviceKind::kCuda && usable_cores() >= 4 ? 3 : 1;
+  while (spares_.size() < wanted) spares_.push_back(start_worker());
+  worker_ = std::move(spares_.front());
+  spares_.pop_front();
+  await_set_up();  // The kernel is loaded.
+  await_set_up();  // The device is open.
+  worker_is_new_ = true;
+}
+
+void Runner::await_set_up() {
+  Observation observation;
+  if (await_answer(kSetUpSeconds, observation)) return;
+  const std::string printed = observation.printed + printable(launcher_.log().take(2000));
+  throw CannotCheck(fmt::format("it did not load: {}\n{}", observation.message, trim(printed)));
+}
+
+std::string Runner::take_prints() {
+  constexpr std::size_t kKept = 600;
+  const std::string text = worker_->log().take(options_.on_print ? std::size_t{1} << 24 : kKept);
+  if (options_.on_print && !text.empty()) options_.on_print(text);
+  return text.substr(text.size() - std::min(text.size(), kKept));
+}
+
+std::optional<Reply> Runner::await_answer(double seconds, Observation& observation) {
+  int builds = 0;
+  while (observation.ending == Ending::kReturned) {
+    const std::optional<Reply> reply = worker_->receive(builds > 0 ? kBuildSeconds : seconds);
+    if (!reply) {
+      if (builds > 0) throw CannotCheck(fmt::format("its build did not end within {} s", kBuildSeconds));
+      observation.ending = Ending::kHung;
+      observation.message = fmt::format("no answer within {:.3g} s", seconds);
+      break;
+    }
+    switch (reply->event) {
+      case Event::kDone: return reply;
+      case Event::kStarted: break;
+      case Event::kNote:
+        if (reply->value == static_cast<int>(protocol::Note::kLowered)) {
+          lowered_.insert(printable(reply->text.data()));
+        } else if (!device_) {
+          declared_contract_ = declared_contract_.value_or("") + reply->text.data();
+        }
+        break;
+      case Event::kBuilding:
+        if (++builds == 1 && options_.on_build) options_.on_build();
+        break;
+      case Event::kBuilt: --builds; break;
+      case Event::kCannotRun: take_prints(); throw CannotCheck(printable(reply->text.data()));
+      case Event::kBadKernel: throw InputError(fmt::format("{}: {}", source_.name, printable(reply->text.data())));
+      case Event::kSignalled:
+        if (reply->has_spot) observation.fault = reply->spot;
+        observation.fault_is_write = reply->spot_is_write;
+        break;
+      case Event::kFaulted:
+      case Event::kExited:
+        observation.ending = Ending::kCrashed;
+        observation.message = reply->event == Event::kFaulted ? printable(reply->text.data())
+                                                              : describe_exit(static_cast<int>(reply->value));
+        break;
+    }
+  }
+  observation.printed = printable(take_prints());
+  worker_.reset();
+  return std::nullopt;
+}
+
+void Runner::begin_case(Isolation isolation) {
+  ++case_number_;
+  wants_new_addresses_ = isolation == Isolation::kNewAddresses;
+  if (isolation == Isolation::kNewProcess && !worker_is_new_) worker_.reset();
+}
+
+double Runner::timeout_for(const Shape& shape) const {
+  // A submission may compile inside a call, in ways that the adapter cannot see.
+  const double fixed = source_.protocol == Protocol::kContest ? 60 : 5;
+  const double per_element = device_ == DeviceKind::kCpu ? 500e-9 : 50e-9;
+  return options_.timeout.value_or(fixed + per_element * static_cast<double>(shape.elements()));
+}
+
+void Runner::send(const Image& image) {
+  if (image.bytes.size() > protocol::kImageBytes ||
+      image[Role::kC].end() - image[Role::kC].begin() > static_cast<std::int64_t>(protocol::kResultBytes)) {
+    throw CannotCheck(fmt::format("{} takes {} bytes, more than a call can carry", to_string(image.shape), image.bytes.size()));
+  }
+  protocol::Request request{.shape = image.shape,
+                            .alpha = image.alpha,
+                            .b_rows = image[Role::kB].extents.rows,
+                            .launch = image.launch,
+                            .shared_memory = image.shared_memory,
+                            .new_addresses = std::exchange(wants_new_addresses_, false),
+                            .case_number = case_number_,
+                            .image_bytes = std::ssize(image.bytes)};
+  auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
+  std::uint32_t segment_count = 0;
+  for (const TensorImage& tensor : image.tensors) {
+    const auto count = static_cast<std::uint32_t>(tensor.segments.size());
+    request.tensors[request.tensor_count++] = {
+        descriptor_of(tensor, image.output), tensor.size, tensor.alignment, tensor.guard, segment_count, count};
+    std::ranges::copy(tensor.segments, segments + segment_count);
+    segment_count += count;
+  }
+  std::ranges::copy(image.bytes, launcher_.shared_memory() + protocol::kImageAt);
+  worker_->send(request);
+}
+
+Observation Runner::call(const Image& image, bool impatient) {
+  ensure_worker();
+  double seconds = timeout_for(image.shape);
+  if (impatient && slowest_call_ > 0) {
+    seconds = std::min(seconds, (device_ == DeviceKind::kCpu ? 0.05 : 0.5) + 2 * slowest_call_);
+  }
+  send(image);
+  worker_is_new_ = false;
+  const Stopwatch stopwatch;
+  Observation observation;
+  const std::optional<Reply> reply = await_answer(seconds, observation);
+  if (!reply) return observation;
+  slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
+
+  read_status(*reply, observation);
+  const std::string printed = take_prints();
+  if (observation.ending != Ending::kReturned) observation.printed = printable(printed);
+  if (reply->spent) {
+    worker_.reset();
+    return observation;
+  }
+  const std::uint8_t* result = launcher_.shared_memory() + protocol::kResultAt;
+  read_outputs(image, {result, result + (image[Role::kC].end() - image[Role::kC].begin())}, observation);
+  if (reply->has_spot) observation.stray_write = spot_at(image, reply->spot.offset);
+  return observation;
+}
+
+}  // namespace fp4check

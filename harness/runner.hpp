@@ -1,0 +1,69 @@
+// Makes calls on one kernel, in a worker process that is replaced whenever it dies.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "harness/contract.hpp"
+#include "harness/image.hpp"
+#include "harness/kernel_source.hpp"
+#include "harness/launcher.hpp"
+
+namespace fp4check {
+
+// How far a case is kept from what earlier calls left behind.
+enum class Isolation : std::uint8_t { kNone, kNewAddresses, kNewProcess };
+
+struct RunnerOptions {
+  std::optional<double> timeout;                      // Seconds a call. By default it grows with the problem.
+  std::function<void(std::string_view)> on_print;     // Gets whatever the kernel prints.
+  std::function<void()> on_build;                     // Told when the kernel starts to compile.
+};
+
+// Members throw CannotCheck when the kernel cannot be run, and InputError when the file is no kernel.
+class Runner {
+ public:
+  Runner(KernelSource source, RunnerOptions options);
+
+  const KernelSource& source() const { return source_; }
+  const std::optional<std::string>& declared_contract() const { return declared_contract_; }
+  const std::set<std::string>& lowered() const { return lowered_; }
+  DeviceKind device() const { return *device_; }
+
+  // Comes once, before any call.
+  void use(DeviceKind device);
+
+  void begin_case(Isolation isolation);
+  // An impatient call is given up soon after the slowest one so far would have ended. That is for narrowing down a
+  // hang that is already known.
+  Observation call(const Image& image, bool impatient = false);
+
+  double timeout_for(const Shape& shape) const;
+
+ private:
+  std::unique_ptr<Worker> start_worker() const;
+  void ensure_worker();
+  void await_set_up();
+  std::optional<protocol::Reply> await_answer(double seconds, Observation& observation);
+  std::string take_prints();
+  void send(const Image& image);
+
+  KernelSource source_;
+  RunnerOptions options_;
+  Launcher launcher_;
+  std::unique_ptr<Worker> worker_;
+  std::deque<std::unique_ptr<Worker>> spares_;
+  std::optional<DeviceKind> device_;
+  std::optional<std::string> declared_contract_;
+  std::set<std::string> lowered_;
+  std::int64_t case_number_ = 0;
+  bool worker_is_new_ = true;
+  bool wants_new_addresses_ = false;
+  double slowest_call_ = 0;
+};
+
+}  // namespace fp4check

@@ -1,0 +1,44 @@
+// The gate: runs a plan on a kernel and gathers what it shows.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/coverage.hpp"
+#include "properties/triage.hpp"
+
+namespace fp4check {
+
+inline constexpr std::uint64_t kDefaultSeed = 1;
+
+// `done` of `total` recipes have run.
+using Progress = std::function<void(std::size_t done, std::size_t total, std::size_t findings)>;
+
+struct CheckOptions {
+  std::uint64_t seed = kDefaultSeed;
+  std::vector<Shape> shapes;  // If any, the only ones to try.
+  bool fail_fast = false;
+  Progress progress;
+};
+
+struct CheckResult {
+  std::int64_t cases = 0;         // Calls inside the contract that failed, or passed as evidence.
+  std::int64_t inconclusive = 0;  // Calls that passed under bounds too wide to prove anything.
+  std::int64_t failed = 0;
+  std::vector<Finding> findings;
+  Coverage coverage;
+  std::string stopped_because;  // Why the plan was not run to its end, if so.
+  double seconds = 0;
+
+  bool has_fault() const { return std::ranges::any_of(findings, &Finding::in_contract); }
+};
+
+[[nodiscard]] CheckResult check(Lab& lab, const CheckOptions& options);
+
+// Runs a saved case once more, in a new process.
+[[nodiscard]] CheckResult replay(Lab& lab, const Case& saved);
+
+}  // namespace fp4check

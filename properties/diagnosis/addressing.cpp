@@ -1,0 +1,202 @@
+// Finds which byte the kernel really reads for an element, by writing each byte's own position into memory.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "properties/breaches.hpp"
+#include "properties/diagnosis/probe.hpp"
+
+namespace fp4check::diagnosis {
+namespace {
+
+using Size = std::int64_t;
+
+// A slot is a nibble of a or b, or a byte of a scale tensor, counted from the start of the tensor's image.
+class SlotFinder {
+ public:
+  SlotFinder(const Probe& probe, Role role, Size column) : probe_(probe), role_(role) {
+    // One operand picks the column. Everything else that is not in question is one, wherever it is read from.
+    const Role picker = role == Role::kB ? Role::kA : Role::kB;
+    image_ = make_image(probe.one_term(column), probe.scene().lab.protocol());
+    for (const TensorImage& tensor : image_.tensors) {
+      if (tensor.role == picker || tensor.role == Role::kC) continue;
+      std::ranges::fill(image_.bytes_of(tensor.role), is_scale(tensor.role) ? kScaleOne.bits : kValueOne.bits * 0x11);
+    }
+  }
+
+  const TensorImage& tensor() const { return image_[role_]; }
+
+  std::optional<Size> find() {
+    const Size base = is_scale(role_) ? 32 : 7;
+    const auto code_of = [this](Size digit) { return static_cast<std::uint8_t>(is_scale(role_) ? kScaleOne.bits - digit : 1 + digit); };
+    Size slot = 0;
+    for (Size weight = 1; weight < slots() || weight == 1; weight *= base) {
+      const std::optional<double> seen = measure([&](Size other) { return code_of(other / weight % base); });
+      Size digit = 0;
+      while (digit < base && seen != value_of(code_of(digit))) ++digit;
+      if (digit == base) return std::nullopt;
+      slot += digit * weight;
+    }
+    // A wrong decoder could have spelled any number.
+    const std::uint8_t one = is_scale(role_) ? kScaleOne.bits : kValueOne.bits;
+    const bool alone_counts = measure([&](Size other) { return other == slot ? one : std::uint8_t{0}; }) == 1;
+    return slot < slots() && alone_counts ? std::optional(slot) : std::nullopt;
+  }
+
+ private:
+  Size slots() const { return (tensor().end() - tensor().begin()) * (is_scale(role_) ? 1 : kElementsPerByte); }
+  double value_of(std::uint8_t code) const { return is_scale(role_) ? decode(E4m3{code}) : decode(E2m1{code}); }
+
+  template <typename CodeAt>
+  std::optional<double> measure(CodeAt code_at) {
+    const std::span<std::uint8_t> bytes = image_.bytes_of(role_);
+    for (Size at = 0; at < std::ssize(bytes); ++at) bytes[at] = is_scale(role_) ? code_at(at) : code_at(2 * at) | code_at(2 * at + 1) << 4;
+    return probe_.measure(image_);
+  }
+
+  const Probe& probe_;
+  Role role_;
+  Image image_;
+};
+
+struct Misread {
+  const TensorImage& tensor;
+  Size row, column, batch;  // The column counts bytes.
+  Size offset;              // Where the kernel reads it.
+};
+
+// A layout that the kernel may be assuming, in words.
+std::optional<std::string> assumed_layout(const Misread& misread) {
+  const Layout& real = misread.tensor.layout;
+  const Extents& size = misread.tensor.extents;
+  const auto gives_offset = [&](const Layout& layout) { return layout.offset(misread.row, misread.column, misread.batch, size.columns) == misread.offset; };
+  const auto with = [&real](Axis axis, Size stride) {
+    Layout layout = real;
+    stride_of(layout, axis) = stride;
+    return layout;
+  };
+  const Layout dense = dense_layout(real.tiling, size.rows, size.columns);
+  if (real.offset(misread.row, misread.column, misread.batch, size.columns) % (Size{1} << 32) == misread.offset) return "its offset is cut to 32 bits";
+  if (real.tiling == Tiling::kLinear) {
+    if (gives_offset(with(Axis::kRow, dense.row_stride))) return "its row stride is ignored";
+    if (gives_offset(with(Axis::kColumn, 1))) return "its column stride is ignored";
+  }
+  if (gives_offset(with(Axis::kBatch, dense.batch_stride)) || (real.row_stride > 0 && gives_offset(with(Axis::kBatch, size.rows * real.row_stride)))) {
+    return "its batch stride is ignored";
+  }
+  if (gives_offset(dense)) return "its strides are ignored";
+  if (real.tiling != Tiling::kLinear && gives_offset(with(Axis::kBatch, size.rows * round_up(size.columns, kTileColumns)))) {
+    return "its batch stride is worked out from rows that are not padded to the tile";
+  }
+  for (const Tiling tiling : {Tiling::kLinear, Tiling::k128x4, Tiling::k8x4}) {
+    Layout other = dense_layout(tiling, size.rows, size.columns);
+    other.batch_stride = real.batch_stride;
+    if (is_scale(misread.tensor.role) && tiling != real.tiling && gives_offset(other)) {
+      return fmt::format("it is read as {}, not {}", name_of(tiling), name_of(real.tiling));
+    }
+  }
+  return std::nullopt;
+}
+
+struct Element {
+  Size row, column, batch;
+};
+
+std::optional<Element> element_at(const TensorImage& tensor, Size position) {
+  for (Size n = 0; n < tensor.extents.batches; ++n) {
+    for (Size i = 0; i < tensor.extents.rows; ++i) {
+      for (Size j = 0; j < tensor.extents.columns; ++j) {
+        if (tensor.position_of(i, j, n) == position) return Element{i, j, n};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::string name_element(Role role, const Element& element, const Shape& shape) {
+  std::string text = is_vector(role) && element.row == 0 ? "" : fmt::format("{}row {}, ", is_vector(role) ? "spare " : "", element.row);
+  text += fmt::format("{} {}", is_scale(role) ? "block" : "k =", element.column);
+  return shape.l > 1 ? fmt::format("{}, batch {}", text, element.batch) : text;
+}
+
+Explanation check_role(const Probe& probe, Role role, Size column) {
+  SlotFinder finder(probe, role, column);
+  const std::optional<Size> slot = finder.find();
+  if (!slot) return std::nullopt;
+  const TensorImage& tensor = finder.tensor();
+  const Size per_byte = is_scale(role) ? 1 : kElementsPerByte;
+  const Element wanted{is_vector(role) ? 0 : probe.row(), is_scale(role) ? column / kBlockSize : column, probe.batch()};
+  const Size position = tensor.begin() + *slot / per_byte;
+  const Size right_position = tensor.position_of(wanted.row, wanted.column / per_byte, wanted.batch);
+  if (position == right_position && *slot % per_byte == wanted.column % per_byte) return std::nullopt;
+
+  std::optional<Element> read = element_at(tensor, position);
+  if (read) read->column = read->column * per_byte + *slot % per_byte;
+  const Placement& placement = probe.call().placement;
+  const TensorPlacement& own = placement[original_of(role)];
+  const bool unusual = layout_kinds(own).front() != LayoutKind::kDense || tensor.layout.tiling != Tiling::kLinear || own.alignment < kRoomyAlignment;
+  if (position == right_position) {
+    return Diagnosis{"equivalence", {"nibbles"}, fmt::format("the nibbles of a or of b are swapped: a at k = {} meets b at k = {}", read->column, column)};
+  }
+  if (!is_scale(role) && !unusual && read && read->row == wanted.row && read->batch == wanted.batch) {
+    // A product cannot tell which of its factors was moved.
+    return Diagnosis{"equivalence", {"order"}, fmt::format("a or b is read out of order: {} at k = {} meets the other at k = {}", name_of(role), read->column, column)};
+  }
+  const Shape& shape = probe.problem().shape;
+  const Size offset = tensor.offset_at(position);
+  std::string text = fmt::format("{} for {} is read from {}", name_of(role), name_element(role, wanted, shape),
+                                 read ? name_element(role, *read, shape) : fmt::format("padding (byte {})", offset));
+  if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset})) text += ": " + *layout;
+  return Diagnosis{unusual ? "placement" : "equivalence", {fmt::format("address {}", name_of(role))}, text};
+}
+
+std::string_view padding_name(Padding padding) {
+  constexpr std::array<std::string_view, kPaddings.size()> kNames{"the spare nibble", "a gap", "an unused tile slot", "a spare row", "memory"};
+  return kNames[static_cast<std::size_t>(padding)];
+}
+
+}  // namespace
+
+Explanation explain_addressing(const Probe& probe) {
+  constexpr Size kMostElements = 1 << 24;
+  if (probe.problem().shape.elements() > kMostElements) return std::nullopt;
+  std::vector<Role> roles(kInputRoles.begin(), kInputRoles.end());
+  // A misread b would misdirect the probes of the others, so a tensor with an unusual layout goes first.
+  std::ranges::stable_partition(roles, [&probe](Role role) {
+    const TensorPlacement& tensor = probe.call().placement[role];
+    return layout_kinds(tensor).front() != LayoutKind::kDense || tensor.alignment < kRoomyAlignment;
+  });
+  if (probe.scene().lab.protocol() == Protocol::kContest) roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
+  for (const Role role : roles) {
+    for (const Size column : probe.suspect_columns()) {
+      if (Explanation explanation = check_role(probe, role, column)) return explanation;
+    }
+  }
+  return std::nullopt;
+}
+
+Explanation explain_padding(const Probe& probe) {
+  Lab& lab = probe.scene().lab;
+  const auto passes_with = [&](const std::function<void(Placement&)>& edit) {
+    Call call = probe.call();
+    edit(call.placement);
+    return call.placement != probe.call().placement && !lab.run(call).failed();
+  };
+  for (const Padding padding : kPaddings) {
+    if (!passes_with([padding](Placement& placement) { placement.poisons(padding) = false; })) continue;
+    std::string owners;
+    for (const Role role : kInputRoles) {
+      if (!passes_with([role](Placement& placement) { placement[role].poison = Poison::kZero; })) continue;
+      owners += fmt::format("{}{}", owners.empty() ? "" : " and ", name_of(role));
+    }
+    if (owners.empty()) owners = "an input";
+    const bool outside = padding == Padding::kSurroundings;
+    const std::string_view effect = std::isnan(probe.got()) ? "a NaN there makes the output NaN" : "it is summed";
+    return Diagnosis{outside ? "memory" : "padding",
+                     {outside ? "overrun" : fmt::format("padding {}", padding_name(padding))},
+                     fmt::format("{} {} {} is read, and {}", padding_name(padding), outside ? "outside" : "of", owners, effect)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace fp4check::diagnosis

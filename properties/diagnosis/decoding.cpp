@@ -1,0 +1,114 @@
+// Measures what the kernel takes each code and scale byte to mean, one term at a time.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "properties/diagnosis/probe.hpp"
+
+namespace fp4check::diagnosis {
+namespace {
+
+using Size = std::int64_t;
+
+class Decoder {
+ public:
+  Decoder(const Probe& probe, Role role, Size column) : probe_(probe), role_(role), column_(column) {}
+
+  // What the failing case has at this column.
+  std::uint8_t own_code() const { return is_scale(role_) ? own_row()[column_ / kBlockSize] : value_at(own_row(), column_).bits; }
+  std::uint8_t own_byte() const { return own_row()[column_ / kElementsPerByte]; }
+
+  double meaning(Size code) const {
+    const auto bits = static_cast<std::uint8_t>(code);
+    return is_scale(role_) ? decode(E4m3{bits}) : decode(E2m1{bits});
+  }
+
+  // What a code acts as, if that is not what it means.
+  std::optional<double> misreading(Size code) const {
+    Call call = probe_.one_term(column_);
+    if (is_scale(role_)) {
+      set_byte_column(matrix_of(call.problem, role_), column_ / kBlockSize, static_cast<std::uint8_t>(code));
+    } else {
+      set_column(matrix_of(call.problem, role_), column_, E2m1{static_cast<std::uint8_t>(code)});
+    }
+    return unless_right(probe_.measure(call), meaning(code));
+  }
+
+  // The same with the other half of the byte in place, which a table of bytes may get wrong.
+  std::optional<double> misreading_of_byte() const {
+    Call call = probe_.one_term(column_);
+    set_byte_column(matrix_of(call.problem, role_), column_ / kElementsPerByte, own_byte());
+    return unless_right(probe_.measure(call), meaning(own_code()));
+  }
+
+  std::vector<Size> wrong_codes() const {
+    const Contract& contract = probe_.scene().lab.contract();
+    std::vector<Size> codes;
+    for (Size code = 0; code < (is_scale(role_) ? 256 : 16); ++code) {
+      const E4m3 scale{static_cast<std::uint8_t>(code)};
+      const bool in_range = is_nan(scale) ? contract.nan_scales : (code & 0x7F) <= contract.largest_scale().bits;
+      const bool legal = !is_scale(role_) || (in_range && (code < 0x80 || contract.signed_scales));
+      if (code == own_code() || (legal && misreading(code))) codes.push_back(code);
+    }
+    return codes;
+  }
+
+ private:
+  const std::uint8_t* own_row() const { return matrix_of(probe_.problem(), role_).row(is_vector(role_) ? 0 : probe_.row(), probe_.batch()); }
+
+  static std::optional<double> unless_right(std::optional<double> seen, double right) { return seen && !same(*seen, right) ? seen : std::nullopt; }
+
+  const Probe& probe_;
+  Role role_;
+  Size column_;
+};
+
+std::string place_text(Role role, Size column) {
+  if (is_scale(role)) return column < kBlockSize ? "" : fmt::format(" in block {}", column / kBlockSize);
+  if (column <= 1) return column == 0 ? "" : " in the high nibble";
+  return fmt::format(" at k = {}", column);
+}
+
+Explanation explain_code(const Probe& probe, Role role, Size column) {
+  const Decoder decoder(probe, role, column);
+  const std::uint8_t code = decoder.own_code();
+  const std::optional<double> acts_as = decoder.misreading(code);
+  if (!acts_as) {
+    const std::optional<double> in_byte = is_scale(role) ? std::nullopt : decoder.misreading_of_byte();
+    if (!in_byte) return std::nullopt;
+    return Diagnosis{"equivalence", {fmt::format("decode {}", name_of(role))},
+                     fmt::format("in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
+                                 column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)))};
+  }
+  // One decoder often serves both operands.
+  const Role partner = is_scale(role) ? (role == Role::kSfa ? Role::kSfb : Role::kSfa) : (role == Role::kA ? Role::kB : Role::kA);
+  const std::optional<double> partner_acts_as = Decoder(probe, partner, column).misreading(code);
+  const bool shared = partner_acts_as && same(*partner_acts_as, *acts_as);
+
+  std::vector<Size> others = decoder.wrong_codes();
+  // Two faults of one decoder are told apart by the codes that they touch.
+  const auto cause = [&](Role owner) { return fmt::format("decode {} {}", name_of(owner), others.front()); };
+  Diagnosis diagnosis{"equivalence", {cause(role)}};
+  if (shared) diagnosis.causes.push_back(cause(partner));
+  std::erase(others, code);
+  diagnosis.text = fmt::format(fmt::runtime(is_scale(role) ? "{} byte 0x{:02X}{} acts as {}, not {}" : "{} code 0x{:X}{} acts as {}, not {}"),
+                               name_of(role), code, place_text(role, column), number(*acts_as), number(decoder.meaning(code)));
+  if (*acts_as != 0 && *acts_as == -decoder.meaning(code)) diagnosis.text += ": its sign is lost";
+  if (!others.empty()) diagnosis.text += fmt::format("; {} {} wrong too", describe_indices(others, 0, true), others.size() == 1 ? "is" : "are");
+  if (shared) diagnosis.text += fmt::format("; the same holds for {}", name_of(partner));
+  return diagnosis;
+}
+
+}  // namespace
+
+Explanation explain_decoding(const Probe& probe) {
+  for (const Size column : probe.suspect_columns()) {
+    if (probe.measure(probe.one_term(column)) != 1) continue;  // Then the column is at fault, not a code.
+    for (const Role role : kInputRoles) {
+      if (Explanation explanation = explain_code(probe, role, column)) return explanation;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace fp4check::diagnosis

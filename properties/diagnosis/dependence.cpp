@@ -1,0 +1,76 @@
+// Results that depend on more than the call's arguments.
+#include <fmt/format.h>
+
+#include "properties/diagnosis/probe.hpp"
+
+namespace fp4check::diagnosis {
+namespace {
+
+bool fits(const Scene& scene, const Problem& supposed) {
+  const std::vector<Allowance> allowances = allowances_for(supposed, scene.lab.contract().accumulate);
+  const std::vector<OutputBits>& outputs = scene.failure.trial.observation.outputs;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!allowances[i].accepts(decode(outputs[i], supposed.output))) return false;
+  }
+  return true;
+}
+
+// The fewest of the earlier call's inputs that, put in place of this call's, give what the kernel gave.
+std::vector<std::string_view> stale_inputs(const Scene& scene, const Problem& earlier, const Problem& now) {
+  constexpr unsigned kAlphaBit = 1U << kInputRoles.size();
+  std::vector<std::string_view> fewest;
+  for (unsigned stale = 1; stale < 2 * kAlphaBit; ++stale) {
+    Problem supposed = now;
+    std::vector<std::string_view> names;
+    for (const Role role : kInputRoles) {
+      if ((stale >> index_of(role) & 1U) == 0) continue;
+      matrix_of(supposed, role) = matrix_of(earlier, role);
+      names.push_back(name_of(role));
+    }
+    if ((stale & kAlphaBit) != 0) {
+      supposed.alpha = earlier.alpha;
+      names.emplace_back("alpha");
+    }
+    if ((fewest.empty() || names.size() < fewest.size()) && fits(scene, supposed)) fewest = names;
+  }
+  return fewest;
+}
+
+Diagnosis explain_earlier_calls(const Scene& scene) {
+  const Failure& failure = scene.failure;
+  const Call& earlier = failure.calls.calls.front();
+  const Call& now = failure.call();
+  const bool alike = earlier.problem.shape == now.problem.shape;
+  if (alike && failure.trial.symptom == Symptom::kWrongOutput) {
+    const std::vector<std::string_view> stale = stale_inputs(scene, earlier.problem, now.problem);
+    if (!stale.empty()) {
+      return {"state", {"state"},
+              fmt::format("it uses the earlier call's {}: a stale cache hides new contents{}", fmt::join(stale, " and "),
+                          earlier.placement == now.placement ? " at the same addresses" : "")};
+    }
+  }
+  std::string other = alike ? "of the same shape" : "of shape " + to_string(earlier.problem.shape);
+  if (alike && earlier.placement != now.placement) other += " with other strides";
+  const std::string effect = failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(scene).text;
+  return {"state", {"state"}, fmt::format("something is left over from an earlier call: after one {}, {}", other, effect)};
+}
+
+}  // namespace
+
+Diagnosis explain_dependence(const Scene& scene) {
+  const Failure& failure = scene.failure;
+  if (failure.dependence == Dependence::kEarlierCalls) return explain_earlier_calls(scene);
+  if (failure.dependence == Dependence::kFirstCall) {
+    return {"state", {"first call"}, "the first call in a process fails, and later equal ones do not: its set-up comes too late"};
+  }
+  const bool seen_once = failure.dependence == Dependence::kUnknown;
+  if (failure.trial.symptom != Symptom::kWrongOutput) {
+    Diagnosis diagnosis = explain_ending(scene);
+    diagnosis.text += seen_once ? "; this was seen once and did not come again" : "; equal calls do not always do so";
+    return diagnosis;
+  }
+  if (seen_once) return {"state", {"chance"}, "unexplained: an output was wrong once, and not when the call was made again"};
+  return {"state", {"chance"}, "equal calls give different results, some of them wrong, as a race or a hidden counter would"};
+}
+
+}  // namespace fp4check::diagnosis

@@ -1,0 +1,89 @@
+#include "properties/diagnosis/probe.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "properties/resize.hpp"
+
+namespace fp4check::diagnosis {
+
+Probe::Probe(const Scene& scene, Call call, Trial trial) : scene_(scene), call_(std::move(call)), trial_(std::move(trial)) {}
+
+std::vector<std::int64_t> Probe::suspect_columns() const {
+  constexpr std::size_t kMost = 4;
+  std::vector<std::int64_t> columns = live_columns(problem(), row(), batch());
+  columns.resize(std::min(columns.size(), kMost));
+  for (std::int64_t s = 0; s < problem().shape.blocks() && columns.empty(); ++s) {
+    if (problem().sfa.row(row(), batch())[s] != kScaleOne.bits || problem().sfb.row(0, batch())[s] != kScaleOne.bits) {
+      columns.push_back(s * kBlockSize);
+    }
+  }
+  if (columns.empty()) columns.push_back(problem().shape.k - 1);
+  return columns;
+}
+
+Call Probe::blank() const {
+  Call call{Problem(problem().shape), call_.placement, call_.launch};
+  call.problem.alpha = problem().alpha;
+  call.problem.output = problem().output;
+  call.placement.poisoned.fill(false);
+  return call;
+}
+
+Call Probe::one_term(std::int64_t column) const {
+  Call call = blank();
+  set_column(call.problem.a, column, kValueOne);
+  set_column(call.problem.b, column, kValueOne);
+  return call;
+}
+
+std::optional<double> Probe::measure(const Call& call) const { return measure(make_image(call, scene_.lab.protocol())); }
+
+std::optional<double> Probe::measure(const Image& image) const {
+  if (out_of_time()) return std::nullopt;
+  const Observation observation = scene_.lab.observe(image);
+  if (observation.ending != Ending::kReturned) return std::nullopt;
+  return decode(observation.outputs[index()], image.output) / image.alpha;
+}
+
+void set_column(ByteMatrix& values, std::int64_t column, E2m1 value) {
+  for (std::int64_t i = 0; i < values.rows * values.batches; ++i) set_value(values.row(i, 0), column, value);
+}
+
+void set_byte_column(ByteMatrix& matrix, std::int64_t column, std::uint8_t byte) {
+  for (std::int64_t i = 0; i < matrix.rows * matrix.batches; ++i) matrix.row(i, 0)[column] = byte;
+}
+
+std::string describe_indices(const std::vector<std::int64_t>& indices, std::int64_t count, bool hexadecimal) {
+  constexpr std::size_t kMostRuns = 4;
+  const auto spell = [hexadecimal](std::int64_t index) { return fmt::format(fmt::runtime(hexadecimal ? "0x{:02X}" : "{}"), index); };
+  std::vector<std::string> runs;
+  for (auto first = indices.begin(); first != indices.end();) {
+    auto last = std::adjacent_find(first, indices.end(), [](std::int64_t x, std::int64_t y) { return y != x + 1; });
+    if (last == indices.end()) --last;
+    if (runs.size() == kMostRuns) {
+      runs.push_back(fmt::format("{} more", indices.end() - first));
+      break;
+    }
+    if (first == last) {
+      runs.push_back(spell(*first));
+    } else {
+      runs.push_back(*last == count - 1 ? fmt::format("from {} on", spell(*first)) : fmt::format("{} to {}", spell(*first), spell(*last)));
+    }
+    first = last + 1;
+  }
+  const std::string final_run = runs.back();
+  runs.pop_back();
+  return runs.empty() ? final_run : fmt::format("{} and {}", fmt::join(runs, ", "), final_run);
+}
+
+std::string number(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "infinity" : "-infinity";
+  return fmt::format("{:.9g}", value);
+}
+
+bool same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
+
+}  // namespace fp4check::diagnosis

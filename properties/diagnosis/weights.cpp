@@ -1,0 +1,117 @@
+// Measures how many times each element along K is counted.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+
+#include "properties/diagnosis/probe.hpp"
+
+namespace fp4check::diagnosis {
+namespace {
+
+using Size = std::int64_t;
+
+class WeightScan {
+ public:
+  explicit WeightScan(const Probe& probe) : probe_(probe), ones_(probe.blank()) {
+    std::ranges::fill(ones_.problem.b.bytes, kValueOne.bits * 0x11);
+    probe.scene().known.steer(ones_);
+    for (Size j = 0; j < probe.problem().shape.k; ++j) {  // A known fault may rule out some columns.
+      if (value_at(ones_.problem.b.row(0, 0), j) == kValueOne) columns_.push_back(j);
+    }
+  }
+
+  const std::vector<Size>& columns() const { return columns_; }
+
+  // The columns whose weight is not 1, by weight. Nothing if the kernel is no weighted sum here.
+  std::optional<std::map<double, std::vector<Size>>> run() {
+    // Twice a window's sum is still exact.
+    const Size window = probe_.problem().output == OutputType::kBf16 ? 128 : 1024;
+    if (probe_.measure(ones_) != 0) return std::nullopt;
+    for (Size first = 0; first < std::ssize(columns_); first += window) {
+      if (!scan(std::span(columns_).subspan(first, std::min(window, std::ssize(columns_) - first)))) return std::nullopt;
+    }
+    return odd_ones_;
+  }
+
+ private:
+  bool scan(std::span<const Size> columns) {
+    Call call = ones_;
+    ByteMatrix& a = call.problem.a;
+    for (const Size j : columns) set_value(a.row(0, 0), j, kValueOne);
+    for (Size i = 1; i < a.rows * a.batches; ++i) std::copy_n(a.row(0, 0), a.columns, a.row(i, 0));
+    const std::optional<double> sum = probe_.measure(call);
+    if (!sum || !std::isfinite(*sum)) return false;
+    const double weight = *sum / static_cast<double>(columns.size());
+    if (weight == 1) return true;
+    if (weight == 0 || columns.size() == 1) {
+      odd_ones_[weight].insert(odd_ones_[weight].end(), columns.begin(), columns.end());
+      return true;
+    }
+    return scan(columns.first(columns.size() / 2)) && scan(columns.subspan(columns.size() / 2));
+  }
+
+  const Probe& probe_;
+  Call ones_;
+  std::vector<Size> columns_;
+  std::map<double, std::vector<Size>> odd_ones_;
+};
+
+// `tried` are the columns that were measured.
+std::string name_columns(const std::vector<Size>& columns, const std::vector<Size>& tried) {
+  if (columns.size() == tried.size()) return "all elements are";
+  if (columns.size() == 1) return fmt::format("the {}element, k = {}, is", columns.front() == tried.back() ? "last " : "", columns.front());
+  const auto first = std::ranges::find(tried, columns.front());
+  if (tried.end() - first == std::ssize(columns)) return fmt::format("elements from k = {} on are", columns.front());
+  if (*(first + std::ssize(columns) - 1) == columns.back()) return fmt::format("elements k = {} to {} are", columns.front(), columns.back());
+  return fmt::format("elements k = {} are", describe_indices(columns, 0));
+}
+
+Explanation explain_at(const Probe& probe) {
+  WeightScan scan(probe);
+  const auto weights = scan.run();
+  if (!weights || weights->empty()) return std::nullopt;
+  const auto& [weight, columns] = *weights->begin();
+  if (weight == 2) return Diagnosis{"equivalence", {"twice"}, name_columns(columns, scan.columns()) + " counted twice"};
+  if (weight != 0) return Diagnosis{"equivalence", {"weight"}, fmt::format("{} counted {} times", name_columns(columns, scan.columns()), number(weight))};
+  const Size k = probe.problem().shape.k;
+  for (const Size parity : {1, 0}) {
+    const bool one_parity = std::ranges::all_of(columns, [parity](Size j) { return j % 2 == parity; });
+    if (k >= 4 && one_parity && std::ssize(columns) == (k + 1 - parity) / 2 && std::ssize(scan.columns()) == k) {
+      return Diagnosis{"equivalence", {"nibble ignored"}, fmt::format("the {} nibbles of a or b are read as zero", parity == 1 ? "high" : "low")};
+    }
+  }
+  return Diagnosis{"equivalence", {"ignored"}, name_columns(columns, scan.columns()) + " ignored"};
+}
+
+// The same fault at a shape that shows more of it.
+Explanation explain_at(const Scene& scene, const Call& call, const Shape& shape) {
+  for (const Pattern pattern : {Pattern::kComb, Pattern::kDense}) {
+    Call wider = with_new_values(call, shape, pattern, 1, scene.lab.contract(), scene.known);
+    Trial trial = scene.lab.run(wider);
+    if (trial.symptom == Symptom::kWrongOutput) return explain_at(Probe(scene, std::move(wider), std::move(trial)));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Explanation explain_weights(const Probe& probe) {
+  const Scene& scene = probe.scene();
+  const Shape& own = probe.problem().shape;
+  Shape telling = scene.telling_shape.value_or(own);
+  // With two elements, "the last" and "the high nibble" are one and the same.
+  if (own.k == 2 && telling.k == 2 && scene.lab.contract().allows({own.m, kBlockSize, own.l})) telling.k = kBlockSize;
+  if (telling != own) {
+    if (Explanation explanation = explain_at(scene, probe.call(), telling)) {
+      if (explanation->causes.front() != "nibble ignored") explanation->text = fmt::format("at {}, {}", to_string(telling), explanation->text);
+      return explanation;
+    }
+  }
+  if (Explanation explanation = explain_at(probe)) return explanation;
+  const std::optional<double> idle = probe.measure(probe.blank());
+  if (!idle || *idle == 0) return std::nullopt;
+  return Diagnosis{"equivalence", {"zero"}, fmt::format("values that are all zero give {}: code 0 is misread, or something else is summed", number(*idle))};
+}
+
+}  // namespace fp4check::diagnosis

@@ -1,0 +1,173 @@
+#include "properties/features.hpp"
+
+#include <fmt/core.h>
+
+#include "properties/placements.hpp"
+#include "properties/recipe.hpp"
+
+namespace fp4check {
+namespace {
+
+using Kind = Feature::Kind;
+
+constexpr std::int64_t kFp16MaxUnits = std::int64_t{65504} * 512 * 512;
+
+std::int64_t product_units(std::uint8_t sfa, std::uint8_t sfb) { return std::abs(std::int64_t{units(E4m3{sfa})} * units(E4m3{sfb})); }
+
+template <typename ProblemType, typename Visit>
+void for_each_scale_pair(ProblemType& problem, Visit visit) {
+  for (std::int64_t n = 0; n < problem.shape.l; ++n) {
+    const std::uint8_t* sfb = problem.sfb.row(0, n);
+    for (std::int64_t i = 0; i < problem.shape.m; ++i) {
+      auto* sfa = problem.sfa.row(i, n);
+      for (std::int64_t s = 0; s < problem.sfa.columns; ++s) visit(sfa[s], sfb[s]);
+    }
+  }
+}
+
+class FeatureList {
+ public:
+  explicit FeatureList(const Contract& contract) : contract_(contract), plain_(plain_placement(contract)) {}
+
+  void add_call_settings() {
+    const auto launch = [this](Launch kind, const char* text) {
+      add(Kind::kSetting, {}, text, [kind](const Call& call) { return call.launch == kind; },
+          [](Call& call) { call.launch = Launch::kDefaultStream; });
+    };
+    launch(Launch::kOwnStream, "the stream is not the default one");
+    launch(Launch::kLateInputs, "the inputs arrive late on the stream");
+    launch(Launch::kGraph, "the call is replayed from a graph");
+    const OutputType plain = contract_.outputs.front();
+    for (const OutputType output : Contract().outputs) {
+      if (output == plain) continue;
+      add(Kind::kSetting, {}, fmt::format("the output is {}", name_of(output)),
+          [output](const Call& call) { return call.problem.output == output; }, [plain](Call& call) { call.problem.output = plain; });
+    }
+    add(Kind::kSetting, {}, "alpha is not 1", [](const Call& call) { return call.problem.alpha != 1; },
+        [](Call& call) { call.problem.alpha = 1; });
+  }
+
+  void add_layouts(Role role) {
+    const TensorPlacement plain = plain_[role];
+    differs(role, &TensorPlacement::broadcast, "{} is broadcast over batches");
+    differs(role, &TensorPlacement::far_axis, "{} has a huge stride");
+    differs(role, &TensorPlacement::step, role == Role::kC ? "{} has a step between outputs" : "{} has a step between columns");
+    differs(role, &TensorPlacement::order, "{}'s axes are permuted");
+    differs(role, &TensorPlacement::row_gap, "{}'s rows are padded");
+    differs(role, &TensorPlacement::batch_gap, "{}'s batches are padded");
+    for (const Tiling tiling : Contract().scale_layouts) {
+      if (!is_scale(role) || tiling == plain.tiling) continue;
+      add(Kind::kSetting, role, fmt::format("{} is in the {} layout", name_of(role), name_of(tiling)),
+          [=](const Call& call) { return call.placement[role].tiling == tiling; },
+          [=](Call& call) { call.placement[role].tiling = plain.tiling; });
+    }
+    for (const Guard guard : {Guard::kAfter, Guard::kBefore}) {
+      add(Kind::kProbe, role, fmt::format("{} has a guard page", name_of(role)),
+          [=](const Call& call) { return call.placement[role].guard == guard; },
+          [=](Call& call) { call.placement[role].guard = Guard::kNone; });
+    }
+    add(Kind::kSetting, role, fmt::format("{} is not aligned", name_of(role)),
+        [=](const Call& call) { return call.placement[role].guard == Guard::kNone && call.placement[role].alignment < plain.alignment; },
+        [=](Call& call) { call.placement[role].alignment = plain.alignment; });
+    differs(role, &TensorPlacement::poison, "{} is poisoned", Kind::kProbe);
+  }
+
+  void add_poisons() {
+    for (const Padding padding : kPaddings) {
+      add(Kind::kProbe, {}, "padding is poisoned", [padding](const Call& call) { return call.placement.poisons(padding); },
+          [padding](Call& call) { call.placement.poisons(padding) = false; });
+    }
+    add(Kind::kProbe, {}, "shared memory is poisoned", [](const Call& call) { return call.placement.shared_memory != Poison::kZero; },
+        [](Call& call) { call.placement.shared_memory = Poison::kZero; });
+  }
+
+  void add_joint_values() {
+    add(Kind::kValues, {}, "a scale product is past fp16",
+        [](const Call& call) { return largest_scale_product(call.problem) > 65504; }, [](Call& call) {
+          for_each_scale_pair(call.problem, [](std::uint8_t& sfa, std::uint8_t sfb) {
+            if (product_units(sfa, sfb) > kFp16MaxUnits) sfa -= 2 << 3;  // A quarter.
+          });
+          match_broadcasts(call);
+        });
+    add(Kind::kValues, {}, "high nibbles are used",
+        [](const Call& call) {
+          const auto is_high = [](std::uint8_t byte) { return byte > 0x0F; };
+          return std::ranges::any_of(call.problem.b.bytes, is_high) || std::ranges::any_of(call.problem.a.bytes, is_high);
+        },
+        [](Call& call) {
+          for (ByteMatrix* values : {&call.problem.a, &call.problem.b}) {
+            for (std::uint8_t& byte : values->bytes) byte = (byte & 0x0F) != 0 ? byte & 0x0F : byte >> 4;
+          }
+        });
+  }
+
+  void add_scale_values(Role role) {
+    const auto one_if = [](auto is_odd) { return [is_odd](int byte) { return is_odd(byte & 0x7F) ? kScaleOne.bits : byte; }; };
+    mapped(role, "{} is NaN", one_if([](int byte) { return byte == kScaleNan.bits; }));
+    mapped(role, "{} is negative", [](int byte) { return byte & 0x7F; });
+    mapped(role, "{} is zero", one_if([](int byte) { return byte == 0; }));
+    mapped(role, "{} is subnormal", [](int byte) { return (byte & 0x78) == 0 && (byte & 7) != 0 ? byte | 0x08 : byte; });
+    mapped(role, "{} is 256 or more", [](int byte) { return (byte & 0x78) == 0x78 && !is_nan(E4m3{static_cast<std::uint8_t>(byte)}) ? byte - 8 : byte; });
+    mapped(role, "{} is not 1", [](int) { return kScaleOne.bits; });
+  }
+
+  void add_code_values(Role role) {
+    for (int code = 1; code < 16; ++code) {
+      if (code == kValueOne.bits) continue;
+      const auto replace = [code](int nibble) { return nibble == code ? kValueOne.bits : nibble; };
+      mapped(role, "{} holds a certain code", [replace](int byte) { return replace(byte & 15) | replace(byte >> 4) << 4; });
+    }
+  }
+
+  std::vector<Feature> take() { return std::move(features_); }
+
+ private:
+  void add(Kind kind, std::optional<Role> role, std::string text, std::function<bool(const Call&)> holds, std::function<void(Call&)> remove) {
+    features_.push_back({kind, role, std::move(text), std::move(holds), std::move(remove)});
+  }
+
+  template <typename Value>
+  void differs(Role role, Value TensorPlacement::* member, const char* text, Kind kind = Kind::kSetting) {
+    const Value plain = plain_[role].*member;
+    add(kind, role, fmt::format(fmt::runtime(text), name_of(role)),
+        [=](const Call& call) { return call.placement[role].*member != plain; }, [=](Call& call) { call.placement[role].*member = plain; });
+  }
+
+  // The feature holds where `simplify` would change a byte.
+  void mapped(Role role, const char* text, const std::function<int(int)>& simplify) {
+    std::array<std::uint8_t, 256> table{};
+    for (int byte = 0; byte < 256; ++byte) table[byte] = static_cast<std::uint8_t>(simplify(byte));
+    add(Kind::kValues, role, fmt::format(fmt::runtime(text), name_of(role)),
+        [=](const Call& call) {
+          return std::ranges::any_of(matrix_of(call.problem, role).bytes, [&](std::uint8_t byte) { return table[byte] != byte; });
+        },
+        [=](Call& call) {
+          for (std::uint8_t& byte : matrix_of(call.problem, role).bytes) byte = table[byte];
+        });
+  }
+
+  const Contract& contract_;
+  Placement plain_;
+  std::vector<Feature> features_;
+};
+
+}  // namespace
+
+double largest_scale_product(const Problem& problem) {
+  std::int64_t most = 0;
+  for_each_scale_pair(problem, [&most](std::uint8_t sfa, std::uint8_t sfb) { most = std::max(most, product_units(sfa, sfb)); });
+  return static_cast<double>(most) / (512 * 512);
+}
+
+std::vector<Feature> all_features(const Contract& contract) {
+  FeatureList list(contract);
+  list.add_call_settings();
+  for (const Role role : kRoles) list.add_layouts(role);
+  list.add_poisons();
+  list.add_joint_values();
+  for (const Role role : kScaleRoles) list.add_scale_values(role);
+  for (const Role role : {Role::kA, Role::kB}) list.add_code_values(role);
+  return list.take();
+}
+
+}  // namespace fp4check

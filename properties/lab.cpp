@@ -1,0 +1,84 @@
+#include "properties/lab.hpp"
+
+#include <numeric>
+
+namespace fp4check {
+namespace {
+
+Symptom symptom_of(Ending ending) {
+  switch (ending) {
+    case Ending::kRefused: return Symptom::kRefusal;
+    case Ending::kReportedError: return Symptom::kError;
+    case Ending::kCrashed: return Symptom::kCrash;
+    case Ending::kHung: return Symptom::kHang;
+    case Ending::kReturned: break;
+  }
+  return Symptom::kNone;
+}
+
+Trial judge(const PreparedCall& call, Observation observation) {
+  Trial trial{.symptom = symptom_of(observation.ending)};
+  for (std::size_t i = 0; i < observation.outputs.size(); ++i) {
+    const OutputBits bits = observation.outputs[i];
+    const Allowance& allowance = call.allowances[i];
+    const bool untouched = bits == call.output_poison;
+    trial.wrote_outputs |= !untouched;
+    trial.is_evidence |= allowance.evidence != Evidence::kNone;
+    // Where NaN is allowed, it still has to be one that the kernel wrote.
+    const bool right = !(untouched && call.poison_is_nan) &&
+                       (bits == allowance.answer || allowance.accepts(decode(bits, call.image.output)));
+    if (!right && observation.ending == Ending::kReturned) trial.wrong.push_back(static_cast<std::int64_t>(i));
+  }
+  if (!trial.failed() && observation.stray_write) trial.symptom = Symptom::kStrayWrite;
+  if (!trial.failed() && !trial.wrong.empty()) trial.symptom = Symptom::kWrongOutput;
+  if (trial.failed()) trial.allowances = call.allowances;
+  trial.observation = std::move(observation);
+  return trial;
+}
+
+}  // namespace
+
+PreparedCall Lab::prepare(const Call& call, int threads) const {
+  const Poison poison = call.placement[Role::kC].poison;
+  return {make_image(call, protocol()), allowances_for(call.problem, contract_.accumulate, threads),
+          output_poison(poison, call.problem.output), poison == Poison::kNan};
+}
+
+Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {
+  runner_.begin_case(isolation);
+  Trial trial;
+  for (std::int64_t lap = 0; lap < repeats && !trial.failed(); ++lap) {
+    for (std::size_t i = 0; i < calls.size() && !trial.failed(); ++i) {
+      trial = judge(calls[i], runner_.call(calls[i].image, impatient_));
+      trial.call = i;
+      trial.lap = lap;
+    }
+  }
+  return trial;
+}
+
+Trial Lab::run(const Case& sequence, Isolation isolation) {
+  std::vector<PreparedCall> calls;
+  calls.reserve(sequence.calls.size());
+  for (const Call& call : sequence.calls) calls.push_back(prepare(call, usable_cores()));
+  return run(calls, sequence.repeats, isolation);
+}
+
+Trial Lab::run(const Call& call) { return run(std::array{prepare(call, usable_cores())}, 1, isolation_); }
+
+Observation Lab::observe(const Image& image) {
+  runner_.begin_case(isolation_);
+  return runner_.call(image, impatient_);
+}
+
+Contract expressible_part(Contract contract, Protocol protocol) {
+  if (protocol == Protocol::kNative) return contract;
+  // K is read off a tensor of bytes, there is no alpha, and the 128x4 scales always come beside the linear ones.
+  contract.k_multiple = std::lcm(contract.k_multiple, kElementsPerByte);
+  std::erase_if(contract.shapes, [](const Shape& shape) { return shape.k % kElementsPerByte != 0; });
+  contract.alpha = false;
+  contract.scale_layouts = {Tiling::kLinear};
+  return contract;
+}
+
+}  // namespace fp4check

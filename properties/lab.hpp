@@ -1,0 +1,84 @@
+// Runs cases on a kernel and judges what comes back.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "harness/machine.hpp"
+#include "harness/runner.hpp"
+#include "reference/error_bound.hpp"
+
+namespace fp4check {
+
+enum class Symptom : std::uint8_t { kNone, kWrongOutput, kStrayWrite, kCrash, kHang, kRefusal, kError };
+
+// These cost a worker.
+constexpr bool is_fatal(Symptom symptom) { return symptom == Symptom::kCrash || symptom == Symptom::kHang; }
+
+// All of a call's work that needs no kernel, so that other threads can do it ahead.
+struct PreparedCall {
+  Image image;
+  std::vector<Allowance> allowances;
+  OutputBits output_poison = 0;
+  bool poison_is_nan = false;
+};
+
+struct Trial {
+  Symptom symptom = Symptom::kNone;
+  std::size_t call = 0;  // The one that failed, or the last.
+  std::int64_t lap = 0;  // Of the case's repeats.
+  Observation observation;
+  std::vector<Allowance> allowances;  // Kept when the call failed.
+  std::vector<std::int64_t> wrong;    // Indices of outputs.
+  bool is_evidence = false;           // Some output had a bound narrower than its answer.
+  bool wrote_outputs = false;
+
+  bool failed() const { return symptom != Symptom::kNone; }
+};
+
+class Deadline {
+ public:
+  explicit Deadline(double seconds) : seconds_(seconds) {}
+  bool passed() const { return stopwatch_.seconds() > seconds_; }
+
+ private:
+  Stopwatch stopwatch_;
+  double seconds_;
+};
+
+class Lab {
+ public:
+  Lab(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {}
+
+  const Contract& contract() const { return contract_; }
+  Protocol protocol() const { return runner_.source().protocol; }
+  bool on_gpu() const { return contract_.device == DeviceKind::kCuda; }
+
+  // Safe on any thread.
+  [[nodiscard]] PreparedCall prepare(const Call& call, int threads) const;
+
+  // Each of these stops at the first call that fails.
+  Trial run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation);
+  Trial run(const Case& sequence, Isolation isolation);
+  Trial run(const Case& sequence) { return run(sequence, isolation_); }
+  Trial run(const Call& call);
+
+  // Makes a call whose memory was edited, so that no answer is known.
+  Observation observe(const Image& image);
+
+  // How far experiments are kept from earlier calls. It rises once a kernel is known to have a memory.
+  Isolation isolation() const { return isolation_; }
+  void set_isolation(Isolation isolation) { isolation_ = isolation; }
+  void set_impatient(bool impatient) { impatient_ = impatient; }
+
+ private:
+  Runner& runner_;
+  Contract contract_;
+  Isolation isolation_ = Isolation::kNone;
+  bool impatient_ = false;
+};
+
+// The part of a contract that a kernel of this protocol can be asked for at all.
+[[nodiscard]] Contract expressible_part(Contract contract, Protocol protocol);
+
+}  // namespace fp4check

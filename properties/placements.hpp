@@ -1,0 +1,26 @@
+// Draws placements that a contract allows.
+#pragma once
+
+#include "harness/contract.hpp"
+#include "harness/placement.hpp"
+#include "properties/rng.hpp"
+
+namespace fp4check {
+
+enum class PlacementStyle : std::uint8_t {
+  kUsual,    // Dense and well aligned, as an allocator would have it.
+  kAligned,  // Rows padded to a vector's width: reaches fast paths with shapes that have tails.
+  kOneOdd,   // Usual but for one tensor.
+  kAllOdd,
+  kFar,      // One stride takes offsets past 2^31, where the shape has an axis short enough.
+};
+
+// The plainest that the contract allows: no guards and no poison, but for the outputs.
+[[nodiscard]] Placement plain_placement(const Contract& contract);
+
+[[nodiscard]] Placement draw_placement(PlacementStyle style, const Shape& shape, const Contract& contract, Rng& rng);
+
+// Draws only what fills the padding, the outputs and shared memory.
+void draw_poisons(Placement& placement, const Contract& contract, Rng& rng);
+
+}  // namespace fp4check

@@ -1,0 +1,72 @@
+#include "properties/reproduce.hpp"
+
+namespace fp4check {
+namespace {
+
+class Reproducer {
+ public:
+  Reproducer(Lab& lab, const Failure& seen) : lab_(lab), seen_(seen), alone_{{seen.call()}} {}
+
+  std::optional<Failure> alone(std::int64_t most_laps, double seconds, Isolation isolation) {
+    const std::array prepared{lab_.prepare(alone_.calls.front(), usable_cores())};
+    const Deadline deadline(seconds);
+    for (std::int64_t lap = 0; lap < most_laps && (lap == 0 || !deadline.passed()); ++lap) {
+      Trial trial = lab_.run(prepared, 1, lap == 0 ? isolation : Isolation::kNone);
+      if (!trial.failed()) continue;
+      if (lap == 0 && isolation == Isolation::kNewProcess) return classify(prepared, std::move(trial));
+      return by_chance(std::move(trial), lap + 1);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Failure> after(std::vector<Call> earlier) {
+    if (earlier.empty()) return std::nullopt;
+    earlier.push_back(seen_.call());
+    Failure failure{{std::move(earlier)}, {}, Dependence::kEarlierCalls};
+    failure.trial = lab_.run(failure.calls, Isolation::kNewProcess);
+    if (!failure.trial.failed()) return std::nullopt;
+    failure.calls.calls.resize(failure.trial.call + 1);
+    return failure;
+  }
+
+ private:
+  Failure by_chance(Trial trial, std::int64_t laps_taken) const {
+    constexpr std::int64_t kMargin = 16;
+    return {{alone_.calls, kMargin * laps_taken}, std::move(trial), Dependence::kChance};
+  }
+
+  Failure classify(std::span<const PreparedCall> prepared, Trial first) {
+    const int reruns = is_fatal(first.symptom) ? 0 : (seen_.call().problem.shape.elements() > (1 << 23) ? 1 : 8);
+    int failures = 0;
+    for (int run = 0; run < reruns; ++run) failures += lab_.run(prepared, 1, Isolation::kNone).failed() ? 1 : 0;
+    if (failures == reruns) return {alone_, std::move(first), Dependence::kNone};
+    const auto fails_first = [&] { return lab_.run(prepared, 1, Isolation::kNewProcess).failed(); };
+    if (failures == 0 && fails_first() && fails_first()) return {alone_, std::move(first), Dependence::kFirstCall};
+    return by_chance(std::move(first), reruns / (failures + 1) + 1);
+  }
+
+  Lab& lab_;
+  const Failure& seen_;
+  Case alone_;
+};
+
+}  // namespace
+
+Failure reproduce(Lab& lab, Failure seen, const History& history) {
+  Reproducer reproducer(lab, seen);
+  // A few repeats come first, or luck would be taken for the work of an earlier call.
+  std::optional<Failure> failure = reproducer.alone(100, 0.1, Isolation::kNewProcess);
+  const std::vector<Call> own(seen.calls.calls.begin(), seen.calls.calls.begin() + static_cast<std::ptrdiff_t>(seen.trial.call));
+  if (!failure) failure = reproducer.after(own);
+  if (!failure) failure = reproducer.alone(20000, 0.5, Isolation::kNone);
+  if (!failure) {
+    std::vector<Call> earlier = history();
+    earlier.insert(earlier.end(), own.begin(), own.end());
+    failure = reproducer.after(std::move(earlier));
+  }
+  if (failure) return std::move(*failure);
+  seen.dependence = Dependence::kUnknown;
+  return seen;
+}
+
+}  // namespace fp4check

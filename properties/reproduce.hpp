@@ -1,0 +1,33 @@
+// Finds out what a failure needs besides its own call: nothing, earlier calls, a new process, or luck.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "properties/lab.hpp"
+
+namespace fp4check {
+
+enum class Dependence : std::uint8_t {
+  kNone,
+  kEarlierCalls,
+  kFirstCall,  // It fails only as a process's first call.
+  kChance,     // Equal calls give different results.
+  kUnknown,    // It was seen once and could not be made to happen again.
+};
+
+struct Failure {
+  Case calls;
+  Trial trial;
+  Dependence dependence = Dependence::kNone;
+
+  const Call& call() const { return calls.calls[trial.call]; }
+};
+
+// The calls that passed just before, the oldest first. Made only when asked for.
+using History = std::function<std::vector<Call>()>;
+
+// The least that shows the failure again in a new process.
+[[nodiscard]] Failure reproduce(Lab& lab, Failure seen, const History& history);
+
+}  // namespace fp4check

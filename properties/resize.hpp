@@ -1,0 +1,24 @@
+// Makes a problem from chosen rows, columns and batches of another.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "reference/problem.hpp"
+
+namespace fp4check {
+
+// For each index of the new problem, the index in the old one.
+struct Selection {
+  std::vector<std::int64_t> rows, columns, batches;
+};
+
+[[nodiscard]] Selection select_all(const Shape& shape);
+
+// A column past the old K is zero. A new block takes the scales of its first column.
+[[nodiscard]] Problem select(const Problem& problem, const Selection& selection);
+
+// The columns where a row's a or b is not plain zero, the ones where both are coming first.
+[[nodiscard]] std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row, std::int64_t batch);
+
+}  // namespace fp4check

@@ -1,0 +1,163 @@
+#include "properties/triage.hpp"
+
+#include <fmt/core.h>
+
+#include "properties/breaches.hpp"
+#include "properties/diagnosis/diagnose.hpp"
+#include "properties/shrink.hpp"
+
+namespace fp4check {
+namespace {
+
+constexpr std::size_t kMostFindings = 12;
+constexpr double kDiagnosisSeconds = 2;
+
+// Restores the lab's way of running when an investigation ends.
+class LabSettings {
+ public:
+  LabSettings(Lab& lab, const Failure& failure) : lab_(lab), isolation_(lab.isolation()) {
+    lab.set_impatient(failure.trial.symptom == Symptom::kHang);
+  }
+  LabSettings(const LabSettings&) = delete;
+  LabSettings& operator=(const LabSettings&) = delete;
+  ~LabSettings() {
+    lab_.set_impatient(false);
+    lab_.set_isolation(isolation_);
+  }
+
+ private:
+  Lab& lab_;
+  Isolation isolation_;
+};
+
+// A new CUDA context for each of hundreds of experiments would take minutes.
+Isolation strong_isolation(const Lab& lab) {
+  return lab.on_gpu() || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses : Isolation::kNewProcess;
+}
+
+// Where a tile's edge matters, the smallest case is often all tail. One more tile shows where the trouble starts.
+std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
+  const Shape smallest = shape;
+  for (const SizeRule& rule : trigger.sizes) {
+    if (shape.*rule.dimension.size < rule.divisor) shape.*rule.dimension.size += rule.divisor;
+  }
+  return shape == smallest ? std::nullopt : std::optional(shape);
+}
+
+Finding make_finding(Lab& lab, Failure failure, const Trigger& trigger, const KnownFaults& known) {
+  const Deadline deadline(kDiagnosisSeconds);
+  Diagnosis diagnosis = diagnose({lab, failure, known, deadline, telling_shape(trigger, failure.call().problem.shape)});
+  const std::string conditions = trigger.conditions();
+  if (!conditions.empty()) diagnosis.text += fmt::format(" ({})", conditions);
+  std::vector<std::string_view> keys = breaches(failure.call(), lab.contract());
+  return {diagnosis.property, diagnosis.text, diagnosis.causes, std::move(keys), std::move(failure)};
+}
+
+}  // namespace
+
+std::optional<Failure> Triage::without_known_faults(Failure seen) {
+  bool steered = false;
+  for (Call& call : seen.calls.calls) steered |= known_.steer(call);
+  if (results_vary_) seen.calls = {{seen.call()}};
+  if (steered || results_vary_) seen.trial = lab_.run(seen.calls);
+  if (!seen.trial.failed() || known_.explains(seen.call(), seen.trial.symptom)) return std::nullopt;
+  return seen;
+}
+
+bool Triage::is_worth_time(const Failure& seen) const {
+  if (findings_.size() >= kMostFindings) return false;
+  if (!contains(symptoms_, seen.trial.symptom)) return true;
+  // Special paths hide at the listed shapes and beside them, and these come late.
+  const Shape& shape = seen.call().problem.shape;
+  const bool special = std::ranges::any_of(lab_.contract().shapes, [&shape](const Shape& listed) {
+    return (listed.m == shape.m ? 1 : 0) + (listed.k == shape.k ? 1 : 0) + (listed.l == shape.l ? 1 : 0) >= 2;
+  });
+  return repeats_ < (special ? 16 : 8) && seconds_spent_ < (special ? 24 : 12);
+}
+
+void Triage::examine(Failure seen, const History& history) {
+  constexpr int kMostCausesInOneCase = 3;
+  for (int round = 0; round < kMostCausesInOneCase && is_worth_time(seen); ++round) {
+    std::optional<Failure> left = without_known_faults(std::move(seen));
+    if (!left || !is_worth_time(*left)) return;
+    seen = std::move(*left);
+    const std::size_t before = findings_.size();
+    investigate(seen, history, 3);
+    // Shrinking may have slipped to another fault, so the case gets a second look once that one is known.
+    if (findings_.size() == before || is_fatal(seen.trial.symptom)) return;
+  }
+}
+
+void Triage::examine_outside(Failure seen) {
+  investigate(seen, [] { return std::vector<Call>(); }, 1);
+}
+
+Failure Triage::minimise(Failure failure, double seconds) {
+  if (failure.dependence == Dependence::kUnknown) return failure;
+  if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
+  if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
+  Failure small = shrink(lab_, failure, features_, known_, Deadline(seconds));
+  if (is_fatal(small.trial.symptom) && small.dependence == Dependence::kNone) return small;
+  // What is saved has to fail by itself, not thanks to the experiments before it.
+  if (small.dependence == Dependence::kChance) small.calls.repeats = std::min<std::int64_t>(small.calls.repeats * 16, 1 << 20);
+  Trial again = lab_.run(small.calls, Isolation::kNewProcess);
+  if (again.symptom != small.trial.symptom) return failure;
+  small.trial = std::move(again);
+  if (small.dependence == Dependence::kEarlierCalls && small.calls.calls.size() == 1) small.dependence = Dependence::kNone;
+  return small;
+}
+
+void Triage::investigate(const Failure& seen, const History& history, double seconds) {
+  const Stopwatch stopwatch;
+  Dependence dependence = Dependence::kNone;
+  {
+    const LabSettings settings(lab_, seen);
+    Failure failure = minimise(reproduce(lab_, seen, history), seconds);
+    dependence = failure.dependence;
+    if (failure.trial.symptom == Symptom::kHang) failure.trial.observation.message = seen.trial.observation.message;
+    Trigger trigger;
+    if (dependence == Dependence::kNone) {
+      trigger = learn_trigger(lab_, failure.call(), failure.trial.symptom, features_, known_, Deadline(seconds / 2));
+    }
+    Finding finding = make_finding(lab_, std::move(failure), trigger, known_);
+    const bool in_contract = finding.in_contract();
+    record(std::move(finding));
+    if (!in_contract) return;
+    if (dependence == Dependence::kNone) known_.add(std::move(trigger));
+  }
+  symptoms_.push_back(seen.trial.symptom);
+  results_vary_ |= dependence != Dependence::kNone;
+  if (dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
+  seconds_spent_ += stopwatch.seconds();
+}
+
+void Triage::record(Finding finding) {
+  const auto twin = std::ranges::find_if(findings_, [&finding](const Finding& other) {
+    return other.breaches == finding.breaches && std::ranges::find_first_of(other.causes, finding.causes) != other.causes.end();
+  });
+  if (twin == findings_.end()) {
+    findings_.push_back(std::move(finding));
+    return;
+  }
+  ++repeats_;
+  twin->causes.insert(twin->causes.end(), finding.causes.begin(), finding.causes.end());
+}
+
+Finding describe_failure(Lab& lab, Failure failure) {
+  const LabSettings settings(lab, failure);
+  if (failure.calls.repeats > 1) failure.dependence = Dependence::kChance;
+  if (failure.trial.call > 0) {
+    failure.dependence = Dependence::kEarlierCalls;
+    lab.set_isolation(strong_isolation(lab));
+  }
+  const KnownFaults none;
+  const std::vector<Feature> features = all_features(lab.contract());
+  Trigger trigger;
+  if (failure.dependence == Dependence::kNone) failure = reproduce(lab, failure, [] { return std::vector<Call>(); });
+  if (failure.dependence == Dependence::kNone) {
+    trigger = learn_trigger(lab, failure.call(), failure.trial.symptom, features, none, Deadline(kDiagnosisSeconds));
+  }
+  return make_finding(lab, std::move(failure), trigger, none);
+}
+
+}  // namespace fp4check

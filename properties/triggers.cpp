@@ -1,0 +1,139 @@
+#include "properties/triggers.hpp"
+
+#include <fmt/format.h>
+
+#include "properties/recipe.hpp"
+
+namespace fp4check {
+namespace {
+
+class SizeLearner {
+ public:
+  SizeLearner(Lab& lab, const Call& minimal, Symptom symptom, const KnownFaults& known, const Deadline& deadline)
+      : lab_(lab), minimal_(minimal), symptom_(symptom), known_(known), deadline_(deadline) {}
+
+  SizeRule learn(const Dimension& dimension) {
+    constexpr std::int64_t kLargestTile = 1024;
+    constexpr std::int64_t kMostElements = 1 << 23;
+    const std::int64_t size = minimal_.problem.shape.*dimension.size;
+    SizeRule rule{dimension, size > dimension.multiple ? size : 1};
+    if (minimal_.problem.shape.elements() > kMostElements || !shows_with_new_values()) return rule;
+    for (std::int64_t tile = 2; tile <= kLargestTile && !deadline_.passed(); tile *= 2) {
+      const std::int64_t whole = round_up(size, tile);
+      if (whole == size || (size % dimension.multiple == 0 && whole % dimension.multiple != 0)) continue;
+      if (whole + 2 * tile > dimension.most && size <= dimension.most) break;
+      const auto fails_at = [&](std::int64_t other) { return fails(dimension, other); };
+      if (fails_at(whole) || fails_at(whole + tile) || fails_at(whole + 2 * tile)) continue;
+      const bool recurs = fails_at(size + tile) && fails_at(size + 2 * tile);
+      (recurs ? rule.divisor : rule.below) = recurs ? tile : whole;
+      break;
+    }
+    return rule;
+  }
+
+ private:
+  bool shows_with_new_values() {
+    if (!shows_) shows_ = fails(minimal_.problem.shape);
+    return *shows_;
+  }
+
+  bool fails(const Dimension& dimension, std::int64_t size) {
+    Shape shape = minimal_.problem.shape;
+    shape.*dimension.size = size;
+    return !within_limits(shape, minimal_.placement.b_rows) || fails(shape);
+  }
+
+  bool fails(const Shape& shape) {
+    return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
+      const Symptom symptom = lab_.run(with_new_values(minimal_, shape, pattern, ++seed_, lab_.contract(), known_)).symptom;
+      return symptom == symptom_ || (symptom != Symptom::kNone && !known_.explains({Problem(shape), minimal_.placement}, symptom));
+    });
+  }
+
+  Lab& lab_;
+  const Call& minimal_;
+  Symptom symptom_;
+  const KnownFaults& known_;
+  const Deadline& deadline_;
+  std::optional<bool> shows_;
+  std::uint64_t seed_ = 0;
+};
+
+}  // namespace
+
+bool SizeRule::holds(const Shape& shape) const {
+  const std::int64_t size = shape.*dimension.size;
+  return size >= least && (below == 0 || size < below) && (divisor == 0 || size % divisor != 0);
+}
+
+bool Trigger::holds(const Call& call) const {
+  return std::ranges::all_of(sizes, [&call](const SizeRule& rule) { return rule.holds(call.problem.shape); }) &&
+         std::ranges::all_of(features, [&call](const Feature* feature) { return feature->holds(call); });
+}
+
+std::string Trigger::conditions() const {
+  std::vector<std::string> parts;
+  for (const SizeRule& rule : sizes) {
+    const char name = rule.dimension.name;
+    if (rule.divisor == 2) parts.push_back(fmt::format("{} is odd", name));
+    if (rule.divisor > 2) parts.push_back(fmt::format("{} is not a multiple of {}", name, rule.divisor));
+  }
+  for (const Feature* feature : features) {
+    if (feature->kind == Feature::Kind::kSetting) parts.push_back(feature->text);
+  }
+  return parts.empty() ? "" : fmt::format("when {}", fmt::join(parts, " and "));
+}
+
+bool KnownFaults::has_fatal() const {
+  return std::ranges::any_of(triggers_, [](const Trigger& trigger) { return is_fatal(trigger.symptom); });
+}
+
+bool KnownFaults::steer(Call& call, bool fatal_only) const {
+  bool changed = false;
+  for (const Trigger& trigger : triggers_) {
+    if (trigger.features.empty() || (fatal_only && !is_fatal(trigger.symptom)) || !trigger.holds(call)) continue;
+    for (const Feature* feature : trigger.features) feature->remove(call);
+    changed = true;
+  }
+  return changed;
+}
+
+bool KnownFaults::explains(const Call& call, Symptom symptom) const {
+  return std::ranges::any_of(triggers_, [&](const Trigger& trigger) {
+    // One slip at a tile's edge shows as a crash here and a wrong value there.
+    const bool at_an_edge = std::ranges::any_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0; });
+    return trigger.features.empty() && (trigger.symptom == symptom || (at_an_edge && !is_fatal(symptom))) && trigger.holds(call);
+  });
+}
+
+Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std::vector<Feature>& features,
+                      const KnownFaults& known, const Deadline& deadline) {
+  Trigger trigger{symptom};
+  const Dimensions dimensions(lab.contract());
+  SizeLearner learner(lab, minimal, symptom, known, deadline);
+  for (const Dimension& dimension : {dimensions.k, dimensions.m, dimensions.l}) trigger.sizes.push_back(learner.learn(dimension));
+
+  std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
+  for (const Feature& feature : features) {
+    if (!feature.holds(minimal)) continue;
+    if (feature.kind == Feature::Kind::kValues) {
+      if (contains(settled, feature.role) || (contains(settled, std::nullopt) && is_scale(feature.role.value_or(Role::kA)))) continue;
+      Call without = minimal;
+      feature.remove(without);
+      if (lab.run(without).symptom == symptom) continue;
+      settled.push_back(feature.role);
+    }
+    trigger.features.push_back(&feature);
+  }
+  return trigger;
+}
+
+Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed, const Contract& contract,
+                     const KnownFaults& known) {
+  Call fresh = make_call({shape, {pattern, AlphaKind::kOne, call.problem.output, seed}, call.placement, call.launch}, contract);
+  fresh.problem.alpha = call.problem.alpha;
+  known.steer(fresh);
+  return fresh;
+}
+
+}  // namespace fp4check

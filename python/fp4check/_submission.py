@@ -1,0 +1,140 @@
+"""Runs an unchanged contest submission inside a worker."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import hashlib
+import importlib.machinery
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fp4check._worker import Arguments, Extras, Status, Worker
+
+try:
+    import torch
+
+    from fp4check import _contest_modules, _tensors, _toolchain
+except ImportError as error:
+    _missing: ImportError | None = error
+else:
+    _missing = None
+
+
+def _summary(error: BaseException, file: Path) -> str:
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+    if isinstance(error, SyntaxError):
+        lines = [error.lineno]
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {first_line}" + (f" (line {lines[-1]})" if lines else "")
+
+
+def _build_error_in(error: BaseException | None) -> BaseException | None:
+    while error is not None and not isinstance(error, _toolchain.BuildError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+class Submission:
+    def __init__(self, options: argparse.Namespace, worker: Worker) -> None:
+        self._options = options
+        self._worker = worker
+        self._file: Path = options.submission
+        self._kernel: Callable[[tuple[torch.Tensor, ...]], Any]
+
+    def prepare(self) -> None:
+        """Does once, before any fork, all that needs no CUDA context."""
+        options = self._options
+        key = hashlib.sha256(self._file.read_bytes())
+        key.update(repr((options.flag, options.architecture, torch.__version__, sys.version)).encode())
+        _contest_modules.install()
+        _toolchain.install(
+            support_dir=options.support_dir,
+            build_dir=options.cache_dir / "python" / key.hexdigest()[:24],
+            gpu_architecture=options.architecture,
+            include_dirs=options.include,
+            flags=options.flag,
+            building=self._building,
+        )
+        sys.path.insert(0, str(self._file.parent))
+        sys.argv = [str(self._file)]
+        sys.dont_write_bytecode = True  # The submission's folder is not ours to write in.
+
+    @contextlib.contextmanager
+    def _building(self) -> Iterator[None]:
+        with self._worker.building():
+            yield
+        self._note_lowered()
+
+    def _note_lowered(self) -> None:
+        for instruction in _toolchain.lowered_instructions():
+            self._worker.note_lowered(instruction)
+
+    def load(self) -> Status:
+        if _missing is not None:
+            reason = f"a .py kernel needs PyTorch, and {sys.executable} cannot import it ({_missing})"
+            return self._worker.fail(Status.CANNOT_RUN, f"{reason}. Install it, or set FP4CHECK_PYTHON")
+        loader = importlib.machinery.SourceFileLoader("submission", str(self._file))
+        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
+        module.__file__ = str(self._file)
+        sys.modules[loader.name] = module
+        try:
+            loader.exec_module(module)
+        except BaseException as error:
+            reason = str(_build_error_in(error) or f"importing it failed: {_summary(error, self._file)}")
+            return self._worker.fail(Status.CANNOT_RUN, reason)
+        if not callable(getattr(module, "custom_kernel", None)):
+            return self._worker.fail(Status.BAD_KERNEL, "it has no function custom_kernel(data); define one")
+        self._kernel = module.custom_kernel
+        self._note_lowered()
+        return Status.OK
+
+    def gemv(self, args: Arguments, extras: Extras) -> Status:
+        try:
+            data = _tensors.contest_inputs(args, extras)
+        except Exception as error:
+            return self._worker.fail(Status.CANNOT_RUN, f"PyTorch cannot wrap the buffers: {error}")
+        try:
+            with torch.cuda.stream(torch.cuda.ExternalStream(args.stream)) if args.stream else contextlib.nullcontext():
+                result = self._kernel(data)
+                return self._deliver(result, data[-1], settle=extras.on_gpu and not args.stream)
+        except BaseException as error:
+            if build_error := _build_error_in(error):
+                return self._worker.fail(Status.CANNOT_RUN, str(build_error))
+            return self._worker.fail(Status.ERROR, f"it raised {_summary(error, self._file)}")
+
+    def _deliver(self, result: object, c: torch.Tensor, settle: bool) -> Status:
+        """The returned tensor is the result, whether it is c or a new one."""
+        if not isinstance(result, torch.Tensor):
+            return self._worker.fail(Status.ERROR, f"it returned {type(result).__name__}, not a tensor")
+        if result.shape != c.shape or result.dtype != c.dtype:
+            reason = f"it returned {result.dtype} {list(result.shape)}, not {c.dtype} {list(c.shape)}"
+            return self._worker.fail(Status.ERROR, reason)
+        if result is c:
+            return Status.OK
+        if settle:
+            torch.cuda.synchronize()  # As the contest does, so work on other streams counts.
+        shares_memory = result.untyped_storage().data_ptr() == c.untyped_storage().data_ptr()
+        c.copy_(result.detach().clone() if shares_memory else result.detach())
+        return Status.OK
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    for name in ("--support-dir", "--cache-dir", "--submission"):
+        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--architecture", type=int, required=True)
+    parser.add_argument("--include", action="append", default=[])
+    parser.add_argument("--flag", action="append", default=[])
+    options = parser.parse_args()
+
+    worker = Worker(options.support_dir)
+    submission = Submission(options, worker)
+    if _missing is None:
+        submission.prepare()
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    worker.serve(submission.load, submission.gemv)

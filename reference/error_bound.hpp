@@ -1,0 +1,50 @@
+// Which outputs a sound kernel may return. docs/judging.md derives every rule here.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "reference/gemv.hpp"
+
+namespace fp4check {
+
+// The narrowest format that a kernel may round to on the way.
+enum class Accumulator : std::uint8_t { kFp16, kFp32, kExact };
+
+constexpr std::string_view name_of(Accumulator accumulator) {
+  if (accumulator == Accumulator::kFp16) return "fp16";
+  return accumulator == Accumulator::kFp32 ? "fp32" : "exact";
+}
+
+// How much an output that passes says about the kernel.
+enum class Evidence : std::uint8_t {
+  kExact,    // One answer is allowed.
+  kBounded,  // The bound is narrower than the answer is large.
+  kNone,     // The bound is wider than that, or the accumulator may overflow.
+};
+
+struct Allowance {
+  OutputBits answer = 0;     // The reference's output.
+  double low = 0, high = 0;  // Every output between these two is allowed. Both are NaN where NaN is the answer.
+  Evidence evidence = Evidence::kExact;
+  bool may_overflow = false;  // Infinity and NaN are allowed too.
+
+  [[nodiscard]] bool accepts(double output) const;
+};
+
+struct Arithmetic {
+  Accumulator accumulator = Accumulator::kFp32;
+  OutputType output = OutputType::kF16;
+  float alpha = 1;
+  // The least factor that scales can put on alpha. It decides whether a kernel that folds them together may underflow.
+  double smallest_scaling = 1;
+};
+
+[[nodiscard]] Arithmetic arithmetic_of(const Problem& problem, Accumulator accumulator);
+[[nodiscard]] Allowance allowance_for(const RowTerms& terms, const Arithmetic& arithmetic);
+
+// One for each output, in the order batch, row.
+[[nodiscard]] std::vector<Allowance> allowances_for(const Problem& problem, Accumulator accumulator, int threads = 1);
+
+}  // namespace fp4check
