@@ -182,7 +182,8 @@ std::map<std::string, std::string> read_metadata(const Json& entry) {
 }
 
 void attach_data(std::vector<Extent> extents, std::span<const std::uint8_t> data, TensorFile& file) {
-  std::ranges::stable_sort(extents, {}, [](const Extent& extent) { return std::pair(extent.begin, extent.end); });
+  std::ranges::sort(extents, {},
+                    [](const Extent& extent) { return std::tie(extent.begin, extent.end, extent.tensor); });
   const Extent none{0, 0, ""};
   const Extent* previous = &none;
   for (const Extent& extent : extents) {

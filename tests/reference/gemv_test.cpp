@@ -179,7 +179,7 @@ TEST_P(Gemv, HoldsTheLargestSums) {
 }
 
 TEST_P(Gemv, FastMatchesPlainOnEveryPairOfValuesAndOfScales) {
-  Problem values({.m = 16 * 16, .k = 16, .l = 16});
+  Problem values({.m = 256, .k = 16, .l = 16});
   for (std::uint8_t n = 0; n < 16; ++n) {
     std::fill_n(values.b.row(0, n), kBlockBytes, n * 0x11);
     for (int i = 0; i < 16 * 16; ++i) set_value(values.a.row(i, n), i / 16, E2m1{static_cast<std::uint8_t>(i % 16)});
