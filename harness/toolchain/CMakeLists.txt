@@ -1,0 +1,40 @@
+# The files that decide which code a user's source becomes.
+set(lowering_sources
+  architecture_flags.cpp
+  nvcc_driver.cpp
+  ptx_arithmetic.cpp
+  ptx_conversions.cpp
+  ptx_instruction.cpp
+  ptx_lowering.cpp
+  ptx_memory.cpp)
+
+add_library(fp4check_toolchain STATIC
+  ${lowering_sources}
+  build_cache.cpp
+  kernel_build.cpp
+  lowering_log.cpp
+  path_aliases.cpp
+  scratch_directory.cpp
+  subprocess.cpp
+  words.cpp)
+target_link_libraries(fp4check_toolchain PUBLIC fp4check_reference)
+target_include_directories(fp4check_toolchain PRIVATE ${FP4CHECK_XXHASH_DIR})
+
+add_executable(fp4check_nvcc_lowering nvcc_lowering_main.cpp)
+target_link_libraries(fp4check_nvcc_lowering PRIVATE fp4check_toolchain)
+set_target_properties(fp4check_nvcc_lowering PROPERTIES
+  OUTPUT_NAME nvcc-lowering
+  RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
+
+configure_file(${PROJECT_SOURCE_DIR}/include/fp4check/kernel.h ${FP4CHECK_SUPPORT_DIR}/include/fp4check/kernel.h COPYONLY)
+
+# Cached builds are keyed by a hash of those files, so none outlives a change to a rewrite.
+set(lowering_hashes "")
+foreach(source IN LISTS lowering_sources)
+  file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${source} hash)
+  string(APPEND lowering_hashes ${hash})
+endforeach()
+string(SHA256 lowering_version ${lowering_hashes})
+string(SUBSTRING ${lowering_version} 0 16 lowering_version)
+file(CONFIGURE OUTPUT ${FP4CHECK_SUPPORT_DIR}/lowering-version CONTENT "${lowering_version}\n")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lowering_sources})

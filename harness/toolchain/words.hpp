@@ -1,0 +1,29 @@
+// Small tools for command lines and for what compilers print.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fp4check {
+
+// Never gives an empty word.
+[[nodiscard]] std::vector<std::string> split_words(std::string_view text, std::string_view separators);
+
+[[nodiscard]] std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+// The value of `NAME=VALUE` or `NAME VALUE` at words[at]. In the second form `at` moves on to the value.
+[[nodiscard]] std::optional<std::string> take_option(const std::vector<std::string>& words, std::size_t& at,
+                                                     std::initializer_list<std::string_view> names);
+
+// The line of a compiler's, linker's or ninja's output that says what went wrong first.
+[[nodiscard]] std::string first_error(std::string_view output);
+
+// The files that the first rule of a Makefile fragment depends on, and a path as such a fragment spells it.
+[[nodiscard]] std::vector<std::string> parse_dependencies(std::string_view rule);
+[[nodiscard]] std::string escape_for_make(std::string_view path);
+
+}  // namespace fp4check
