@@ -2,6 +2,7 @@
 //   nvcc-lowering NVCC_ARGUMENTS...         builds for the device in $FP4CHECK_GPU_ARCH
 //   nvcc-lowering --lower-ptx INPUT OUTPUT  rewrites one PTX file for that device
 //   nvcc-lowering --first-error COMMAND...  runs a build that ends with its caller, and prints only its first error
+//   nvcc-lowering --inputs FILE.d...        prints the files that a build read, one a line
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
@@ -10,11 +11,13 @@
 #include <exception>
 #include <filesystem>
 #include <iostream>
+#include <limits>
 
 #include "harness/toolchain/lowering_log.hpp"
 #include "harness/toolchain/nvcc_driver.hpp"
 #include "harness/toolchain/words.hpp"
 #include "reference/errors.hpp"
+#include "reference/files.hpp"
 
 namespace fp4check {
 namespace {
@@ -41,6 +44,14 @@ CommandResult dispatch(const std::string& name, const std::vector<std::string>& 
   if (words.size() > 1 && words[0] == "--first-error") {
     const CommandResult result = run_command({.words = {words.begin() + 1, words.end()}});
     return {.status = result.status, .output = result.status == 0 ? "" : first_error(result.output) + '\n'};
+  }
+  if (!words.empty() && words[0] == "--inputs") {
+    CommandResult result;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+      const std::string rule = read_file(words[i], std::numeric_limits<int>::max());
+      for (const std::string& input : parse_dependencies(rule)) result.output.append(input).append("\n");
+    }
+    return result;
   }
   return run_nvcc(words, gpu_architecture());
 }

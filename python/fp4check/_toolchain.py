@@ -136,20 +136,21 @@ def _for_ninja(word: str) -> str:
     return shlex.quote(word).replace("$", "$$")
 
 
-def _run_stand_in(settings: _Settings, *words: str, cwd: str | None = None) -> None:
+def _run_stand_in(settings: _Settings, *words: str, cwd: str | None = None) -> str:
     command = [str(settings.stand_in), *words]
-    result = subprocess.run(
-        command, cwd=cwd, env={**os.environ, "LC_ALL": "C"}, capture_output=True, errors="replace", check=False
-    )
+    result = subprocess.run(command, cwd=cwd, env={**os.environ, "LC_ALL": "C"}, capture_output=True, check=False)
     if result.returncode != 0:
-        message = result.stderr.strip().removeprefix("nvcc-lowering: error: ")
+        message = result.stderr.decode(errors="replace").strip().removeprefix("nvcc-lowering: error: ")
         raise BuildError(message or f"the build ended with status {result.returncode}")
+    return os.fsdecode(result.stdout)
 
 
 def _patch_torch(settings: _Settings, cpp_extension: Any) -> None:
     def run_ninja(build_directory: str, *_args: object, **_kwargs: object) -> None:
         jobs = os.environ.get("MAX_JOBS", "")
-        _run_stand_in(settings, "--first-error", "ninja", *(["-j", jobs] if jobs.isdigit() else []), cwd=build_directory)
+        # The dependency files are kept because ninja's own reading of them splits a path at a quote.
+        ninja = ["ninja", "-d", "keepdepfile", *(["-j", jobs] if jobs.isdigit() else [])]
+        _run_stand_in(settings, "--first-error", *ninja, cwd=build_directory)
 
     def cached(load: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(load)
@@ -164,7 +165,9 @@ def _patch_torch(settings: _Settings, cpp_extension: Any) -> None:
     cpp_extension.load_inline = cached(cpp_extension.load_inline)
 
 
-def _load_extension(settings: _Settings, cpp_extension: Any, load: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+def _load_extension(
+    settings: _Settings, cpp_extension: Any, load: Callable[..., Any], arguments: dict[str, Any]
+) -> Any:
     arguments.pop("verbose", None)
     own_folder = arguments.pop("build_directory", None)
     torch = sys.modules["torch"]
@@ -184,7 +187,7 @@ def _load_extension(settings: _Settings, cpp_extension: Any, load: Callable[...,
             extension = _import_built(folder, arguments)
             if extension is None:
                 try:
-                    extension = _build(load, folder, _with_user_options(settings, arguments, own_folder))
+                    extension = _build(settings, load, folder, _with_user_options(settings, arguments, own_folder))
                 except Exception as error:
                     # PyTorch would take a second try with the same arguments for a finished build.
                     cpp_extension.JIT_EXTENSION_VERSIONER.entries.pop(arguments["name"], None)
@@ -220,23 +223,23 @@ def _source_files(arguments: dict[str, Any]) -> list[Any]:
     return [sources] if isinstance(sources, str) else list(sources)
 
 
-def _build(load: Callable[..., Any], folder: Path, arguments: dict[str, Any]) -> Any:
+def _build(settings: _Settings, load: Callable[..., Any], folder: Path, arguments: dict[str, Any]) -> Any:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     extension = load(**arguments, build_directory=str(folder))
     library = Path(extension if isinstance(extension, str) else extension.__file__)
-    record = {"library": library.name, "inputs": {path: _file_hash(path) for path in _users_inputs(folder)}}
+    record = {"library": library.name, "inputs": {path: _file_hash(path) for path in _users_inputs(settings, folder)}}
     (folder / "record.partial").write_text(json.dumps(record))
     (folder / "record.partial").replace(folder / "record.json")
-    for object_file in folder.glob("*.o"):
-        object_file.unlink()
+    for leftover in [*folder.glob("*.o"), *folder.glob("*.o.d")]:
+        leftover.unlink()
     return extension
 
 
-def _users_inputs(folder: Path) -> set[str]:
+def _users_inputs(settings: _Settings, folder: Path) -> set[str]:
     """The files that the build read, but for those of the compilers and of installed packages."""
-    listing = subprocess.run(["ninja", "-t", "deps"], cwd=folder, capture_output=True, check=True).stdout
-    paths = {os.path.realpath(folder / os.fsdecode(line[4:])) for line in listing.splitlines() if line[:4] == b"    "}
+    listing = _run_stand_in(settings, "--inputs", *map(str, folder.glob("*.o.d")))
+    paths = {os.path.realpath(folder / line) for line in listing.splitlines()}
     cpp_extension = sys.modules["torch.utils.cpp_extension"]
     installed = ["/usr/include", "/usr/lib", folder, cpp_extension.CUDA_HOME, *cpp_extension.include_paths()]
     installed += [Path(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in ("include", "lib")]
@@ -265,7 +268,9 @@ def _import_built(folder: Path, arguments: dict[str, Any]) -> Any:
             return str(library)
         # pybind11 gives back the earlier module of the same full name, and two extensions may share a name.
         loader = importlib.machinery.ExtensionFileLoader(f"extension_{folder.name}.{library.stem}", str(library))
-        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader, origin=loader.path))
+        module = importlib.util.module_from_spec(
+            importlib.machinery.ModuleSpec(loader.name, loader, origin=loader.path)
+        )
         loader.exec_module(module)
     except (OSError, ValueError, KeyError, ImportError):  # Damaged, or built against another system's libraries.
         return None
