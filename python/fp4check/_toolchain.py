@@ -243,7 +243,7 @@ def _users_inputs(settings: _Settings, folder: Path) -> set[str]:
     cpp_extension = sys.modules["torch.utils.cpp_extension"]
     installed = ["/usr/include", "/usr/lib", folder, cpp_extension.CUDA_HOME, *cpp_extension.include_paths()]
     installed += [Path(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in ("include", "lib")]
-    prefixes = tuple(os.path.realpath(path) + os.sep for path in [*installed, *_cutlass_include_dirs()] if path)
+    prefixes = tuple(os.path.realpath(str(path)) + os.sep for path in [*installed, *_cutlass_include_dirs()] if path)
     return {path for path in paths if not path.startswith(prefixes)}
 
 

@@ -226,16 +226,17 @@ void add_memory_forms(Forms& forms) {
   const auto reversed = [](In in) { return ThreadWords{in[7], in[6], in[5], in[4], in[3], in[2], in[1], in[0]}; };
   const auto copied = [](In in) { return in; };
 
-  for (const std::string& ptx : {
-           "ld.global.v8.b32 " + backwards + ", [%in];" + store,
-           "ld.v8.f32 " + backwards + ", [ %in + 0 ];" + store,
-           "ld.relaxed.gpu.global.v8.u32 " + backwards + ", [%in];" + store,
-           "add.u64 %in, %in, 32; ld.global.nc.L1::no_allocate.L2::evict_first.L2::256B.v8.u32 " + backwards +
-               ", [%in+-32];" + store,
-           policy + "ld.global.L2::cache_hint.v8.s32 " + backwards + ", [%in], %od;" + store,
-           "st.global.L1::evict_last.L2::evict_last.v8.b32 [%out], " + backwards + ";",
-           policy + "st.global.L2::cache_hint.v8.f32 [%out], " + backwards + ", %od;",
-       }) {
+  const std::array reversals{
+      "ld.global.v8.b32 " + backwards + ", [%in];" + store,
+      "ld.v8.f32 " + backwards + ", [ %in + 0 ];" + store,
+      "ld.relaxed.gpu.global.v8.u32 " + backwards + ", [%in];" + store,
+      "add.u64 %in, %in, 32; ld.global.nc.L1::no_allocate.L2::evict_first.L2::256B.v8.u32 " + backwards +
+          ", [%in+-32];" + store,
+      policy + "ld.global.L2::cache_hint.v8.s32 " + backwards + ", [%in], %od;" + store,
+      "st.global.L1::evict_last.L2::evict_last.v8.b32 [%out], " + backwards + ";",
+      policy + "st.global.L2::cache_hint.v8.f32 [%out], " + backwards + ", %od;",
+  };
+  for (const std::string& ptx : reversals) {
     forms.push_back(memory_form(ptx, reversed));
   }
   forms.push_back(

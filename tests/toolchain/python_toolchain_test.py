@@ -20,7 +20,8 @@ def building():
 
 _toolchain.install(
     support_dir=pathlib.Path(os.environ["FP4CHECK_SUPPORT_DIR"]), build_dir=pathlib.Path(sys.argv[1]),
-    gpu_architecture=90, include_dirs=["it's $here"], flags=["-D", "FLAG=(3 + 4)", "--use_fast_math"], building=building)
+    gpu_architecture=90, include_dirs=["it's $here"], flags=["-D", "FLAG=(3 + 4)", "--use_fast_math"],
+    building=building)
 assert "torch" not in sys.modules and "triton" not in sys.modules
 """
 

@@ -23,8 +23,9 @@ _toolchain.install(
     building=contextlib.nullcontext,
 )
 
-import triton  # noqa: E402 - after install, as in a submission
-import triton.language as tl  # noqa: E402
+# Imported after install, as in a submission.
+import triton  # type: ignore[import-untyped]  # noqa: E402
+import triton.language as tl  # type: ignore[import-untyped]  # noqa: E402
 
 
 @triton.jit  # type: ignore[untyped-decorator]
