@@ -28,5 +28,11 @@ function(fp4check_add_kernel name device summary)
 endfunction()
 
 fp4check_add_kernel(cpu cpu "plain fp32 loops on one core" cpu.cpp)
+fp4check_add_kernel(exact cuda "integer dot products rounded once: the reference's bits on every GPU" exact.cu)
 
 file(GENERATE OUTPUT ${kernel_dir}/index.tsv CONTENT "${kernel_index}")
+
+# What the kernels' speed is measured against.
+if(FP4CHECK_HAS_CUDA)
+  fp4check_add_plugin(fp4check_read_only ${FP4CHECK_SUPPORT_DIR}/read_only.so yardstick/read_only.cu)
+endif()

@@ -1,0 +1,37 @@
+// Copies from global to shared memory that run while the thread goes on.
+#pragma once
+
+namespace fp4check::kernels {
+
+// An address in shared memory. It takes one register, where a pointer takes two.
+using SharedAddress = unsigned;
+
+__device__ __forceinline__ SharedAddress shared_address(const void* pointer) {
+  return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
+}
+
+template <typename Object>
+__device__ __forceinline__ Object& shared_object(SharedAddress address) {
+  return *static_cast<Object*>(__cvta_shared_to_generic(address));
+}
+
+// Each fills an aligned piece of 16 or 4 bytes. Only the first `valid` bytes are read; the others become zeros.
+__device__ __forceinline__ void copy_16_async(SharedAddress destination, const void* source, int valid) {
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(valid)
+               : "memory");
+}
+
+__device__ __forceinline__ void copy_4_async(SharedAddress destination, const void* source, int valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(destination), "l"(source), "r"(valid) : "memory");
+}
+
+// Closes a batch of this thread's copies, which may be empty.
+__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all but this thread's latest `Pending` batches.
+template <int Pending>
+__device__ __forceinline__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+}  // namespace fp4check::kernels

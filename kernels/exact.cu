@@ -1,0 +1,21 @@
+// `exact`: integer dot products and one rounding, so every GPU gives the reference's bits on the full contract.
+#include <fp4check/kernel.h>
+
+#include "common/arguments.hpp"
+#include "common/launch.cuh"
+#include "exact/general.cuh"
+#include "exact/streaming.cuh"
+
+const char* fp4check_contract() {
+  return R"(
+accumulate = "exact"
+nan_scales = true
+signed_scales = true
+)";
+}
+
+int fp4check_gemv(const fp4check_gemv_args* args) {
+  using namespace fp4check::kernels;
+  if (!are_valid(args)) return FP4CHECK_REFUSED;
+  return status_of(exact::can_stream(*args) ? exact::launch_streaming(*args) : exact::launch_general(*args));
+}

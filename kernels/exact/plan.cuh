@@ -1,0 +1,113 @@
+// How the streaming path cuts up a problem.
+//
+// A slab is 1,024 columns and a group is four rows. A thread block takes a run of groups from one batch. Each of its
+// warps keeps one slab of b in registers and goes down the groups, so that together they read whole rows in order.
+#pragma once
+
+#include <cuda_runtime.h>
+#include <fp4check/kernel.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "../common/addressing.hpp"
+#include "../common/arguments.hpp"
+#include "../common/reduce.cuh"
+#include "row_sum.cuh"
+
+namespace fp4check::kernels::exact {
+
+inline constexpr int kChunkBytes = sizeof(uint4);  // One copy: two blocks of values.
+inline constexpr int kGroupRows = 4;
+inline constexpr int kRowLanes = kWarpSize / kGroupRows;
+inline constexpr int kLaneChunks = 4;
+inline constexpr int kSlabChunks = kRowLanes * kLaneChunks;
+inline constexpr int kSlabBytes = kSlabChunks * kChunkBytes;
+inline constexpr int kSlabBlocks = kSlabBytes / kBlockBytes;
+inline constexpr int kMaxWarps = 16;
+inline constexpr int kMaxGroups = 256;  // Of one thread block, whose shared memory holds a total for each row.
+
+struct Plan {
+  Multiplier alpha;
+  unsigned last_row;
+  unsigned groups;  // Of each thread block. The last ones may lie past the matrix.
+  unsigned a_row_stride;
+  unsigned sfa_band_stride;  // From one row of scale tiles to the next.
+  int sfb_tile_stride;
+  int row_bytes, row_blocks;
+  int slabs, whole_slabs;
+  int padded_word;  // Of a row, in 32-bit words: the one that holds the spare nibble, or -1.
+  unsigned padded_word_mask;
+};
+
+struct Launch {
+  Plan plan;
+  unsigned parts;  // Thread blocks for each batch.
+  dim3 block;      // Lanes, warps across the slabs, warps down the groups.
+};
+
+// Linear scales are tiles too, one row high.
+FP4CHECK_HOST_DEVICE constexpr int tile_stride(std::int32_t layout) {
+  return layout == FP4CHECK_LINEAR ? kTileColumns : tile_bytes(layout);
+}
+
+inline bool has_packed_rows(const fp4check_tensor& tensor, std::int64_t rows, std::int64_t batches, int alignment) {
+  constexpr std::int64_t kMaxStride = std::numeric_limits<unsigned>::max();
+  return has_aligned_rows(tensor, rows, batches, alignment) &&
+         (is_swizzled(tensor) || (tensor.col_stride == 1 && (rows == 1 || tensor.row_stride <= kMaxStride)));
+}
+
+inline bool can_stream(const fp4check_gemv_args& args) {
+  return args.m <= std::numeric_limits<int>::max() && has_packed_rows(args.a, args.m, args.l, kChunkBytes) &&
+         has_packed_rows(args.b, 1, args.l, kChunkBytes) && has_packed_rows(args.sfa, args.m, args.l, kTileColumns) &&
+         has_packed_rows(args.sfb, 1, args.l, kTileColumns);
+}
+
+// A multiprocessor runs one thread block at a time, so this looks for the fewest and fullest waves.
+inline int choose_groups_per_block(int groups, int slabs, std::int64_t batches, int multiprocessors) {
+  constexpr int kStartCost = 2 * kMaxWarps;  // Of a thread block, in the time that one slab of one group takes.
+  const int fewest_parts = ceil_div(groups, kMaxGroups);
+  int best = 0;
+  double best_cost = std::numeric_limits<double>::infinity();
+  for (int parts = fewest_parts; parts <= std::min(groups, fewest_parts + multiprocessors); ++parts) {
+    const int share = ceil_div(groups, parts);
+    const double cost = static_cast<double>(ceil_div(batches * parts, multiprocessors)) * (share * slabs + kStartCost);
+    if (cost < best_cost) {
+      best = share;
+      best_cost = cost;
+    }
+  }
+  return best;
+}
+
+inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
+  const auto k = static_cast<int>(args.k);
+  const int row_bytes = ceil_div(k, 2);
+  const int row_blocks = ceil_div(k, kBlockSize);
+  const int slabs = ceil_div(row_bytes, kSlabBytes);
+  // A 128x4 tile interleaves its rows, and groups follow that order, so all of the last tile must be visited.
+  const std::int64_t slots = args.sfa.layout == FP4CHECK_SWIZZLE_128X4 ? ceil_div(args.m, 128) * 128 : args.m;
+  const auto groups = static_cast<int>(ceil_div(slots, kGroupRows));
+  const int share = choose_groups_per_block(groups, slabs, args.l, multiprocessors);
+  const int across = ceil_div(slabs, ceil_div(slabs, kMaxWarps));
+  const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
+  const Plan plan{
+      .alpha = split_alpha(args.alpha),
+      .last_row = static_cast<unsigned>(args.m - 1),
+      .groups = static_cast<unsigned>(share),
+      .a_row_stride = static_cast<unsigned>(args.a.row_stride),
+      .sfa_band_stride = static_cast<unsigned>(row_offset(args.sfa, tile_rows, row_blocks)),
+      .sfb_tile_stride = tile_stride(args.sfb.layout),
+      .row_bytes = row_bytes,
+      .row_blocks = row_blocks,
+      .slabs = slabs,
+      .whole_slabs = row_bytes / kSlabBytes,
+      .padded_word = k % 2 == 0 ? -1 : k / 8,
+      .padded_word_mask = (1U << (k % 8 * 4)) - 1,
+  };
+  return {plan, static_cast<unsigned>(ceil_div(groups, share)),
+          dim3(kWarpSize, across, std::min(kMaxWarps / across, share))};
+}
+
+}  // namespace fp4check::kernels::exact
