@@ -1,4 +1,7 @@
 // The yardstick for speed: kernels that read two buffers once and do nothing else. The fastest variant counts.
+//
+// Variant 0 is also the way to empty the L2 cache: run it over a buffer several times that size. The others cannot,
+// since the lines that they load are the first to be evicted, and so leave older lines where they are.
 #include <cuda_runtime.h>
 #include <fp4check/kernel.h>
 
@@ -29,8 +32,10 @@ __device__ __forceinline__ std::uint32_t read_last_bytes(Buffer buffer) {
   return index < buffer.bytes ? __ldg(buffer.data + index) : 0;
 }
 
+enum class Caching { kOrdinary, kStreaming };
+
 // Each thread has `Loads` chunks in flight.
-template <int Loads>
+template <int Loads, Caching Policy>
 __global__ void __launch_bounds__(kThreads) read_only(const Buffer first, const Buffer second) {
   constexpr std::size_t kTile = std::size_t{kThreads} * Loads;
   const std::size_t boundary = first.bytes / kChunkBytes;
@@ -44,7 +49,7 @@ __global__ void __launch_bounds__(kThreads) read_only(const Buffer first, const 
       const std::size_t chunk = start + std::size_t{kThreads} * load;
       const std::uint8_t* address =
           chunk < boundary ? first.data + chunk * kChunkBytes : second.data + (chunk - boundary) * kChunkBytes;
-      if (chunk < chunks) words[load] = load_streaming(address);
+      if (chunk < chunks) { words[load] = Policy == Caching::kStreaming ? load_streaming(address) : __ldg(reinterpret_cast<const uint4*>(address)); }
     }
 #pragma unroll
     for (const uint4& word : words) digest ^= word.x ^ word.y ^ word.z ^ word.w;
@@ -59,13 +64,12 @@ struct Variant {
   int blocks_per_multiprocessor;  // 0: as many blocks as there are tiles.
 };
 
-template <int Loads>
+template <int Loads, Caching Policy = Caching::kStreaming>
 constexpr Variant make_variant(int blocks_per_multiprocessor) {
-  return {read_only<Loads>, Loads, blocks_per_multiprocessor};
+  return {read_only<Loads, Policy>, Loads, blocks_per_multiprocessor};
 }
 
-constexpr std::array kVariants{make_variant<4>(0), make_variant<4>(4), make_variant<4>(8), make_variant<8>(0),
-                               make_variant<8>(2), make_variant<8>(4), make_variant<2>(0), make_variant<2>(8)};
+constexpr std::array kVariants{make_variant<4, Caching::kOrdinary>(0), make_variant<1>(0), make_variant<2>(0), make_variant<4>(0), make_variant<4>(4), make_variant<4>(8)};
 
 bool is_readable(Buffer buffer) {
   return buffer.bytes == 0 ||
