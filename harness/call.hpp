@@ -42,12 +42,12 @@ enum class Ending : std::uint8_t { kReturned, kRefused, kReportedError, kCrashed
 
 struct Observation {
   Ending ending = Ending::kReturned;
-  std::string message;               // The signal, CUDA error or exception, if any.
-  std::string printed;               // The end of what the kernel printed, unless it returned normally.
-  std::optional<Spot> fault;         // Where a crash touched memory; the CPU alone tells.
+  std::string message;        // The signal, CUDA error or exception, if any.
+  std::string printed;        // The end of what the kernel printed, unless it returned normally.
+  std::optional<Spot> fault;  // Where a crash touched memory; the CPU alone tells.
   bool fault_is_write = false;
-  std::optional<Spot> stray_write;   // The first changed byte that is no output.
-  std::vector<OutputBits> outputs;   // In the order batch, row.
+  std::optional<Spot> stray_write;  // The first changed byte that is no output.
+  std::vector<OutputBits> outputs;  // In the order batch, row.
 };
 
 }  // namespace fp4check

@@ -61,7 +61,8 @@ std::int64_t read_number(const Json& json, const char* key, std::int64_t least, 
 
 std::int64_t read_alignment(const Json& json, const char* key) {
   const std::int64_t value = read_number(json, key, 1, kMaxAlignment);
-  if (!std::has_single_bit(static_cast<std::uint64_t>(value))) throw Malformed(fmt::format("{} is no power of two", key));
+  if (!std::has_single_bit(static_cast<std::uint64_t>(value)))
+    throw Malformed(fmt::format("{} is no power of two", key));
   return value;
 }
 
@@ -85,7 +86,8 @@ Json to_json(const TensorPlacement& tensor) {
 TensorPlacement read_tensor_placement(const Json& json, Role role) {
   TensorPlacement tensor;
   tensor.tiling = read_name<Tiling>(json.at("tiling"), kTilings);
-  for (std::size_t i = 0; i < tensor.order.size(); ++i) tensor.order[i] = read_name<Axis>(json.at("order").at(i), kAxes);
+  for (std::size_t i = 0; i < tensor.order.size(); ++i)
+    tensor.order[i] = read_name<Axis>(json.at("order").at(i), kAxes);
   if (!std::ranges::is_permutation(tensor.order, kUsualOrder)) throw Malformed("an order names an axis twice");
   tensor.step = read_number(json, "step", 1, kMaxAlignment);
   tensor.row_gap = read_number(json, "row_gap", 0, kMaxGap);
@@ -126,8 +128,10 @@ std::string tensor_name(std::size_t call, std::string_view part) { return fmt::f
 ByteMatrix read_matrix(const TensorFile& file, const std::string& name, const Extents& extents) {
   const auto found = file.tensors.find(name);
   if (found == file.tensors.end()) throw Malformed(fmt::format("the tensor {} is missing", name));
-  if (found->second.dtype != "U8" || found->second.shape != std::vector{extents.batches, extents.rows, extents.columns}) {
-    throw Malformed(fmt::format("the tensor {} is not U8 [{}, {}, {}]", name, extents.batches, extents.rows, extents.columns));
+  if (found->second.dtype != "U8" ||
+      found->second.shape != std::vector{extents.batches, extents.rows, extents.columns}) {
+    throw Malformed(
+        fmt::format("the tensor {} is not U8 [{}, {}, {}]", name, extents.batches, extents.rows, extents.columns));
   }
   ByteMatrix matrix(extents.rows, extents.columns, extents.batches);
   std::ranges::copy(found->second.bytes, matrix.bytes.begin());
@@ -137,7 +141,8 @@ ByteMatrix read_matrix(const TensorFile& file, const std::string& name, const Ex
 Call read_call(const Json& json, const TensorFile& file, std::size_t index) {
   Call call;
   Problem& problem = call.problem;
-  problem.shape = {read_number(json, "m", 1, kMaxM), read_number(json, "k", 1, kMaxK), read_number(json, "l", 1, kMaxL)};
+  problem.shape = {read_number(json, "m", 1, kMaxM), read_number(json, "k", 1, kMaxK),
+                   read_number(json, "l", 1, kMaxL)};
   call.placement.b_rows = read_number(json, "b_rows", 1, kMaxVectorRows);
   if (!within_limits(problem.shape, call.placement.b_rows)) throw Malformed("its shape is past the tool's limits");
   const auto alpha = json.at("alpha").get<double>();
@@ -176,7 +181,6 @@ SavedCase read_case(const TensorFile& file, const std::string& name) {
                   .property = field("property"),
                   .diagnosis = field("diagnosis")};
   const Json run = Json::parse(field("run"));
-  saved.compile = {run.at("include_dirs").get<std::vector<std::string>>(), run.at("flags").get<std::vector<std::string>>()};
   saved.calls.repeats = read_number(run, "repeats", 1, kMaxRepeats);
   for (const Json& call : run.at("calls")) saved.calls.calls.push_back(read_call(call, file, saved.calls.calls.size()));
   if (saved.calls.calls.empty()) throw Malformed("it holds no call");
@@ -186,7 +190,8 @@ SavedCase read_case(const TensorFile& file, const std::string& name) {
 std::vector<float> expected_outputs(const Problem& problem) {
   std::vector<float> values;
   values.reserve(problem.shape.outputs());
-  for (const OutputBits bits : fast_gemv(view_of(problem))) values.push_back(static_cast<float>(decode(bits, problem.output)));
+  for (const OutputBits bits : fast_gemv(view_of(problem)))
+    values.push_back(static_cast<float>(decode(bits, problem.output)));
   return values;
 }
 
@@ -194,22 +199,24 @@ std::vector<float> expected_outputs(const Problem& problem) {
 
 void save_case(const std::filesystem::path& path, const SavedCase& saved) {
   TensorFile file;
-  Json run{{"repeats", saved.calls.repeats}, {"include_dirs", saved.compile.include_dirs}, {"flags", saved.compile.flags}};
+  Json run{{"repeats", saved.calls.repeats}};
   std::deque<std::vector<float>> answers;
   for (const Call& call : saved.calls.calls) {
     const std::size_t index = answers.size();
     run["calls"].push_back(to_json(call));
     for (const Role role : kInputRoles) {
       const ByteMatrix& matrix = matrix_of(call.problem, role);
-      file.tensors[tensor_name(index, name_of(role))] = {"U8", {matrix.batches, matrix.rows, matrix.columns}, matrix.bytes};
+      file.tensors[tensor_name(index, name_of(role))] = {
+          "U8", {matrix.batches, matrix.rows, matrix.columns}, matrix.bytes};
     }
     const std::vector<float>& answer = answers.emplace_back(expected_outputs(call.problem));
     file.tensors[tensor_name(index, "expected")] = {
-        "F32", {call.problem.shape.l, call.problem.shape.m},
+        "F32",
+        {call.problem.shape.l, call.problem.shape.m},
         {reinterpret_cast<const std::uint8_t*>(answer.data()), answer.size() * sizeof(float)}};
   }
   file.metadata = {{"fp4check_case", std::string(kCaseFormat)},
-                   {"run", run.dump(-1, ' ', false, Json::error_handler_t::replace)},
+                   {"run", run.dump()},
                    {"contract", to_toml(saved.contract)},
                    {"kernel", printable(saved.kernel)},
                    {"property", saved.property},

@@ -7,7 +7,6 @@
 
 #include "harness/call.hpp"
 #include "harness/contract.hpp"
-#include "harness/kernel_source.hpp"
 
 namespace fp4check {
 
@@ -15,7 +14,6 @@ struct SavedCase {
   Case calls;
   Contract contract;  // It decides how the outputs are judged.
   std::string kernel;
-  CompileOptions compile;
   std::string property, diagnosis;
 };
 

@@ -34,9 +34,8 @@ Contract contest_contract() {
   contract.alpha = false;
   contract.b_rows = 128;
   contract.streams = false;
-  contract.shapes = {{128, 256, 1},   {128, 1536, 1},   {128, 3072, 1},  {256, 7168, 1},
-                     {2432, 4608, 2}, {384, 7168, 2},   {512, 512, 2},   {512, 4096, 2},
-                     {512, 1536, 2},  {7168, 16384, 1}, {4096, 7168, 8}, {7168, 2048, 4}};
+  contract.shapes = {{128, 256, 1}, {128, 1536, 1}, {128, 3072, 1}, {256, 7168, 1},   {2432, 4608, 2}, {384, 7168, 2},
+                     {512, 512, 2}, {512, 4096, 2}, {512, 1536, 2}, {7168, 16384, 1}, {4096, 7168, 8}, {7168, 2048, 4}};
   return contract;
 }
 
@@ -53,15 +52,18 @@ void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_
                   origin, to_string(shape), kMaxM, kMaxK, kMaxL, kMaxOutputs, kMaxElements));
 }
 
-Contract load_contract(const std::string& name) {
-  if (name == "full") return {};
-  if (name == "contest") return contest_contract();
+Contract load_contract(const std::string& name, DeviceKind device) {
+  if (name == "full" || name == "contest") {
+    Contract contract = name == "full" ? Contract() : contest_contract();
+    contract.device = device;
+    return contract;
+  }
   std::error_code ignored;
   if (!std::filesystem::exists(name, ignored)) {
     throw InputError(fmt::format("the contract '{}' does not exist; give a TOML file, 'full' or 'contest'", name));
   }
   constexpr std::size_t kMaxContractBytes = 1 << 20;
-  return parse_contract(read_file(name, kMaxContractBytes), name);
+  return parse_contract(read_file(name, kMaxContractBytes), name, device);
 }
 
 }  // namespace fp4check

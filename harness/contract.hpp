@@ -68,11 +68,12 @@ struct Contract {
 // Throws an InputError that gives the numbers. `origin` says where the shape came from.
 void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin);
 
-// Reads TOML. An InputError names `origin`, the line, the cause and the mend.
-[[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin);
+// Reads TOML. An InputError names `origin`, the line, the cause and the mend. `device` holds unless the text names one.
+[[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin,
+                                      DeviceKind device = DeviceKind::kCuda);
 
 // "full", "contest" or the path of a TOML file.
-[[nodiscard]] Contract load_contract(const std::string& name);
+[[nodiscard]] Contract load_contract(const std::string& name, DeviceKind device = DeviceKind::kCuda);
 
 // Text that parse_contract reads back to the same contract.
 [[nodiscard]] std::string to_toml(const Contract& contract);

@@ -16,9 +16,9 @@ constexpr std::int64_t kContractFormat = 1;
 constexpr std::size_t kMaxShapes = 4096;
 
 constexpr auto kKeys = std::to_array<std::string_view>(
-    {"format", "device", "accumulate", "m_multiple", "k_multiple", "max_m", "max_k", "max_l", "alignment", "layouts",
-     "scale_layouts", "scale_padding", "outputs", "alpha", "b_rows", "streams", "max_scale", "nan_scales",
-     "signed_scales", "shapes"});
+    {"format", "device",    "accumulate", "m_multiple",    "k_multiple",    "max_m",   "max_k",
+     "max_l",  "alignment", "layouts",    "scale_layouts", "scale_padding", "outputs", "alpha",
+     "b_rows", "streams",   "max_scale",  "nan_scales",    "signed_scales", "shapes"});
 
 enum class ScalePadding : std::uint8_t { kAny, kZero };
 constexpr std::string_view name_of(ScalePadding padding) { return padding == ScalePadding::kAny ? "any" : "zero"; }
@@ -48,7 +48,9 @@ class Entry {
   }
 
   // A kernel may well accept more than the tool can try.
-  std::int64_t limit(std::int64_t most) const { return std::min(most, count(std::numeric_limits<std::int64_t>::max())); }
+  std::int64_t limit(std::int64_t most) const {
+    return std::min(most, count(std::numeric_limits<std::int64_t>::max()));
+  }
 
   std::int64_t alignment() const {
     const std::int64_t value = count(kMaxAlignment);
@@ -156,7 +158,8 @@ toml::table parse_table(std::string_view text, std::string_view origin) {
 
 void require_some_shape(const Contract& contract, std::string_view origin) {
   if (contract.m_multiple > contract.max_m || contract.k_multiple > contract.max_k) {
-    throw InputError(fmt::format("{}: no shape is allowed; max_m and max_k must reach m_multiple and k_multiple", origin));
+    throw InputError(
+        fmt::format("{}: no shape is allowed; max_m and max_k must reach m_multiple and k_multiple", origin));
   }
   require_within_limits({contract.m_multiple, contract.k_multiple, 1}, contract.b_rows, origin);
   for (const Shape& shape : contract.shapes) require_within_limits(shape, contract.b_rows, origin);
@@ -164,14 +167,15 @@ void require_some_shape(const Contract& contract, std::string_view origin) {
 
 }  // namespace
 
-Contract parse_contract(std::string_view text, std::string_view origin) {
-  Contract contract;
+Contract parse_contract(std::string_view text, std::string_view origin, DeviceKind device) {
+  Contract contract{.device = device};
   std::set<std::string> seen;
   for (const auto& [written, node] : parse_table(text, origin)) {
     std::string key = to_lower(written.str());
     std::ranges::replace(key, '-', '_');
     const Entry entry(origin, written.str(), node);
-    if (!contains(kKeys, key)) entry.refuse(fmt::format("is not a contract key; the nearest is {}", nearest(key, kKeys)));
+    if (!contains(kKeys, key))
+      entry.refuse(fmt::format("is not a contract key; the nearest is {}", nearest(key, kKeys)));
     if (!seen.insert(key).second) entry.refuse("is given twice; keep one");
     apply(key, entry, contract);
   }
@@ -194,7 +198,8 @@ std::string to_toml(const Contract& contract) {
   line("alignment", contract.alignment);
   line("layouts", list(contract.layouts));
   line("scale_layouts", list(contract.scale_layouts));
-  line("scale_padding", quoted_names(std::array{contract.zero_scale_padding ? ScalePadding::kZero : ScalePadding::kAny}));
+  line("scale_padding",
+       quoted_names(std::array{contract.zero_scale_padding ? ScalePadding::kZero : ScalePadding::kAny}));
   line("outputs", list(contract.outputs));
   line("alpha", contract.alpha);
   line("b_rows", contract.b_rows);

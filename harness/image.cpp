@@ -74,8 +74,8 @@ class InputWriter {
     fill(Padding::kSurroundings, end, tensor_.end());
     const Extents& extents = tensor_.extents;
     const bool swizzled = tensor_.layout.tiling != Tiling::kLinear;
-    const std::int64_t batch_bytes =
-        swizzled ? swizzled_bytes(tensor_.layout.tiling, extents.rows, extents.columns) : extents.rows * extents.columns;
+    const std::int64_t batch_bytes = swizzled ? swizzled_bytes(tensor_.layout.tiling, extents.rows, extents.columns)
+                                              : extents.rows * extents.columns;
     const std::int64_t batches = tensor_.layout.batch_stride == 0 ? 1 : extents.batches;
     if (end - tensor_.origin > batches * batch_bytes) fill(Padding::kGaps, tensor_.origin, end);
 
@@ -198,7 +198,8 @@ void read_outputs(const Image& image, std::span<const std::uint8_t> c_bytes, Obs
     copy_output(&rest[at], &fence, bytes);
   });
   const auto changed = std::ranges::find_if(rest, [](std::uint8_t byte) { return byte != kOutputFence; });
-  if (changed != rest.end()) observation.stray_write = Spot{Role::kC, c.offset_at(c.begin() + (changed - rest.begin()))};
+  if (changed != rest.end())
+    observation.stray_write = Spot{Role::kC, c.offset_at(c.begin() + (changed - rest.begin()))};
 }
 
 }  // namespace fp4check

@@ -52,7 +52,8 @@ std::vector<std::string> submission_command(const fs::path& file, const CompileO
                                    "--cache-dir=" + cache_directory().string(),
                                    fmt::format("--architecture={}", gpu_architecture()),
                                    "--submission=" + fs::absolute(file).string()};
-  for (const std::string& folder : options.include_dirs) command.push_back("--include=" + fs::absolute(folder).string());
+  for (const std::string& folder : options.include_dirs)
+    command.push_back("--include=" + fs::absolute(folder).string());
   for (const std::string& flag : options.flags) command.push_back("--flag=" + flag);
   return command;
 }

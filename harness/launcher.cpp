@@ -59,7 +59,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<int>& des
   std::vector<Descriptor> clear_of_targets;
   for (const int descriptor : descriptors) {
     clear_of_targets.emplace_back(fcntl(descriptor, F_DUPFD_CLOEXEC, descriptors.size() + 1));
-    posix_spawn_file_actions_adddup2(&actions, clear_of_targets.back().get(), static_cast<int>(clear_of_targets.size()));
+    posix_spawn_file_actions_adddup2(&actions, clear_of_targets.back().get(),
+                                     static_cast<int>(clear_of_targets.size()));
   }
   // A group of its own keeps Ctrl-C from killing the launcher before it has cleaned up.
   posix_spawnattr_t attributes;
@@ -90,7 +91,7 @@ Descriptor::~Descriptor() {
 PrintLog::PrintLog() : file_(memfd_create("fp4check-log", MFD_CLOEXEC)) { fcntl(file_.get(), F_SETFL, O_APPEND); }
 
 std::string PrintLog::take(std::size_t most) const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(file_.get(), &status) != 0 || status.st_size == 0) return {};
   std::string text(std::min<std::size_t>(status.st_size, most), '\0');
   const ssize_t got = pread(file_.get(), text.data(), text.size(), status.st_size - std::ssize(text));
@@ -125,7 +126,8 @@ Launcher::Launcher(const std::vector<std::string>& command) {
   const Descriptor memory(memfd_create("fp4check-calls", MFD_CLOEXEC));
   if (ftruncate(memory.get(), protocol::kSharedBytes) != 0) fail("cannot size the shared memory");
   auto [ours, theirs] = socket_pair();
-  void* mapped = mmap(nullptr, protocol::kSharedBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory.get(), 0);
+  void* mapped =
+      mmap(nullptr, protocol::kSharedBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory.get(), 0);
   if (mapped == MAP_FAILED) fail("cannot map the shared memory");
   shared_.reset(static_cast<std::uint8_t*>(mapped));
   static_assert(protocol::kControlFd == 3 && protocol::kSharedFd == 4);
@@ -151,7 +153,8 @@ std::unique_ptr<Worker> Launcher::fork_worker() const {
 
 void end_launchers_on_interrupt() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    if (std::signal(number, end_launchers_and_die) == SIG_IGN && number == SIGHUP) std::signal(number, SIG_IGN);  // nohup
+    if (std::signal(number, end_launchers_and_die) == SIG_IGN && number == SIGHUP)
+      std::signal(number, SIG_IGN);  // nohup
   }
 }
 

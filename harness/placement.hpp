@@ -22,7 +22,8 @@ inline constexpr std::size_t kMaxTensors = 7;
 constexpr std::size_t index_of(Role role) { return static_cast<std::size_t>(role); }
 
 constexpr std::string_view name_of(Role role) {
-  constexpr std::array<std::string_view, kMaxTensors> kNames{"a", "b", "sfa", "sfb", "c", "sfa_permuted", "sfb_permuted"};
+  constexpr std::array<std::string_view, kMaxTensors> kNames{"a",           "b", "sfa", "sfb", "c", "sfa_permuted",
+                                                             "sfb_permuted"};
   return kNames[index_of(role)];
 }
 
@@ -55,7 +56,7 @@ enum class Guard : std::uint8_t { kNone, kAfter, kBefore };
 
 // NaN alone misses faults, and so does any one finite filling.
 enum class Poison : std::uint8_t { kZero, kNan, kLarge, kRandom };
-inline constexpr std::array kPoisons{Poison::kNan, Poison::kLarge, Poison::kRandom, Poison::kZero};
+inline constexpr std::array kAllPoisons{Poison::kNan, Poison::kLarge, Poison::kRandom, Poison::kZero};
 
 enum class Padding : std::uint8_t { kSpareNibble, kGaps, kTileSlots, kSpareRows, kSurroundings };
 inline constexpr std::array kPaddings{Padding::kSpareNibble, Padding::kGaps, Padding::kTileSlots, Padding::kSpareRows,

@@ -29,7 +29,12 @@ fp4check_tensor descriptor_of(const TensorImage& tensor, OutputType output) {
   std::int32_t type = is_scale(tensor.role) ? FP4CHECK_E4M3 : FP4CHECK_E2M1X2;
   if (tensor.role == Role::kC) type = FP4CHECK_F16 + static_cast<std::int32_t>(output);
   const Layout& layout = tensor.layout;
-  return {nullptr, type, static_cast<std::int32_t>(layout.tiling), layout.row_stride, layout.col_stride, layout.batch_stride};
+  return {nullptr,
+          type,
+          static_cast<std::int32_t>(layout.tiling),
+          layout.row_stride,
+          layout.col_stride,
+          layout.batch_stride};
 }
 
 Spot spot_at(const Image& image, std::int64_t position) {
@@ -55,14 +60,15 @@ Runner::Runner(KernelSource source, RunnerOptions options)
     : source_(std::move(source)),
       options_(std::move(options)),
       launcher_(source_.command),
-      worker_(start_worker()),
       lowered_(source_.lowered.begin(), source_.lowered.end()) {
+  worker_ = start_worker();
   await_set_up();
 }
 
 void Runner::use(DeviceKind device) {
   if (device == DeviceKind::kCuda && !find_gpu().gpu) {
-    throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. For a CPU kernel, give --device cpu", find_gpu().why_none));
+    throw CannotCheck(
+        fmt::format("it needs a CUDA GPU, and {}. For a CPU kernel, give --device cpu", find_gpu().why_none));
   }
   device_ = device;
   worker_->send({.command = device == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda});
@@ -161,7 +167,8 @@ double Runner::timeout_for(const Shape& shape) const {
 void Runner::send(const Image& image) {
   if (image.bytes.size() > protocol::kImageBytes ||
       image[Role::kC].end() - image[Role::kC].begin() > static_cast<std::int64_t>(protocol::kResultBytes)) {
-    throw CannotCheck(fmt::format("{} takes {} bytes, more than a call can carry", to_string(image.shape), image.bytes.size()));
+    throw CannotCheck(
+        fmt::format("{} takes {} bytes, more than a call can carry", to_string(image.shape), image.bytes.size()));
   }
   protocol::Request request{.shape = image.shape,
                             .alpha = image.alpha,

@@ -19,9 +19,9 @@ namespace fp4check {
 enum class Isolation : std::uint8_t { kNone, kNewAddresses, kNewProcess };
 
 struct RunnerOptions {
-  std::optional<double> timeout;                      // Seconds a call. By default it grows with the problem.
-  std::function<void(std::string_view)> on_print;     // Gets whatever the kernel prints.
-  std::function<void()> on_build;                     // Told when the kernel starts to compile.
+  std::optional<double> timeout;                   // Seconds a call. By default it grows with the problem.
+  std::function<void(std::string_view)> on_print;  // Gets whatever the kernel prints.
+  std::function<void()> on_build;                  // Told when the kernel starts to compile.
 };
 
 // Members throw CannotCheck when the kernel cannot be run, and InputError when the file is no kernel.

@@ -58,7 +58,8 @@ class Campaign {
     last_was_fatal_ = is_fatal(trial.symptom);
     for (std::size_t i = 0; i <= trial.call; ++i) {
       const auto is_evidence = [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; };
-      const bool counts = (trial.failed() && i == trial.call) || std::ranges::any_of(prepared.prepared[i].allowances, is_evidence);
+      const bool counts =
+          (trial.failed() && i == trial.call) || std::ranges::any_of(prepared.prepared[i].allowances, is_evidence);
       ++(counts ? result_.cases : result_.inconclusive);
     }
     if (!trial.failed()) {
@@ -67,7 +68,8 @@ class Campaign {
       return;
     }
     ++result_.failed;
-    triage_.examine({std::move(prepared.calls), std::move(trial)}, [this] { return std::vector(history_.begin(), history_.end()); });
+    triage_.examine({std::move(prepared.calls), std::move(trial)},
+                    [this] { return std::vector(history_.begin(), history_.end()); });
     history_.clear();
     if (options_.fail_fast) {
       result_.stopped_because = "--fail-fast was given";
@@ -105,7 +107,8 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   for (const Shape& shape : options.shapes) (contract.allows(shape) ? inside : outside).push_back(shape);
 
   Campaign campaign(lab, options);
-  campaign.run(options.shapes.empty() ? make_plan(contract, effort, options.seed) : make_plan_for(inside, contract, effort, options.seed));
+  campaign.run(options.shapes.empty() ? make_plan(contract, effort, options.seed)
+                                      : make_plan_for(inside, contract, effort, options.seed));
   // Last, since an input that the kernel never promised to take may leave it in any state.
   if (campaign.ran_to_the_end()) {
     if (options.shapes.empty()) probe_outside(lab, campaign.triage(), options.seed);

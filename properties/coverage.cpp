@@ -49,7 +49,8 @@ void Coverage::merge(const Coverage& other) {
   scale_layouts |= other.scale_layouts;
   outputs |= other.outputs;
   launches |= other.launches;
-  largest = {std::max(largest.m, other.largest.m), std::max(largest.k, other.largest.k), std::max(largest.l, other.largest.l)};
+  largest = {std::max(largest.m, other.largest.m), std::max(largest.k, other.largest.k),
+             std::max(largest.l, other.largest.l)};
 }
 
 }  // namespace fp4check

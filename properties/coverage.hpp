@@ -14,7 +14,7 @@ namespace fp4check {
 inline constexpr std::int64_t kResidueModulus = 256;
 
 struct Coverage {
-  std::bitset<64> codes;         // Each code, in each nibble, of a and of b.
+  std::bitset<64> codes;  // Each code, in each nibble, of a and of b.
   std::bitset<256> sfa_bytes, sfb_bytes;
   std::bitset<kResidueModulus> k_residues;
   std::bitset<4> layouts;        // By LayoutKind.

@@ -12,7 +12,9 @@ using Kind = Feature::Kind;
 
 constexpr std::int64_t kFp16MaxUnits = std::int64_t{65504} * 512 * 512;
 
-std::int64_t product_units(std::uint8_t sfa, std::uint8_t sfb) { return std::abs(std::int64_t{units(E4m3{sfa})} * units(E4m3{sfb})); }
+std::int64_t product_units(std::uint8_t sfa, std::uint8_t sfb) {
+  return std::abs(std::int64_t{units(E4m3{sfa})} * units(E4m3{sfb}));
+}
 
 template <typename ProblemType, typename Visit>
 void for_each_scale_pair(ProblemType& problem, Visit visit) {
@@ -31,7 +33,8 @@ class FeatureList {
 
   void add_call_settings() {
     const auto launch = [this](Launch kind, const char* text) {
-      add(Kind::kSetting, {}, text, [kind](const Call& call) { return call.launch == kind; },
+      add(
+          Kind::kSetting, {}, text, [kind](const Call& call) { return call.launch == kind; },
           [](Call& call) { call.launch = Launch::kDefaultStream; });
     };
     launch(Launch::kOwnStream, "the stream is not the default one");
@@ -40,10 +43,13 @@ class FeatureList {
     const OutputType plain = contract_.outputs.front();
     for (const OutputType output : Contract().outputs) {
       if (output == plain) continue;
-      add(Kind::kSetting, {}, fmt::format("the output is {}", name_of(output)),
-          [output](const Call& call) { return call.problem.output == output; }, [plain](Call& call) { call.problem.output = plain; });
+      add(
+          Kind::kSetting, {}, fmt::format("the output is {}", name_of(output)),
+          [output](const Call& call) { return call.problem.output == output; },
+          [plain](Call& call) { call.problem.output = plain; });
     }
-    add(Kind::kSetting, {}, "alpha is not 1", [](const Call& call) { return call.problem.alpha != 1; },
+    add(
+        Kind::kSetting, {}, "alpha is not 1", [](const Call& call) { return call.problem.alpha != 1; },
         [](Call& call) { call.problem.alpha = 1; });
   }
 
@@ -51,48 +57,62 @@ class FeatureList {
     const TensorPlacement plain = plain_[role];
     differs(role, &TensorPlacement::broadcast, "{} is broadcast over batches");
     differs(role, &TensorPlacement::far_axis, "{} has a huge stride");
-    differs(role, &TensorPlacement::step, role == Role::kC ? "{} has a step between outputs" : "{} has a step between columns");
+    differs(role, &TensorPlacement::step,
+            role == Role::kC ? "{} has a step between outputs" : "{} has a step between columns");
     differs(role, &TensorPlacement::order, "{}'s axes are permuted");
     differs(role, &TensorPlacement::row_gap, "{}'s rows are padded");
     differs(role, &TensorPlacement::batch_gap, "{}'s batches are padded");
     for (const Tiling tiling : Contract().scale_layouts) {
       if (!is_scale(role) || tiling == plain.tiling) continue;
-      add(Kind::kSetting, role, fmt::format("{} is in the {} layout", name_of(role), name_of(tiling)),
+      add(
+          Kind::kSetting, role, fmt::format("{} is in the {} layout", name_of(role), name_of(tiling)),
           [=](const Call& call) { return call.placement[role].tiling == tiling; },
           [=](Call& call) { call.placement[role].tiling = plain.tiling; });
     }
     for (const Guard guard : {Guard::kAfter, Guard::kBefore}) {
-      add(Kind::kProbe, role, fmt::format("{} has a guard page", name_of(role)),
+      add(
+          Kind::kProbe, role, fmt::format("{} has a guard page", name_of(role)),
           [=](const Call& call) { return call.placement[role].guard == guard; },
           [=](Call& call) { call.placement[role].guard = Guard::kNone; });
     }
-    add(Kind::kSetting, role, fmt::format("{} is not aligned", name_of(role)),
-        [=](const Call& call) { return call.placement[role].guard == Guard::kNone && call.placement[role].alignment < plain.alignment; },
+    add(
+        Kind::kSetting, role, fmt::format("{} is not aligned", name_of(role)),
+        [=](const Call& call) {
+          return call.placement[role].guard == Guard::kNone && call.placement[role].alignment < plain.alignment;
+        },
         [=](Call& call) { call.placement[role].alignment = plain.alignment; });
     differs(role, &TensorPlacement::poison, "{} is poisoned", Kind::kProbe);
   }
 
   void add_poisons() {
     for (const Padding padding : kPaddings) {
-      add(Kind::kProbe, {}, "padding is poisoned", [padding](const Call& call) { return call.placement.poisons(padding); },
+      add(
+          Kind::kProbe, {}, "padding is poisoned",
+          [padding](const Call& call) { return call.placement.poisons(padding); },
           [padding](Call& call) { call.placement.poisons(padding) = false; });
     }
-    add(Kind::kProbe, {}, "shared memory is poisoned", [](const Call& call) { return call.placement.shared_memory != Poison::kZero; },
+    add(
+        Kind::kProbe, {}, "shared memory is poisoned",
+        [](const Call& call) { return call.placement.shared_memory != Poison::kZero; },
         [](Call& call) { call.placement.shared_memory = Poison::kZero; });
   }
 
   void add_joint_values() {
-    add(Kind::kValues, {}, "a scale product is past fp16",
-        [](const Call& call) { return largest_scale_product(call.problem) > 65504; }, [](Call& call) {
+    add(
+        Kind::kValues, {}, "a scale product is past fp16",
+        [](const Call& call) { return largest_scale_product(call.problem) > 65504; },
+        [](Call& call) {
           for_each_scale_pair(call.problem, [](std::uint8_t& sfa, std::uint8_t sfb) {
             if (product_units(sfa, sfb) > kFp16MaxUnits) sfa -= 2 << 3;  // A quarter.
           });
           match_broadcasts(call);
         });
-    add(Kind::kValues, {}, "high nibbles are used",
+    add(
+        Kind::kValues, {}, "high nibbles are used",
         [](const Call& call) {
           const auto is_high = [](std::uint8_t byte) { return byte > 0x0F; };
-          return std::ranges::any_of(call.problem.b.bytes, is_high) || std::ranges::any_of(call.problem.a.bytes, is_high);
+          return std::ranges::any_of(call.problem.b.bytes, is_high) ||
+                 std::ranges::any_of(call.problem.a.bytes, is_high);
         },
         [](Call& call) {
           for (ByteMatrix* values : {&call.problem.a, &call.problem.b}) {
@@ -102,12 +122,17 @@ class FeatureList {
   }
 
   void add_scale_values(Role role) {
-    const auto one_if = [](auto is_odd) { return [is_odd](int byte) { return is_odd(byte & 0x7F) ? kScaleOne.bits : byte; }; };
+    const auto one_if = [](auto is_odd) {
+      return [is_odd](int byte) { return is_odd(byte & 0x7F) ? kScaleOne.bits : byte; };
+    };
     mapped(role, "{} is NaN", one_if([](int byte) { return byte == kScaleNan.bits; }));
     mapped(role, "{} is negative", [](int byte) { return byte & 0x7F; });
     mapped(role, "{} is zero", one_if([](int byte) { return byte == 0; }));
-    mapped(role, "{} is subnormal", [](int byte) { return (byte & 0x78) == 0 && (byte & 7) != 0 ? byte | 0x08 : byte; });
-    mapped(role, "{} is 256 or more", [](int byte) { return (byte & 0x78) == 0x78 && !is_nan(E4m3{static_cast<std::uint8_t>(byte)}) ? byte - 8 : byte; });
+    mapped(role, "{} is subnormal",
+           [](int byte) { return (byte & 0x78) == 0 && (byte & 7) != 0 ? byte | 0x08 : byte; });
+    mapped(role, "{} is 256 or more", [](int byte) {
+      return (byte & 0x78) == 0x78 && !is_nan(E4m3{static_cast<std::uint8_t>(byte)}) ? byte - 8 : byte;
+    });
     mapped(role, "{} is not 1", [](int) { return kScaleOne.bits; });
   }
 
@@ -115,31 +140,37 @@ class FeatureList {
     for (int code = 1; code < 16; ++code) {
       if (code == kValueOne.bits) continue;
       const auto replace = [code](int nibble) { return nibble == code ? kValueOne.bits : nibble; };
-      mapped(role, "{} holds a certain code", [replace](int byte) { return replace(byte & 15) | replace(byte >> 4) << 4; });
+      mapped(role, "{} holds a certain code",
+             [replace](int byte) { return replace(byte & 15) | replace(byte >> 4) << 4; });
     }
   }
 
   std::vector<Feature> take() { return std::move(features_); }
 
  private:
-  void add(Kind kind, std::optional<Role> role, std::string text, std::function<bool(const Call&)> holds, std::function<void(Call&)> remove) {
+  void add(Kind kind, std::optional<Role> role, std::string text, std::function<bool(const Call&)> holds,
+           std::function<void(Call&)> remove) {
     features_.push_back({kind, role, std::move(text), std::move(holds), std::move(remove)});
   }
 
   template <typename Value>
   void differs(Role role, Value TensorPlacement::* member, const char* text, Kind kind = Kind::kSetting) {
     const Value plain = plain_[role].*member;
-    add(kind, role, fmt::format(fmt::runtime(text), name_of(role)),
-        [=](const Call& call) { return call.placement[role].*member != plain; }, [=](Call& call) { call.placement[role].*member = plain; });
+    add(
+        kind, role, fmt::format(fmt::runtime(text), name_of(role)),
+        [=](const Call& call) { return call.placement[role].*member != plain; },
+        [=](Call& call) { call.placement[role].*member = plain; });
   }
 
   // The feature holds where `simplify` would change a byte.
   void mapped(Role role, const char* text, const std::function<int(int)>& simplify) {
     std::array<std::uint8_t, 256> table{};
     for (int byte = 0; byte < 256; ++byte) table[byte] = static_cast<std::uint8_t>(simplify(byte));
-    add(Kind::kValues, role, fmt::format(fmt::runtime(text), name_of(role)),
+    add(
+        Kind::kValues, role, fmt::format(fmt::runtime(text), name_of(role)),
         [=](const Call& call) {
-          return std::ranges::any_of(matrix_of(call.problem, role).bytes, [&](std::uint8_t byte) { return table[byte] != byte; });
+          return std::ranges::any_of(matrix_of(call.problem, role).bytes,
+                                     [&](std::uint8_t byte) { return table[byte] != byte; });
         },
         [=](Call& call) {
           for (std::uint8_t& byte : matrix_of(call.problem, role).bytes) byte = table[byte];
@@ -155,7 +186,8 @@ class FeatureList {
 
 double largest_scale_product(const Problem& problem) {
   std::int64_t most = 0;
-  for_each_scale_pair(problem, [&most](std::uint8_t sfa, std::uint8_t sfb) { most = std::max(most, product_units(sfa, sfb)); });
+  for_each_scale_pair(problem,
+                      [&most](std::uint8_t sfa, std::uint8_t sfb) { most = std::max(most, product_units(sfa, sfb)); });
   return static_cast<double>(most) / (512 * 512);
 }
 

@@ -101,7 +101,8 @@ class Search {
     thorough_ = true;
     while (const std::optional<Case> failing = first_failure(best_, nullptr)) {
       const auto leaves_it_out = [&](const Contract& earlier) {
-        return !breaches(failing->calls.back(), earlier).empty() || !Lab(runner_, earlier).run(*failing, Isolation::kNewProcess).failed();
+        return !breaches(failing->calls.back(), earlier).empty() ||
+               !Lab(runner_, earlier).run(*failing, Isolation::kNewProcess).failed();
       };
       while (!steps_.empty() && !leaves_it_out(steps_.back())) steps_.pop_back();
       if (steps_.empty()) return std::nullopt;
@@ -115,7 +116,8 @@ class Search {
   // With `passed` given, calls that it already covers are left out.
   std::optional<Case> first_failure(const Contract& contract, const Contract* passed) {
     Effort effort = default_effort(contract.device, runner_.source().protocol);
-    if (!thorough_) effort = {effort.suite_elements / 16, effort.random_cases / 16, effort.typical_elements / 2, 1, false};
+    if (!thorough_)
+      effort = {effort.suite_elements / 16, effort.random_cases / 16, effort.typical_elements / 2, 1, false};
     const std::vector<Recipe> plan = make_plan(contract, effort, seed_);
     Lab lab(runner_, contract);
     lab.set_impatient(!thorough_);

@@ -17,9 +17,14 @@ class OutsideProber {
     const Shape base = usual_.front();
     const std::int64_t m = contract_.m_multiple;
     const std::int64_t k = contract_.k_multiple;
-    try_shapes({{base.m + 2, base.k, base.l}, {base.m + 1, base.k, 1}, {m / 2, base.k, base.l}, {1, base.k, 1}}, "m_multiple");
+    try_shapes({{base.m + 2, base.k, base.l}, {base.m + 1, base.k, 1}, {m / 2, base.k, base.l}, {1, base.k, 1}},
+               "m_multiple");
     const std::int64_t short_k = k > kBlockSize ? k - kBlockSize : k / 2;
-    try_shapes({{base.m, short_k, base.l}, {base.m, short_k, 1}, {base.m, base.k + kBlockSize, base.l}, {base.m, base.k + 2, 1}, {base.m, base.k + 1, 1}},
+    try_shapes({{base.m, short_k, base.l},
+                {base.m, short_k, 1},
+                {base.m, base.k + kBlockSize, base.l},
+                {base.m, base.k + 2, 1},
+                {base.m, base.k + 1, 1}},
                "k_multiple");
     const Shape least = dimensions_.snap({});
     if (contract_.max_m < kMaxM) try_shapes({{round_up(contract_.max_m + 1, m), least.k, 1}}, "max_m");
@@ -30,23 +35,29 @@ class OutsideProber {
   void settings() {
     const std::int64_t alignment = contract_.alignment;
     try_each("layouts", {Role::kA, Role::kSfa}, [](TensorPlacement& tensor) { tensor.row_gap = 64; });
-    try_each("layouts", {Role::kA}, [](TensorPlacement& tensor) { tensor.order = {Axis::kRow, Axis::kColumn, Axis::kBatch}; });
+    try_each("layouts", {Role::kA},
+             [](TensorPlacement& tensor) { tensor.order = {Axis::kRow, Axis::kColumn, Axis::kBatch}; });
     try_each("layouts", {Role::kB}, [](TensorPlacement& tensor) { tensor.broadcast = true; });
-    try_each("alignment", {Role::kA, Role::kB, Role::kSfa}, [alignment](TensorPlacement& tensor) { tensor.alignment = alignment > 1 ? 1 : alignment; });
+    try_each("alignment", {Role::kA, Role::kB, Role::kSfa},
+             [alignment](TensorPlacement& tensor) { tensor.alignment = alignment > 1 ? 1 : alignment; });
     for (const Tiling tiling : Contract().scale_layouts) {
-      try_each("scale_layouts", {Role::kSfa, Role::kSfb}, [tiling](TensorPlacement& tensor) { tensor.tiling = tiling; });
+      try_each("scale_layouts", {Role::kSfa, Role::kSfb},
+               [tiling](TensorPlacement& tensor) { tensor.tiling = tiling; });
     }
     try_edit("scale_padding", [this](Call& call) {
       call.placement.poisons(Padding::kTileSlots) = true;
       for (const Role role : kScaleRoles) call.placement[role].tiling = contract_.scale_layouts.back();
     });
-    for (const OutputType output : Contract().outputs) try_edit("outputs", [output](Call& call) { call.problem.output = output; });
+    for (const OutputType output : Contract().outputs)
+      try_edit("outputs", [output](Call& call) { call.problem.output = output; });
     try_edit("alpha", [](Call& call) { call.problem.alpha = 0.5; });
     try_edit("max_scale", [](Call& call) {
-      call.problem = make_problem(call.problem.shape, {Pattern::kLargeScales, AlphaKind::kOne, call.problem.output}, {});
+      call.problem =
+          make_problem(call.problem.shape, {Pattern::kLargeScales, AlphaKind::kOne, call.problem.output}, {});
     });
     if (!lab_.on_gpu()) return;
-    for (const Launch launch : {Launch::kLateInputs, Launch::kGraph}) try_edit("streams", [launch](Call& call) { call.launch = launch; });
+    for (const Launch launch : {Launch::kLateInputs, Launch::kGraph})
+      try_edit("streams", [launch](Call& call) { call.launch = launch; });
   }
 
   // An empty key stands for any.
@@ -65,7 +76,8 @@ class OutsideProber {
  private:
   // Unguarded, since the question is whether a wrong answer goes unnoticed.
   Call draw(const Shape& shape, Pattern pattern) {
-    Recipe recipe{shape, {pattern, AlphaKind::kOne, contract_.outputs.front(), drawer_.rng().next()}, plain_placement(contract_)};
+    Recipe recipe{
+        shape, {pattern, AlphaKind::kOne, contract_.outputs.front(), drawer_.rng().next()}, plain_placement(contract_)};
     recipe.placement.poisoned.fill(true);
     recipe.placement.poisons(Padding::kTileSlots) = !contract_.zero_scale_padding;
     for (const Role role : kInputRoles) recipe.placement[role].poison = Poison::kNan;
@@ -87,7 +99,8 @@ class OutsideProber {
     return false;
   }
 
-  void try_each(std::string_view key, std::initializer_list<Role> roles, const std::function<void(TensorPlacement&)>& edit) {
+  void try_each(std::string_view key, std::initializer_list<Role> roles,
+                const std::function<void(TensorPlacement&)>& edit) {
     for (const Role role : roles) {
       if (try_edit(key, [&](Call& call) { edit(call.placement[role]); })) return;
     }
@@ -96,17 +109,20 @@ class OutsideProber {
   bool can_be_asked(const Call& call) const {
     return lab_.protocol() == Protocol::kNative ||
            (call.problem.alpha == 1 && call.problem.shape.k % kElementsPerByte == 0 &&
-            std::ranges::all_of(kScaleRoles, [&call](Role role) { return call.placement[role].tiling == Tiling::kLinear; }));
+            std::ranges::all_of(kScaleRoles,
+                                [&call](Role role) { return call.placement[role].tiling == Tiling::kLinear; }));
   }
 
   // Returns whether it gave a note. `inside` is a like call that keeps to the contract.
   bool examine(std::string_view key, Case sequence, const Call& inside) {
     const std::vector<std::string_view> keys = breaches(sequence.calls.back(), contract_);
-    if (keys.empty() || (!key.empty() && keys != std::vector{key}) || !can_be_asked(sequence.calls.back())) return false;
+    if (keys.empty() || (!key.empty() && keys != std::vector{key}) || !can_be_asked(sequence.calls.back()))
+      return false;
     const Symptom known = triage_.known().explains(inside, Symptom::kCrash) ? Symptom::kCrash : Symptom::kHang;
     if (triage_.known().explains(inside, known)) return false;
     Trial trial = lab_.run(sequence);
-    const bool said_so = trial.symptom == Symptom::kError || (trial.symptom == Symptom::kRefusal && !trial.wrote_outputs);
+    const bool said_so =
+        trial.symptom == Symptom::kError || (trial.symptom == Symptom::kRefusal && !trial.wrote_outputs);
     // What also goes wrong inside the contract has been reported there.
     if (!trial.failed() || said_so || lab_.run(inside).symptom == trial.symptom) return false;
     triage_.examine_outside({std::move(sequence), std::move(trial)});

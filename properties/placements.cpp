@@ -10,7 +10,9 @@ std::int64_t draw_alignment(const Contract& contract, Rng& rng) {
 std::int64_t draw_gap(Rng& rng) { return rng.one_in(2) ? rng.between(1, 9) : rng.pick({16, 24, 64, 100, 128, 512}); }
 
 // A gap between the outputs of one batch is a step: c's rows are single elements.
-bool has_row_gaps(Role role, const TensorPlacement& tensor) { return role != Role::kC && tensor.tiling == Tiling::kLinear; }
+bool has_row_gaps(Role role, const TensorPlacement& tensor) {
+  return role != Role::kC && tensor.tiling == Tiling::kLinear;
+}
 
 void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, Rng& rng) {
   const bool linear = tensor.tiling == Tiling::kLinear;
@@ -32,7 +34,9 @@ void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, Rng& rng) {
 // Gaps after single bytes can blow a tensor up many hundred times.
 bool is_affordable(const TensorPlacement& tensor, Role role, const Shape& shape, const Contract& contract) {
   const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows);
-  const auto size = [&extents](const TensorPlacement& placement) { return bytes_spanned(layout_of(placement, extents), extents); };
+  const auto size = [&extents](const TensorPlacement& placement) {
+    return bytes_spanned(layout_of(placement, extents), extents);
+  };
   return size(tensor) <= (1 << 17) + 3 * size({.tiling = tensor.tiling});
 }
 
@@ -45,7 +49,8 @@ void make_odd(Role role, TensorPlacement& tensor, const Shape& shape, const Cont
   if (!rng.one_in(3)) tensor.alignment = draw_alignment(contract, rng);
 }
 
-void align_rows(Role role, TensorPlacement& tensor, std::int64_t alignment, const Shape& shape, const Contract& contract) {
+void align_rows(Role role, TensorPlacement& tensor, std::int64_t alignment, const Shape& shape,
+                const Contract& contract) {
   TensorPlacement aligned = tensor;
   aligned.alignment = aligned.stride_alignment = alignment;
   const Extents extents = extents_of(role, shape, OutputType::kF16, contract.b_rows);
@@ -114,13 +119,15 @@ Placement draw_placement(PlacementStyle style, const Shape& shape, const Contrac
     }
     tensor.guard = rng.one_in(4) ? Guard::kBefore : Guard::kAfter;
     // As tight as the contract allows. A size that is a multiple of the vector width still gets an aligned base.
-    if (tensor.guard == Guard::kAfter && style == PlacementStyle::kUsual && rng.one_in(2)) tensor.alignment = contract.alignment;
+    if (tensor.guard == Guard::kAfter && style == PlacementStyle::kUsual && rng.one_in(2))
+      tensor.alignment = contract.alignment;
     if (style == PlacementStyle::kAligned) align_rows(role, tensor, vector_width, shape, contract);
     if (style == PlacementStyle::kAllOdd || (style == PlacementStyle::kOneOdd && role == chosen)) {
       make_odd(role, tensor, shape, contract, rng);
     }
   }
-  if (style == PlacementStyle::kFar && contract.allows(LayoutKind::kStrided)) send_one_far(placement, shape, contract, rng);
+  if (style == PlacementStyle::kFar && contract.allows(LayoutKind::kStrided))
+    send_one_far(placement, shape, contract, rng);
   return placement;
 }
 

@@ -12,7 +12,7 @@ enum class PlacementStyle : std::uint8_t {
   kAligned,  // Rows padded to a vector's width: reaches fast paths with shapes that have tails.
   kOneOdd,   // Usual but for one tensor.
   kAllOdd,
-  kFar,      // One stride takes offsets past 2^31, where the shape has an axis short enough.
+  kFar,  // One stride takes offsets past 2^31, where the shape has an axis short enough.
 };
 
 // The plainest that the contract allows: no guards and no poison, but for the outputs.

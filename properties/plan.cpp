@@ -58,12 +58,18 @@ class Planner {
   void sweep_k() {
     const std::vector<Size> primes{131, 251, 509, 1021, 2039, 4093, 8191, 16381, 32749, 65521};
     const Size step = dimensions_.k.multiple;
-    sweep(dimensions_.k, joined({every(1, 1, 130), every(kBlockSize, 16, 2304), tile_edges(128, 2304), {step, 2 * step, 3 * step}}), true);
+    sweep(dimensions_.k,
+          joined({every(1, 1, 130), every(kBlockSize, 16, 2304), tile_edges(128, 2304), {step, 2 * step, 3 * step}}),
+          true);
     sweep(dimensions_.k, {4096, 8192 + 1, 16384 + 1, 32768 + 1, kGateK - 1}, true);
-    sweep(dimensions_.k, joined({tile_edges(2304, kGateK - 1), tile_edges(2304, kGateK - 1, kBlockSize), primes, every(64, 2304, 8192)}), false);
+    sweep(
+        dimensions_.k,
+        joined({tile_edges(2304, kGateK - 1), tile_edges(2304, kGateK - 1, kBlockSize), primes, every(64, 2304, 8192)}),
+        false);
     sweep(dimensions_.k, every(256, 8192, kGateK), false);
     if (dimensions_.m.multiple <= kTinyRows) {
-      sweep(dimensions_.k, {kGateK + 1, kGateK + 256, 2 * kGateK + 17, 4 * kGateK + 64, kMaxK - 1, contract_.max_k}, true);
+      sweep(dimensions_.k, {kGateK + 1, kGateK + 256, 2 * kGateK + 17, 4 * kGateK + 64, kMaxK - 1, contract_.max_k},
+            true);
     } else if (contract_.max_k < kMaxK) {
       sweep(dimensions_.k, {contract_.max_k}, true);
     }
@@ -71,7 +77,8 @@ class Planner {
 
   void sweep_m() {
     const Size step = dimensions_.m.multiple;
-    sweep(dimensions_.m, joined({every(1, 1, 136), tile_edges(128, 1024), every(step, step, 8 * step), {251, 509, 1021}}), true);
+    sweep(dimensions_.m,
+          joined({every(1, 1, 136), tile_edges(128, 1024), every(step, step, 8 * step), {251, 509, 1021}}), true);
     sweep(dimensions_.m, joined({tile_edges(1024, 16384), every(128, 1024, 8192), {2039, 4093}}), false);
     sweep(dimensions_.m, {4097, 16385, 65537}, true);
     if (contract_.max_m < kMaxM) sweep(dimensions_.m, {contract_.max_m}, true);
@@ -95,7 +102,8 @@ class Planner {
   void placements() {
     for (const Shape& shape : assorted_shapes()) {
       for (const Relation relation : {Relation::kPlacements, Relation::kPoisons, Relation::kSymmetries}) {
-        for (int d = 0; d < effort_.draws; ++d) offer(with(relation, drawer_.draw(shape, drawer_.any_pattern(), drawer_.any_style())));
+        for (int d = 0; d < effort_.draws; ++d)
+          offer(with(relation, drawer_.draw(shape, drawer_.any_pattern(), drawer_.any_style())));
       }
     }
     close_suite();
@@ -136,7 +144,8 @@ class Planner {
       const Shape shape{beside(rng_.pick({128, 256, 384, 512, 1024, 2048, 3072, 4096})),
                         beside(rng_.pick({512, 1024, 2048, 3584, 4096, 5120, 7168, 8192, 14336, 16384})),
                         rng_.pick({1, 1, 1, 2, 3, 4, 8})};
-      offer(drawer_.draw(dimensions_.snap(shape), rng_.pick({Pattern::kComb, Pattern::kDense, Pattern::kOneHot}), fast_style()));
+      offer(drawer_.draw(dimensions_.snap(shape), rng_.pick({Pattern::kComb, Pattern::kDense, Pattern::kOneHot}),
+                         fast_style()));
     }
     close_suite(2 * effort_.suite_elements);
     require(drawer_.draw(dimensions_.snap({4096, 4096, 1}), Pattern::kComb, PlacementStyle::kUsual));
@@ -165,7 +174,8 @@ class Planner {
     std::vector<Shape> shapes = contract_.shapes;
     std::ranges::stable_sort(shapes, {}, &Shape::elements);
     for (const Shape& shape : shapes) {
-      const Size budget = std::max(effort_.suite_elements / std::ssize(shapes), std::min(effort_.suite_elements, 24 * shape.elements()) / 2);
+      const Size budget = std::max(effort_.suite_elements / std::ssize(shapes),
+                                   std::min(effort_.suite_elements, 24 * shape.elements()) / 2);
       concentrate(shape, 2, shapes.size() <= 4 ? 3 * effort_.suite_elements : budget);
       const bool small = shape.elements() <= effort_.suite_elements / 16;
       const std::size_t most = small ? 16 : (effort_.thorough_on_listed ? 6 : 3);
@@ -180,8 +190,8 @@ class Planner {
   std::vector<Shape> assorted_shapes() const {
     std::vector<Shape> shapes;
     for (const Shape& shape : std::initializer_list<Shape>{
-             {1, 1, 1},    {1, 16, 1},   {2, 32, 2},   {3, 7, 2},    {4, 64, 1},    {5, 47, 3},    {8, 256, 1},
-             {16, 256, 2}, {7, 333, 2},  {32, 512, 1}, {33, 80, 2},  {128, 64, 2},  {130, 200, 1}, {9, 1040, 2},
+             {1, 1, 1},    {1, 16, 1},   {2, 32, 2},    {3, 7, 2},     {4, 64, 1},     {5, 47, 3},    {8, 256, 1},
+             {16, 256, 2}, {7, 333, 2},  {32, 512, 1},  {33, 80, 2},   {128, 64, 2},   {130, 200, 1}, {9, 1040, 2},
              {4, 2048, 2}, {3, 4113, 1}, {2, 16384, 1}, {256, 256, 3}, {128, 1024, 1}, {6, 768, 9}}) {
       if (!contains(shapes, dimensions_.snap(shape))) shapes.push_back(dimensions_.snap(shape));
     }
@@ -196,15 +206,19 @@ class Planner {
     return recipe;
   }
 
-  PlacementStyle fast_style() { return rng_.pick({PlacementStyle::kUsual, PlacementStyle::kUsual, PlacementStyle::kAligned}); }
+  PlacementStyle fast_style() {
+    return rng_.pick({PlacementStyle::kUsual, PlacementStyle::kUsual, PlacementStyle::kAligned});
+  }
 
   // The other two sizes are small, and vary.
   void sweep(const Dimension& dimension, const std::vector<Size>& sizes, bool required) {
     for (const Size size : dimension.around(sizes)) {
       const bool long_axis = size > (dimension.size == &Shape::k ? 4096 : 1024);
       for (int d = 0; d < (long_axis ? 2 : 2 * effort_.draws); ++d) {
-        Shape shape{rng_.pick({1, 2, 3, 4, 5, 8, 9, 16, 33}), rng_.pick({16, 32, 48, 64, 81, 256, 272, 512}), rng_.pick({1, 1, 2, 3})};
-        if (long_axis) shape = {rng_.between(1, 4), size > 16384 ? rng_.pick({3, 16}) : rng_.pick({16, 40, 64, 256}), d + 1};
+        Shape shape{rng_.pick({1, 2, 3, 4, 5, 8, 9, 16, 33}), rng_.pick({16, 32, 48, 64, 81, 256, 272, 512}),
+                    rng_.pick({1, 1, 2, 3})};
+        if (long_axis)
+          shape = {rng_.between(1, 4), size > 16384 ? rng_.pick({3, 16}) : rng_.pick({16, 40, 64, 256}), d + 1};
         shape = dimensions_.snap(shape);
         shape.*dimension.size = size;
         const Pattern pattern = d == 0 ? Pattern::kComb : (d == 1 ? Pattern::kDense : drawer_.any_pattern());
@@ -234,7 +248,8 @@ class Planner {
     };
     std::vector<std::pair<double, std::size_t>> ranks;
     ranks.reserve(offers_.size());
-    for (std::size_t i = 0; i < offers_.size(); ++i) ranks.emplace_back(static_cast<double>(cost(offers_[i])) * rng_.fraction(), i);
+    for (std::size_t i = 0; i < offers_.size(); ++i)
+      ranks.emplace_back(static_cast<double>(cost(offers_[i])) * rng_.fraction(), i);
     std::ranges::sort(ranks);
     std::vector<bool> kept(offers_.size());
     for (const auto& [rank, i] : ranks) {
@@ -307,7 +322,8 @@ std::vector<Recipe> make_plan_for(const std::vector<Shape>& shapes, const Contra
   Effort thorough = effort;
   thorough.thorough_on_listed = true;
   Planner planner(contract, thorough, seed);
-  for (const Shape& shape : shapes) planner.concentrate(shape, 8 * effort.draws, 16 * effort.suite_elements / std::ssize(shapes));
+  for (const Shape& shape : shapes)
+    planner.concentrate(shape, 8 * effort.draws, 16 * effort.suite_elements / std::ssize(shapes));
   return planner.take();
 }
 

@@ -34,7 +34,8 @@ Prefetcher::~Prefetcher() {
 bool Prefetcher::may_start() const {
   // An element ahead takes a little over a byte, in the problem and its image.
   static const std::int64_t most_elements = std::min<std::int64_t>(host_memory_bytes() / 8, 1 << 30);
-  return started_ == taken_ || (started_ < taken_ + kMostAhead && elements_ahead_ + weight_of(plan_[started_]) <= most_elements);
+  return started_ == taken_ ||
+         (started_ < taken_ + kMostAhead && elements_ahead_ + weight_of(plan_[started_]) <= most_elements);
 }
 
 void Prefetcher::work() {
@@ -48,7 +49,8 @@ void Prefetcher::work() {
     lock.unlock();
     Batch batch;
     try {
-      for (Case& calls : make_cases(plan_[index], lab_.contract())) batch.cases.push_back(prepare_case(lab_, std::move(calls)));
+      for (Case& calls : make_cases(plan_[index], lab_.contract()))
+        batch.cases.push_back(prepare_case(lab_, std::move(calls)));
     } catch (...) {
       batch.error = std::current_exception();
     }

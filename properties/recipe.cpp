@@ -26,7 +26,7 @@ void add_placements(std::vector<Call>& calls, const Contract& contract, Rng& rng
 }
 
 void add_poisons(std::vector<Call>& calls) {
-  for (const Poison poison : kPoisons) {
+  for (const Poison poison : kAllPoisons) {
     Call call = calls.front();
     for (TensorPlacement& tensor : call.placement.tensors) tensor.poison = poison;
     calls.push_back(std::move(call));
@@ -46,10 +46,12 @@ bool shift_scales(ByteMatrix& scales, int exponent, const Contract& contract) {
   const int largest = contract.largest_scale().bits;
   const auto can_shift = [&](int byte) {
     const int shifted = (byte & 0x7F) + 8 * exponent;
-    return (byte & 0x7F) == 0 || (std::min(byte & 0x7F, shifted) >= kLeastNormal && std::max(byte & 0x7F, shifted) <= largest);
+    return (byte & 0x7F) == 0 ||
+           (std::min(byte & 0x7F, shifted) >= kLeastNormal && std::max(byte & 0x7F, shifted) <= largest);
   };
   if (!std::ranges::all_of(scales.bytes, can_shift)) return false;
-  for (std::uint8_t& byte : scales.bytes) byte = (byte & 0x7F) == 0 ? byte : static_cast<std::uint8_t>(byte + 8 * exponent);
+  for (std::uint8_t& byte : scales.bytes)
+    byte = (byte & 0x7F) == 0 ? byte : static_cast<std::uint8_t>(byte + 8 * exponent);
   return true;
 }
 
@@ -114,7 +116,8 @@ void match_broadcasts(Call& call) {
   for (const Role role : kInputRoles) {
     if (!call.placement[role].broadcast) continue;
     ByteMatrix& matrix = matrix_of(call.problem, role);
-    for (std::int64_t n = 1; n < matrix.batches; ++n) std::copy_n(matrix.row(0, 0), matrix.rows * matrix.columns, matrix.row(0, n));
+    for (std::int64_t n = 1; n < matrix.batches; ++n)
+      std::copy_n(matrix.row(0, 0), matrix.rows * matrix.columns, matrix.row(0, n));
   }
 }
 

@@ -56,7 +56,8 @@ Failure reproduce(Lab& lab, Failure seen, const History& history) {
   Reproducer reproducer(lab, seen);
   // A few repeats come first, or luck would be taken for the work of an earlier call.
   std::optional<Failure> failure = reproducer.alone(100, 0.1, Isolation::kNewProcess);
-  const std::vector<Call> own(seen.calls.calls.begin(), seen.calls.calls.begin() + static_cast<std::ptrdiff_t>(seen.trial.call));
+  const std::vector<Call> own(seen.calls.calls.begin(),
+                              seen.calls.calls.begin() + static_cast<std::ptrdiff_t>(seen.trial.call));
   if (!failure) failure = reproducer.after(own);
   if (!failure) failure = reproducer.alone(20000, 0.5, Isolation::kNone);
   if (!failure) {

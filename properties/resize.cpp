@@ -17,13 +17,15 @@ class RowCopier {
   RowCopier(const std::vector<std::int64_t>& columns, std::int64_t old_k) : columns_(columns), old_k_(old_k) {
     for (std::int64_t start = 0; start < std::ssize(columns); start += kBlockSize) {
       const std::int64_t first = columns[start];
-      bool whole = first % kElementsPerByte == 0 && start + kBlockSize <= std::ssize(columns) && first + kBlockSize <= old_k;
+      bool whole =
+          first % kElementsPerByte == 0 && start + kBlockSize <= std::ssize(columns) && first + kBlockSize <= old_k;
       for (std::int64_t j = 1; whole && j < kBlockSize; ++j) whole = columns[start + j] == first + j;
       is_whole_.push_back(whole ? 1 : 0);
     }
   }
 
-  void copy(const std::uint8_t* values, const std::uint8_t* scales, std::uint8_t* new_values, std::uint8_t* new_scales) const {
+  void copy(const std::uint8_t* values, const std::uint8_t* scales, std::uint8_t* new_values,
+            std::uint8_t* new_scales) const {
     for (std::int64_t s = 0; s < std::ssize(is_whole_); ++s) {
       const std::int64_t start = s * kBlockSize;
       new_scales[s] = scales[std::min(columns_[start], old_k_ - 1) / kBlockSize];
@@ -45,7 +47,9 @@ class RowCopier {
 
 }  // namespace
 
-Selection select_all(const Shape& shape) { return {first_indices(shape.m), first_indices(shape.k), first_indices(shape.l)}; }
+Selection select_all(const Shape& shape) {
+  return {first_indices(shape.m), first_indices(shape.k), first_indices(shape.l)};
+}
 
 Problem select(const Problem& problem, const Selection& selection) {
   Problem result({std::ssize(selection.rows), std::ssize(selection.columns), std::ssize(selection.batches)});

@@ -23,7 +23,8 @@ class Rng {
   }
 
   std::int64_t below(std::int64_t count) {
-    return static_cast<std::int64_t>((static_cast<unsigned __int128>(next()) * static_cast<std::uint64_t>(count)) >> 64);
+    return static_cast<std::int64_t>((static_cast<unsigned __int128>(next()) * static_cast<std::uint64_t>(count)) >>
+                                     64);
   }
   // Both ends included.
   int between(int least, int most) { return least + static_cast<int>(below(most - least + 1)); }

@@ -10,7 +10,9 @@ namespace {
 using Size = std::int64_t;
 
 // inRange would shrink its range with the test size, and seldom reach the end.
-rc::Gen<Size> uniform(Size least, Size most) { return rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1)); }
+rc::Gen<Size> uniform(Size least, Size most) {
+  return rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
+}
 
 rc::Gen<Size> near_tiles(Size least_bits, Size most_bits, Size most_tiles, const std::vector<Size>& distances) {
   return rc::gen::apply([](Size bits, Size tiles, Size distance) { return (tiles << bits) + distance; },
@@ -18,7 +20,8 @@ rc::Gen<Size> near_tiles(Size least_bits, Size most_bits, Size most_tiles, const
 }
 
 rc::Gen<Size> any_magnitude(Size least_bits, Size most_bits) {
-  return rc::gen::mapcat(uniform(least_bits, most_bits - 1), [](Size bits) { return uniform(Size{1} << bits, Size{2} << bits); });
+  return rc::gen::mapcat(uniform(least_bits, most_bits - 1),
+                         [](Size bits) { return uniform(Size{1} << bits, Size{2} << bits); });
 }
 
 // The short ranges grow with the multiples, or they would all snap to one size.
@@ -34,9 +37,11 @@ rc::Gen<Shape> shape_generator(const Dimensions& dimensions) {
                                                {5, near_tiles(4, 9, 9, {-16, -1, 0, 0, 0, 0, 1, 2, 8, 16, 32, 48})},
                                                {1, near_tiles(9, 12, 16, {-16, -1, 0, 0, 0, 1, 16, 64})},
                                                {1, any_magnitude(11, 16)}});
-  const auto l = rc::gen::weightedOneOf<Size>({{8, rc::gen::just<Size>(1)}, {8, uniform(2, 4)}, {2, uniform(5, 9)}, {1, any_magnitude(3, 7)}});
-  return rc::gen::apply([dimensions](Size rows, Size columns, Size batches) { return dimensions.snap({rows, columns, batches}); },
-                        m, k, l);
+  const auto l = rc::gen::weightedOneOf<Size>(
+      {{8, rc::gen::just<Size>(1)}, {8, uniform(2, 4)}, {2, uniform(5, 9)}, {1, any_magnitude(3, 7)}});
+  return rc::gen::apply(
+      [dimensions](Size rows, Size columns, Size batches) { return dimensions.snap({rows, columns, batches}); }, m, k,
+      l);
 }
 
 }  // namespace
@@ -79,7 +84,8 @@ std::vector<Shape> neighbours(const Shape& shape, const Contract& contract) {
     }
   };
   for (const Size direction : {1, -1}) {
-    for (const Dimension& dimension : {dimensions.l, dimensions.k, dimensions.m}) add(dimension, shape.*dimension.size + direction);
+    for (const Dimension& dimension : {dimensions.l, dimensions.k, dimensions.m})
+      add(dimension, shape.*dimension.size + direction);
   }
   for (const Dimension& dimension : {dimensions.l, dimensions.k, dimensions.m}) {
     add(dimension, 1);

@@ -25,7 +25,9 @@ struct Dimension {
 struct Dimensions {
   Dimension m, k, l;
   explicit Dimensions(const Contract& contract);
-  Shape snap(const Shape& shape) const { return {m.at_or_above(shape.m), k.at_or_above(shape.k), l.at_or_above(shape.l)}; }
+  Shape snap(const Shape& shape) const {
+    return {m.at_or_above(shape.m), k.at_or_above(shape.k), l.at_or_above(shape.l)};
+  }
 };
 
 // first, first + step and so on, up to last.

@@ -21,7 +21,8 @@ void drop_earlier_calls(Shrinker& shrinker) {
 // Takes away as many of the features as it can, in as few failing runs as it can: those may each cost a worker.
 void remove_features(Shrinker& shrinker, std::span<const Feature* const> features) {
   std::vector<const Feature*> present;
-  std::ranges::copy_if(features, std::back_inserter(present), [&](const Feature* feature) { return feature->holds(shrinker.call()); });
+  std::ranges::copy_if(features, std::back_inserter(present),
+                       [&](const Feature* feature) { return feature->holds(shrinker.call()); });
   const auto remove_all = [&present](Call& call) {
     for (const Feature* feature : present) feature->remove(call);
   };
@@ -32,7 +33,8 @@ void remove_features(Shrinker& shrinker, std::span<const Feature* const> feature
 
 // Tries the values in order, as far as the one that the call has.
 template <typename Value>
-void simplify(Shrinker& shrinker, Role role, Value TensorPlacement::* member, std::initializer_list<Value> plainest_first) {
+void simplify(Shrinker& shrinker, Role role, Value TensorPlacement::* member,
+              std::initializer_list<Value> plainest_first) {
   for (const Value value : plainest_first) {
     if (shrinker.call().placement[role].*member == value) return;
     if (shrinker.attempt([&](Call& call) { call.placement[role].*member = value; })) return;
@@ -45,7 +47,8 @@ void simplify_tensor(Shrinker& shrinker, Role role) {
   if (tensor.step > 1) simplify<std::int64_t>(shrinker, role, &TensorPlacement::step, {2});
   if (tensor.row_gap > 0) simplify<std::int64_t>(shrinker, role, &TensorPlacement::row_gap, {1});
   if (tensor.batch_gap > 0) simplify<std::int64_t>(shrinker, role, &TensorPlacement::batch_gap, {1});
-  if (tensor.poison != Poison::kZero && role != Role::kC) simplify(shrinker, role, &TensorPlacement::poison, {Poison::kLarge, Poison::kNan});
+  if (tensor.poison != Poison::kZero && role != Role::kC)
+    simplify(shrinker, role, &TensorPlacement::poison, {Poison::kLarge, Poison::kNan});
   if (tensor.guard == Guard::kNone && tensor.alignment < kRoomyAlignment) {
     simplify<std::int64_t>(shrinker, role, &TensorPlacement::alignment, {128, 64, 32, 16, 8, 4, 2});
   }
@@ -66,7 +69,8 @@ void drop_idle_settings(Call& call, const Contract& contract) {
 
 bool has_one_shape(const Case& sequence) {
   return std::ranges::all_of(sequence.calls, [&](const Call& call) {
-    return call.problem.shape == sequence.calls.front().problem.shape && call.placement == sequence.calls.front().placement;
+    return call.problem.shape == sequence.calls.front().problem.shape &&
+           call.placement == sequence.calls.front().placement;
   });
 }
 
@@ -123,11 +127,13 @@ void shrink_settings(Shrinker& shrinker, const std::vector<Feature>& features) {
   remove_features(shrinker, settings);
   for (const Role role : kRoles) simplify_tensor(shrinker, role);
   for (const float alpha : {1.0F, 2.0F, 0.5F, -1.0F, 3.0F}) {
-    if (shrinker.call().problem.alpha == alpha || shrinker.attempt([alpha](Call& call) { call.problem.alpha = alpha; })) break;
+    if (shrinker.call().problem.alpha == alpha || shrinker.attempt([alpha](Call& call) { call.problem.alpha = alpha; }))
+      break;
   }
 }
 
-Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, const KnownFaults& known, const Deadline& deadline) {
+Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, const KnownFaults& known,
+               const Deadline& deadline) {
   constexpr int kMostRounds = 4;
   Shrinker shrinker(lab, std::move(failure), known, deadline);
   drop_earlier_calls(shrinker);

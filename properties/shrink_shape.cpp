@@ -16,7 +16,7 @@ enum class Keep : std::uint8_t {
   kWrongPart,  // For faults that go with values.
   kEnd,        // For faults in tails.
   kStart,
-  kNothing,    // New values, for faults that go with the shape alone.
+  kNothing,  // New values, for faults that go with the shape alone.
 };
 
 std::vector<Size> run_from(Size first, Size count, Size old_count) {
@@ -36,7 +36,8 @@ std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size 
   };
   for (const Size column : live) take(column / kBlockSize);
   for (Size block = 0; block < problem.shape.blocks(); ++block) {
-    if (problem.sfa.row(row, batch)[block] != kScaleOne.bits || problem.sfb.row(0, batch)[block] != kScaleOne.bits) take(block);
+    if (problem.sfa.row(row, batch)[block] != kScaleOne.bits || problem.sfb.row(0, batch)[block] != kScaleOne.bits)
+      take(block);
   }
   for (Size block = 0; block < problem.shape.blocks(); ++block) take(block);
   Size turn = 0;
@@ -59,7 +60,8 @@ class ShapeShrinker {
       if (attempt(smaller)) break;
     }
     // Each of the ladder's sizes below this one passed, so what is left to gain is less than half.
-    for (auto cut = static_cast<Size>(std::bit_floor(static_cast<std::uint64_t>(size() / step_ / 2))); cut >= 1; cut /= 2) {
+    for (auto cut = static_cast<Size>(std::bit_floor(static_cast<std::uint64_t>(size() / step_ / 2))); cut >= 1;
+         cut /= 2) {
       if (size() > cut * step_) attempt(size() - cut * step_);
     }
   }
@@ -99,7 +101,8 @@ class ShapeShrinker {
     Selection selection = select_all(problem.shape);
     Size first = keep == Keep::kEnd ? size() - smaller : 0;
     if (dimension_.size == &Shape::k) {
-      selection.columns = keep == Keep::kWrongPart ? live_first(problem, row, batch, smaller) : run_from(first, smaller, size());
+      selection.columns =
+          keep == Keep::kWrongPart ? live_first(problem, row, batch, smaller) : run_from(first, smaller, size());
     } else {
       const bool rows = dimension_.size == &Shape::m;
       if (keep == Keep::kWrongPart) first = rows ? row : batch;
@@ -118,7 +121,8 @@ class ShapeShrinker {
 
 void shrink_shape(Shrinker& shrinker) {
   const Dimensions dimensions(shrinker.contract());
-  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k}) ShapeShrinker(shrinker, dimension).run();
+  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k})
+    ShapeShrinker(shrinker, dimension).run();
 }
 
 }  // namespace fp4check

@@ -59,7 +59,9 @@ void clear_range(Shrinker& shrinker, Role role, Size first, Size last) {
   while (first < last && bytes[first] == plain) ++first;
   while (first < last && bytes[last - 1] == plain) --last;
   if (first == last || shrinker.out_of_time()) return;
-  if (shrinker.attempt([&](Call& call) { std::fill_n(&matrix_of(call.problem, role).bytes[first], last - first, plain); })) return;
+  if (shrinker.attempt(
+          [&](Call& call) { std::fill_n(&matrix_of(call.problem, role).bytes[first], last - first, plain); }))
+    return;
   if (last - first == 1) {
     simplify_byte(shrinker, role, first);
     return;
@@ -72,7 +74,8 @@ void clear_range(Shrinker& shrinker, Role role, Size first, Size last) {
 
 void shrink_values(Shrinker& shrinker) {
   const auto for_wrong_row = [&shrinker](void (*edit)(Call&, Size, Size)) {
-    shrinker.attempt([&, row = shrinker.wrong_row(), batch = shrinker.wrong_batch()](Call& call) { edit(call, row, batch); });
+    shrinker.attempt(
+        [&, row = shrinker.wrong_row(), batch = shrinker.wrong_batch()](Call& call) { edit(call, row, batch); });
   };
   shrinker.attempt([](Call& call) {
     for (const Role role : kInputRoles) std::ranges::fill(matrix_of(call.problem, role).bytes, plain_byte(role));

@@ -99,11 +99,13 @@ Failure Triage::minimise(Failure failure, double seconds) {
   Failure small = shrink(lab_, failure, features_, known_, Deadline(seconds));
   if (is_fatal(small.trial.symptom) && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
-  if (small.dependence == Dependence::kChance) small.calls.repeats = std::min<std::int64_t>(small.calls.repeats * 16, 1 << 20);
+  if (small.dependence == Dependence::kChance)
+    small.calls.repeats = std::min<std::int64_t>(small.calls.repeats * 16, 1 << 20);
   Trial again = lab_.run(small.calls, Isolation::kNewProcess);
   if (again.symptom != small.trial.symptom) return failure;
   small.trial = std::move(again);
-  if (small.dependence == Dependence::kEarlierCalls && small.calls.calls.size() == 1) small.dependence = Dependence::kNone;
+  if (small.dependence == Dependence::kEarlierCalls && small.calls.calls.size() == 1)
+    small.dependence = Dependence::kNone;
   return small;
 }
 
@@ -133,7 +135,8 @@ void Triage::investigate(const Failure& seen, const History& history, double sec
 
 void Triage::record(Finding finding) {
   const auto twin = std::ranges::find_if(findings_, [&finding](const Finding& other) {
-    return other.breaches == finding.breaches && std::ranges::find_first_of(other.causes, finding.causes) != other.causes.end();
+    return other.breaches == finding.breaches &&
+           std::ranges::find_first_of(other.causes, finding.causes) != other.causes.end();
   });
   if (twin == findings_.end()) {
     findings_.push_back(std::move(finding));

@@ -13,7 +13,7 @@ namespace fp4check {
 struct Finding {
   std::string property;
   std::string diagnosis;
-  std::vector<std::string> causes;  // Equal for findings of one cause, whatever case showed it.
+  std::vector<std::string> causes;         // Equal for findings of one cause, whatever case showed it.
   std::vector<std::string_view> breaches;  // The contract's keys that the case goes beyond.
   Failure failure;
 

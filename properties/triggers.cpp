@@ -45,8 +45,10 @@ class SizeLearner {
 
   bool fails(const Shape& shape) {
     return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
-      const Symptom symptom = lab_.run(with_new_values(minimal_, shape, pattern, ++seed_, lab_.contract(), known_)).symptom;
-      return symptom == symptom_ || (symptom != Symptom::kNone && !known_.explains({Problem(shape), minimal_.placement}, symptom));
+      const Symptom symptom =
+          lab_.run(with_new_values(minimal_, shape, pattern, ++seed_, lab_.contract(), known_)).symptom;
+      return symptom == symptom_ ||
+             (symptom != Symptom::kNone && !known_.explains({Problem(shape), minimal_.placement}, symptom));
     });
   }
 
@@ -102,7 +104,8 @@ bool KnownFaults::explains(const Call& call, Symptom symptom) const {
   return std::ranges::any_of(triggers_, [&](const Trigger& trigger) {
     // One slip at a tile's edge shows as a crash here and a wrong value there.
     const bool at_an_edge = std::ranges::any_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0; });
-    return trigger.features.empty() && (trigger.symptom == symptom || (at_an_edge && !is_fatal(symptom))) && trigger.holds(call);
+    return trigger.features.empty() && (trigger.symptom == symptom || (at_an_edge && !is_fatal(symptom))) &&
+           trigger.holds(call);
   });
 }
 
@@ -111,13 +114,16 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
   Trigger trigger{symptom};
   const Dimensions dimensions(lab.contract());
   SizeLearner learner(lab, minimal, symptom, known, deadline);
-  for (const Dimension& dimension : {dimensions.k, dimensions.m, dimensions.l}) trigger.sizes.push_back(learner.learn(dimension));
+  for (const Dimension& dimension : {dimensions.k, dimensions.m, dimensions.l})
+    trigger.sizes.push_back(learner.learn(dimension));
 
   std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
   for (const Feature& feature : features) {
     if (!feature.holds(minimal)) continue;
     if (feature.kind == Feature::Kind::kValues) {
-      if (contains(settled, feature.role) || (contains(settled, std::nullopt) && is_scale(feature.role.value_or(Role::kA)))) continue;
+      if (contains(settled, feature.role) ||
+          (contains(settled, std::optional<Role>()) && is_scale(feature.role.value_or(Role::kA))))
+        continue;
       Call without = minimal;
       feature.remove(without);
       if (lab.run(without).symptom == symptom) continue;
@@ -128,9 +134,10 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
   return trigger;
 }
 
-Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed, const Contract& contract,
-                     const KnownFaults& known) {
-  Call fresh = make_call({shape, {pattern, AlphaKind::kOne, call.problem.output, seed}, call.placement, call.launch}, contract);
+Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed,
+                     const Contract& contract, const KnownFaults& known) {
+  Call fresh =
+      make_call({shape, {pattern, AlphaKind::kOne, call.problem.output, seed}, call.placement, call.launch}, contract);
   fresh.problem.alpha = call.problem.alpha;
   known.steer(fresh);
   return fresh;

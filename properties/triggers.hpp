@@ -8,6 +8,7 @@
 #include "properties/features.hpp"
 #include "properties/lab.hpp"
 #include "properties/shapes.hpp"
+#include "properties/values.hpp"
 
 namespace fp4check {
 
@@ -47,8 +48,9 @@ class KnownFaults {
 };
 
 // Experiments on a shrunk call, whose settings are all needed, for the values and sizes that it needs.
-[[nodiscard]] Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std::vector<Feature>& features,
-                                    const KnownFaults& known, const Deadline& deadline);
+[[nodiscard]] Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom,
+                                    const std::vector<Feature>& features, const KnownFaults& known,
+                                    const Deadline& deadline);
 
 // The same call at another shape, with new values that avoid the known faults.
 [[nodiscard]] Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed,

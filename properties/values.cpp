@@ -20,7 +20,9 @@ float draw_alpha(Canvas& canvas) {
   Rng& rng = canvas.rng;
   const double sign = rng.one_in(4) ? -1 : 1;
   const double significand = 1 + rng.fraction();
-  const auto scaled = [sign](double value, int exponent) { return static_cast<float>(sign * std::ldexp(value, exponent)); };
+  const auto scaled = [sign](double value, int exponent) {
+    return static_cast<float>(sign * std::ldexp(value, exponent));
+  };
   if (!canvas.contract.alpha || canvas.recipe.alpha == AlphaKind::kOne) return 1;
   if (canvas.is_fp16()) {  // Smaller or finer ones could underflow a kernel that folds them into a scale.
     if (canvas.recipe.alpha == AlphaKind::kPowerOfTwo) return scaled(1, rng.between(-4, 1));
@@ -100,7 +102,8 @@ void fill_balanced_scales(Canvas& canvas, double row_units) {
     const int row_product = product - rng.between(0, 2);
     std::uint8_t* row = problem.sfa.row(i, n);
     for (std::int64_t s = 0; s < blocks; ++s) {
-      row[s] = scale_byte(row_product - exponents[n * blocks + s] + (row[s] >> 3 & jitter), static_cast<int>(row[s] & a_mantissa));
+      row[s] = scale_byte(row_product - exponents[n * blocks + s] + (row[s] >> 3 & jitter),
+                          static_cast<int>(row[s] & a_mantissa));
     }
   });
 }
@@ -141,9 +144,9 @@ std::int64_t draw_column(std::int64_t k, Rng& rng) {
 Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contract& contract) {
   using namespace values;
   constexpr std::array<void (*)(Canvas&), kPatterns.size()> kPainters{
-      paint_dense,    paint_comb, paint_one_hot,      paint_one_hot_vector, paint_one_block, paint_scale_cycle,
-      paint_constant, paint_tame, paint_zeros,        paint_cancel,         paint_absorb,    paint_ties,
-      paint_large_scales, paint_gaussian, paint_random, paint_nan_scales};
+      paint_dense,        paint_comb,     paint_one_hot, paint_one_hot_vector, paint_one_block, paint_scale_cycle,
+      paint_constant,     paint_tame,     paint_zeros,   paint_cancel,         paint_absorb,    paint_ties,
+      paint_large_scales, paint_gaussian, paint_random,  paint_nan_scales};
   Canvas canvas{Problem(shape), contract, recipe, Rng(recipe.seed)};
   Problem& problem = canvas.problem;
   problem.output = recipe.output;

@@ -41,7 +41,8 @@ class Speller {
       const int weight = 4 * (first_digit + d);
       const int in_sfb = std::min(weight, 17);
       const int in_sfa = std::min(weight - in_sfb, 13);
-      const std::int64_t column = std::min(blocks_[d] * kBlockSize + canvas.rng.below(kBlockSize), canvas.shape().k - 1);
+      const std::int64_t column =
+          std::min(blocks_[d] * kBlockSize + canvas.rng.below(kBlockSize), canvas.shape().k - 1);
       const auto value_code = static_cast<std::uint8_t>(std::max(1, weight - in_sfb - in_sfa));  // 0.5, 1 or 4.
       places_.push_back({column, in_sfa, E2m1{value_code}});
       for (std::int64_t n = 0; n < canvas.shape().l; ++n) {
@@ -140,7 +141,8 @@ void paint_absorb(Canvas& canvas) {
   Rng& rng = canvas.rng;
   // One pair of blocks gets the small scales, and the rest as much more as the accumulator allows.
   const int gap = half == 1 || rng.one_in(4) ? 0 : std::min(headroom, 34);
-  const int small = gap == 34 ? 2 * kLeastExponent : rng.between(-14, std::max(-14, std::min(0, 2 * kMostExponent - gap)));
+  const int small =
+      gap == 34 ? 2 * kLeastExponent : rng.between(-14, std::max(-14, std::min(0, 2 * kMostExponent - gap)));
   const int large = std::min(small + gap, 2 * kMostExponent);
   const std::int64_t small_block = rng.below(half);
   const std::int64_t fine_column = rng.below(kBlockSize);  // Holds halves among the sixes of each block.
@@ -168,7 +170,8 @@ void paint_ties(Canvas& canvas) {
   const bool exact = canvas.contract.accumulate == Accumulator::kExact;
   const bool with_alpha = exact && canvas.may_choose_alpha() && canvas.recipe.alpha == AlphaKind::kAny;
   // Nine digits reach 2^16, just past fp16.
-  const int ceiling = !with_alpha && (canvas.recipe.output == OutputType::kF16 || canvas.is_fp16()) ? 9 : Speller::kMostDigits;
+  const int ceiling =
+      !with_alpha && (canvas.recipe.output == OutputType::kF16 || canvas.is_fp16()) ? 9 : Speller::kMostDigits;
   const int digits = static_cast<int>(std::min<std::int64_t>(canvas.shape().blocks(), ceiling));
   const int first_digit = rng.one_in(2) ? ceiling - digits : rng.between(0, ceiling - digits);
   const Speller speller(canvas, digits, first_digit);

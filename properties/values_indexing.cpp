@@ -103,7 +103,8 @@ void paint_one_block(Canvas& canvas) {
     const auto byte_at = [](std::int64_t column) { return column % 7 == 3 ? 0x17 : 0x77; };
     for (ByteMatrix* matrix : {&problem.a, &problem.b}) {
       for (std::size_t at = 0; at < matrix->bytes.size(); ++at) {
-        matrix->bytes[at] = byte_at(static_cast<std::int64_t>(at) % matrix->columns) | (matrix == &problem.a ? signs : 0);
+        matrix->bytes[at] =
+            byte_at(static_cast<std::int64_t>(at) % matrix->columns) | (matrix == &problem.a ? signs : 0);
       }
     }
   }

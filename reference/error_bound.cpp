@@ -48,9 +48,9 @@ class RowJudge {
     // fp16 hardware always has subnormals; fp32 code is often built to flush them.
     finest_ = arithmetic.accumulator == Accumulator::kFp16 ? 2 * smallest_normal / whole_numbers_ : smallest_normal;
     constexpr double kSmallestValueProduct = 0.25;
-    alpha_is_safe_ = size_ <= format_.max_finite &&
-                     (alpha_.unit * kTermUnit >= finest_ ||
-                      size_ * arithmetic.smallest_scaling * kSmallestValueProduct >= smallest_normal);
+    alpha_is_safe_ =
+        size_ <= format_.max_finite && (alpha_.unit * kTermUnit >= finest_ ||
+                                        size_ * arithmetic.smallest_scaling * kSmallestValueProduct >= smallest_normal);
   }
 
   Allowance operator()(const RowTerms& terms) const {

@@ -80,7 +80,8 @@ class CudaDevice final : public Device {
                 &page_size_, &memory_, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
             "asking for the GPU's page size");
     require(cudaDeviceGetAttribute(&grid_.blocks, cudaDevAttrMultiProcessorCount, 0), "querying the GPU");
-    require(cudaDeviceGetAttribute(&grid_.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0), "querying the GPU");
+    require(cudaDeviceGetAttribute(&grid_.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0),
+            "querying the GPU");
     require(prepare_transfers(grid_), "loading the harness's kernels");
     require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
   }
@@ -133,7 +134,8 @@ class CudaDevice final : public Device {
     std::uint8_t* staged = staged_.at_least(size);
     const std::size_t direct = size > kPinnedLimit ? job.image.size() : 0;
     const std::size_t skipped = direct > 0 ? pieces_at : 0;
-    if (direct > 0) require(cudaMemcpyAsync(staged, job.image.data(), direct, cudaMemcpyHostToDevice, stream_), "uploading");
+    if (direct > 0)
+      require(cudaMemcpyAsync(staged, job.image.data(), direct, cudaMemcpyHostToDevice, stream_), "uploading");
     std::uint8_t* pinned = upload_.at_least(size - skipped);
     std::memcpy(pinned, job.image.data(), job.image.size() - direct);
     std::memcpy(pinned + (pieces_at - skipped), job.pieces.data(), job.pieces.size_bytes());

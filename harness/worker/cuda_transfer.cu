@@ -33,8 +33,8 @@ __device__ void copy(int piece, std::uint8_t* to, const std::uint8_t* from, std:
       [=](std::int64_t at) { to[at] = from[at]; });
 }
 
-__global__ void __launch_bounds__(kThreads) fp4check_place(Transfer transfer, bool decoy, std::uint32_t shared_word,
-                                                           int shared_words) {
+__global__ void __launch_bounds__(kThreads)
+    fp4check_place(Transfer transfer, bool decoy, std::uint32_t shared_word, int shared_words) {
   extern __shared__ std::uint32_t shared[];
   volatile std::uint32_t* words = shared;
   for (int i = static_cast<int>(threadIdx.x); i < shared_words; i += kThreads) words[i] = shared_word;

@@ -58,7 +58,7 @@ void watch_for_faults() {
   static std::array<char, 1 << 16> stack;  // The kernel may have overflowed its own.
   const stack_t alternate{.ss_sp = stack.data(), .ss_size = stack.size()};
   sigaltstack(&alternate, nullptr);
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = report_fault;
   action.sa_flags = static_cast<int>(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND);
   sigaction(SIGSEGV, &action, nullptr);
@@ -66,7 +66,8 @@ void watch_for_faults() {
 }
 
 std::uint8_t* map_shared(std::size_t at, std::size_t size, int protection) {
-  void* memory = mmap(nullptr, size, protection, MAP_SHARED | MAP_NORESERVE, protocol::kSharedFd, static_cast<off_t>(at));
+  void* memory =
+      mmap(nullptr, size, protection, MAP_SHARED | MAP_NORESERVE, protocol::kSharedFd, static_cast<off_t>(at));
   if (memory == MAP_FAILED) throw CannotCheck(std::string("cannot map shared memory: ") + std::strerror(errno));
   return static_cast<std::uint8_t*>(memory);
 }
@@ -111,13 +112,14 @@ class Caller {
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
     const std::int64_t c_bytes = c.back().position + c.back().size - c.front().position;
-    const JobResult result = device_->run({{request_memory_ + protocol::kImageAt, static_cast<std::size_t>(request.image_bytes)},
-                                           pieces,
-                                           c.front().position,
-                                           {result_memory_, static_cast<std::size_t>(c_bytes)},
-                                           request.launch,
-                                           request.shared_memory,
-                                           call_kernel});
+    const JobResult result =
+        device_->run({{request_memory_ + protocol::kImageAt, static_cast<std::size_t>(request.image_bytes)},
+                      pieces,
+                      c.front().position,
+                      {result_memory_, static_cast<std::size_t>(c_bytes)},
+                      request.launch,
+                      request.shared_memory,
+                      call_kernel});
     return describe(result);
   }
 
@@ -190,7 +192,8 @@ void fp4check_worker_note(int note, const char* text) {
   constexpr std::size_t kPiece = sizeof(Reply::text) - 1;
   const std::string_view whole = text;
   for (std::size_t at = 0; at == 0 || at < whole.size(); at += kPiece) {
-    fp4check::worker::send(fp4check::worker::with_text({.event = Event::kNote, .value = note}, whole.substr(at, kPiece)));
+    fp4check::worker::send(
+        fp4check::worker::with_text({.event = Event::kNote, .value = note}, whole.substr(at, kPiece)));
   }
 }
 

@@ -18,7 +18,7 @@ struct Extras {
 // A kernel, in whatever language. A hook that fails gives its reason to fp4check_worker_explain.
 struct Hooks {
   int (*fork)();
-  int (*load)();  // Returns a HookStatus.
+  int (*load)();                                                      // Returns a HookStatus.
   int (*gemv)(const fp4check_gemv_args* args, const Extras* extras);  // An fp4check_status or a HookStatus.
 };
 

@@ -28,7 +28,9 @@ class SlotFinder {
 
   std::optional<Size> find() {
     const Size base = is_scale(role_) ? 32 : 7;
-    const auto code_of = [this](Size digit) { return static_cast<std::uint8_t>(is_scale(role_) ? kScaleOne.bits - digit : 1 + digit); };
+    const auto code_of = [this](Size digit) {
+      return static_cast<std::uint8_t>(is_scale(role_) ? kScaleOne.bits - digit : 1 + digit);
+    };
     Size slot = 0;
     for (Size weight = 1; weight < slots() || weight == 1; weight *= base) {
       const std::optional<double> seen = measure([&](Size other) { return code_of(other / weight % base); });
@@ -50,7 +52,8 @@ class SlotFinder {
   template <typename CodeAt>
   std::optional<double> measure(CodeAt code_at) {
     const std::span<std::uint8_t> bytes = image_.bytes_of(role_);
-    for (Size at = 0; at < std::ssize(bytes); ++at) bytes[at] = is_scale(role_) ? code_at(at) : code_at(2 * at) | code_at(2 * at + 1) << 4;
+    for (Size at = 0; at < std::ssize(bytes); ++at)
+      bytes[at] = is_scale(role_) ? code_at(at) : code_at(2 * at) | code_at(2 * at + 1) << 4;
     return probe_.measure(image_);
   }
 
@@ -69,23 +72,28 @@ struct Misread {
 std::optional<std::string> assumed_layout(const Misread& misread) {
   const Layout& real = misread.tensor.layout;
   const Extents& size = misread.tensor.extents;
-  const auto gives_offset = [&](const Layout& layout) { return layout.offset(misread.row, misread.column, misread.batch, size.columns) == misread.offset; };
+  const auto gives_offset = [&](const Layout& layout) {
+    return layout.offset(misread.row, misread.column, misread.batch, size.columns) == misread.offset;
+  };
   const auto with = [&real](Axis axis, Size stride) {
     Layout layout = real;
     stride_of(layout, axis) = stride;
     return layout;
   };
   const Layout dense = dense_layout(real.tiling, size.rows, size.columns);
-  if (real.offset(misread.row, misread.column, misread.batch, size.columns) % (Size{1} << 32) == misread.offset) return "its offset is cut to 32 bits";
+  if (real.offset(misread.row, misread.column, misread.batch, size.columns) % (Size{1} << 32) == misread.offset)
+    return "its offset is cut to 32 bits";
   if (real.tiling == Tiling::kLinear) {
     if (gives_offset(with(Axis::kRow, dense.row_stride))) return "its row stride is ignored";
     if (gives_offset(with(Axis::kColumn, 1))) return "its column stride is ignored";
   }
-  if (gives_offset(with(Axis::kBatch, dense.batch_stride)) || (real.row_stride > 0 && gives_offset(with(Axis::kBatch, size.rows * real.row_stride)))) {
+  if (gives_offset(with(Axis::kBatch, dense.batch_stride)) ||
+      (real.row_stride > 0 && gives_offset(with(Axis::kBatch, size.rows * real.row_stride)))) {
     return "its batch stride is ignored";
   }
   if (gives_offset(dense)) return "its strides are ignored";
-  if (real.tiling != Tiling::kLinear && gives_offset(with(Axis::kBatch, size.rows * round_up(size.columns, kTileColumns)))) {
+  if (real.tiling != Tiling::kLinear &&
+      gives_offset(with(Axis::kBatch, size.rows * round_up(size.columns, kTileColumns)))) {
     return "its batch stride is worked out from rows that are not padded to the tile";
   }
   for (const Tiling tiling : {Tiling::kLinear, Tiling::k128x4, Tiling::k8x4}) {
@@ -114,7 +122,9 @@ std::optional<Element> element_at(const TensorImage& tensor, Size position) {
 }
 
 std::string name_element(Role role, const Element& element, const Shape& shape) {
-  std::string text = is_vector(role) && element.row == 0 ? "" : fmt::format("{}row {}, ", is_vector(role) ? "spare " : "", element.row);
+  std::string text = is_vector(role) && element.row == 0
+                         ? ""
+                         : fmt::format("{}row {}, ", is_vector(role) ? "spare " : "", element.row);
   text += fmt::format("{} {}", is_scale(role) ? "block" : "k =", element.column);
   return shape.l > 1 ? fmt::format("{}, batch {}", text, element.batch) : text;
 }
@@ -134,24 +144,33 @@ Explanation check_role(const Probe& probe, Role role, Size column) {
   if (read) read->column = read->column * per_byte + *slot % per_byte;
   const Placement& placement = probe.call().placement;
   const TensorPlacement& own = placement[original_of(role)];
-  const bool unusual = layout_kinds(own).front() != LayoutKind::kDense || tensor.layout.tiling != Tiling::kLinear || own.alignment < kRoomyAlignment;
+  const bool unusual = layout_kinds(own).front() != LayoutKind::kDense || tensor.layout.tiling != Tiling::kLinear ||
+                       own.alignment < kRoomyAlignment;
   if (position == right_position) {
-    return Diagnosis{"equivalence", {"nibbles"}, fmt::format("the nibbles of a or of b are swapped: a at k = {} meets b at k = {}", read->column, column)};
+    return Diagnosis{
+        "equivalence",
+        {"nibbles"},
+        fmt::format("the nibbles of a or of b are swapped: a at k = {} meets b at k = {}", read->column, column)};
   }
   if (!is_scale(role) && !unusual && read && read->row == wanted.row && read->batch == wanted.batch) {
     // A product cannot tell which of its factors was moved.
-    return Diagnosis{"equivalence", {"order"}, fmt::format("a or b is read out of order: {} at k = {} meets the other at k = {}", name_of(role), read->column, column)};
+    return Diagnosis{"equivalence",
+                     {"order"},
+                     fmt::format("a or b is read out of order: {} at k = {} meets the other at k = {}", name_of(role),
+                                 read->column, column)};
   }
   const Shape& shape = probe.problem().shape;
   const Size offset = tensor.offset_at(position);
   std::string text = fmt::format("{} for {} is read from {}", name_of(role), name_element(role, wanted, shape),
                                  read ? name_element(role, *read, shape) : fmt::format("padding (byte {})", offset));
-  if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset})) text += ": " + *layout;
+  if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset}))
+    text += ": " + *layout;
   return Diagnosis{unusual ? "placement" : "equivalence", {fmt::format("address {}", name_of(role))}, text};
 }
 
 std::string_view padding_name(Padding padding) {
-  constexpr std::array<std::string_view, kPaddings.size()> kNames{"the spare nibble", "a gap", "an unused tile slot", "a spare row", "memory"};
+  constexpr std::array<std::string_view, kPaddings.size()> kNames{"the spare nibble", "a gap", "an unused tile slot",
+                                                                  "a spare row", "memory"};
   return kNames[static_cast<std::size_t>(padding)];
 }
 
@@ -192,9 +211,10 @@ Explanation explain_padding(const Probe& probe) {
     if (owners.empty()) owners = "an input";
     const bool outside = padding == Padding::kSurroundings;
     const std::string_view effect = std::isnan(probe.got()) ? "a NaN there makes the output NaN" : "it is summed";
-    return Diagnosis{outside ? "memory" : "padding",
-                     {outside ? "overrun" : fmt::format("padding {}", padding_name(padding))},
-                     fmt::format("{} {} {} is read, and {}", padding_name(padding), outside ? "outside" : "of", owners, effect)};
+    return Diagnosis{
+        outside ? "memory" : "padding",
+        {outside ? "overrun" : fmt::format("padding {}", padding_name(padding))},
+        fmt::format("{} {} {} is read, and {}", padding_name(padding), outside ? "outside" : "of", owners, effect)};
   }
   return std::nullopt;
 }

@@ -32,28 +32,53 @@ struct Model {
 };
 
 constexpr auto kModels = std::to_array<Model>({
-    {"equivalence", "alpha", "alpha is ignored", [](double sum, double, OutputType type) { return rounded(sum, type); }},
-    {"equivalence", "alpha", "the sum is divided by alpha, not multiplied", [](double sum, double alpha, OutputType type) { return rounded(sum / alpha, type); }},
-    {"equivalence", "alpha", "alpha is applied twice", [](double sum, double alpha, OutputType type) { return rounded(sum * alpha * alpha, type); }},
-    {"equivalence", "alpha", "alpha's sign is lost", [](double sum, double alpha, OutputType type) { return rounded(sum * std::abs(alpha), type); }},
-    {"equivalence", "alpha", "alpha is rounded to fp16", [](double sum, double alpha, OutputType type) { return rounded(sum * rounded(alpha, OutputType::kF16), type); }},
-    {"equivalence", "alpha", "alpha is rounded to bf16", [](double sum, double alpha, OutputType type) { return rounded(sum * rounded(alpha, OutputType::kBf16), type); }},
-    {"equivalence", "type", "the output is written in fp16's encoding", [](double sum, double alpha, OutputType type) { return decode(round_to_output(sum * alpha, OutputType::kF16), type); }},
-    {"equivalence", "type", "the output is written in bf16's encoding", [](double sum, double alpha, OutputType type) { return decode(round_to_output(sum * alpha, OutputType::kBf16), type); }},
-    {"equivalence", "rounding", "an output that should be infinite saturates at the largest number", [](double sum, double alpha, OutputType type) { return std::clamp(rounded(sum * alpha, type), -format_of(type).max_finite, format_of(type).max_finite); }},
-    {"equivalence", "rounding", "subnormal outputs are flushed to zero", [](double sum, double alpha, OutputType type) {
+    {"equivalence", "alpha", "alpha is ignored",
+     [](double sum, double, OutputType type) { return rounded(sum, type); }},
+    {"equivalence", "alpha", "the sum is divided by alpha, not multiplied",
+     [](double sum, double alpha, OutputType type) { return rounded(sum / alpha, type); }},
+    {"equivalence", "alpha", "alpha is applied twice",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * alpha * alpha, type); }},
+    {"equivalence", "alpha", "alpha's sign is lost",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * std::abs(alpha), type); }},
+    {"equivalence", "alpha", "alpha is rounded to fp16",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * rounded(alpha, OutputType::kF16), type); }},
+    {"equivalence", "alpha", "alpha is rounded to bf16",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * rounded(alpha, OutputType::kBf16), type); }},
+    {"equivalence", "type", "the output is written in fp16's encoding",
+     [](double sum, double alpha, OutputType type) {
+       return decode(round_to_output(sum * alpha, OutputType::kF16), type);
+     }},
+    {"equivalence", "type", "the output is written in bf16's encoding",
+     [](double sum, double alpha, OutputType type) {
+       return decode(round_to_output(sum * alpha, OutputType::kBf16), type);
+     }},
+    {"equivalence", "rounding", "an output that should be infinite saturates at the largest number",
+     [](double sum, double alpha, OutputType type) {
+       return std::clamp(rounded(sum * alpha, type), -format_of(type).max_finite, format_of(type).max_finite);
+     }},
+    {"equivalence", "rounding", "subnormal outputs are flushed to zero",
+     [](double sum, double alpha, OutputType type) {
        const double output = rounded(sum * alpha, type);
        return std::abs(output) < std::ldexp(1.0, format_of(type).min_exponent) ? 0 : output;
      }},
-    {"equivalence", "rounding", "the output rounds ties away from zero, not to even", [](double sum, double alpha, OutputType type) { return rounded(sum * alpha * (1 + 0x1p-50), type); }},
-    {"equivalence", "rounding", "the output is rounded toward zero, not to nearest", [](double sum, double alpha, OutputType type) { return directed(sum * alpha, type, false); }},
-    {"equivalence", "rounding", "the output is rounded away from zero, not to nearest", [](double sum, double alpha, OutputType type) { return directed(sum * alpha, type, true); }},
-    {"overflow", "fp16 sum", "the sum passes through fp16 before alpha is applied", [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF16) * alpha, type); }},
-    {"equivalence", "rounding", "the result is rounded to fp16 on its way to the output", [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF16), type); }},
-    {"equivalence", "rounding", "the result is rounded to bf16 on its way to the output", [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kBf16), type); }},
-    {"equivalence", "rounding", "the result is rounded twice, first to fp32", [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF32), type); }},
-    {"equivalence", "rounding", "the sum is rounded to fp32 before alpha is applied, which rounds twice", [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF32) * alpha, type); }},
-    {"equivalence", "rounding", "the result is rounded twice, first to fp64", [](double sum, double alpha, OutputType type) { return rounded(sum * alpha, type); }},
+    {"equivalence", "rounding", "the output rounds ties away from zero, not to even",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * alpha * (1 + 0x1p-50), type); }},
+    {"equivalence", "rounding", "the output is rounded toward zero, not to nearest",
+     [](double sum, double alpha, OutputType type) { return directed(sum * alpha, type, false); }},
+    {"equivalence", "rounding", "the output is rounded away from zero, not to nearest",
+     [](double sum, double alpha, OutputType type) { return directed(sum * alpha, type, true); }},
+    {"overflow", "fp16 sum", "the sum passes through fp16 before alpha is applied",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF16) * alpha, type); }},
+    {"equivalence", "rounding", "the result is rounded to fp16 on its way to the output",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF16), type); }},
+    {"equivalence", "rounding", "the result is rounded to bf16 on its way to the output",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kBf16), type); }},
+    {"equivalence", "rounding", "the result is rounded twice, first to fp32",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF32), type); }},
+    {"equivalence", "rounding", "the sum is rounded to fp32 before alpha is applied, which rounds twice",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF32) * alpha, type); }},
+    {"equivalence", "rounding", "the result is rounded twice, first to fp64",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * alpha, type); }},
 });
 
 // An output whose sum no sound accumulator can have changed.
@@ -62,12 +87,15 @@ struct Sample {
   float alpha;
 };
 
-void add_samples(const Probe& probe, const Call& call, const std::vector<OutputBits>& outputs, std::vector<Sample>& samples) {
+void add_samples(const Probe& probe, const Call& call, const std::vector<OutputBits>& outputs,
+                 std::vector<Sample>& samples) {
   if (outputs.empty()) return;
   const Problem& problem = call.problem;
   const RowTerms terms = fast_row_terms(view_of(problem))[probe.index()];
-  const bool exact = allowance_for(terms, {probe.scene().lab.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
-  if (exact && !terms.nan) samples.push_back({real_value(terms.sum), decode(outputs[probe.index()], problem.output), problem.alpha});
+  const bool exact =
+      allowance_for(terms, {probe.scene().lab.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
+  if (exact && !terms.nan)
+    samples.push_back({real_value(terms.sum), decode(outputs[probe.index()], problem.output), problem.alpha});
 }
 
 // One case fits several models by chance, so others are gathered at the same shape.
@@ -88,7 +116,8 @@ bool predicts(const Model& model, const Sample& sample, OutputType type) {
   // Where alpha is no power of two, sound arithmetic has roundings of its own.
   int exponent = 0;
   const bool inexact = model.cause == "alpha" && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
-  return inexact && std::abs(predicted - sample.output) <= std::ldexp(std::abs(predicted), type == OutputType::kF32 ? -21 : 1 - format_of(type).precision);
+  return inexact && std::abs(predicted - sample.output) <=
+                        std::ldexp(std::abs(predicted), type == OutputType::kF32 ? -21 : 1 - format_of(type).precision);
 }
 
 struct Block {
@@ -100,7 +129,8 @@ std::vector<Block> blocks_of(const Probe& probe) {
   std::vector<Block> blocks(problem.shape.blocks());
   for (Size j = 0; j < problem.shape.k; ++j) {
     Block& block = blocks[j / kBlockSize];
-    block.dot += decode(value_at(problem.a.row(probe.row(), probe.batch()), j)) * decode(value_at(problem.b.row(0, probe.batch()), j));
+    block.dot += decode(value_at(problem.a.row(probe.row(), probe.batch()), j)) *
+                 decode(value_at(problem.b.row(0, probe.batch()), j));
     block.sfa = decode(E4m3{problem.sfa.row(probe.row(), probe.batch())[j / kBlockSize]});
     block.sfb = decode(E4m3{problem.sfb.row(0, probe.batch())[j / kBlockSize]});
   }
@@ -114,12 +144,14 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
   std::vector<Sample> samples;
   add_samples(probe, probe.call(), probe.trial().observation.outputs, samples);
   const auto fits = [&](const Model& model) {
-    return !samples.empty() && std::ranges::all_of(samples, [&](const Sample& sample) { return predicts(model, sample, type); });
+    return !samples.empty() &&
+           std::ranges::all_of(samples, [&](const Sample& sample) { return predicts(model, sample, type); });
   };
   if (std::ranges::none_of(kModels, fits)) return std::nullopt;
   add_witnesses(probe, samples);
   const auto model = std::ranges::find_if(kModels, fits);
-  if (model != kModels.end()) return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
+  if (model != kModels.end())
+    return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
   // Only the failing alpha may be mishandled.
   if (probe.problem().alpha != 1 && predicts(kModels.front(), samples.front(), type) && probe.answer() == 0) {
     return Diagnosis{"equivalence", {"alpha"}, fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
@@ -130,10 +162,13 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
 Explanation explain_non_finite(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (std::isnan(probe.answer())) {
-    return Diagnosis{"equivalence", {"nan lost"}, "a NaN scale does not reach the output when its block's values are zero"};
+    return Diagnosis{
+        "equivalence", {"nan lost"}, "a NaN scale does not reach the output when its block's values are zero"};
   }
   if (std::isfinite(probe.got())) return std::nullopt;
-  const auto holds_nan = [](const ByteMatrix& scales) { return std::ranges::any_of(scales.bytes, [](std::uint8_t byte) { return is_nan(E4m3{byte}); }); };
+  const auto holds_nan = [](const ByteMatrix& scales) {
+    return std::ranges::any_of(scales.bytes, [](std::uint8_t byte) { return is_nan(E4m3{byte}); });
+  };
   if (holds_nan(problem.sfa) || holds_nan(problem.sfb)) {
     return Diagnosis{"equivalence", {"nan leak"}, "a NaN scale of another row or batch makes this output NaN"};
   }
@@ -144,19 +179,26 @@ Explanation explain_non_finite(const Probe& probe) {
   if (!calm || !std::isfinite(*calm)) return std::nullopt;
 
   const auto overflow = [&](std::string_view cause, const std::string& text) {
-    return Diagnosis{"overflow", {std::string(cause)}, fmt::format("{}, so it gives {} where the answer is {}", text, number(probe.got()), number(probe.answer()))};
+    return Diagnosis{
+        "overflow",
+        {std::string(cause)},
+        fmt::format("{}, so it gives {} where the answer is {}", text, number(probe.got()), number(probe.answer()))};
   };
   for (const Block& block : blocks_of(probe)) {
     if (std::abs(block.sfa * block.sfb) > kFp16Max) {
-      return overflow("scale product", fmt::format("scale product overflows fp16: {} * {} is past 65504", number(block.sfa), number(block.sfb)));
+      return overflow("scale product", fmt::format("scale product overflows fp16: {} * {} is past 65504",
+                                                   number(block.sfa), number(block.sfb)));
     }
     for (const auto& [name, scale] : {std::pair("sfa", block.sfa), std::pair("sfb", block.sfb)}) {
       if (std::abs(block.dot * scale) <= kFp16Max) continue;
-      return overflow("block product", fmt::format("a block's dot product times {} overflows fp16: {} * {} is past 65504", name, number(block.dot), number(scale)));
+      return overflow("block product",
+                      fmt::format("a block's dot product times {} overflows fp16: {} * {} is past 65504", name,
+                                  number(block.dot), number(scale)));
     }
   }
   const bool large = real_value(fast_row_terms(view_of(problem))[probe.index()].magnitude) > kFp16Max;
-  return large ? overflow("fp16 sum", "a partial sum overflows fp16") : overflow("overflow", "something overflows on the way");
+  return large ? overflow("fp16 sum", "a partial sum overflows fp16")
+               : overflow("overflow", "something overflows on the way");
 }
 
 Explanation explain_precision(const Probe& probe) {
@@ -171,10 +213,12 @@ Explanation explain_precision(const Probe& probe) {
     if (probe.measure(probe.one_term(column)) != 1) return std::nullopt;
   }
   const int needed = std::bit_width(static_cast<std::uint64_t>(terms.magnitude >> terms.grain));
-  return Diagnosis{"equivalence", {"precision", "rounding", "fp16 sum"},
-                   fmt::format("the sum is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
-                               "more than accumulate = \"{}\" allows",
-                               needed, kept_bits, name_of(probe.scene().lab.contract().accumulate))};
+  return Diagnosis{
+      "equivalence",
+      {"precision", "rounding", "fp16 sum"},
+      fmt::format("the sum is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
+                  "more than accumulate = \"{}\" allows",
+                  needed, kept_bits, name_of(probe.scene().lab.contract().accumulate))};
 }
 
 }  // namespace fp4check::diagnosis

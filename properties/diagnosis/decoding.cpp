@@ -15,7 +15,9 @@ class Decoder {
   Decoder(const Probe& probe, Role role, Size column) : probe_(probe), role_(role), column_(column) {}
 
   // What the failing case has at this column.
-  std::uint8_t own_code() const { return is_scale(role_) ? own_row()[column_ / kBlockSize] : value_at(own_row(), column_).bits; }
+  std::uint8_t own_code() const {
+    return is_scale(role_) ? own_row()[column_ / kBlockSize] : value_at(own_row(), column_).bits;
+  }
   std::uint8_t own_byte() const { return own_row()[column_ / kElementsPerByte]; }
 
   double meaning(Size code) const {
@@ -54,9 +56,13 @@ class Decoder {
   }
 
  private:
-  const std::uint8_t* own_row() const { return matrix_of(probe_.problem(), role_).row(is_vector(role_) ? 0 : probe_.row(), probe_.batch()); }
+  const std::uint8_t* own_row() const {
+    return matrix_of(probe_.problem(), role_).row(is_vector(role_) ? 0 : probe_.row(), probe_.batch());
+  }
 
-  static std::optional<double> unless_right(std::optional<double> seen, double right) { return seen && !same(*seen, right) ? seen : std::nullopt; }
+  static std::optional<double> unless_right(std::optional<double> seen, double right) {
+    return seen && !same(*seen, right) ? seen : std::nullopt;
+  }
 
   const Probe& probe_;
   Role role_;
@@ -76,12 +82,15 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   if (!acts_as) {
     const std::optional<double> in_byte = is_scale(role) ? std::nullopt : decoder.misreading_of_byte();
     if (!in_byte) return std::nullopt;
-    return Diagnosis{"equivalence", {fmt::format("decode {}", name_of(role))},
-                     fmt::format("in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
-                                 column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)))};
+    return Diagnosis{
+        "equivalence",
+        {fmt::format("decode {}", name_of(role))},
+        fmt::format("in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
+                    column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)))};
   }
   // One decoder often serves both operands.
-  const Role partner = is_scale(role) ? (role == Role::kSfa ? Role::kSfb : Role::kSfa) : (role == Role::kA ? Role::kB : Role::kA);
+  const Role partner =
+      is_scale(role) ? (role == Role::kSfa ? Role::kSfb : Role::kSfa) : (role == Role::kA ? Role::kB : Role::kA);
   const std::optional<double> partner_acts_as = Decoder(probe, partner, column).misreading(code);
   const bool shared = partner_acts_as && same(*partner_acts_as, *acts_as);
 
@@ -91,10 +100,13 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   Diagnosis diagnosis{"equivalence", {cause(role)}};
   if (shared) diagnosis.causes.push_back(cause(partner));
   std::erase(others, code);
-  diagnosis.text = fmt::format(fmt::runtime(is_scale(role) ? "{} byte 0x{:02X}{} acts as {}, not {}" : "{} code 0x{:X}{} acts as {}, not {}"),
-                               name_of(role), code, place_text(role, column), number(*acts_as), number(decoder.meaning(code)));
+  diagnosis.text = fmt::format(
+      fmt::runtime(is_scale(role) ? "{} byte 0x{:02X}{} acts as {}, not {}" : "{} code 0x{:X}{} acts as {}, not {}"),
+      name_of(role), code, place_text(role, column), number(*acts_as), number(decoder.meaning(code)));
   if (*acts_as != 0 && *acts_as == -decoder.meaning(code)) diagnosis.text += ": its sign is lost";
-  if (!others.empty()) diagnosis.text += fmt::format("; {} {} wrong too", describe_indices(others, 0, true), others.size() == 1 ? "is" : "are");
+  if (!others.empty())
+    diagnosis.text +=
+        fmt::format("; {} {} wrong too", describe_indices(others, 0, true), others.size() == 1 ? "is" : "are");
   if (shared) diagnosis.text += fmt::format("; the same holds for {}", name_of(partner));
   return diagnosis;
 }

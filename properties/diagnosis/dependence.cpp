@@ -44,15 +44,19 @@ Diagnosis explain_earlier_calls(const Scene& scene) {
   if (alike && failure.trial.symptom == Symptom::kWrongOutput) {
     const std::vector<std::string_view> stale = stale_inputs(scene, earlier.problem, now.problem);
     if (!stale.empty()) {
-      return {"state", {"state"},
-              fmt::format("it uses the earlier call's {}: a stale cache hides new contents{}", fmt::join(stale, " and "),
-                          earlier.placement == now.placement ? " at the same addresses" : "")};
+      return {
+          "state",
+          {"state"},
+          fmt::format("it uses the earlier call's {}: a stale cache hides new contents{}", fmt::join(stale, " and "),
+                      earlier.placement == now.placement ? " at the same addresses" : "")};
     }
   }
   std::string other = alike ? "of the same shape" : "of shape " + to_string(earlier.problem.shape);
   if (alike && earlier.placement != now.placement) other += " with other strides";
-  const std::string effect = failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(scene).text;
-  return {"state", {"state"}, fmt::format("something is left over from an earlier call: after one {}, {}", other, effect)};
+  const std::string effect =
+      failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(scene).text;
+  return {
+      "state", {"state"}, fmt::format("something is left over from an earlier call: after one {}, {}", other, effect)};
 }
 
 }  // namespace
@@ -61,7 +65,9 @@ Diagnosis explain_dependence(const Scene& scene) {
   const Failure& failure = scene.failure;
   if (failure.dependence == Dependence::kEarlierCalls) return explain_earlier_calls(scene);
   if (failure.dependence == Dependence::kFirstCall) {
-    return {"state", {"first call"}, "the first call in a process fails, and later equal ones do not: its set-up comes too late"};
+    return {"state",
+            {"first call"},
+            "the first call in a process fails, and later equal ones do not: its set-up comes too late"};
   }
   const bool seen_once = failure.dependence == Dependence::kUnknown;
   if (failure.trial.symptom != Symptom::kWrongOutput) {
@@ -69,8 +75,11 @@ Diagnosis explain_dependence(const Scene& scene) {
     diagnosis.text += seen_once ? "; this was seen once and did not come again" : "; equal calls do not always do so";
     return diagnosis;
   }
-  if (seen_once) return {"state", {"chance"}, "unexplained: an output was wrong once, and not when the call was made again"};
-  return {"state", {"chance"}, "equal calls give different results, some of them wrong, as a race or a hidden counter would"};
+  if (seen_once)
+    return {"state", {"chance"}, "unexplained: an output was wrong once, and not when the call was made again"};
+  return {"state",
+          {"chance"},
+          "equal calls give different results, some of them wrong, as a race or a hidden counter would"};
 }
 
 }  // namespace fp4check::diagnosis

@@ -52,16 +52,21 @@ Diagnosis explain_launch(const Scene& scene) {
   const Failure& failure = scene.failure;
   const Observation& observation = failure.trial.observation;
   if (failure.call().launch == Launch::kGraph) {
-    if (observation.ending != Ending::kReturned) return {"graph", {"graph"}, "the call cannot be captured in a graph: " + observation.message};
+    if (observation.ending != Ending::kReturned)
+      return {"graph", {"graph"}, "the call cannot be captured in a graph: " + observation.message};
     const std::string_view sign = failure.trial.wrote_outputs
                                       ? "gives wrong outputs, so something was fixed at capture or left out of it"
                                       : "writes no output, so the work is not on the caller's stream";
-    return {"graph", {failure.trial.wrote_outputs ? "graph" : "stream"}, fmt::format("a graph replayed over new values {}", sign)};
+    return {"graph",
+            {failure.trial.wrote_outputs ? "graph" : "stream"},
+            fmt::format("a graph replayed over new values {}", sign)};
   }
-  return {"stream", {"stream"},
-          failure.trial.wrote_outputs
-              ? "the work does not wait for earlier work on the caller's stream, and reads inputs that are not there yet"
-              : "the work is not ordered on the caller's stream: when that stream is done, the outputs are not there"};
+  return {
+      "stream",
+      {"stream"},
+      failure.trial.wrote_outputs
+          ? "the work does not wait for earlier work on the caller's stream, and reads inputs that are not there yet"
+          : "the work is not ordered on the caller's stream: when that stream is done, the outputs are not there"};
 }
 
 }  // namespace
@@ -70,7 +75,9 @@ Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial
   if (reads_unwritten_shared_memory(scene, call)) return explain_shared_memory(scene, call);
   const Probe probe(scene, call, trial);
   if (Explanation explanation = first_that_fits(probe)) return *explanation;
-  return {"equivalence", {"unexplained"}, fmt::format("unexplained: it gives {} where the answer is {}", number(probe.got()), number(probe.answer()))};
+  return {"equivalence",
+          {"unexplained"},
+          fmt::format("unexplained: it gives {} where the answer is {}", number(probe.got()), number(probe.answer()))};
 }
 
 }  // namespace diagnosis

@@ -6,7 +6,9 @@
 namespace fp4check::diagnosis {
 namespace {
 
-std::int64_t size_of(const Scene& scene, Role role) { return make_image(scene.failure.call(), scene.lab.protocol())[role].size; }
+std::int64_t size_of(const Scene& scene, Role role) {
+  return make_image(scene.failure.call(), scene.lab.protocol())[role].size;
+}
 
 std::string place_of(const Spot& spot, std::int64_t size) {
   const std::string_view name = name_of(spot.role);
@@ -49,7 +51,8 @@ Diagnosis explain_crash(const Scene& scene) {
   };
   // Shrinking took away every guard, huge stride and misalignment that the crash does not need.
   if (const auto far = only_role([](const TensorPlacement& tensor) { return tensor.far_axis.has_value(); })) {
-    return {"placement", {fmt::format("far {}", name_of(*far))},
+    return {"placement",
+            {fmt::format("far {}", name_of(*far))},
             fmt::format("{}'s {} offset wraps at 2^{} bytes, as 32-bit arithmetic would: {}", name_of(*far),
                         name_of(*placement[*far].far_axis), placement[*far].far_bits, observation.message)};
   }
@@ -57,16 +60,23 @@ Diagnosis explain_crash(const Scene& scene) {
   if (guarded) {
     const bool writes = observation.fault ? observation.fault_is_write : *guarded == Role::kC;
     const std::string place =
-        observation.fault ? place_of(*observation.fault, size_of(scene, observation.fault->role))
-                          : fmt::format("{} of {}", placement[*guarded].guard == Guard::kAfter ? "past the end" : "before the start", name_of(*guarded));
-    Diagnosis diagnosis{"memory", {fmt::format("{} {}", writes ? "writes" : "reads outside", name_of(*guarded))},
+        observation.fault
+            ? place_of(*observation.fault, size_of(scene, observation.fault->role))
+            : fmt::format("{} of {}", placement[*guarded].guard == Guard::kAfter ? "past the end" : "before the start",
+                          name_of(*guarded));
+    Diagnosis diagnosis{"memory",
+                        {fmt::format("{} {}", writes ? "writes" : "reads outside", name_of(*guarded))},
                         fmt::format("it {} {}", writes ? "writes" : "reads", place)};
     add_unguarded_effect(scene, diagnosis);
     return diagnosis;
   }
-  if (const auto askew = only_role([](const TensorPlacement& tensor) { return tensor.guard == Guard::kNone && tensor.alignment < kRoomyAlignment; })) {
-    return {"placement", {fmt::format("alignment {}", name_of(*askew))},
-            fmt::format("it crashes on a base of {} that is not aligned to {} bytes: {}", name_of(*askew), 2 * placement[*askew].alignment, observation.message)};
+  if (const auto askew = only_role([](const TensorPlacement& tensor) {
+        return tensor.guard == Guard::kNone && tensor.alignment < kRoomyAlignment;
+      })) {
+    return {"placement",
+            {fmt::format("alignment {}", name_of(*askew))},
+            fmt::format("it crashes on a base of {} that is not aligned to {} bytes: {}", name_of(*askew),
+                        2 * placement[*askew].alignment, observation.message)};
   }
   return {"crash", {"crash " + observation.message}, "it crashes: " + observation.message};
 }
@@ -81,7 +91,9 @@ Diagnosis explain_ending(const Scene& scene) {
     case Symptom::kCrash: return explain_crash(scene);
     case Symptom::kHang: return {"hang", {"hang"}, "it hangs: " + message};
     case Symptom::kRefusal:
-      return {"refusal", {"refusal"}, trial.wrote_outputs ? "it refuses the input, but only after writing to c" : "it refuses the input"};
+      return {"refusal",
+              {"refusal"},
+              trial.wrote_outputs ? "it refuses the input, but only after writing to c" : "it refuses the input"};
     default: return {"refusal", {"error"}, "it fails with an error: " + message};
   }
 }

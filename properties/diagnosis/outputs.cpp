@@ -21,12 +21,15 @@ std::string describe_unwritten(const std::vector<OutputBits>& outputs, OutputBit
   if (count == shape.outputs()) return "no output is ever written";
   if (count != std::ssize(rows) * std::ssize(batches)) return fmt::format("{} of the outputs are never written", count);
   const auto name = [](const std::set<std::int64_t>& indices, std::int64_t size, const char* one, const char* many) {
-    return fmt::format("{} {}", indices.size() == 1 ? one : many, describe_indices({indices.begin(), indices.end()}, size));
+    return fmt::format("{} {}", indices.size() == 1 ? one : many,
+                       describe_indices({indices.begin(), indices.end()}, size));
   };
   const std::string row_text = name(rows, shape.m, "row", "rows");
   const std::string batch_text = name(batches, shape.l, "batch", "batches");
-  if (std::ssize(rows) == shape.m) return fmt::format("{} {} never written", batch_text, batches.size() == 1 ? "is" : "are");
-  return fmt::format("{}{} {} never written", row_text, std::ssize(batches) == shape.l ? "" : " of " + batch_text, rows.size() == 1 ? "is" : "are");
+  if (std::ssize(rows) == shape.m)
+    return fmt::format("{} {} never written", batch_text, batches.size() == 1 ? "is" : "are");
+  return fmt::format("{}{} {} never written", row_text, std::ssize(batches) == shape.l ? "" : " of " + batch_text,
+                     rows.size() == 1 ? "is" : "are");
 }
 
 }  // namespace
@@ -35,7 +38,8 @@ Explanation explain_unwritten(const Probe& probe) {
   const Scene& scene = probe.scene();
   const OutputType type = probe.problem().output;
   const OutputBits poison = output_poison(Poison::kNan, type);
-  const bool kept_poison = probe.trial().observation.outputs[probe.index()] == output_poison(probe.call().placement[Role::kC].poison, type);
+  const bool kept_poison =
+      probe.trial().observation.outputs[probe.index()] == output_poison(probe.call().placement[Role::kC].poison, type);
   const auto outputs_of = [&](Call call, Poison c_poison) {
     call.placement[Role::kC].poison = c_poison;
     return scene.lab.observe(make_image(call, scene.lab.protocol())).outputs;
@@ -50,10 +54,14 @@ Explanation explain_unwritten(const Probe& probe) {
   Call lit = probe.one_term(0);
   const double over_zero = output_over(lit, Poison::kZero);
   if (over_zero != 0) {
-    if (output_over(lit, Poison::kLarge) != over_zero) return Diagnosis{"memory", {"old c"}, "the result is added to what c held before the call"};
-    if (!same(output_over(lit, Poison::kNan), over_zero)) return Diagnosis{"memory", {"old c"}, "c's old contents are multiplied by zero, so a NaN there stays"};
+    if (output_over(lit, Poison::kLarge) != over_zero)
+      return Diagnosis{"memory", {"old c"}, "the result is added to what c held before the call"};
+    if (!same(output_over(lit, Poison::kNan), over_zero))
+      return Diagnosis{"memory", {"old c"}, "c's old contents are multiplied by zero, so a NaN there stays"};
     if (!kept_poison) return std::nullopt;
-    return Diagnosis{"memory", {"unwritten"}, fmt::format("an output is never written when its answer is {}", number(probe.answer()))};
+    return Diagnosis{"memory",
+                     {"unwritten"},
+                     fmt::format("an output is never written when its answer is {}", number(probe.answer()))};
   }
   std::string where;
   if (scene.telling_shape) {

@@ -8,7 +8,8 @@
 
 namespace fp4check::diagnosis {
 
-Probe::Probe(const Scene& scene, Call call, Trial trial) : scene_(scene), call_(std::move(call)), trial_(std::move(trial)) {}
+Probe::Probe(const Scene& scene, Call call, Trial trial)
+    : scene_(scene), call_(std::move(call)), trial_(std::move(trial)) {}
 
 std::vector<std::int64_t> Probe::suspect_columns() const {
   constexpr std::size_t kMost = 4;
@@ -38,7 +39,9 @@ Call Probe::one_term(std::int64_t column) const {
   return call;
 }
 
-std::optional<double> Probe::measure(const Call& call) const { return measure(make_image(call, scene_.lab.protocol())); }
+std::optional<double> Probe::measure(const Call& call) const {
+  return measure(make_image(call, scene_.lab.protocol()));
+}
 
 std::optional<double> Probe::measure(const Image& image) const {
   if (out_of_time()) return std::nullopt;
@@ -57,7 +60,9 @@ void set_byte_column(ByteMatrix& matrix, std::int64_t column, std::uint8_t byte)
 
 std::string describe_indices(const std::vector<std::int64_t>& indices, std::int64_t count, bool hexadecimal) {
   constexpr std::size_t kMostRuns = 4;
-  const auto spell = [hexadecimal](std::int64_t index) { return fmt::format(fmt::runtime(hexadecimal ? "0x{:02X}" : "{}"), index); };
+  const auto spell = [hexadecimal](std::int64_t index) {
+    return fmt::format(fmt::runtime(hexadecimal ? "0x{:02X}" : "{}"), index);
+  };
   std::vector<std::string> runs;
   for (auto first = indices.begin(); first != indices.end();) {
     auto last = std::adjacent_find(first, indices.end(), [](std::int64_t x, std::int64_t y) { return y != x + 1; });
@@ -69,7 +74,8 @@ std::string describe_indices(const std::vector<std::int64_t>& indices, std::int6
     if (first == last) {
       runs.push_back(spell(*first));
     } else {
-      runs.push_back(*last == count - 1 ? fmt::format("from {} on", spell(*first)) : fmt::format("{} to {}", spell(*first), spell(*last)));
+      runs.push_back(*last == count - 1 ? fmt::format("from {} on", spell(*first))
+                                        : fmt::format("{} to {}", spell(*first), spell(*last)));
     }
     first = last + 1;
   }

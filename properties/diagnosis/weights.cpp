@@ -29,7 +29,8 @@ class WeightScan {
     const Size window = probe_.problem().output == OutputType::kBf16 ? 128 : 1024;
     if (probe_.measure(ones_) != 0) return std::nullopt;
     for (Size first = 0; first < std::ssize(columns_); first += window) {
-      if (!scan(std::span(columns_).subspan(first, std::min(window, std::ssize(columns_) - first)))) return std::nullopt;
+      if (!scan(std::span(columns_).subspan(first, std::min(window, std::ssize(columns_) - first))))
+        return std::nullopt;
     }
     return odd_ones_;
   }
@@ -60,10 +61,12 @@ class WeightScan {
 // `tried` are the columns that were measured.
 std::string name_columns(const std::vector<Size>& columns, const std::vector<Size>& tried) {
   if (columns.size() == tried.size()) return "all elements are";
-  if (columns.size() == 1) return fmt::format("the {}element, k = {}, is", columns.front() == tried.back() ? "last " : "", columns.front());
+  if (columns.size() == 1)
+    return fmt::format("the {}element, k = {}, is", columns.front() == tried.back() ? "last " : "", columns.front());
   const auto first = std::ranges::find(tried, columns.front());
   if (tried.end() - first == std::ssize(columns)) return fmt::format("elements from k = {} on are", columns.front());
-  if (*(first + std::ssize(columns) - 1) == columns.back()) return fmt::format("elements k = {} to {} are", columns.front(), columns.back());
+  if (*(first + std::ssize(columns) - 1) == columns.back())
+    return fmt::format("elements k = {} to {} are", columns.front(), columns.back());
   return fmt::format("elements k = {} are", describe_indices(columns, 0));
 }
 
@@ -73,12 +76,17 @@ Explanation explain_at(const Probe& probe) {
   if (!weights || weights->empty()) return std::nullopt;
   const auto& [weight, columns] = *weights->begin();
   if (weight == 2) return Diagnosis{"equivalence", {"twice"}, name_columns(columns, scan.columns()) + " counted twice"};
-  if (weight != 0) return Diagnosis{"equivalence", {"weight"}, fmt::format("{} counted {} times", name_columns(columns, scan.columns()), number(weight))};
+  if (weight != 0)
+    return Diagnosis{"equivalence",
+                     {"weight"},
+                     fmt::format("{} counted {} times", name_columns(columns, scan.columns()), number(weight))};
   const Size k = probe.problem().shape.k;
   for (const Size parity : {1, 0}) {
     const bool one_parity = std::ranges::all_of(columns, [parity](Size j) { return j % 2 == parity; });
     if (k >= 4 && one_parity && std::ssize(columns) == (k + 1 - parity) / 2 && std::ssize(scan.columns()) == k) {
-      return Diagnosis{"equivalence", {"nibble ignored"}, fmt::format("the {} nibbles of a or b are read as zero", parity == 1 ? "high" : "low")};
+      return Diagnosis{"equivalence",
+                       {"nibble ignored"},
+                       fmt::format("the {} nibbles of a or b are read as zero", parity == 1 ? "high" : "low")};
     }
   }
   return Diagnosis{"equivalence", {"ignored"}, name_columns(columns, scan.columns()) + " ignored"};
@@ -104,14 +112,18 @@ Explanation explain_weights(const Probe& probe) {
   if (own.k == 2 && telling.k == 2 && scene.lab.contract().allows({own.m, kBlockSize, own.l})) telling.k = kBlockSize;
   if (telling != own) {
     if (Explanation explanation = explain_at(scene, probe.call(), telling)) {
-      if (explanation->causes.front() != "nibble ignored") explanation->text = fmt::format("at {}, {}", to_string(telling), explanation->text);
+      if (explanation->causes.front() != "nibble ignored")
+        explanation->text = fmt::format("at {}, {}", to_string(telling), explanation->text);
       return explanation;
     }
   }
   if (Explanation explanation = explain_at(probe)) return explanation;
   const std::optional<double> idle = probe.measure(probe.blank());
   if (!idle || *idle == 0) return std::nullopt;
-  return Diagnosis{"equivalence", {"zero"}, fmt::format("values that are all zero give {}: code 0 is misread, or something else is summed", number(*idle))};
+  return Diagnosis{
+      "equivalence",
+      {"zero"},
+      fmt::format("values that are all zero give {}: code 0 is misread, or something else is summed", number(*idle))};
 }
 
 }  // namespace fp4check::diagnosis

@@ -1,0 +1,51 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/open_kernel.hpp"
+#include "cli/report.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kReportFormat = 1;
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json finding_json(const Finding& finding, const SavedFinding& saved) {
+  const Shape& shape = finding.failure.call().problem.shape;
+  return {{"property", finding.property},     {"in_contract", finding.in_contract()},
+          {"diagnosis", finding.diagnosis},   {"shape", {{"m", shape.m}, {"k", shape.k}, {"l", shape.l}}},
+          {"case", text_or_null(saved.path)}, {"outside", finding.breaches}};
+}
+
+Json kernel_json(const KernelReport& report) {
+  constexpr std::array kVerdicts{"pass", "fail", "not_run"};
+  const CheckResult& result = report.result;
+  Json findings = Json::array();
+  for (std::size_t i = 0; i < result.findings.size(); ++i)
+    findings.push_back(finding_json(result.findings[i], report.saved[i]));
+  const bool on_gpu = report.device == DeviceKind::kCuda && find_gpu().gpu;
+  return {{"name", report.name},
+          {"device", name_of(report.device)},
+          {"device_name", device_name(report.device)},
+          {"driver", on_gpu ? Json(find_gpu().gpu->driver) : Json()},
+          {"contract", report.contract ? Json(to_toml(*report.contract)) : Json()},
+          {"lowered", report.lowered},
+          {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
+          {"reason", text_or_null(report.why_not_run.empty() ? result.stopped_because : report.why_not_run)},
+          {"cases", result.cases},
+          {"failed_cases", result.failed},
+          {"seconds", result.seconds},
+          {"findings", findings}};
+}
+
+}  // namespace
+
+std::string to_json(std::span<const KernelReport> reports, std::uint64_t seed) {
+  Json json{{"format", kReportFormat}, {"version", FP4CHECK_VERSION}, {"seed", seed}, {"kernels", Json::array()}};
+  for (const KernelReport& report : reports) json["kernels"].push_back(kernel_json(report));
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace fp4check::cli

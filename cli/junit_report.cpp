@@ -1,0 +1,85 @@
+// A suite for each kernel and a test for each property.
+#include <fmt/core.h>
+
+#include "cli/open_kernel.hpp"
+#include "cli/report.hpp"
+#include "harness/text.hpp"
+#include "properties/diagnosis/diagnose.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+std::string escaped(std::string_view text) {
+  std::string xml;
+  for (const char letter : printable(text)) {
+    const bool is_markup = std::string_view("&<>\"'\n").find(letter) != std::string_view::npos;
+    xml += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return xml;
+}
+
+struct Suite {
+  std::string cases;
+  int tests = 0, failures = 0, errors = 0;
+
+  void add(std::string_view kernel, std::string_view name, std::string_view body) {
+    cases += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", escaped(kernel), name, body);
+    ++tests;
+  }
+};
+
+Suite suite_for(const KernelReport& report) {
+  Suite suite;
+  if (report.verdict() == Verdict::kNotRun) {
+    suite.add(report.name, "check", fmt::format("<error message=\"{}\"/>", escaped(report.why_not_run)));
+    suite.errors = 1;
+    return suite;
+  }
+  const CheckResult& result = report.result;
+  for (const Property& property : kProperties) {
+    std::string message;
+    std::string details;
+    for (std::size_t i = 0; i < result.findings.size(); ++i) {
+      const Finding& finding = result.findings[i];
+      if (!finding.in_contract() || finding.property != property.name) continue;
+      if (message.empty()) message = finding.diagnosis;
+      details += finding.diagnosis + "\n" + finding_text(finding, report.saved[i]);
+    }
+    const bool about_streams = property.name == "stream" || property.name == "graph";
+    const bool tried = result.stopped_because.empty() &&
+                       (!about_streams || result.coverage.launches[static_cast<std::size_t>(Launch::kGraph)]);
+    if (!message.empty()) {
+      suite.add(report.name, property.name,
+                fmt::format("<failure message=\"{}\">{}</failure>", escaped(message), escaped(details)));
+      ++suite.failures;
+    } else if (tried) {
+      suite.add(report.name, property.name, "");
+    }
+  }
+  return suite;
+}
+
+}  // namespace
+
+std::string to_junit(std::span<const KernelReport> reports, std::uint64_t seed) {
+  std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"fp4check\">\n";
+  for (const KernelReport& report : reports) {
+    const Suite suite = suite_for(report);
+    xml += fmt::format(
+        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" time=\"{:.3f}\">\n    <properties>\n",
+        escaped(report.name), suite.tests, suite.failures, suite.errors, report.result.seconds);
+    const auto property = [&xml](std::string_view name, std::string_view value) {
+      xml += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", name, escaped(value));
+    };
+    property("version", FP4CHECK_VERSION);
+    property("seed", std::to_string(seed));
+    property("device", device_name(report.device));
+    if (report.device == DeviceKind::kCuda && find_gpu().gpu) property("driver", find_gpu().gpu->driver);
+    if (report.contract) property("contract", to_toml(*report.contract));
+    xml += fmt::format("    </properties>\n{}    <system-out>{}</system-out>\n  </testsuite>\n", suite.cases,
+                       escaped(to_text(report, seed, nullptr)));
+  }
+  return xml + "</testsuites>\n";
+}
+
+}  // namespace fp4check::cli

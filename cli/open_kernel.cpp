@@ -1,0 +1,118 @@
+#include "cli/open_kernel.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "harness/text.hpp"
+#include "reference/errors.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_writable(const std::string& path, std::string_view flag, bool is_folder) {
+  std::error_code ignored;
+  if (path.empty()) throw InputError(fmt::format("{} is empty; give a path", flag));
+  if (fs::exists(path, ignored) && fs::is_directory(path, ignored) != is_folder) {
+    throw InputError(
+        fmt::format("{} {}: this is {}", flag, path, is_folder ? "a file; give a folder" : "a folder; give a file"));
+  }
+  fs::path existing = fs::absolute(path);
+  while (!fs::exists(existing, ignored)) existing = existing.parent_path();
+  const bool blocked = existing != fs::absolute(path) && !fs::is_directory(existing, ignored);
+  if (blocked || access(existing.c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("{} {}: cannot write in {}; choose another place", flag, path, existing.string()));
+  }
+}
+
+void require_room_for(const Shape& shape, const Contract& contract) {
+  require_within_limits(shape, contract.b_rows, "the shapes to try");
+  const std::int64_t bytes =
+      (shape.m + contract.b_rows) * shape.l * (shape.row_bytes() + 2 * shape.blocks()) + 64 * shape.outputs();
+  // The host holds the problem, its image, the shared copy and, while shrinking, a second of each.
+  const std::int64_t host_need = 6 * bytes;
+  const std::int64_t gpu_need = contract.device == DeviceKind::kCuda ? 4 * bytes : 0;
+  const std::int64_t gpu_has = gpu_need > 0 ? find_gpu().gpu->memory_bytes : 0;
+  const bool host_short = host_need > host_memory_bytes();
+  if (!host_short && gpu_need <= gpu_has) return;
+  throw InputError(
+      fmt::format("the shape {} needs {} MiB of {} memory to check, and there are {} MiB; try a smaller one",
+                  to_string(shape), (host_short ? host_need : gpu_need) >> 20, host_short ? "host" : "GPU",
+                  (host_short ? host_memory_bytes() : gpu_has) >> 20));
+}
+
+std::string describe_loss(const Contract& whole, const Contract& part) {
+  std::vector<std::string_view> lost;
+  if (whole.alpha != part.alpha) lost.emplace_back("alpha");
+  if (whole.k_multiple != part.k_multiple) lost.emplace_back("odd K");
+  if (contains(whole.scale_layouts, Tiling::k8x4) != contains(part.scale_layouts, Tiling::k8x4))
+    lost.emplace_back("8x4 scales");
+  return fmt::format("{}", fmt::join(lost, ", "));
+}
+
+}  // namespace
+
+void require_sound_options(const Options& options) {
+  for (const std::string& kernel : options.kernels) require_kernel_exists(kernel);
+  std::error_code ignored;
+  // A pipe can be read only once.
+  if (options.contract && !fs::is_fifo(*options.contract, ignored)) (void)load_contract(*options.contract);
+  if (options.json_path && *options.json_path != "-") require_writable(*options.json_path, "--json", false);
+  if (options.junit_path) require_writable(*options.junit_path, "--junit", false);
+  if (options.out_dir != Options().out_dir) require_writable(options.out_dir, "--out", true);
+}
+
+OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
+                       const std::optional<Contract>& fallback, bool prefer_fallback) {
+  RunnerOptions runner_options{.timeout = options.timeout, .on_build = [&status] { status.show("compiling"); }};
+  if (options.verbose) {
+    runner_options.on_print = [&status](std::string_view text) {
+      status.clear();
+      fmt::print(stderr, "{}", printable(text));
+    };
+  }
+  status.show("building and loading");
+  OpenKernel kernel{std::make_unique<Runner>(prepare_kernel(name, options.compile), runner_options)};
+  const Protocol protocol = kernel.runner->source().protocol;
+
+  DeviceKind device = options.device.value_or(fallback ? fallback->device : DeviceKind::kCuda);
+  std::optional<Contract> declared;
+  if (const std::optional<std::string>& text = kernel.runner->declared_contract()) {
+    declared =
+        parse_contract(*text, fmt::format("the contract of {}", name), options.device.value_or(DeviceKind::kCuda));
+    if (options.device && declared->device != device) {
+      throw InputError(fmt::format("{} declares device = \"{}\", so it cannot run with --device {}", name,
+                                   name_of(declared->device), name_of(device)));
+    }
+    device = declared->device;
+  }
+  if (options.contract || (!declared && !fallback)) {
+    kernel.contract_origin = options.contract.value_or(protocol == Protocol::kContest ? "contest" : "full");
+    kernel.contract = load_contract(kernel.contract_origin, device);
+  } else {
+    const bool own = declared && !prefer_fallback;
+    kernel.contract = own ? *declared : *fallback;
+    kernel.contract_origin = own ? "its own" : "the saved case's";
+  }
+  if (options.device || (declared && !options.contract)) kernel.contract.device = device;
+
+  const Contract whole = kernel.contract;
+  kernel.contract = expressible_part(whole, protocol);
+  kernel.not_asked = describe_loss(whole, kernel.contract);
+  kernel.runner->use(kernel.contract.device);
+  for (const std::vector<Shape>* shapes :
+       std::array<const std::vector<Shape>*, 2>{&options.shapes, &kernel.contract.shapes}) {
+    for (const Shape& shape : *shapes) require_room_for(shape, kernel.contract);
+  }
+  return kernel;
+}
+
+std::string device_name(DeviceKind device) {
+  if (device == DeviceKind::kCpu) return processor_name();
+  return find_gpu().gpu ? find_gpu().gpu->name : "no GPU";
+}
+
+}  // namespace fp4check::cli

@@ -1,0 +1,30 @@
+// Builds and loads a kernel, and settles its contract and device.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cli/options.hpp"
+#include "cli/terminal.hpp"
+#include "harness/runner.hpp"
+
+namespace fp4check::cli {
+
+struct OpenKernel {
+  std::unique_ptr<Runner> runner;
+  Contract contract;
+  std::string contract_origin;  // "full", "contest", "its own" or a path.
+  std::string not_asked;        // What the contract allows and the kernel's protocol cannot express.
+};
+
+// Refuses a bad kernel path, contract or report path before any work is done.
+void require_sound_options(const Options& options);
+
+// The contract comes from --contract, else the kernel, else `fallback`, else the default for its kind of file.
+[[nodiscard]] OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
+                                     const std::optional<Contract>& fallback = {}, bool prefer_fallback = false);
+
+[[nodiscard]] std::string device_name(DeviceKind device);
+
+}  // namespace fp4check::cli

@@ -1,0 +1,45 @@
+// What a command found out about each kernel, and the forms that it is written in.
+#pragma once
+
+#include <cstdio>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/options.hpp"
+#include "properties/check.hpp"
+
+namespace fp4check::cli {
+
+enum class Verdict : std::uint8_t { kPass, kFail, kNotRun };
+
+struct SavedFinding {
+  std::string path;     // Empty if the case could not be saved.
+  std::string command;  // How to replay it, or why it was not saved.
+};
+
+struct KernelReport {
+  std::string name;
+  DeviceKind device = DeviceKind::kCuda;
+  std::optional<Contract> contract;  // Missing if the kernel did not get that far.
+  std::string contract_origin;
+  std::string not_asked;
+  std::vector<std::string> lowered;
+  std::string why_not_run;
+  CheckResult result;
+  std::vector<SavedFinding> saved;  // One for each finding.
+
+  Verdict verdict() const {
+    if (result.has_fault()) return Verdict::kFail;
+    return why_not_run.empty() ? Verdict::kPass : Verdict::kNotRun;
+  }
+};
+
+// Colour is chosen for `stream`, which may be null.
+[[nodiscard]] std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream);
+[[nodiscard]] std::string finding_text(const Finding& finding, const SavedFinding& saved);
+[[nodiscard]] std::string to_json(std::span<const KernelReport> reports, std::uint64_t seed);
+[[nodiscard]] std::string to_junit(std::span<const KernelReport> reports, std::uint64_t seed);
+
+}  // namespace fp4check::cli

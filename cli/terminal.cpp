@@ -1,0 +1,53 @@
+#include "cli/terminal.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "harness/text.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+bool is_terminal(std::FILE* stream) {
+  const char* kind = std::getenv("TERM");
+  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+}  // namespace
+
+std::string coloured(std::string_view text, Colour colour, std::FILE* stream) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  if (!is_terminal(stream) || (no_colour != nullptr && *no_colour != 0)) return std::string(text);
+  return fmt::format("\x1b[1;{}m{}\x1b[0m", static_cast<int>(colour), text);
+}
+
+std::string with_commas(std::int64_t number) {
+  std::string text = std::to_string(number);
+  for (auto at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(text.begin() + at, ',');
+  return text;
+}
+
+StatusLine::StatusLine(std::string subject) : subject_(std::move(subject)), enabled_(is_terminal(stderr)) {}
+
+void StatusLine::show(std::string_view text) {
+  if (!enabled_) return;
+  winsize size{};
+  const std::size_t width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const std::string line = fmt::format("{}: {}", subject_, text);
+  // A line that wrapped could not be erased.
+  fmt::print(stderr, "\r\x1b[K{}", printable(line.substr(line.size() - std::min(line.size(), width - 1))));
+  shown_ = true;
+  since_shown_ = Stopwatch();
+}
+
+bool StatusLine::is_due() const { return enabled_ && since_shown_.seconds() > 0.1; }
+
+void StatusLine::clear() {
+  if (shown_) std::fputs("\r\x1b[K", stderr);
+  shown_ = false;
+}
+
+}  // namespace fp4check::cli

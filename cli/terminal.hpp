@@ -1,0 +1,40 @@
+// Colour and a status line, where a person is watching.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include "harness/machine.hpp"
+
+namespace fp4check::cli {
+
+enum class Colour : std::uint8_t { kRed = 31, kGreen = 32, kYellow = 33 };
+
+// Plain unless `stream` is a terminal and NO_COLOR is unset.
+[[nodiscard]] std::string coloured(std::string_view text, Colour colour, std::FILE* stream);
+
+// 12,345
+[[nodiscard]] std::string with_commas(std::int64_t number);
+
+// One line on standard error that is rewritten in place, and gone at the end. Nothing is shown in a pipe.
+class StatusLine {
+ public:
+  explicit StatusLine(std::string subject);
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+  ~StatusLine() { clear(); }
+
+  void show(std::string_view text);
+  // Whether the line is visible and has stood long enough to be worth redrawing.
+  bool is_due() const;
+  void clear();
+
+ private:
+  std::string subject_;
+  bool enabled_;
+  bool shown_ = false;
+  Stopwatch since_shown_;
+};
+
+}  // namespace fp4check::cli

@@ -1,0 +1,83 @@
+#include <fmt/format.h>
+
+#include "cli/open_kernel.hpp"
+#include "cli/report.hpp"
+#include "cli/terminal.hpp"
+#include "harness/text.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+template <typename Enum, std::size_t kCount>
+std::string names_in(const std::bitset<kCount>& set) {
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; i < kCount; ++i) {
+    if (set[i]) names.push_back(name_of(static_cast<Enum>(i)));
+  }
+  return fmt::format("{}", fmt::join(names, " "));
+}
+
+std::string coverage_text(const Coverage& seen) {
+  const bool streams = seen.launches[static_cast<std::size_t>(Launch::kGraph)];
+  return fmt::format(
+      "  covered: {} of 64 codes by operand and nibble, {} sfa and {} sfb bytes, {} residues of K mod {}, M to {}, K "
+      "to {}, L to {}\n"
+      "           layouts {}; scales {}; outputs {}{}\n",
+      seen.codes.count(), seen.sfa_bytes.count(), seen.sfb_bytes.count(), seen.k_residues.count(), kResidueModulus,
+      seen.largest.m, seen.largest.k, seen.largest.l, names_in<LayoutKind>(seen.layouts),
+      names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
+}
+
+std::string headline(const KernelReport& report, std::FILE* stream) {
+  const CheckResult& result = report.result;
+  const std::string name = printable(report.name);
+  const auto word = [stream](std::string_view text, Colour colour) {
+    return stream == nullptr ? std::string(text) : coloured(text, colour, stream);
+  };
+  const std::string cases = fmt::format("{} case{}", with_commas(result.cases), result.cases == 1 ? "" : "s");
+  switch (report.verdict()) {
+    case Verdict::kNotRun:
+      return fmt::format("{} {}: {}\n", word("NOT RUN", Colour::kYellow), name, printable(report.why_not_run));
+    case Verdict::kPass:
+      return fmt::format("{} {}: no fault in {}, {:.1f} s\n", word("PASS", Colour::kGreen), name, cases,
+                         result.seconds);
+    case Verdict::kFail: break;
+  }
+  const auto faults = std::ranges::count_if(result.findings, &Finding::in_contract);
+  return fmt::format("{} {}: {} finding{}; {} of {} failed, {:.1f} s\n", word("FAIL", Colour::kRed), name, faults,
+                     faults == 1 ? "" : "s", with_commas(result.failed), cases, result.seconds);
+}
+
+}  // namespace
+
+std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream) {
+  const CheckResult& result = report.result;
+  std::string text = headline(report, stream);
+  if (!report.contract) return text;
+  text += fmt::format("  on {}; contract: {}; seed {}\n", device_name(report.device), printable(report.contract_origin),
+                      seed);
+  if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
+  if (!report.not_asked.empty())
+    text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);
+  if (!result.stopped_because.empty()) text += fmt::format("  stopped early: {}\n", result.stopped_because);
+  if (report.verdict() == Verdict::kPass) {
+    text += coverage_text(result.coverage);
+    if (result.inconclusive > 0) {
+      text += fmt::format("  not counted: {} more whose bounds were too wide to prove anything\n",
+                          with_commas(result.inconclusive));
+    }
+  }
+  for (std::size_t i = 0; i < result.findings.size(); ++i) {
+    const Finding& finding = result.findings[i];
+    if (finding.in_contract()) {
+      text +=
+          fmt::format("\n  {}: {}\n{}", finding.property, finding.diagnosis, finding_text(finding, report.saved[i]));
+    } else {  // Brief, so that notes never bury a finding.
+      text += fmt::format("\n  note, outside the contract ({}), at {}: {}\n    {}\n", fmt::join(finding.breaches, ", "),
+                          to_string(finding.failure.call().problem.shape), finding.diagnosis, report.saved[i].command);
+    }
+  }
+  return text;
+}
+
+}  // namespace fp4check::cli
