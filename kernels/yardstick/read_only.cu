@@ -49,7 +49,10 @@ __global__ void __launch_bounds__(kThreads) read_only(const Buffer first, const 
       const std::size_t chunk = start + std::size_t{kThreads} * load;
       const std::uint8_t* address =
           chunk < boundary ? first.data + chunk * kChunkBytes : second.data + (chunk - boundary) * kChunkBytes;
-      if (chunk < chunks) { words[load] = Policy == Caching::kStreaming ? load_streaming(address) : __ldg(reinterpret_cast<const uint4*>(address)); }
+      if (chunk < chunks) {
+        words[load] =
+            Policy == Caching::kStreaming ? load_streaming(address) : __ldg(reinterpret_cast<const uint4*>(address));
+      }
     }
 #pragma unroll
     for (const uint4& word : words) digest ^= word.x ^ word.y ^ word.z ^ word.w;
@@ -69,7 +72,12 @@ constexpr Variant make_variant(int blocks_per_multiprocessor) {
   return {read_only<Loads, Policy>, Loads, blocks_per_multiprocessor};
 }
 
-constexpr std::array kVariants{make_variant<4, Caching::kOrdinary>(0), make_variant<1>(0), make_variant<2>(0), make_variant<4>(0), make_variant<4>(4), make_variant<4>(8)};
+constexpr std::array kVariants{make_variant<4, Caching::kOrdinary>(0),
+                               make_variant<1>(0),
+                               make_variant<2>(0),
+                               make_variant<4>(0),
+                               make_variant<4>(4),
+                               make_variant<4>(8)};
 
 bool is_readable(Buffer buffer) {
   return buffer.bytes == 0 ||
