@@ -15,14 +15,18 @@ __device__ __forceinline__ Object& shared_object(SharedAddress address) {
   return *static_cast<Object*>(__cvta_shared_to_generic(address));
 }
 
-// Each fills an aligned piece of 16 or 4 bytes. Only the first `valid` bytes are read; the others become zeros.
+// How much of a piece of `size` bytes is valid, when `left` bytes remain from its start.
+__device__ __forceinline__ int valid_bytes(int left, int size) { return min(max(left, 0), size); }
+
+// Fills an aligned piece of 16 bytes. Only the first `valid` bytes are read; the others become zeros.
 __device__ __forceinline__ void copy_16_async(SharedAddress destination, const void* source, int valid) {
-  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(valid)
-               : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(valid) : "memory");
 }
 
+// The same for 4 bytes. It also brings their neighbours into the L2 cache, as memory serves small pieces slowly.
 __device__ __forceinline__ void copy_4_async(SharedAddress destination, const void* source, int valid) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(destination), "l"(source), "r"(valid) : "memory");
+  asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], 4, %2;" ::"r"(destination), "l"(source), "r"(valid)
+               : "memory");
 }
 
 // Closes a batch of this thread's copies, which may be empty.

@@ -12,7 +12,7 @@
 namespace fp4check::kernels {
 
 // The 16 values of a block, in units, a signed byte each.
-struct BlockUnits {
+struct alignas(16) BlockUnits {
   int words[kBlockSize / 4];
 };
 

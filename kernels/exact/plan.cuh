@@ -1,7 +1,7 @@
 // How the streaming path cuts up a problem.
 //
-// A slab is 1,024 columns and a group is four rows. A thread block takes a run of groups from one batch. Each of its
-// warps keeps one slab of b in registers and goes down the groups, so that together they read whole rows in order.
+// A slab is 1,024 columns and a group is four rows. The groups of a batch are dealt in turn to its thread blocks, so
+// that the whole grid moves through memory in order. A warp keeps one slab of b in registers and goes down the groups.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -25,20 +25,29 @@ inline constexpr int kLaneChunks = 4;
 inline constexpr int kSlabChunks = kRowLanes * kLaneChunks;
 inline constexpr int kSlabBytes = kSlabChunks * kChunkBytes;
 inline constexpr int kSlabBlocks = kSlabBytes / kBlockBytes;
+inline constexpr int kSlabTiles = kSlabBlocks / kTileColumns;
+inline constexpr int kSlabColumns = kSlabBlocks * kBlockSize;
 inline constexpr int kMaxWarps = 16;
 inline constexpr int kMaxGroups = 256;  // Of one thread block, whose shared memory holds a total for each row.
 
+struct Operand {
+  const std::uint8_t* data;
+  std::int64_t batch_stride;
+};
+
+// In the order in which the kernel needs them.
 struct Plan {
-  Multiplier alpha;
-  unsigned last_row;
-  unsigned groups;  // Of each thread block. The last ones may lie past the matrix.
+  Operand b, sfb, a, sfa;
+  unsigned sfb_tile_stride;
   unsigned a_row_stride;
   unsigned sfa_band_stride;  // From one row of scale tiles to the next.
-  int sfb_tile_stride;
-  int row_bytes, row_blocks;
-  int slabs, whole_slabs;
-  int padded_word;  // Of a row, in 32-bit words: the one that holds the spare nibble, or -1.
-  unsigned padded_word_mask;
+  unsigned last_row;
+  unsigned slots;        // The rows, and what pads them to whole groups or 128x4 tiles.
+  unsigned block_slots;  // The most that one thread block gets.
+  unsigned slabs;
+  int k;
+  Multiplier alpha;
+  fp4check_tensor c;
 };
 
 struct Launch {
@@ -81,30 +90,34 @@ inline int choose_groups_per_block(int groups, int slabs, std::int64_t batches, 
   return best;
 }
 
+inline Operand operand_of(const fp4check_tensor& tensor) {
+  return {static_cast<const std::uint8_t*>(tensor.data), tensor.batch_stride};
+}
+
 inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   const auto k = static_cast<int>(args.k);
-  const int row_bytes = ceil_div(k, 2);
-  const int row_blocks = ceil_div(k, kBlockSize);
-  const int slabs = ceil_div(row_bytes, kSlabBytes);
+  const int slabs = ceil_div(k, kSlabColumns);
   // A 128x4 tile interleaves its rows, and groups follow that order, so all of the last tile must be visited.
-  const std::int64_t slots = args.sfa.layout == FP4CHECK_SWIZZLE_128X4 ? ceil_div(args.m, 128) * 128 : args.m;
-  const auto groups = static_cast<int>(ceil_div(slots, kGroupRows));
+  const std::int64_t rows = args.sfa.layout == FP4CHECK_SWIZZLE_128X4 ? ceil_div(args.m, 128) * 128 : args.m;
+  const auto groups = static_cast<int>(ceil_div(rows, kGroupRows));
   const int share = choose_groups_per_block(groups, slabs, args.l, multiprocessors);
   const int across = ceil_div(slabs, ceil_div(slabs, kMaxWarps));
   const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
   const Plan plan{
-      .alpha = split_alpha(args.alpha),
-      .last_row = static_cast<unsigned>(args.m - 1),
-      .groups = static_cast<unsigned>(share),
+      .b = operand_of(args.b),
+      .sfb = operand_of(args.sfb),
+      .a = operand_of(args.a),
+      .sfa = operand_of(args.sfa),
+      .sfb_tile_stride = static_cast<unsigned>(tile_stride(args.sfb.layout)),
       .a_row_stride = static_cast<unsigned>(args.a.row_stride),
-      .sfa_band_stride = static_cast<unsigned>(row_offset(args.sfa, tile_rows, row_blocks)),
-      .sfb_tile_stride = tile_stride(args.sfb.layout),
-      .row_bytes = row_bytes,
-      .row_blocks = row_blocks,
-      .slabs = slabs,
-      .whole_slabs = row_bytes / kSlabBytes,
-      .padded_word = k % 2 == 0 ? -1 : k / 8,
-      .padded_word_mask = (1U << (k % 8 * 4)) - 1,
+      .sfa_band_stride = static_cast<unsigned>(row_offset(args.sfa, tile_rows, ceil_div(k, kBlockSize))),
+      .last_row = static_cast<unsigned>(args.m - 1),
+      .slots = static_cast<unsigned>(groups) * kGroupRows,
+      .block_slots = static_cast<unsigned>(share) * kGroupRows,
+      .slabs = static_cast<unsigned>(slabs),
+      .k = k,
+      .alpha = split_alpha(args.alpha),
+      .c = args.c,
   };
   return {plan, static_cast<unsigned>(ceil_div(groups, share)),
           dim3(kWarpSize, across, std::min(kMaxWarps / across, share))};

@@ -1,4 +1,7 @@
-// One slab of one row on its way from global memory, through shared memory, into the registers of eight lanes.
+// One slab of a on its way from global memory, through shared memory, into a warp's registers, group by group.
+//
+// One group is in flight while the warp works on the one before. That keeps memory busy; a deeper queue is slower,
+// since it delays the first groups and bunches up the last.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -10,6 +13,7 @@
 #include "../common/decode.cuh"
 #include "plan.cuh"
 #include "row_sum.cuh"
+#include "vector.cuh"
 
 namespace fp4check::kernels::exact {
 
@@ -24,135 +28,119 @@ __device__ __forceinline__ const std::uint8_t* pinned(const std::uint8_t* pointe
   return pointer;
 }
 
-template <int Rows>
-struct alignas(128) SharedSlab {
-  uint4 values[Rows][kSlabChunks];
-  std::uint16_t scales[Rows][kSlabChunks];
+// Rows are taken in the order of their slots in the scale tiles, so that a group's scales lie together.
+template <int Layout>
+__device__ __forceinline__ unsigned row_in_slot(unsigned slot) {
+  return Layout == FP4CHECK_SWIZZLE_128X4 ? (slot & ~127U) | (slot & 3U) << 5 | (slot >> 2 & 31U) : slot;
+}
+
+struct alignas(128) SharedGroup {
+  uint4 values[kGroupRows][kSlabChunks];
+  std::uint16_t scales[kGroupRows][kSlabChunks];
 };
 
-// Where a lane starts in a SharedSlab. It copies scales four at a time, and reads them two at a time.
-struct Place {
-  SharedAddress values, copied_scales, read_scales;
-
-  __device__ Place operator+(unsigned bytes) const {
-    return {values + bytes, copied_scales + bytes, read_scales + bytes};
-  }
-};
-
-template <int Rows>
-__device__ __forceinline__ Place place_in(const SharedSlab<Rows>& buffer, unsigned row, int lane) {
-  const SharedAddress scales = shared_address(buffer.scales[row]);
-  return {pinned(shared_address(&buffer.values[row][lane])), pinned(scales + lane * kTileColumns),
-          pinned(shared_address(&buffer.scales[row][lane]))};
-}
-
-// Where a lane starts in global memory.
-struct Source {
-  const std::uint8_t* values;
-  const std::uint8_t* scales;
-  int tile_stride;
-};
-
-// In the first row of this thread block's batch.
-__device__ __forceinline__ Source locate(const fp4check_tensor& values, const fp4check_tensor& scales, int tile_stride,
-                                         int slab, int lane) {
-  const int byte = slab * kSlabBytes + lane * kChunkBytes;
-  const int tile_start = (slab * (kSlabBlocks / kTileColumns) + lane) * tile_stride;
-  return {pinned(static_cast<const std::uint8_t*>(values.data) + blockIdx.y * values.batch_stride + byte),
-          pinned(static_cast<const std::uint8_t*>(scales.data) + blockIdx.y * scales.batch_stride + tile_start),
-          tile_stride};
-}
-
-// How much of a row is left from a lane's start.
-struct Extent {
-  bool whole;  // The row covers the slab.
-  int bytes, blocks;
-};
-
-__device__ __forceinline__ Extent extent_of(const Plan& plan, int slab, int lane) {
-  return {slab < plan.whole_slabs, plan.row_bytes - slab * kSlabBytes - lane * kChunkBytes,
-          plan.row_blocks - slab * kSlabBlocks - lane * kTileColumns};
-}
-
-template <bool Whole>
-__device__ __forceinline__ void copy_pieces(const Place& place, const Source& source, const Extent& extent) {
-#pragma unroll
-  for (int block = 0; block < kSlabBlocks; block += kRowLanes * kTileColumns) {
-    const int offset = block / kTileColumns * source.tile_stride;
-    const int valid = Whole ? kTileColumns : min(max(extent.blocks - block, 0), kTileColumns);
-    copy_4_async(place.copied_scales + block, source.scales + offset, valid);
-  }
-#pragma unroll
-  for (int byte = 0; byte < kSlabBytes; byte += kRowLanes * kChunkBytes) {
-    const int valid = Whole ? kChunkBytes : min(max(extent.bytes - byte, 0), kChunkBytes);
-    copy_16_async(place.values + byte, source.values + byte, valid);
-  }
-}
-
-// What lies past the row's end is not read, and arrives as zeros. Whole pieces take a third of the instructions.
-__device__ __forceinline__ void copy_row(const Place& place, const Source& source, const Extent& extent) {
-  if (extent.whole) {
-    copy_pieces<true>(place, source, extent);
-  } else {
-    copy_pieces<false>(place, source, extent);
-  }
-}
-
-// A lane's share: every eighth chunk.
+// A lane's share of its row: every eighth chunk.
 struct LaneCodes {
   uint4 values[kLaneChunks];
   std::uint16_t scales[kLaneChunks];
 };
 
-// Waits for the row, and leaves its place free for the next copy. Lanes read what others copied, hence the barriers.
-template <int Pending>
-__device__ __forceinline__ LaneCodes take_row(const Place& place) {
-  wait_for_copies<Pending>();
-  __syncwarp();
-  LaneCodes codes;
-#pragma unroll
-  for (int i = 0; i < kLaneChunks; ++i) {
-    codes.values[i] = shared_object<uint4>(place.values + i * kRowLanes * kChunkBytes);
-    codes.scales[i] = shared_object<std::uint16_t>(place.read_scales + i * kRowLanes * 2);
+// `Ragged`: K may end inside the slab. What lies past the end is not read, and arrives as zeros.
+template <int Layout, bool Ragged>
+class SlabReader {
+ public:
+  __device__ SlabReader(const Plan& plan, unsigned slab, const SharedGroup& buffer) {
+    const unsigned lane = threadIdx.x % kRowLanes;
+    const unsigned row = threadIdx.x / kRowLanes;
+    const unsigned byte = slab * kSlabBytes + lane * kChunkBytes;
+    const unsigned tile = slab * kSlabTiles + lane;
+    const unsigned tile_start = tile * kTileStride;
+    values_ = pinned(plan.a.data + blockIdx.y * plan.a.batch_stride + byte);
+    scales_ = pinned(plan.sfa.data + blockIdx.y * plan.sfa.batch_stride + tile_start);
+    shared_values_ = pinned(shared_address(&buffer.values[row][lane]));
+    shared_tiles_ = pinned(shared_address(buffer.scales[row]) + lane * kTileColumns);
+    shared_scales_ = pinned(shared_address(&buffer.scales[row][lane]));
+    bytes_left_ = ceil_div(plan.k, 2) - static_cast<int>(byte);
+    blocks_left_ = ceil_div(plan.k, kBlockSize) - static_cast<int>(tile * kTileColumns);
+    whole_ = !Ragged || static_cast<int>((slab + 1) * kSlabBytes) <= ceil_div(plan.k, 2);
   }
-  __syncwarp();
-  return codes;
-}
 
-// A lane's share of one slab of b, decoded.
-struct LaneVector {
-  BlockUnits values[kLaneChunks][2];
-  int scales[kLaneChunks][2];
-  __half2 scale_sum;  // Too small to overflow, so it is NaN only if a scale is.
+  // Starts to copy this lane's row, unless its group lies past the last one.
+  __device__ void request(const Plan& plan, unsigned slot) const {
+    if (slot < plan.slots) {
+      // A slot that only pads a group reads the last row, and its total is dropped.
+      const unsigned row = min(row_in_slot<Layout>(slot), plan.last_row);
+      const unsigned scale_slot = Layout == FP4CHECK_LINEAR ? row : slot;
+      const unsigned in_tile = scale_slot % kTileRows * kTileColumns;
+      const std::uint8_t* values = values_ + std::uint64_t{row} * plan.a_row_stride;
+      const std::uint8_t* scales = scales_ + std::uint64_t{scale_slot / kTileRows} * plan.sfa_band_stride + in_tile;
+      if (whole_) {
+        copy<true>(values, scales);
+      } else {
+        copy<false>(values, scales);
+      }
+    }
+    commit_copies();
+  }
+
+  // Waits for the row, and leaves the buffer free for the next. Lanes read what others copied, hence the barriers.
+  __device__ LaneCodes take() const {
+    wait_for_copies<0>();
+    __syncwarp();
+    LaneCodes codes;
+#pragma unroll
+    for (int i = 0; i < kLaneChunks; ++i) {
+      codes.values[i] = shared_object<uint4>(shared_values_ + i * kRowLanes * kChunkBytes);
+      codes.scales[i] = shared_object<std::uint16_t>(shared_scales_ + i * kRowLanes * 2);
+    }
+    __syncwarp();
+    return codes;
+  }
+
+ private:
+  static constexpr int kTileStride = tile_stride(Layout);
+  static constexpr unsigned kTileRows = kTileStride / kTileColumns;
+
+  // Whole pieces take a third of the instructions.
+  template <bool Whole>
+  __device__ void copy(const std::uint8_t* values, const std::uint8_t* scales) const {
+#pragma unroll
+    for (int tile = 0; tile < kSlabTiles; tile += kRowLanes) {
+      const int valid = Whole ? kTileColumns : valid_bytes(blocks_left_ - tile * kTileColumns, kTileColumns);
+      const int start = tile * kTileStride;
+      copy_4_async(shared_tiles_ + tile * kTileColumns, scales + start, valid);
+    }
+#pragma unroll
+    for (int byte = 0; byte < kSlabBytes; byte += kRowLanes * kChunkBytes) {
+      const int valid = Whole ? kChunkBytes : valid_bytes(bytes_left_ - byte, kChunkBytes);
+      copy_16_async(shared_values_ + byte, values + byte, valid);
+    }
+  }
+
+  const std::uint8_t* values_;  // This lane's start in the batch's first row.
+  const std::uint8_t* scales_;
+  SharedAddress shared_values_;
+  SharedAddress shared_tiles_;   // A lane copies scales four at a time,
+  SharedAddress shared_scales_;  // and reads them two at a time.
+  int bytes_left_;
+  int blocks_left_;
+  bool whole_;
 };
 
-__device__ __forceinline__ LaneVector decode_vector(const ValueDecoder& decoder, const LaneCodes& codes) {
-  LaneVector vector{};
-#pragma unroll
-  for (int i = 0; i < kLaneChunks; ++i) {
-    const __half2 scales = decode_scales(codes.scales[i]);
-    vector.values[i][0] = decoder.decode({codes.values[i].x, codes.values[i].y});
-    vector.values[i][1] = decoder.decode({codes.values[i].z, codes.values[i].w});
-    vector.scales[i][0] = to_units(scales.x);
-    vector.scales[i][1] = to_units(scales.y);
-    vector.scale_sum = __hadd2(vector.scale_sum, scales);
-  }
-  return vector;
-}
-
+// The spare nibble of an odd K is in `codes`, and meets a zero in `vector`.
 __device__ __forceinline__ RowSum dot(const ValueDecoder& decoder, const LaneCodes& codes, const LaneVector& vector) {
   std::uint64_t units = 0;
-  __half2 scale_sum = vector.scale_sum;
+  __half2 scale_sum{};  // Too small to overflow, so it is NaN only if a scale is.
 #pragma unroll
   for (int i = 0; i < kLaneChunks; ++i) {
+    const uint4 values = codes.values[i];
     const __half2 scales = decode_scales(codes.scales[i]);
-    const int first = decoder.dot({codes.values[i].x, codes.values[i].y}, vector.values[i][0]);
-    const int second = decoder.dot({codes.values[i].z, codes.values[i].w}, vector.values[i][1]);
-    units += scale_dot(first, vector.scales[i][0], to_units(scales.x));
-    units += scale_dot(second, vector.scales[i][1], to_units(scales.y));
-    scale_sum = __hadd2(scale_sum, scales);
+    units += scale_dot(decoder.dot({values.x, values.y}, vector.values[i][0]), vector.scales[i].x, to_units(scales.x));
+    units += scale_dot(decoder.dot({values.z, values.w}, vector.values[i][1]), vector.scales[i].y, to_units(scales.y));
+    scale_sum = i == 0 ? scales : __hadd2(scale_sum, scales);
   }
-  return {units, !__hbeq2(scale_sum, scale_sum)};
+  const bool nan = !__hbeq2(scale_sum, scale_sum);
+  return {units, nan || vector.nan};
 }
 
 }  // namespace fp4check::kernels::exact
