@@ -16,6 +16,7 @@ add_subdirectory(properties)
 add_subdirectory(studies)
 add_subdirectory(python)
 add_subdirectory(cli)
+add_subdirectory(examples)
 
 if(FP4CHECK_TESTS)
   enable_testing()

@@ -25,8 +25,8 @@ std::vector<Size> run_from(Size first, Size count, Size old_count) {
   return indices;
 }
 
-// The blocks that hold the row's terms, moved to the front.
-std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size k) {
+// The blocks that hold the row's terms, moved to the front. The first term keeps the low `kept_bits` of its column.
+std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size k, Size kept_bits) {
   const std::vector<Size> live = live_columns(problem, row, batch);
   std::vector<Size> blocks;
   std::vector<bool> taken(problem.shape.blocks());
@@ -40,8 +40,7 @@ std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size 
       take(block);
   }
   for (Size block = 0; block < problem.shape.blocks(); ++block) take(block);
-  Size turn = 0;
-  if (k < kBlockSize && !live.empty()) turn = k == 1 ? live.front() : live.front() / 2 * 2;
+  const Size turn = live.empty() ? 0 : live.front() >> kept_bits << kept_bits;
   std::vector<Size> columns(k);
   for (Size j = 0; j < k; ++j) columns[j] = blocks[j / kBlockSize] * kBlockSize + (j + turn) % kBlockSize;
   return columns;
@@ -55,6 +54,10 @@ class ShapeShrinker {
     if (size() % dimension.multiple != 0 && dimension.size == &Shape::k && size() % kBlockSize == 0) step_ = kBlockSize;
   }
 
+  void try_smallest() {
+    if (size() > step_) attempt(step_);
+  }
+
   void run() {
     for (const Size smaller : ladder()) {
       if (attempt(smaller)) break;
@@ -64,6 +67,7 @@ class ShapeShrinker {
          cut /= 2) {
       if (size() > cut * step_) attempt(size() - cut * step_);
     }
+    if (!is_costly()) attempt(size(), Keep::kWrongPart);  // Moves it to the front.
   }
 
  private:
@@ -100,15 +104,23 @@ class ShapeShrinker {
     const Size batch = shrinker_.wrong_batch();
     Selection selection = select_all(problem.shape);
     Size first = keep == Keep::kEnd ? size() - smaller : 0;
-    if (dimension_.size == &Shape::k) {
-      selection.columns =
-          keep == Keep::kWrongPart ? live_first(problem, row, batch, smaller) : run_from(first, smaller, size());
-    } else {
-      const bool rows = dimension_.size == &Shape::m;
-      if (keep == Keep::kWrongPart) first = rows ? row : batch;
-      (rows ? selection.rows : selection.batches) = run_from(first, smaller, size());
+    const auto attempt_selection = [&] {
+      return shrinker_.attempt([&selection](Call& call) { call.problem = select(call.problem, selection); });
+    };
+    if (dimension_.size == &Shape::k && keep == Keep::kWrongPart) {
+      for (const Size kept_bits : {0, 1, 4}) {
+        selection.columns = live_first(problem, row, batch, smaller, kept_bits);
+        if (attempt_selection()) return true;
+        if (is_costly()) break;
+      }
+      return false;
     }
-    return shrinker_.attempt([&selection](Call& call) { call.problem = select(call.problem, selection); });
+    const bool rows = dimension_.size == &Shape::m;
+    if (keep == Keep::kWrongPart) first = rows ? row : batch;
+    std::vector<Size>& indices =
+        dimension_.size == &Shape::k ? selection.columns : (rows ? selection.rows : selection.batches);
+    indices = run_from(first, smaller, size());
+    return attempt_selection();
   }
 
   Shrinker& shrinker_;
@@ -121,8 +133,10 @@ class ShapeShrinker {
 
 void shrink_shape(Shrinker& shrinker) {
   const Dimensions dimensions(shrinker.contract());
-  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k})
-    ShapeShrinker(shrinker, dimension).run();
+  const std::array order{dimensions.l, dimensions.m, dimensions.k};
+  // A size that does not matter should not weigh on the long search along one that does.
+  for (const Dimension& dimension : order) ShapeShrinker(shrinker, dimension).try_smallest();
+  for (const Dimension& dimension : order) ShapeShrinker(shrinker, dimension).run();
 }
 
 }  // namespace fp4check

@@ -1,10 +1,11 @@
 // Finds which byte the kernel really reads for an element, by writing each byte's own position into memory.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
 #include "properties/breaches.hpp"
 #include "properties/diagnosis/probe.hpp"
+#include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
 namespace {
@@ -191,7 +192,15 @@ Explanation explain_addressing(const Probe& probe) {
       if (Explanation explanation = check_role(probe, role, column)) return explanation;
     }
   }
-  return std::nullopt;
+  if (probe.problem().shape.k % kElementsPerByte == 0) return std::nullopt;
+  // An element that changed places with the spare nibble merely vanishes. With a whole byte it can be followed.
+  Selection selection = select_all(probe.problem().shape);
+  selection.columns.push_back(probe.problem().shape.k);
+  Call even = probe.call();
+  even.problem = select(even.problem, selection);
+  Trial trial = probe.scene().lab.run(even);
+  if (trial.symptom != Symptom::kWrongOutput) return std::nullopt;
+  return explain_addressing(Probe(probe.scene(), std::move(even), std::move(trial)));
 }
 
 Explanation explain_padding(const Probe& probe) {
@@ -203,18 +212,21 @@ Explanation explain_padding(const Probe& probe) {
   };
   for (const Padding padding : kPaddings) {
     if (!passes_with([padding](Placement& placement) { placement.poisons(padding) = false; })) continue;
-    std::string owners;
+    std::vector<std::string_view> owners;
     for (const Role role : kInputRoles) {
-      if (!passes_with([role](Placement& placement) { placement[role].poison = Poison::kZero; })) continue;
-      owners += fmt::format("{}{}", owners.empty() ? "" : " and ", name_of(role));
+      if (passes_with([role](Placement& placement) { placement[role].poison = Poison::kZero; }))
+        owners.push_back(name_of(role));
     }
-    if (owners.empty()) owners = "an input";
-    const bool outside = padding == Padding::kSurroundings;
+    const std::string whose =
+        owners.empty() ? "an input" : fmt::format("{}", fmt::join(owners, owners.size() == 2 ? " and " : ", "));
     const std::string_view effect = std::isnan(probe.got()) ? "a NaN there makes the output NaN" : "it is summed";
-    return Diagnosis{
-        outside ? "memory" : "padding",
-        {outside ? "overrun" : fmt::format("padding {}", padding_name(padding))},
-        fmt::format("{} {} {} is read, and {}", padding_name(padding), outside ? "outside" : "of", owners, effect)};
+    if (padding == Padding::kSurroundings) {
+      return Diagnosis{
+          "memory", {"overrun"}, fmt::format("the sum overruns: what lies outside {} is read, and {}", whose, effect)};
+    }
+    return Diagnosis{"padding",
+                     {fmt::format("padding {}", padding_name(padding))},
+                     fmt::format("{} of {} is read, and {}", padding_name(padding), whose, effect)};
   }
   return std::nullopt;
 }

@@ -116,8 +116,14 @@ bool predicts(const Model& model, const Sample& sample, OutputType type) {
   // Where alpha is no power of two, sound arithmetic has roundings of its own.
   int exponent = 0;
   const bool inexact = model.cause == "alpha" && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
-  return inexact && std::abs(predicted - sample.output) <=
-                        std::ldexp(std::abs(predicted), type == OutputType::kF32 ? -21 : 1 - format_of(type).precision);
+  const int slack_bits = type == OutputType::kF32 ? -21 : 1 - format_of(type).precision;
+  return inexact && std::abs(predicted - sample.output) <= std::ldexp(std::abs(predicted), slack_bits);
+}
+
+// A model has to account for the failure, not merely agree with it as the right arithmetic nearly does.
+bool accounts_for(const Model& model, const Probe& probe, const Sample& failing) {
+  if (failing.alpha == 1 && model.text.find("alpha") != std::string_view::npos) return false;
+  return !same(model.predict(failing.sum, failing.alpha, probe.problem().output), probe.answer());
 }
 
 struct Block {
@@ -144,19 +150,17 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
   std::vector<Sample> samples;
   add_samples(probe, probe.call(), probe.trial().observation.outputs, samples);
   const auto fits = [&](const Model& model) {
-    return !samples.empty() &&
+    return !samples.empty() && accounts_for(model, probe, samples.front()) &&
            std::ranges::all_of(samples, [&](const Sample& sample) { return predicts(model, sample, type); });
   };
   if (std::ranges::none_of(kModels, fits)) return std::nullopt;
   add_witnesses(probe, samples);
   const auto model = std::ranges::find_if(kModels, fits);
-  if (model != kModels.end())
-    return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
-  // Only the failing alpha may be mishandled.
-  if (probe.problem().alpha != 1 && predicts(kModels.front(), samples.front(), type) && probe.answer() == 0) {
-    return Diagnosis{"equivalence", {"alpha"}, fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
-  }
-  return std::nullopt;
+  if (model == kModels.end()) return std::nullopt;
+  const bool only_zero = model == kModels.begin() && probe.problem().alpha == 0;  // No other alpha was seen to fail.
+  return Diagnosis{std::string(model->property),
+                   {std::string(model->cause)},
+                   only_zero ? "an alpha of 0 is ignored" : std::string(model->text)};
 }
 
 Explanation explain_non_finite(const Probe& probe) {
