@@ -16,7 +16,23 @@ function(fp4check_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 600)
 endfunction()
 
-add_subdirectory(reference)
-add_subdirectory(kernels)
-add_subdirectory(toolchain)
-add_subdirectory(faults)
+# A pytest file that needs no GPU. It runs under the python3 on PATH, which ci/test provides.
+function(fp4check_add_pytest file)
+  add_test(NAME ${file} COMMAND python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${file} PROPERTIES
+    LABELS cpu TIMEOUT 600 COST 100 ENVIRONMENT "FP4CHECK_SUPPORT_DIR=${FP4CHECK_SUPPORT_DIR};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+add_library(fp4check_test_support STATIC support/kernels.cpp)
+target_link_libraries(fp4check_test_support PUBLIC fp4check_properties)
+add_dependencies(fp4check_test_support fp4check_worker fp4check_kernels fp4check_planted)
+
+foreach(folder IN ITEMS faults harness kernels properties reference score toolchain)
+  add_subdirectory(${folder})
+endforeach()
+
+fp4check_add_pytest(cli/command_test.py)
+fp4check_add_pytest(cli/submission_test.py)
+if(FP4CHECK_HAS_CUDA)
+  fp4check_add_pytest(toolchain/python_toolchain_test.py)
+endif()

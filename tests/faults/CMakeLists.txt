@@ -45,3 +45,6 @@ if(FP4CHECK_HAS_CUDA)
 endif()
 
 add_custom_target(fp4check_planted ALL DEPENDS ${planted_files})
+
+# Its last column is a regular expression that the fault's diagnosis has to contain.
+configure_file(catalogue.tsv catalogue.tsv COPYONLY)

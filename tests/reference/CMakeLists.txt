@@ -1,5 +1,5 @@
 fp4check_add_test(reference_test
-  SOURCES files_test.cpp formats_test.cpp gemv_test.cpp safetensors_test.cpp
+  SOURCES error_bound_test.cpp files_test.cpp formats_test.cpp gemv_test.cpp safetensors_test.cpp
   LIBRARIES fp4check_reference hwy::hwy rapidcheck)
 
 if(FP4CHECK_HAS_CUDA)

@@ -1,0 +1,5 @@
+# shellcheck shell=bash disable=SC2034
+# Places that the scripts share.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Outside the checkout, so that a new clone does not download PyTorch again.
+venv=${FP4CHECK_VENV:-${XDG_CACHE_HOME:-$HOME/.cache}/fp4check/venv}

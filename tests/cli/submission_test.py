@@ -1,0 +1,99 @@
+"""Contest-format files, on CPU tensors. submission_gpu_test.py runs the same ones on a GPU."""
+
+import pytest
+
+SOUND = """
+import torch
+from task import input_t, output_t
+from utils import make_match_reference
+
+print('{"not": "a report"')
+check_implementation = make_match_reference(None, rtol=1e-3, atol=1e-3)
+
+def real(packed, scales):
+    magnitudes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], device=packed.device)
+    codes = packed.view(torch.uint8).long()
+    values = torch.cat([magnitudes, -magnitudes])[torch.stack([codes & 15, codes >> 4], 2).flatten(1, 2)]
+    return values * scales.float().repeat_interleave(16, 1)[:, : values.shape[1]]
+
+def untiled(tiles, rows, blocks):
+    plain = tiles.view(torch.uint8).permute(2, 1, 0, 4, 3, 5).flatten(0, 2).flatten(1, 2)
+    return plain[:rows, :blocks].view(torch.float8_e4m3fn)
+
+def gemv(a, b, sfa, sfb):
+    return (real(a, sfa) * real(b[:1], sfb[:1])).sum(1, keepdim=True).half()
+
+def custom_kernel(data: input_t) -> output_t:
+    print("noise")
+    a, b, sfa, sfb, sfa_permuted, sfb_permuted, c = data
+"""
+
+CACHE = """
+    key = (b.data_ptr(), b.shape, b._version)
+    return gemv(a, vars(custom_kernel).setdefault(str(key), b.clone()), sfa, sfb)
+"""
+
+
+@pytest.fixture
+def device():
+    return "cpu"
+
+
+@pytest.fixture
+def check(fp4check, device):
+    def run(text):
+        file = fp4check.write("submission.py", text)
+        return fp4check.report("check", file, "--device", device, "--shape", "256x128x2")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return gemv(a, b, sfa, sfb)",
+        "return c.copy_(gemv(a, b, untiled(sfa_permuted, *sfa.shape[:2]), untiled(sfb_permuted, *sfb.shape[:2])))",
+    ],
+)
+def test_a_sound_submission_passes(check, fp4check, body):
+    status, report = check(f"{SOUND}    {body}")
+    assert (status, report["findings"]) == (0, [])
+    assert report["cases"] > 100
+    assert not (fp4check.folder / "__pycache__").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "diagnosis"),
+    [
+        ("    return gemv(a.view(torch.uint8) & 15, b, sfa, sfb)", "high nibbles"),
+        (CACHE, "earlier call's b"),
+        ("    return c", "no output is ever written"),
+        ("    raise ValueError('no')", "it raised ValueError: no (line 25)"),
+        ("    return gemv(a, b, sfa, sfb)[:, 0]", "it returned torch.float16 [128, 1]"),
+    ],
+)
+def test_a_faulty_submission_has_one_finding(check, body, diagnosis):
+    status, report = check(SOUND + body)
+    assert (status, len(report["findings"])) == (1, 1), report
+    assert diagnosis in report["findings"][0]["diagnosis"]
+
+
+def test_a_failed_import_exits_3(check):
+    status, report = check("import torch\nimport no_such_module")
+    assert status == 3
+    assert "No module named 'no_such_module' (line 2)" in report["reason"]
+
+
+def test_a_file_without_the_function_exits_2(fp4check, device):
+    done = fp4check("check", fp4check.write("other.py", "x = 1"), "--device", device)
+    assert done.returncode == 2
+    assert "no function custom_kernel" in done.stderr
+
+
+def test_missing_pytorch_is_explained(check, fp4check):
+    (fp4check.folder / "site").mkdir()
+    fp4check.write("site/torch.py", "raise ImportError('gone')")
+    fp4check.environment["PYTHONPATH"] = str(fp4check.folder / "site")
+    status, report = check(SOUND + "    return c")
+    assert status == 3
+    assert "needs PyTorch" in report["reason"]

@@ -1,0 +1,1 @@
+fp4check_add_test(harness_test SOURCES inputs_test.cpp memory_test.cpp LIBRARIES fp4check_test_support rapidcheck)

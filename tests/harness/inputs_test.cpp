@@ -1,0 +1,129 @@
+// Contracts, shapes and saved cases: what is read, and how bad ones are refused.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "harness/case_file.hpp"
+#include "harness/shape_text.hpp"
+#include "harness/text.hpp"
+#include "properties/plan.hpp"
+#include "reference/errors.hpp"
+#include "reference/files.hpp"
+#include "reference/safetensors.hpp"
+
+namespace fp4check {
+namespace {
+
+using ::testing::HasSubstr;
+using namespace std::string_view_literals;
+
+template <typename Action>
+std::string refusal_of(Action action) {
+  try {
+    (void)action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "nothing was refused";
+}
+
+TEST(Contract, EmptyTextIsTheFullContract) { EXPECT_TRUE(parse_contract("", "test") == Contract()); }
+
+TEST(Contract, SurvivesBeingPrinted) {
+  Contract odd = contest_contract();
+  odd.device = DeviceKind::kCpu;
+  odd.max_k = 4096;
+  odd.max_scale = 1.875;
+  odd.nan_scales = true;
+  for (const Contract& contract : {Contract(), contest_contract(), odd})
+    EXPECT_TRUE(parse_contract(to_toml(contract), "test") == contract);
+}
+
+TEST(Contract, ReadsTheSameAsPeopleSaveIt) {
+  const Contract clean = parse_contract("k_multiple = 64\noutputs = ['f16', 'f32']", "test");
+  for (const std::string_view text : {"\xEF\xBB\xBFk_multiple = 64\r\n\r\noutputs = ['f16', 'f32']\r\n"sv,
+                                      "K_Multiple = 64\rOUTPUTS = ['F32', 'F16 ', 'f32']"sv,
+                                      "# caf\xE9\n\tk-multiple\xC2\xA0= 64.0\noutputs = ['f16', 'f32',]"sv}) {
+    EXPECT_TRUE(parse_contract(text, "test") == clean) << text;
+  }
+  EXPECT_EQ(parse_contract("\xFF\xFEm\0a\0x\0_\0l\0=\0009\0"sv, "test").max_l, 9);
+}
+
+TEST(Contract, RefusalsNameTheLineAndTheMend) {
+  const std::initializer_list<std::pair<const char*, const char*>> cases{
+      {"\nk_mutliple = 2", "c.toml:2: k_mutliple is not a contract key; the nearest is k_multiple"},
+      {"accumulate = 'half'", R"(choose from "fp16", "fp32", "exact")"},
+      {"alignment = 24", "power of two"},
+      {"m_multiple = 0", "from 1 to"},
+      {"k_multiple = 1.5", "whole number"},
+      {"alpha = 'no'", "true or false"},
+      {"layouts = []", "one or more"},
+      {"shapes = [1, 2, 3]", "[m, k, l]"},
+      {"shapes = [[1, 2097152, 1]]", "K from 1 to 1048576"},
+      {"k_multiple = 64\nmax_k = 32", "no shape is allowed"},
+      {"max_scale = nan", "from 1 to 448"},
+      {"alpha = true\nALPHA = false", "twice"},
+      {"format = 2", "upgrade"},
+      {"device cpu", "c.toml:1: this is not TOML"}};
+  for (const auto& [text, message] : cases)
+    EXPECT_THAT(refusal_of([&] { return parse_contract(text, "c.toml"); }), HasSubstr(message));
+}
+
+TEST(ShapeText, IsReadOrRefused) {
+  EXPECT_EQ(parse_shape("128X256 x 3", "--shape"), (Shape{128, 256, 3}));
+  for (const char* text : {"", "1x2", "1x2x3x4", "1xx3", "axbxc", "1.5x2x3"}) {
+    EXPECT_THAT(refusal_of([&] { return parse_shape(text, "--shape"); }), HasSubstr("write MxKxL")) << text;
+  }
+  for (const char* text : {"0x1x1", "-1x1x1", "1x1048577x1", "99999999999999999999x1x1", "65536x1048576x1"}) {
+    EXPECT_THAT(refusal_of([&] { return parse_shape(text, "--shape"); }), HasSubstr("past the limits")) << text;
+  }
+}
+
+TEST(Text, StaysText) {
+  EXPECT_EQ(printable("a\x1b[31m\xFF\xC3\xA9\xC2\x9B\n"), "a?[31m?\xC3\xA9??\n");
+  EXPECT_EQ(shell_quoted("it's $(here)"), R"('it'\''s $(here)')");
+}
+
+class CaseFile : public ::testing::Test {
+ protected:
+  ~CaseFile() override { std::filesystem::remove(path()); }
+  static std::filesystem::path path() { return ::testing::TempDir() + "fp4check-case-" + std::to_string(getpid()); }
+
+  static SavedCase draw(std::uint64_t seed) {
+    const Contract contract;
+    RecipeDrawer drawer(contract, seed);
+    Recipe recipe =
+        drawer.draw({5, 33, 3}, Pattern::kRandom, seed % 2 == 0 ? PlacementStyle::kAllOdd : PlacementStyle::kFar);
+    recipe.relation = Relation::kAfterAnother;
+    return {{make_cases(recipe, contract).front().calls, 7}, contest_contract(), "kernel.cu", "state", "a diagnosis"};
+  }
+
+  static std::string refusal_after(const std::function<void(TensorFile&)>& damage) {
+    save_case(path(), draw(1));
+    TensorFile file = read_safetensors(path());
+    damage(file);
+    write_safetensors(path(), file);
+    return refusal_of([] { return load_case(path()); });
+  }
+};
+
+TEST_F(CaseFile, OpensWhole) {
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    const SavedCase saved = draw(seed);
+    save_case(path(), saved);
+    const SavedCase loaded = load_case(path());
+    ASSERT_TRUE(loaded.calls == saved.calls && loaded.contract == saved.contract) << seed;
+    EXPECT_EQ(loaded.kernel + loaded.property + loaded.diagnosis, "kernel.custatea diagnosis");
+  }
+}
+
+TEST_F(CaseFile, DamageIsNamed) {
+  EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata.clear(); }), HasSubstr("not a saved case"));
+  EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata["fp4check_case"] = "2"; }), HasSubstr("upgrade"));
+  EXPECT_THAT(refusal_after([](TensorFile& file) { file.tensors.erase("1.sfb"); }), HasSubstr("1.sfb is missing"));
+  EXPECT_THAT(refusal_after([](TensorFile& file) { file.tensors["0.a"] = file.tensors["0.b"]; }),
+              HasSubstr("0.a is not U8"));
+  EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata["run"].resize(40); }), HasSubstr("damaged"));
+}
+
+}  // namespace
+}  // namespace fp4check

@@ -1,0 +1,32 @@
+#include <gtest/gtest.h>
+
+#include "tests/support/kernels.hpp"
+
+namespace fp4check::testing {
+namespace {
+
+std::vector<std::string> gpu_kernels() {
+  std::vector<std::string> names;
+  for (const BuiltIn& kernel : built_in_kernels()) {
+    if (kernel.device == DeviceKind::kCuda) names.push_back(kernel.name);
+  }
+  return names;
+}
+
+class BuiltInKernel : public ::testing::TestWithParam<std::string> {};
+
+// With no note either: a built-in kernel refuses what its contract leaves out.
+TEST_P(BuiltInKernel, PassesEveryCase) {
+  LoadedKernel kernel(GetParam());
+  const CheckResult result = check(kernel.lab(), {});
+  for (const Finding& finding : result.findings)
+    ADD_FAILURE() << finding.diagnosis << " at " << to_string(finding.failure.call().problem.shape);
+  EXPECT_GT(result.cases, 10000);
+  EXPECT_TRUE(result.coverage.launches.all());
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, BuiltInKernel, ::testing::ValuesIn(gpu_kernels()),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace fp4check::testing

@@ -1,0 +1,148 @@
+#include "properties/plan.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "properties/breaches.hpp"
+#include "properties/resize.hpp"
+
+namespace fp4check {
+namespace {
+
+std::vector<Recipe> plan_for(const Contract& contract, std::uint64_t seed = 1) {
+  return make_plan(contract, default_effort(contract.device, Protocol::kNative), seed);
+}
+
+std::set<std::int64_t> sizes_in(const std::vector<Recipe>& plan, std::int64_t Shape::* size) {
+  std::set<std::int64_t> sizes;
+  for (const Recipe& recipe : plan) sizes.insert(recipe.shape.*size);
+  return sizes;
+}
+
+class EachContract : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(EachContract, EveryCallStaysInside) {
+  const Contract contract = parse_contract(GetParam(), "test");
+  const std::vector<Recipe> plan = make_plan(contract, {1 << 20, 500, 1 << 12, 1, false}, 3);
+  ASSERT_GT(plan.size(), 100U);
+  for (const Recipe& recipe : plan) {
+    ASSERT_TRUE(contract.allows(recipe.shape)) << to_string(recipe.shape);
+    if (recipe.shape.elements() > (1 << 17)) continue;
+    for (const Case& made : make_cases(recipe, contract)) {
+      for (const Call& call : made.calls)
+        ASSERT_THAT(breaches(call, contract), ::testing::IsEmpty()) << to_string(recipe.shape);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Plan, EachContract,
+    ::testing::Values("", "accumulate = 'exact'\nnan_scales = true\nsigned_scales = true",
+                      "m_multiple = 3\nk_multiple = 48\nmax_m = 10\nmax_k = 500\nmax_l = 2\nmax_scale = 1.5",
+                      "alignment = 4096\nlayouts = ['padded']\nscale_layouts = ['8x4']\nb_rows = 8",
+                      "accumulate = 'fp16'\nalpha = false\nstreams = false\noutputs = ['bf16']\n"
+                      "layouts = ['dense', 'strided']\nscale_padding = 'zero'\nalignment = 16\nmax_scale = 240"));
+
+TEST(Plan, SweepsTheSizesThatItPromises) {
+  for (const DeviceKind device : {DeviceKind::kCpu, DeviceKind::kCuda}) {
+    const std::vector<Recipe> plan = plan_for({.device = device});
+    const std::set<std::int64_t> k = sizes_in(plan, &Shape::k);
+    for (std::int64_t size = 16; size <= 2304; size += 16) EXPECT_TRUE(k.contains(size)) << size;
+    for (std::int64_t power = 2; power <= 65536; power *= 2)
+      EXPECT_THAT(k, ::testing::IsSupersetOf({power - 1, power, power + 1}));
+    EXPECT_TRUE(k.contains(kMaxK));
+    for (std::int64_t power = 2; power <= 256; power *= 2) {
+      EXPECT_THAT(sizes_in(plan, &Shape::m), ::testing::IsSupersetOf({power - 1, power, power + 1}));
+      EXPECT_THAT(sizes_in(plan, &Shape::l), ::testing::IsSupersetOf({power - 1, power, power + 1}));
+    }
+    EXPECT_GT(*sizes_in(plan, &Shape::l).rbegin(), 65535);
+  }
+}
+
+TEST(Plan, TriesListedShapesAndANeighbourAlongEachAxis) {
+  const Contract contract = contest_contract();
+  std::set<Shape> shapes;
+  for (const Recipe& recipe : plan_for(contract)) shapes.insert(recipe.shape);
+  for (const auto& [m, k, l] : contract.shapes) {
+    EXPECT_THAT(shapes, ::testing::IsSupersetOf(
+                            {Shape{m, k, l}, Shape{m + 128, k, l}, Shape{m, k + 64, l}, Shape{m, k, l + 1}}));
+  }
+}
+
+TEST(Plan, FollowsTheSeed) {
+  const Contract contract{.device = DeviceKind::kCpu};
+  const auto sample = [&contract](std::uint64_t seed) {
+    return make_cases(plan_for(contract, seed).at(5000), contract);
+  };
+  EXPECT_TRUE(sample(7) == sample(7));
+  EXPECT_FALSE(sample(7) == sample(8));
+}
+
+TEST(Values, MostRowsAreExactEvenForFp16AtAnyK) {
+  for (const Accumulator accumulator : {Accumulator::kFp16, Accumulator::kFp32}) {
+    for (const Pattern pattern :
+         {Pattern::kDense, Pattern::kComb, Pattern::kOneHot, Pattern::kOneHotVector, Pattern::kCancel}) {
+      for (const std::int64_t k : {1, 64, 333, 7168, 65536}) {
+        std::int64_t exact = 0;
+        for (std::uint64_t seed = 0; seed < 8; ++seed) {
+          const Problem problem =
+              make_problem({16, k, 1}, {pattern, AlphaKind::kOne, OutputType::kF16, seed}, {.accumulate = accumulator});
+          for (const Allowance& allowance : allowances_for(problem, accumulator)) {
+            exact += allowance.evidence == Evidence::kExact && std::isfinite(allowance.low) ? 1 : 0;
+          }
+        }
+        EXPECT_GE(exact, 96) << name_of(accumulator) << " pattern " << static_cast<int>(pattern) << " K " << k;
+      }
+    }
+  }
+}
+
+TEST(Values, TheCombTouchesEveryColumn) {
+  const Problem problem = make_problem({128, 16384, 1}, {Pattern::kComb}, contest_contract());
+  for (std::int64_t j = 0; j < problem.shape.k; ++j) {
+    bool touched = false;
+    for (std::int64_t i = 0; i < problem.shape.m; ++i) touched |= units(value_at(problem.a.row(i, 0), j)) != 0;
+    ASSERT_TRUE(touched && units(value_at(problem.b.row(0, 0), j)) != 0) << j;
+  }
+}
+
+TEST(Values, TheScaleCyclePutsEveryByteInEverySlotOfATile) {
+  std::set<std::array<std::int64_t, 3>> in_sfa;
+  std::set<std::array<std::int64_t, 2>> in_sfb;
+  for (std::uint64_t seed = 0; seed < kScaleCycleLength; ++seed) {
+    const Problem problem = make_problem({128, 64, 4}, {.pattern = Pattern::kScaleCycle, .seed = seed}, {});
+    for (std::int64_t output = 0; output < problem.shape.outputs(); ++output) {
+      const std::int64_t i = output % 128;
+      const std::int64_t n = output / 128;
+      const std::int64_t block = live_columns(problem, i, n).front() / kBlockSize;
+      in_sfa.insert({i, block, problem.sfa.row(i, n)[block]});
+      in_sfb.insert({block, problem.sfb.row(0, n)[block]});
+    }
+  }
+  EXPECT_EQ(in_sfa.size(), 512U * 127);
+  EXPECT_EQ(in_sfb.size(), 4U * 127);
+}
+
+TEST(Relations, SymmetriesKeepOrNegateTheAnswers) {
+  const Contract contract;
+  RecipeDrawer drawer(contract, 5);
+  Recipe recipe = drawer.draw({9, 100, 3}, Pattern::kTame, PlacementStyle::kUsual);
+  recipe.relation = Relation::kSymmetries;
+  const auto sizes = [](const Case& made) {
+    const Problem& problem = made.calls.front().problem;
+    std::multiset<double> answers;
+    for (const OutputBits bits : plain_gemv(view_of(problem))) answers.insert(std::abs(decode(bits, problem.output)));
+    return answers;
+  };
+  const std::vector<Case> cases = make_cases(recipe, contract);
+  ASSERT_EQ(std::ssize(cases), calls_in(Relation::kSymmetries));
+  for (std::size_t i = 1; i < cases.size(); ++i) {
+    EXPECT_FALSE(cases[i] == cases[0]);
+    EXPECT_EQ(sizes(cases[i]), sizes(cases[0]));
+  }
+}
+
+}  // namespace
+}  // namespace fp4check

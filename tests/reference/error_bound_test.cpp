@@ -1,0 +1,130 @@
+#include "reference/error_bound.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <random>
+
+namespace fp4check {
+namespace {
+
+// Arithmetic in fp16 or fp32, to nearest or toward zero. A double holds every sum and product here exactly enough.
+struct Machine {
+  OutputType format;
+  bool truncates;
+
+  double round(double value) const {
+    const OutputBits nearest = round_to_output(value, format);
+    const bool grew = std::abs(decode(nearest, format)) > std::abs(value);
+    return decode(truncates && grew ? nearest - 1 : nearest, format);
+  }
+
+  // Adds in a random tree, from a chain to a balanced one.
+  double sum(std::vector<double> terms, std::mt19937& random) const {
+    std::ranges::shuffle(terms, random);
+    const bool chain = random() % 2 == 0;
+    while (terms.size() > 1) {
+      const double last = terms.back();
+      terms.pop_back();
+      double& other = chain ? terms.back() : terms[random() % terms.size()];
+      other = round(other + last);
+    }
+    return terms.front();
+  }
+};
+
+Problem random_row(std::mt19937& random) {
+  Problem problem({1, static_cast<std::int64_t>(1 + random() % (random() % 2 == 0 ? 24 : 700)), 1});
+  const unsigned mask = std::array{0xFFU, 0x77U, 0x11U}[random() % 3];
+  const unsigned spread = std::array{1U, 4U, 24U, 126U}[random() % 4];
+  for (ByteMatrix* values : {&problem.a, &problem.b})
+    std::ranges::generate(values->bytes, [&] { return random() & mask; });
+  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
+    const unsigned least = random() % (128 - spread);
+    std::ranges::generate(scales->bytes, [&] { return least + random() % spread; });
+  }
+  problem.output = static_cast<OutputType>(random() % 3);
+  const float odd = std::uniform_real_distribution<float>(-2, 2)(random);
+  problem.alpha = std::ldexp(std::array{1.0F, 1.0F, -3.0F, odd}[random() % 4],
+                             random() % 2 == 0 ? 0 : -static_cast<int>(random() % 12));
+  return problem;
+}
+
+// A sound kernel: alpha goes on each term, on sfb, or on the sum.
+double sound_output(const Problem& problem, const Machine& machine, std::mt19937& random) {
+  const auto place = random() % 3;
+  const double alpha = machine.round(problem.alpha);
+  std::vector<double> terms;
+  for (std::int64_t j = 0; j < problem.shape.k; ++j) {
+    const double rest = decode(value_at(problem.a.bytes.data(), j)) * decode(value_at(problem.b.bytes.data(), j)) *
+                        decode(E4m3{problem.sfa.bytes[j / kBlockSize]});
+    const double sfb = decode(E4m3{problem.sfb.bytes[j / kBlockSize]});
+    terms.push_back(place == 0 ? machine.round(rest * machine.round(sfb * alpha))
+                               : machine.round(machine.round(rest * sfb) * (place == 1 ? alpha : 1)));
+  }
+  const double total = machine.round(machine.sum(terms, random) * (place == 2 ? alpha : 1));
+  return decode(round_to_output(total, problem.output), problem.output);
+}
+
+RC_GTEST_PROP(ErrorBound, AcceptsEverySoundWayToAdd, (std::uint32_t seed, bool half, bool truncates)) {
+  std::mt19937 random(seed);
+  for (int row = 0; row < 300; ++row) {
+    const Problem problem = random_row(random);
+    const Allowance allowance = allowances_for(problem, half ? Accumulator::kFp16 : Accumulator::kFp32).front();
+    RC_ASSERT(
+        allowance.accepts(sound_output(problem, {half ? OutputType::kF16 : OutputType::kF32, truncates}, random)));
+  }
+}
+
+RC_GTEST_PROP(ErrorBound, RefusesWhatEvidenceRulesOut, (std::uint32_t seed, bool half)) {
+  std::mt19937 random(seed);
+  for (int row = 0; row < 100; ++row) {
+    const Problem problem = random_row(random);
+    const Allowance allowance = allowances_for(problem, half ? Accumulator::kFp16 : Accumulator::kFp32).front();
+    const double answer = decode(allowance.answer, problem.output);
+    RC_ASSERT(allowance.accepts(answer));
+    RC_ASSERT(allowance.accepts(std::nan("")) == allowance.may_overflow);
+    if (allowance.evidence == Evidence::kExact)
+      RC_ASSERT(!allowance.accepts(decode(allowance.answer + 1, problem.output)));
+    if (allowance.evidence == Evidence::kBounded && answer != 0 && std::isfinite(answer))
+      RC_ASSERT(!allowance.accepts(-answer));
+  }
+}
+
+RowTerms ones(std::int32_t count) {
+  const std::int64_t sum = std::int64_t{count} << kTermFractionBits;
+  return {sum, sum, count, kTermFractionBits};
+}
+
+TEST(ErrorBound, Fp16IsExactUpTo2048Units) {
+  const Arithmetic half{Accumulator::kFp16, OutputType::kF32};
+  EXPECT_EQ(allowance_for(ones(2048), half).evidence, Evidence::kExact);
+  EXPECT_EQ(allowance_for(ones(2049), half).evidence, Evidence::kNone);
+  EXPECT_EQ(allowance_for(ones(2049), {Accumulator::kFp32}).evidence, Evidence::kExact);
+}
+
+TEST(ErrorBound, TheLargestScalesMustNotOverflowFp16WhileTheTermFits) {
+  Problem problem({1, 1, 1});
+  problem.a.bytes = problem.b.bytes = {0x01};
+  problem.sfa.bytes = problem.sfb.bytes = {kScaleMax.bits};
+  const Allowance fits = allowances_for(problem, Accumulator::kFp16).front();
+  EXPECT_TRUE(fits.accepts(50176));
+  EXPECT_FALSE(fits.accepts(INFINITY));
+  problem.a.bytes = {0x02};
+  EXPECT_EQ(allowances_for(problem, Accumulator::kFp16).front().evidence, Evidence::kNone);
+}
+
+TEST(ErrorBound, AnExactKernelGetsNoSlackAndNanIsOwedWhereItIsRead) {
+  const Allowance exact = allowance_for(ones(3), {Accumulator::kExact, OutputType::kF32, 0.1F});
+  EXPECT_EQ(exact.low, exact.high);
+  EXPECT_LT(allowance_for(ones(3), {Accumulator::kFp32, OutputType::kF32, 0.1F}).low, exact.low);
+  const Allowance nan = allowance_for({.nan = true}, {});
+  EXPECT_TRUE(nan.accepts(std::nan("")));
+  EXPECT_FALSE(nan.accepts(0));
+}
+
+}  // namespace
+}  // namespace fp4check

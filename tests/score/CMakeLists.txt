@@ -1,0 +1,3 @@
+add_executable(fp4check_score score.cpp)
+target_link_libraries(fp4check_score PRIVATE fp4check_test_support)
+set_target_properties(fp4check_score PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

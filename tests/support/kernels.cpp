@@ -1,0 +1,49 @@
+#include "tests/support/kernels.hpp"
+
+#include <fstream>
+#include <sstream>
+
+namespace fp4check::testing {
+namespace {
+
+std::filesystem::path faults_directory() { return build_directory() / "tests" / "faults"; }
+
+std::string path_or_name(const std::string& name) {
+  const std::filesystem::path planted = faults_directory() / (name + ".so");
+  return std::filesystem::exists(planted) ? planted.string() : name;
+}
+
+}  // namespace
+
+std::filesystem::path build_directory() { return support_directory().parent_path().parent_path(); }
+
+std::vector<Planted> planted_kernels(DeviceKind device, bool faulty) {
+  std::vector<Planted> kernels;
+  std::ifstream table(faults_directory() / "catalogue.tsv");
+  for (std::string line; std::getline(table, line);) {
+    std::vector<std::string> fields;
+    std::istringstream row(line);
+    for (std::string field; std::getline(row, field, '\t');) fields.push_back(field);
+    if (fields.at(1) != name_of(device) || (fields.at(2) == "faulty") != faulty) continue;
+    kernels.push_back({fields[0], device, faulty, fields.at(3), fields.at(4), fields.at(5)});
+  }
+  return kernels;
+}
+
+LoadedKernel::LoadedKernel(const std::string& name, const RunnerOptions& options, const CompileOptions& compile)
+    : runner_(prepare_kernel(path_or_name(name), compile), options) {
+  const Contract contract = parse_contract(runner_.declared_contract().value_or(""), name);
+  runner_.use(contract.device);
+  lab_ = std::make_unique<Lab>(runner_, contract);
+}
+
+std::string faults_of(const CheckResult& result) {
+  std::string text;
+  for (const Finding& finding : result.findings) {
+    if (finding.in_contract())
+      text += finding.diagnosis + " at " + to_string(finding.failure.call().problem.shape) + "\n";
+  }
+  return text;
+}
+
+}  // namespace fp4check::testing

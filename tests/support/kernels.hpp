@@ -1,0 +1,41 @@
+// Built-in and planted kernels, found beside the running test so that a build tree can move to a GPU machine.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "properties/check.hpp"
+
+namespace fp4check::testing {
+
+struct Planted {
+  std::string name;
+  DeviceKind device = DeviceKind::kCpu;
+  bool faulty = false;
+  std::string kind, cause, diagnosis;
+};
+
+inline void PrintTo(const Planted& planted, std::ostream* stream) { *stream << planted.name; }
+
+std::filesystem::path build_directory();
+std::vector<Planted> planted_kernels(DeviceKind device, bool faulty);
+
+// A planted kernel by its name, or else whatever the command line would take, under its own contract.
+class LoadedKernel {
+ public:
+  explicit LoadedKernel(const std::string& name, const RunnerOptions& options = {}, const CompileOptions& compile = {});
+  Runner& runner() { return runner_; }
+  Lab& lab() { return *lab_; }
+
+ private:
+  Runner runner_;
+  std::unique_ptr<Lab> lab_;
+};
+
+// The diagnoses inside the contract, a line each.
+std::string faults_of(const CheckResult& result);
+
+}  // namespace fp4check::testing
