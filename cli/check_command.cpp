@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/open_kernel.hpp"
+#include "cli/output.hpp"
 #include "cli/report.hpp"
 #include "harness/case_file.hpp"
 #include "harness/text.hpp"
@@ -76,20 +77,12 @@ KernelReport examine(const std::string& name, const Options& options, const Open
   return report;
 }
 
-std::FILE* text_stream(const Options& options) { return options.json_path == "-" ? stderr : stdout; }
-
 void print(const KernelReport& report, const Options& options, bool is_first) {
-  std::FILE* stream = text_stream(options);
-  fmt::print(stream, "{}{}", is_first ? "" : "\n", to_text(report, options.seed, stream));
-  std::fflush(stream);
+  print_section(to_text(report, options.seed, text_stream(options)), options, is_first);
 }
 
 ExitStatus finish(const std::vector<KernelReport>& reports, const Options& options) {
-  if (options.json_path == "-") {
-    fmt::print("{}", to_json(reports, options.seed));
-  } else if (options.json_path) {
-    write_file_atomically(*options.json_path, to_json(reports, options.seed));
-  }
+  write_json(to_json(reports, options.seed), options);
   if (options.junit_path) write_file_atomically(*options.junit_path, to_junit(reports, options.seed));
   const auto any_is = [&reports](Verdict verdict) {
     return std::ranges::count(reports, verdict, &KernelReport::verdict) > 0;

@@ -48,6 +48,22 @@ std::string describe_terms(const Problem& problem, Size row, Size batch) {
                        : line("terms", fmt::format("{}", fmt::join(terms, "; ")));
 }
 
+// Scales of blocks without values matter too, where a kernel reads the wrong one or takes a shortcut.
+std::string describe_idle_scales(const Problem& problem, Size row, Size batch) {
+  constexpr std::size_t kMost = 6;
+  std::vector<bool> has_values(problem.shape.blocks());
+  for (const Size j : live_columns(problem, row, batch)) has_values[j / kBlockSize] = true;
+  std::vector<std::string> scales;
+  for (const Role role : kScaleRoles) {
+    const std::uint8_t* bytes = matrix_of(problem, role).row(is_vector(role) ? 0 : row, batch);
+    for (Size s = 0; s < problem.shape.blocks() && scales.size() <= kMost; ++s) {
+      if (!has_values[s] && bytes[s] != kScaleOne.bits)
+        scales.push_back(fmt::format("{} of block {} is {}", name_of(role), s, number(decode(E4m3{bytes[s]}))));
+    }
+  }
+  return scales.empty() || scales.size() > kMost ? "" : line("scales", fmt::format("{}", fmt::join(scales, "; ")));
+}
+
 std::string describe_output(const Failure& failure) {
   const Problem& problem = failure.call().problem;
   const Trial& trial = failure.trial;
@@ -55,13 +71,13 @@ std::string describe_output(const Failure& failure) {
   const Allowance& allowance = trial.allowances[index];
   const OutputBits bits = trial.observation.outputs[index];
   const bool untouched = bits == output_poison(failure.call().placement[Role::kC].poison, problem.output);
-  const std::string slack = allowance.evidence == Evidence::kExact
-                                ? "exactly"
-                                : fmt::format("(allowed: {} to {})", number(allowance.low), number(allowance.high));
+  const std::string slack = allowance.low < allowance.high
+                                ? fmt::format(" (allowed: {} to {})", number(allowance.low), number(allowance.high))
+                                : "";
   const Size row = index % problem.shape.m;
   const Size batch = index / problem.shape.m;
-  return describe_terms(problem, row, batch) +
-         line("output", fmt::format("row {}, batch {} {}; the answer is {} {}", row, batch,
+  return describe_terms(problem, row, batch) + describe_idle_scales(problem, row, batch) +
+         line("output", fmt::format("row {}, batch {} {}; the answer is {}{}", row, batch,
                                     untouched ? "still holds its poison" : "is " + number(decode(bits, problem.output)),
                                     number(decode(allowance.answer, problem.output)), slack));
 }
@@ -69,7 +85,7 @@ std::string describe_output(const Failure& failure) {
 // A line for each batch or group of batches, a mark for each row or group of rows.
 std::string draw_map(const std::vector<Size>& wrong, const Shape& shape) {
   constexpr Size kWidth = 64;
-  constexpr Size kHeight = 4;
+  constexpr Size kHeight = 9;
   const Size rows_per_mark = ceil_div(shape.m, kWidth);
   const Size batches_per_line = ceil_div(shape.l, kHeight);
   std::vector<std::string> lines(ceil_div(shape.l, batches_per_line),

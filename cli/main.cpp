@@ -77,11 +77,46 @@ void add_seed(CLI::App& command, Options& options) {
             });
 }
 
-void add_report_flags(CLI::App& command, Options& options) {
+void add_json(CLI::App& command, Options& options) {
   add_value(command, "--json", "FILE", "Also write the report as JSON; - is standard output",
             [&](const std::string& path) { options.json_path = path; });
+}
+
+void add_report_flags(CLI::App& command, Options& options) {
+  add_json(command, options);
   add_value(command, "--junit", "FILE", "Also write it as JUnit XML",
             [&](const std::string& path) { options.junit_path = path; });
+}
+
+void add_shapes(CLI::App& command, Options& options, const std::string& help) {
+  add_repeated(command, "--shape", "MxKxL", help,
+               [&](const std::string& text) { options.shapes.push_back(parse_shape(text, "--shape")); });
+}
+
+CLI::App* add_bench(CLI::App& app, Options& options) {
+  CLI::App* bench = app.add_subcommand("bench", "Time kernels against one that only reads the same bytes");
+  bench->add_option("KERNEL", options.kernels, kKernelHelp)->required();
+  add_kernel_flags(*bench, options);
+  add_seed(*bench, options);
+  add_shapes(*bench, options, "May be repeated (default: the contest's three ranked shapes)");
+  add_value(*bench, "--scales", "linear|128x4|8x4", "The layout of both scale tensors (default: the contract's first)",
+            [&](const std::string& text) {
+              for (const Tiling tiling : Contract().scale_layouts) {
+                if (to_lower(text) == name_of(tiling)) options.scales = tiling;
+              }
+              if (!options.scales)
+                throw InputError(fmt::format("--scales cannot be '{}'; give linear, 128x4 or 8x4", text));
+            });
+  add_value(*bench, "--runs", "N", fmt::format("Timed calls for each shape (default: {})", options.runs),
+            [&](const std::string& text) {
+              constexpr int kMostRuns = 10000;
+              options.runs = whole_text_as<int>(text).value_or(0);
+              if (options.runs < 1 || options.runs > kMostRuns)
+                throw InputError(fmt::format("--runs cannot be '{}'; give 1 to {}", text, kMostRuns));
+            });
+  add_json(*bench, options);
+  bench->footer("Example: fp4check bench exact my_kernel.cu --shape 4096x14336x1");
+  return bench;
 }
 
 CLI::App* add_check(CLI::App& app, Options& options) {
@@ -89,8 +124,7 @@ CLI::App* add_check(CLI::App& app, Options& options) {
   check->add_option("KERNEL", options.kernels, std::string(kKernelHelp) + " (default: the built-in ones)");
   add_kernel_flags(*check, options);
   add_seed(*check, options);
-  add_repeated(*check, "--shape", "MxKxL", "Try this shape alone; may be repeated",
-               [&](const std::string& text) { options.shapes.push_back(parse_shape(text, "--shape")); });
+  add_shapes(*check, options, "Try this shape alone; may be repeated");
   check->add_flag("--fail-fast", options.fail_fast, "Stop at the first finding");
   check->add_option("--out", options.out_dir, "Where failing cases are saved (default: fp4check-cases)")
       ->type_name("DIR");
@@ -122,6 +156,7 @@ ExitStatus run(int argc, char** argv) {
   add_seed(*infer, options);
   infer->footer("Example: fp4check infer my_kernel.cu > my_kernel.toml");
 
+  const CLI::App* bench = add_bench(app, options);
   CLI::App* list = app.add_subcommand("list", "List the built-in kernels and the properties");
   list->footer("Example: fp4check list");
 
@@ -137,6 +172,7 @@ ExitStatus run(int argc, char** argv) {
   if (check->parsed()) return run_check(options);
   if (replay->parsed()) return run_replay(options);
   if (infer->parsed()) return run_infer(options);
+  if (bench->parsed()) return run_bench(options);
   if (list->parsed()) return run_list();
   throw InputError("give a command, as in fp4check check my_kernel.cu. See fp4check --help");
 }

@@ -24,6 +24,8 @@ struct Options {
   std::optional<double> timeout;
   bool fail_fast = false;
   bool verbose = false;
+  std::optional<Tiling> scales;
+  int runs = 21;
   CompileOptions compile;
   std::string out_dir = "fp4check-cases";
   std::optional<std::string> json_path, junit_path;
@@ -32,6 +34,7 @@ struct Options {
 ExitStatus run_check(const Options& options);
 ExitStatus run_replay(const Options& options);
 ExitStatus run_infer(const Options& options);
+ExitStatus run_bench(const Options& options);
 ExitStatus run_list();
 
 }  // namespace fp4check::cli

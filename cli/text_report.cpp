@@ -20,9 +20,9 @@ std::string names_in(const std::bitset<kCount>& set) {
 std::string coverage_text(const Coverage& seen) {
   const bool streams = seen.launches[static_cast<std::size_t>(Launch::kGraph)];
   return fmt::format(
-      "  covered: {} of 64 codes by operand and nibble, {} sfa and {} sfb bytes, {} residues of K mod {}, M to {}, K "
-      "to {}, L to {}\n"
-      "           layouts {}; scales {}; outputs {}{}\n",
+      "  covered, each by itself: {} of 64 codes by operand and nibble; {} sfa and {} sfb bytes; {} residues of K mod "
+      "{};\n"
+      "    M to {}, K to {}, L to {}; layouts {}; scales {}; outputs {}{}\n",
       seen.codes.count(), seen.sfa_bytes.count(), seen.sfb_bytes.count(), seen.k_residues.count(), kResidueModulus,
       seen.largest.m, seen.largest.k, seen.largest.l, names_in<LayoutKind>(seen.layouts),
       names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
@@ -60,6 +60,8 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
   if (!report.not_asked.empty())
     text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);
   if (!result.stopped_because.empty()) text += fmt::format("  stopped early: {}\n", result.stopped_because);
+  if (result.avoided > 0)
+    text += fmt::format("  {} cases were steered around a known crash or hang\n", with_commas(result.avoided));
   if (report.verdict() == Verdict::kPass) {
     text += coverage_text(result.coverage);
     if (result.inconclusive > 0) {

@@ -44,6 +44,9 @@ struct Request {
   Launch launch = Launch::kDefaultStream;
   Poison shared_memory = Poison::kZero;
   bool new_addresses = false;
+  // If not 0, the call is then timed this many times. The result is one double for the kernel and one for each
+  // read-only variant, run after run, and the reply's value is the number of variants.
+  int timed_runs = 0;
   std::int64_t case_number = 0;
   std::int64_t image_bytes = 0;
   std::uint32_t tensor_count = 0;

@@ -164,7 +164,7 @@ double Runner::timeout_for(const Shape& shape) const {
   return options_.timeout.value_or(fixed + per_element * static_cast<double>(shape.elements()));
 }
 
-void Runner::send(const Image& image) {
+void Runner::send(const Image& image, int timed_runs) {
   if (image.bytes.size() > protocol::kImageBytes ||
       image[Role::kC].end() - image[Role::kC].begin() > static_cast<std::int64_t>(protocol::kResultBytes)) {
     throw CannotCheck(
@@ -176,6 +176,7 @@ void Runner::send(const Image& image) {
                             .launch = image.launch,
                             .shared_memory = image.shared_memory,
                             .new_addresses = std::exchange(wants_new_addresses_, false),
+                            .timed_runs = timed_runs,
                             .case_number = case_number_,
                             .image_bytes = std::ssize(image.bytes)};
   auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
@@ -189,6 +190,22 @@ void Runner::send(const Image& image) {
   }
   std::ranges::copy(image.bytes, launcher_.shared_memory() + protocol::kImageAt);
   worker_->send(request);
+}
+
+Timings Runner::time(const Image& image, int runs) {
+  ensure_worker();
+  send(image, runs);
+  Observation observation;
+  const std::optional<Reply> reply = await_answer(timeout_for(image.shape) * (runs + 1), observation);
+  if (!reply) throw CannotCheck("a timed call failed: " + observation.message);
+  Timings timings;
+  timings.read_only.resize(reply->value);
+  const auto* seconds = reinterpret_cast<const double*>(launcher_.shared_memory() + protocol::kResultAt);
+  for (int run = 0; run < runs; ++run) {
+    timings.kernel.push_back(*seconds++);
+    for (std::vector<double>& variant : timings.read_only) variant.push_back(*seconds++);
+  }
+  return timings;
 }
 
 Observation Runner::call(const Image& image, bool impatient) {

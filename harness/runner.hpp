@@ -24,6 +24,12 @@ struct RunnerOptions {
   std::function<void()> on_build;                  // Told when the kernel starts to compile.
 };
 
+// Seconds of each run, with cold caches.
+struct Timings {
+  std::vector<double> kernel;
+  std::vector<std::vector<double>> read_only;  // For each way to read a and sfa and do nothing else.
+};
+
 // Members throw CannotCheck when the kernel cannot be run, and InputError when the file is no kernel.
 class Runner {
  public:
@@ -42,15 +48,17 @@ class Runner {
   // hang that is already known.
   Observation call(const Image& image, bool impatient = false);
 
-  double timeout_for(const Shape& shape) const;
+  // For an image whose tensors are aligned and not broadcast.
+  Timings time(const Image& image, int runs);
 
  private:
+  double timeout_for(const Shape& shape) const;
   std::unique_ptr<Worker> start_worker() const;
   void ensure_worker();
   void await_set_up();
   std::optional<protocol::Reply> await_answer(double seconds, Observation& observation);
   std::string take_prints();
-  void send(const Image& image);
+  void send(const Image& image, int timed_runs = 0);
 
   KernelSource source_;
   RunnerOptions options_;

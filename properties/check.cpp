@@ -42,10 +42,13 @@ class Campaign {
     const KnownFaults& known = triage_.known();
     if (!known.has_fatal()) return true;
     bool steered = false;
+    bool hopeless = false;
     for (Call& call : prepared.calls.calls) {
       steered |= known.steer(call, true);
-      if (known.explains(call, Symptom::kCrash) || known.explains(call, Symptom::kHang)) return false;
+      hopeless |= known.explains(call, Symptom::kCrash) || known.explains(call, Symptom::kHang);
     }
+    if (steered || hopeless) ++result_.avoided;
+    if (hopeless) return false;
     if (steered) prepared = prepare_case(lab_, std::move(prepared.calls));
     return true;
   }

@@ -48,8 +48,9 @@ class FeatureList {
           [output](const Call& call) { return call.problem.output == output; },
           [plain](Call& call) { call.problem.output = plain; });
     }
+    // The case shows its alpha, and whether a fault needs just that one is not known.
     add(
-        Kind::kSetting, {}, "alpha is not 1", [](const Call& call) { return call.problem.alpha != 1; },
+        Kind::kProbe, {}, "alpha is not 1", [](const Call& call) { return call.problem.alpha != 1; },
         [](Call& call) { call.problem.alpha = 1; });
   }
 
@@ -76,7 +77,7 @@ class FeatureList {
           [=](Call& call) { call.placement[role].guard = Guard::kNone; });
     }
     add(
-        Kind::kSetting, role, fmt::format("{} is not aligned", name_of(role)),
+        Kind::kSetting, role, fmt::format("{}'s base is less aligned than an allocation", name_of(role)),
         [=](const Call& call) {
           return call.placement[role].guard == Guard::kNone && call.placement[role].alignment < plain.alignment;
         },

@@ -14,7 +14,7 @@ namespace fp4check {
 struct Feature {
   enum class Kind : std::uint8_t {
     kSetting,  // A layout, type or launch: worth telling the user.
-    kProbe,    // A guard or poison: the harness's way of looking, not the fault's condition.
+    kProbe,    // A guard, poison or alpha: the harness's way of looking, not the fault's condition.
     kValues,
   };
 

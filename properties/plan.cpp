@@ -99,6 +99,24 @@ class Planner {
     if (contract_.max_l < kMaxL) sweep(dimensions_.l, {contract_.max_l}, true);
   }
 
+  // A path for many rows, long rows or many batches has its own tails and its own decoder.
+  void crossings() {
+    for (const Size k :
+         dimensions_.k.around(joined({every(kBlockSize, 16, 512), every(64, 512, 1024), {17, 255, 257}}))) {
+      for (const Shape& other : {Shape{rng_.pick({130, 257, 384}), k, 1}, Shape{rng_.pick({512, 640, 1024}), k, 1},
+                                 Shape{rng_.pick({3, 32}), k, rng_.pick({5, 8, 17})}}) {
+        offer(drawer_.draw(dimensions_.snap(other), Pattern::kComb, fast_style()));
+      }
+    }
+    close_suite(3 * effort_.suite_elements);
+    for (const Shape& shape :
+         {Shape{64, 2320, 2}, Shape{64, 8208, 1}, Shape{32, 32784, 1}, Shape{2049, 80, 1}, Shape{4, 80, 65}}) {
+      require(drawer_.draw(dimensions_.snap(shape), Pattern::kOneHot, fast_style()));
+      for (const Pattern pattern : kPatterns) offer(drawer_.draw(dimensions_.snap(shape), pattern, fast_style()));
+    }
+    close_suite(2 * effort_.suite_elements);
+  }
+
   void placements() {
     for (const Shape& shape : assorted_shapes()) {
       for (const Relation relation : {Relation::kPlacements, Relation::kPoisons, Relation::kSymmetries}) {
@@ -309,6 +327,7 @@ std::vector<Recipe> make_plan(const Contract& contract, const Effort& effort, st
   planner.sweep_k();
   planner.sweep_m();
   planner.sweep_l();
+  planner.crossings();
   planner.placements();
   planner.streams(planner.assorted_shapes());
   planner.random();

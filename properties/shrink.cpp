@@ -144,11 +144,15 @@ Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, 
     before = shrinker.successes();
     for (std::size_t pass = 0; pass < (together ? 1 : calls); ++pass) {
       shrinker.focus_on(together ? std::nullopt : std::optional(calls - 1 - pass));
-      shrink_settings(shrinker, features);
-      shrink_shape(shrinker);
       // Plainer values would hide which call an old one came from, and would make luck scarcer.
       const Dependence dependence = shrinker.best().dependence;
-      if (dependence == Dependence::kNone || dependence == Dependence::kFirstCall) shrink_values(shrinker);
+      const bool with_values = dependence == Dependence::kNone || dependence == Dependence::kFirstCall;
+      shrink_settings(shrinker, features);
+      try_smallest_shapes(shrinker);
+      // A large case that stays large leaves time for little, and its values tell more than its exact edge does.
+      if (with_values && is_costly(shrinker.call())) shrink_values(shrinker);
+      shrink_shape(shrinker);
+      if (with_values) shrink_values(shrinker);
     }
   }
   return shrinker.best();

@@ -72,7 +72,7 @@ class ShapeShrinker {
 
  private:
   Size size() const { return shrinker_.call().problem.shape.*dimension_.size; }
-  bool is_costly() const { return shrinker_.call().problem.shape.elements() > (1 << 23); }
+  bool is_costly() const { return fp4check::is_costly(shrinker_.call()); }
 
   std::set<Size> ladder() const {
     std::set<Size> sizes{step_, 2 * step_, 3 * step_};
@@ -131,12 +131,16 @@ class ShapeShrinker {
 
 }  // namespace
 
+void try_smallest_shapes(Shrinker& shrinker) {
+  const Dimensions dimensions(shrinker.contract());
+  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k})
+    ShapeShrinker(shrinker, dimension).try_smallest();
+}
+
 void shrink_shape(Shrinker& shrinker) {
   const Dimensions dimensions(shrinker.contract());
-  const std::array order{dimensions.l, dimensions.m, dimensions.k};
-  // A size that does not matter should not weigh on the long search along one that does.
-  for (const Dimension& dimension : order) ShapeShrinker(shrinker, dimension).try_smallest();
-  for (const Dimension& dimension : order) ShapeShrinker(shrinker, dimension).run();
+  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k})
+    ShapeShrinker(shrinker, dimension).run();
 }
 
 }  // namespace fp4check

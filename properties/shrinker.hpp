@@ -44,7 +44,11 @@ class Shrinker {
   std::int64_t successes_ = 0;
 };
 
+inline bool is_costly(const Call& call) { return call.problem.shape.elements() > (1 << 23); }
+
 void shrink_settings(Shrinker& shrinker, const std::vector<Feature>& features);
+// Tries each of M, K and L at its least, so that one that does not matter is not carried through the search.
+void try_smallest_shapes(Shrinker& shrinker);
 void shrink_shape(Shrinker& shrinker);
 void shrink_values(Shrinker& shrinker);
 

@@ -30,6 +30,13 @@ class LabSettings {
   Isolation isolation_;
 };
 
+// Each experiment on a large case takes a good part of a second.
+double stretched(double seconds, const Failure& failure) {
+  constexpr double kElementsPerStretch = 2e8;
+  return seconds *
+         std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
+}
+
 // A new CUDA context for each of hundreds of experiments would take minutes.
 Isolation strong_isolation(const Lab& lab) {
   return lab.on_gpu() || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses : Isolation::kNewProcess;
@@ -45,7 +52,7 @@ std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
 }
 
 Finding make_finding(Lab& lab, Failure failure, const Trigger& trigger, const KnownFaults& known) {
-  const Deadline deadline(kDiagnosisSeconds);
+  const Deadline deadline(stretched(kDiagnosisSeconds, failure));
   Diagnosis diagnosis = diagnose({lab, failure, known, deadline, telling_shape(trigger, failure.call().problem.shape)});
   const std::string conditions = trigger.conditions();
   if (!conditions.empty()) diagnosis.text += fmt::format(" ({})", conditions);
@@ -96,7 +103,7 @@ Failure Triage::minimise(Failure failure, double seconds) {
   if (failure.dependence == Dependence::kUnknown) return failure;
   if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
   if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
-  Failure small = shrink(lab_, failure, features_, known_, Deadline(seconds));
+  Failure small = shrink(lab_, failure, features_, known_, Deadline(stretched(seconds, failure)));
   if (is_fatal(small.trial.symptom) && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
   if (small.dependence == Dependence::kChance)

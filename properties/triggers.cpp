@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "properties/recipe.hpp"
+#include "properties/resize.hpp"
 
 namespace fp4check {
 namespace {
@@ -18,6 +19,10 @@ class SizeLearner {
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
     SizeRule rule{dimension, size > dimension.multiple ? size : 1};
     if (minimal_.problem.shape.elements() > kMostElements || !shows_with_new_values()) return rule;
+    // That a fault needs two rows or one whole block goes without saying.
+    const std::int64_t obvious = dimension.size == &Shape::k ? kBlockSize : (dimension.size == &Shape::m ? 2 : 1);
+    rule.is_threshold = size > std::max(obvious, dimension.multiple) && size % dimension.multiple == 0 &&
+                        !fails(dimension, size - dimension.multiple);
     for (std::int64_t tile = 2; tile <= kLargestTile && !deadline_.passed(); tile *= 2) {
       const std::int64_t whole = round_up(size, tile);
       if (whole == size || (size % dimension.multiple == 0 && whole % dimension.multiple != 0)) continue;
@@ -40,7 +45,16 @@ class SizeLearner {
   bool fails(const Dimension& dimension, std::int64_t size) {
     Shape shape = minimal_.problem.shape;
     shape.*dimension.size = size;
-    return !within_limits(shape, minimal_.placement.b_rows) || fails(shape);
+    return !within_limits(shape, minimal_.placement.b_rows) || fails_with_own_values(shape) || fails(shape);
+  }
+
+  // New values may miss a fault that only some values show.
+  bool fails_with_own_values(const Shape& shape) {
+    const Shape& own = minimal_.problem.shape;
+    Selection selection = select_all(shape);
+    for (std::int64_t& row : selection.rows) row %= own.m;
+    for (std::int64_t& batch : selection.batches) batch %= own.l;
+    return lab_.run(Call{select(minimal_.problem, selection), minimal_.placement, minimal_.launch}).symptom == symptom_;
   }
 
   bool fails(const Shape& shape) {
@@ -77,13 +91,14 @@ std::string Trigger::conditions() const {
   std::vector<std::string> parts;
   for (const SizeRule& rule : sizes) {
     const char name = rule.dimension.name;
+    if (rule.is_threshold) parts.push_back(fmt::format("{} is at least {}", name, rule.least));
     if (rule.divisor == 2) parts.push_back(fmt::format("{} is odd", name));
     if (rule.divisor > 2) parts.push_back(fmt::format("{} is not a multiple of {}", name, rule.divisor));
   }
   for (const Feature* feature : features) {
     if (feature->kind == Feature::Kind::kSetting) parts.push_back(feature->text);
   }
-  return parts.empty() ? "" : fmt::format("when {}", fmt::join(parts, " and "));
+  return parts.empty() ? "" : fmt::format("when {}", fmt::join(parts, parts.size() == 2 ? " and " : ", "));
 }
 
 bool KnownFaults::has_fatal() const {

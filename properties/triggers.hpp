@@ -19,6 +19,8 @@ struct SizeRule {
   std::int64_t below = 0;    // If not 0, a size at which the fault was gone again.
   std::int64_t divisor = 0;  // If not 0, multiples of it pass.
 
+  bool is_threshold = false;  // The next smaller size was seen to pass.
+
   bool holds(const Shape& shape) const;
 };
 

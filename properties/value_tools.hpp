@@ -64,6 +64,9 @@ inline constexpr Codes kNonZeroCodes{.zeros = false};
 // wrong place is loud and yet a row of `row_units` (the sum of its |2a * 2b|) stays exact and inside fp16's range.
 void fill_balanced_scales(Canvas& canvas, double row_units);
 
+// The largest scale byte whose product with `scale` is about `largest_product` or less.
+std::uint8_t largest_partner(E4m3 scale, double largest_product, const Contract& contract);
+
 // Draws any scale bytes whose products stay under `largest_product`.
 void fill_free_scales(Canvas& canvas, double largest_product);
 

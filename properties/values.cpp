@@ -29,6 +29,9 @@ float draw_alpha(Canvas& canvas) {
     return rng.one_in(2) ? scaled(rng.between(1, 24), -4) : scaled(significand, -1);
   }
   if (canvas.recipe.alpha == AlphaKind::kPowerOfTwo) return scaled(1, rng.between(-10, 2));
+  if (canvas.recipe.alpha == AlphaKind::kAny && rng.one_in(5)) {  // Nearly 1, which a shortcut may take for 1.
+    return static_cast<float>(1 + sign * std::ldexp(1.0, rng.between(-22, -6)));
+  }
   if (canvas.recipe.alpha == AlphaKind::kAny) return scaled(significand, rng.between(-10, 1));
   if (rng.one_in(8)) return 0;
   const double factor = rng.one_in(2) ? 1 : significand;
@@ -108,6 +111,11 @@ void fill_balanced_scales(Canvas& canvas, double row_units) {
   });
 }
 
+std::uint8_t largest_partner(E4m3 scale, double largest_product, const Contract& contract) {
+  const E4m3 rounded = to_e4m3(static_cast<float>(largest_product * 512 / std::max(1, units(scale))));
+  return std::min(contract.largest_scale().bits, rounded.bits);
+}
+
 void fill_free_scales(Canvas& canvas, double largest_product) {
   Problem& problem = canvas.problem;
   Rng& rng = canvas.rng;
@@ -118,8 +126,7 @@ void fill_free_scales(Canvas& canvas, double largest_product) {
   for (std::size_t s = 0; s < partners.size(); ++s, turn += 53) {
     const E4m3 scale{static_cast<std::uint8_t>(1 + turn % largest)};
     problem.sfb.bytes[s] = scale.bits;
-    const int rounded = to_e4m3(static_cast<float>(largest_product * 512 / units(scale))).bits;
-    partners[s] = static_cast<std::uint8_t>(std::min(largest, rounded));
+    partners[s] = largest_partner(scale, largest_product, canvas.contract);
   }
   rng.fill(problem.sfa.bytes);
   const std::int64_t blocks = problem.sfa.columns;

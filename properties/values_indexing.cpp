@@ -6,6 +6,8 @@
 namespace fp4check::values {
 namespace {
 
+constexpr double kLargestProduct = 1600;  // Of two scales. Times 36 it still fits fp16.
+
 // Leaves a bit for the scales and a margin for rows above the mean.
 double unit_budget(const Canvas& canvas) { return std::ldexp(0.4, canvas.precision()); }
 
@@ -61,7 +63,10 @@ void paint_comb(Canvas& canvas) {
   Rng& rng = canvas.rng;
   const Shape& shape = canvas.shape();
   const double budget = unit_budget(canvas);
-  const auto wanted = static_cast<double>(std::min(shape.k, std::max<std::int64_t>(ceil_div(shape.k, shape.m), 8)));
+  // With rows to spare, every fourth holds one term under any sfa, so that each swept shape meets each scale byte.
+  const bool has_single_terms = shape.m >= 16;
+  const std::int64_t teeth = has_single_terms ? shape.m - shape.m / 4 : shape.m;
+  const auto wanted = static_cast<double>(std::min(shape.k, std::max<std::int64_t>(ceil_div(shape.k, teeth), 8)));
   Codes codes = kNonZeroCodes;
   const auto term_units = [&codes] { return codes.mean_units() * codes.mean_units(); };
   while (codes.largest > 1 && wanted * term_units() > budget) --codes.largest;
@@ -72,6 +77,14 @@ void paint_comb(Canvas& canvas) {
   std::int64_t turn = rng.below(period);
   canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
     std::uint8_t* row = canvas.problem.a.row(i, n);
+    if (has_single_terms && (i + n) % 4 == i / 4 % 4) {
+      const std::int64_t column = draw_column(shape.k, rng);
+      const E4m3 sfb{canvas.problem.sfb.row(0, n)[column / kBlockSize]};
+      set_value(row, column, kNonZeroCodes.draw(rng));
+      canvas.problem.sfa.row(i, n)[column / kBlockSize] =
+          1 + rng.below(largest_partner(sfb, kLargestProduct, canvas.contract));
+      return;
+    }
     for (std::int64_t j = turn++ % period; j < shape.k; j += period) set_value(row, j, codes.draw(rng));
     set_value(row, draw_column(shape.k, rng), codes.draw(rng));
     set_value(row, shape.k - 1, codes.draw(rng));
@@ -79,7 +92,6 @@ void paint_comb(Canvas& canvas) {
 }
 
 void paint_one_hot(Canvas& canvas) {
-  constexpr double kLargestProduct = 1600;  // Times 36 it still fits fp16.
   kNonZeroCodes.fill(canvas.problem.b, canvas.rng);
   fill_free_scales(canvas, kLargestProduct);
   canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
@@ -89,7 +101,7 @@ void paint_one_hot(Canvas& canvas) {
 
 void paint_one_hot_vector(Canvas& canvas) {
   Codes{}.fill(canvas.problem.a, canvas.rng);
-  fill_free_scales(canvas, 1600);
+  fill_free_scales(canvas, kLargestProduct);
   keep_some_of_b(canvas, 1);
 }
 

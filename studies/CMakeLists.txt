@@ -1,3 +1,6 @@
+add_library(fp4check_studies STATIC bench.cpp)
+target_link_libraries(fp4check_studies PUBLIC fp4check_properties)
+
 add_executable(reference_speed reference_speed.cpp)
 target_link_libraries(reference_speed PRIVATE fp4check_reference hwy::hwy)
 set_target_properties(reference_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_BIN_DIR})

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "fp4check/kernel.h"
+#include "harness/worker/cuda_errors.hpp"
 #include "harness/worker/cuda_transfer.hpp"
 #include "harness/worker/device.hpp"
 #include "reference/errors.hpp"
@@ -13,16 +14,10 @@
 namespace fp4check::worker {
 namespace {
 
-std::string describe(cudaError_t status) {
-  return fmt::format("{} ({})", cudaGetErrorString(status), cudaGetErrorName(status));
-}
-
-void require(cudaError_t status, std::string_view doing) {
-  if (status != cudaSuccess) throw CannotCheck(fmt::format("{}: {}", doing, describe(status)));
-}
+using worker::require;
 
 // The driver numbers its errors as the runtime does.
-void require(CUresult status, std::string_view doing) { require(static_cast<cudaError_t>(status), doing); }
+void require(CUresult status, std::string_view doing) { worker::require(static_cast<cudaError_t>(status), doing); }
 
 // Looked up at run time, so that the worker also loads where there is no driver.
 template <typename Function>
@@ -53,6 +48,9 @@ class Buffer {
     require(kPinned ? cudaFreeHost(data_) : cudaFree(data_), "freeing a buffer");
     size_ = std::bit_ceil(std::max<std::size_t>(size, 1 << 20));
     require(kPinned ? cudaMallocHost(&data_, size_) : cudaMalloc(&data_, size_), "allocating a buffer");
+    // Its unused parts are copied too, which compute-sanitizer would report.
+    if (!kPinned) require(cudaMemset(data_, 0, size_), "clearing a buffer");
+    require(cudaDeviceSynchronize(), "clearing a buffer");
     return static_cast<std::uint8_t*>(data_);
   }
 
@@ -148,7 +146,7 @@ class CudaDevice final : public Device {
                  collected + kResultAt,
                  job.result_position,
                  reinterpret_cast<unsigned long long*>(collected)};
-    download_.at_least(kResultAt + job.result.size());
+    download_.at_least(kResultAt + job.result.size());  // Now, since allocating waits for the device.
   }
 
   void place(const Job& job, bool decoy) {

@@ -11,6 +11,7 @@
 #include "harness/protocol.hpp"
 #include "harness/worker/device.hpp"
 #include "harness/worker/guarded_memory.hpp"
+#include "harness/worker/timer.hpp"
 #include "harness/worker/worker.hpp"
 #include "reference/errors.hpp"
 
@@ -107,7 +108,7 @@ class Caller {
       const auto& [a, b, sfa, sfb, c, sfa_tiles, sfb_tiles] = tensors;
       const Shape& shape = request.shape;
       const fp4check_gemv_args args{sizeof args, shape.m, shape.k, shape.l, a, b, sfa, sfb, c, request.alpha, stream};
-      const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_};
+      const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0};
       return hooks_.gemv(&args, &extras);
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
@@ -120,7 +121,11 @@ class Caller {
                       request.launch,
                       request.shared_memory,
                       call_kernel});
-    return describe(result);
+    if (request.timed_runs == 0 || !result.fault.empty()) return describe(result);
+    const Shape& shape = request.shape;
+    return time(request.timed_runs, [&] { call_kernel(nullptr); },
+                {ReadRange{placed[index_of(Role::kA)].base, shape.outputs() * shape.row_bytes()},
+                 ReadRange{placed[index_of(Role::kSfa)].base, shape.outputs() * shape.blocks()}});
   }
 
  private:
@@ -128,6 +133,19 @@ class Caller {
     const protocol::TensorRequest& tensor = request.tensors[index_of(role)];
     return {reinterpret_cast<const Segment*>(request_memory_ + protocol::kSegmentsAt) + tensor.first_segment,
             tensor.segment_count};
+  }
+
+  // Turn by turn, so that a drifting clock rate touches the kernel and the yardstick alike.
+  Reply time(int runs, const std::function<void()>& kernel, const ReadRanges& ranges) {
+    if (!timer_) timer_ = on_gpu_ ? make_cuda_timer() : make_host_timer();
+    auto* seconds = reinterpret_cast<double*>(result_memory_);
+    for (int run = 0; run < runs; ++run) {
+      *seconds++ = timer_->cold_seconds(kernel);
+      for (int variant = 0; variant < timer_->read_variants(); ++variant) {
+        *seconds++ = timer_->cold_seconds([&] { timer_->read(variant, ranges); });
+      }
+    }
+    return {.value = timer_->read_variants()};
   }
 
   static Reply describe(const JobResult& result) {
@@ -145,6 +163,7 @@ class Caller {
   bool on_gpu_;
   std::unique_ptr<Device> device_;
   GuardedMemory memory_;
+  std::unique_ptr<Timer> timer_;
   Hooks hooks_;
   const std::uint8_t* request_memory_;
   std::uint8_t* result_memory_;

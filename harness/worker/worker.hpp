@@ -13,6 +13,7 @@ struct Extras {
   std::int64_t b_rows;
   std::int64_t case_number;  // Calls of one case look alike to a cache; calls of different cases need not.
   bool on_gpu;
+  bool timed;  // Nothing reads the result, and handing it over must cost nothing.
 };
 
 // A kernel, in whatever language. A hook that fails gives its reason to fp4check_worker_explain.

@@ -27,6 +27,18 @@ class SlotFinder {
 
   const TensorImage& tensor() const { return image_[role_]; }
 
+  // One call settles the usual case, where finding a slot takes several.
+  bool counts_alone(Size slot) {
+    const std::span<std::uint8_t> bytes = image_.bytes_of(role_);
+    std::ranges::fill(bytes, 0);
+    if (is_scale(role_)) {
+      bytes[slot] = kScaleOne.bits;
+    } else {
+      set_value(bytes.data(), slot, kValueOne);
+    }
+    return probe_.measure(image_) == 1;
+  }
+
   std::optional<Size> find() {
     const Size base = is_scale(role_) ? 32 : 7;
     const auto code_of = [this](Size digit) {
@@ -41,9 +53,7 @@ class SlotFinder {
       slot += digit * weight;
     }
     // A wrong decoder could have spelled any number.
-    const std::uint8_t one = is_scale(role_) ? kScaleOne.bits : kValueOne.bits;
-    const bool alone_counts = measure([&](Size other) { return other == slot ? one : std::uint8_t{0}; }) == 1;
-    return slot < slots() && alone_counts ? std::optional(slot) : std::nullopt;
+    return slot < slots() && counts_alone(slot) ? std::optional(slot) : std::nullopt;
   }
 
  private:
@@ -131,15 +141,17 @@ std::string name_element(Role role, const Element& element, const Shape& shape) 
 }
 
 Explanation check_role(const Probe& probe, Role role, Size column) {
+  if (probe.out_of_time()) return std::nullopt;
   SlotFinder finder(probe, role, column);
-  const std::optional<Size> slot = finder.find();
-  if (!slot) return std::nullopt;
+
   const TensorImage& tensor = finder.tensor();
   const Size per_byte = is_scale(role) ? 1 : kElementsPerByte;
   const Element wanted{is_vector(role) ? 0 : probe.row(), is_scale(role) ? column / kBlockSize : column, probe.batch()};
-  const Size position = tensor.begin() + *slot / per_byte;
   const Size right_position = tensor.position_of(wanted.row, wanted.column / per_byte, wanted.batch);
-  if (position == right_position && *slot % per_byte == wanted.column % per_byte) return std::nullopt;
+  if (finder.counts_alone((right_position - tensor.begin()) * per_byte + wanted.column % per_byte)) return std::nullopt;
+  const std::optional<Size> slot = finder.find();
+  if (!slot) return std::nullopt;
+  const Size position = tensor.begin() + *slot / per_byte;
 
   std::optional<Element> read = element_at(tensor, position);
   if (read) read->column = read->column * per_byte + *slot % per_byte;
@@ -163,7 +175,7 @@ Explanation check_role(const Probe& probe, Role role, Size column) {
   const Shape& shape = probe.problem().shape;
   const Size offset = tensor.offset_at(position);
   std::string text = fmt::format("{} for {} is read from {}", name_of(role), name_element(role, wanted, shape),
-                                 read ? name_element(role, *read, shape) : fmt::format("padding (byte {})", offset));
+                                 read ? name_element(role, *read, shape) : fmt::format("padding (offset {})", offset));
   if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset}))
     text += ": " + *layout;
   return Diagnosis{unusual ? "placement" : "equivalence", {fmt::format("address {}", name_of(role))}, text};
@@ -178,8 +190,6 @@ std::string_view padding_name(Padding padding) {
 }  // namespace
 
 Explanation explain_addressing(const Probe& probe) {
-  constexpr Size kMostElements = 1 << 24;
-  if (probe.problem().shape.elements() > kMostElements) return std::nullopt;
   std::vector<Role> roles(kInputRoles.begin(), kInputRoles.end());
   // A misread b would misdirect the probes of the others, so a tensor with an unusual layout goes first.
   std::ranges::stable_partition(roles, [&probe](Role role) {

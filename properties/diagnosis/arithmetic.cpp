@@ -105,7 +105,9 @@ void add_witnesses(const Probe& probe, std::vector<Sample>& samples) {
   for (int seed = 0; seed < kWitnesses && !probe.out_of_time(); ++seed) {
     const Pattern pattern = std::array{Pattern::kDense, Pattern::kOneHot, Pattern::kTies, Pattern::kCancel}[seed % 4];
     Call call = with_new_values(probe.call(), probe.problem().shape, pattern, seed, scene.lab.contract(), scene.known);
-    if (call.problem.alpha != 1 && seed % 3 == 0) call.problem.alpha *= 0.25F;
+    // The failing alpha may have been chosen for the failing sum, and leave these ones without a bit to round.
+    if (call.problem.alpha != 1 && seed % 3 == 0) call.problem.alpha = std::copysign(0.75F, call.problem.alpha);
+    if (call.problem.alpha != 1 && seed % 3 == 1) call.problem.alpha *= 0.25F;
     add_samples(probe, call, scene.lab.observe(make_image(call, scene.lab.protocol())).outputs, samples);
   }
 }
@@ -154,13 +156,18 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
            std::ranges::all_of(samples, [&](const Sample& sample) { return predicts(model, sample, type); });
   };
   if (std::ranges::none_of(kModels, fits)) return std::nullopt;
+  if (fits(kModels.front())) {  // Perhaps for this alpha alone.
+    Call doubled = probe.call();
+    doubled.problem.alpha = 2;
+    if (!probe.scene().lab.run(doubled).failed()) {
+      return Diagnosis{
+          "equivalence", {"alpha"}, fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
+    }
+  }
   add_witnesses(probe, samples);
   const auto model = std::ranges::find_if(kModels, fits);
   if (model == kModels.end()) return std::nullopt;
-  const bool only_zero = model == kModels.begin() && probe.problem().alpha == 0;  // No other alpha was seen to fail.
-  return Diagnosis{std::string(model->property),
-                   {std::string(model->cause)},
-                   only_zero ? "an alpha of 0 is ignored" : std::string(model->text)};
+  return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
 }
 
 Explanation explain_non_finite(const Probe& probe) {
@@ -205,6 +212,34 @@ Explanation explain_non_finite(const Probe& probe) {
                : overflow("overflow", "something overflows on the way");
 }
 
+Explanation explain_shortcut(const Probe& probe) {
+  const std::vector<Block> blocks = blocks_of(probe);
+  const auto gives = [&](const std::function<double(Size, const Block&)>& dot_of) {
+    double sum = 0;
+    for (Size s = 0; s < std::ssize(blocks); ++s) sum += dot_of(s, blocks[s]) * blocks[s].sfa * blocks[s].sfb;
+    return rounded(sum * probe.problem().alpha, probe.problem().output) == probe.got();
+  };
+  for (int bits = 7; bits <= 11; ++bits) {  // Of the dot product in quarters.
+    for (const double limit : {std::ldexp(0.25, bits), std::ldexp(0.25, bits) - 0.25}) {
+      if (!gives([limit](Size, const Block& block) { return std::clamp(block.dot, -limit, limit); })) continue;
+      return Diagnosis{"overflow", {"saturates"}, fmt::format("a block's dot product saturates at {}", number(limit))};
+    }
+  }
+  for (Size skipped = 0; skipped < std::ssize(blocks) && !probe.out_of_time(); ++skipped) {
+    if (blocks[skipped].dot == 0 ||
+        !gives([skipped](Size s, const Block& block) { return s == skipped ? 0 : block.dot; }))
+      continue;
+    if (probe.measure(probe.one_term(skipped * kBlockSize)) != 1) continue;
+    return Diagnosis{
+        "equivalence",
+        {"skipped"},
+        fmt::format(
+            "block {} is left out for these values and scales but not for all, as by a shortcut on zeros or repeats",
+            skipped)};
+  }
+  return std::nullopt;
+}
+
 Explanation explain_precision(const Probe& probe) {
   const Problem& problem = probe.problem();
   const RowTerms terms = fast_row_terms(view_of(problem))[probe.index()];
@@ -220,7 +255,7 @@ Explanation explain_precision(const Probe& probe) {
   return Diagnosis{
       "equivalence",
       {"precision", "rounding", "fp16 sum"},
-      fmt::format("the sum is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
+      fmt::format("the result is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
                   "more than accumulate = \"{}\" allows",
                   needed, kept_bits, name_of(probe.scene().lab.contract().accumulate))};
 }

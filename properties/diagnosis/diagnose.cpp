@@ -10,8 +10,9 @@ namespace {
 
 Explanation first_that_fits(const Probe& probe) {
   // Each may rely on the ones before it having found nothing.
-  for (const auto explain : {explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding,
-                             explain_decoding, explain_non_finite, explain_weights, explain_precision}) {
+  for (const auto explain :
+       {explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding, explain_decoding,
+        explain_non_finite, explain_weights, explain_precision, explain_shortcut}) {
     if (Explanation explanation = explain(probe)) return explanation;
   }
   return std::nullopt;

@@ -12,9 +12,10 @@ std::int64_t size_of(const Scene& scene, Role role) {
 
 std::string place_of(const Spot& spot, std::int64_t size) {
   const std::string_view name = name_of(spot.role);
-  if (spot.offset < 0) return fmt::format("before the start of {} (byte {})", name, spot.offset);
-  if (spot.offset >= size) return fmt::format("past the end of {} (byte {}, and it has {})", name, spot.offset, size);
-  return fmt::format("into a gap of {} (byte {})", name, spot.offset);
+  if (spot.offset < 0) return fmt::format("before the start of {} (offset {})", name, spot.offset);
+  if (spot.offset >= size)
+    return fmt::format("past the end of {} (offset {}; its size is {})", name, spot.offset, size);
+  return fmt::format("into a gap of {} (offset {})", name, spot.offset);
 }
 
 Diagnosis explain_stray_write(const Scene& scene) {
@@ -22,7 +23,7 @@ Diagnosis explain_stray_write(const Scene& scene) {
   const std::int64_t size = size_of(scene, spot.role);
   const std::string cause = fmt::format("writes {}", name_of(spot.role));
   if (spot.role != Role::kC && spot.offset >= 0 && spot.offset < size) {
-    return {"memory", {cause}, fmt::format("it changes its input {} (byte {})", name_of(spot.role), spot.offset)};
+    return {"memory", {cause}, fmt::format("it changes its input {} (offset {})", name_of(spot.role), spot.offset)};
   }
   return {"memory", {cause}, "it writes " + place_of(spot, size)};
 }

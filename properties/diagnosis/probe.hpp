@@ -64,6 +64,7 @@ Explanation explain_decoding(const Probe& probe);
 Explanation explain_non_finite(const Probe& probe);
 Explanation explain_weights(const Probe& probe);
 Explanation explain_precision(const Probe& probe);
+Explanation explain_shortcut(const Probe& probe);
 
 // Tries each of the above in turn; "unexplained" when none fits.
 Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial& trial);

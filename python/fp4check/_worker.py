@@ -51,6 +51,7 @@ class Extras(ctypes.Structure):
         ("b_rows", ctypes.c_int64),
         ("case_number", ctypes.c_int64),
         ("on_gpu", ctypes.c_bool),
+        ("timed", ctypes.c_bool),
     )
 
 

@@ -142,7 +142,7 @@ def test_an_inferred_contract_is_ready_to_save(fp4check):
 
 def test_list_and_help(fp4check):
     assert re.search(r"^  cpu +cpu .*^  padding ", fp4check("list").stdout, re.M | re.S)
-    for command in ("check", "replay", "infer", "list"):
+    for command in ("check", "replay", "infer", "bench", "list"):
         assert f"Example: fp4check {command}" in fp4check(command, "--help").stdout
 
 
@@ -181,3 +181,18 @@ def test_an_interrupt_leaves_no_process(fp4check, number):
     while processes_in(fp4check.folder) and time.monotonic() < deadline:
         time.sleep(0.01)
     assert processes_in(fp4check.folder) == []
+
+
+def test_bench_marks_a_wrong_kernels_time(fp4check):
+    shapes = ("--shape", "64x512x2", "--shape", "64x320x1", "--runs", 3)
+    status, report = fp4check.report("bench", fp4check.planted("k_partial_block_dropped"), *shapes)
+    assert (status, [timing["wrong"] for timing in report["timings"]]) == (0, [False, False])
+    timing = report["timings"][0]
+    assert timing["p10_us"] <= timing["median_us"] <= timing["p90_us"]
+    assert timing["ratio"] == pytest.approx(timing["median_us"] / timing["read_only_us"])
+    assert timing["gb_per_s"] == pytest.approx(64 * 2 * (256 + 32) / timing["median_us"] / 1000)
+
+    done = fp4check("bench", fp4check.examples / "buggy_kernel.cpp", *shapes)
+    assert done.returncode == 1
+    assert [("WRONG" in line) for line in done.stdout.splitlines()[2:]] == [False, True, True]
+    assert fp4check("bench", fp4check.planted("sound_refuses_outside"), *shapes).returncode == 3
