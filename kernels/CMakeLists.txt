@@ -32,6 +32,7 @@ fp4check_add_kernel(strided cuda "a warp to a row at any strides, summed in fp32
 fp4check_add_kernel(table cuda "bytes looked up in shared memory, four rows to a warp" table.cu)
 fp4check_add_kernel(vector cuda "32-byte loads with L2 hints, after a repack of awkward inputs" vector.cu)
 fp4check_add_kernel(pipelined cuda "eight threads to a row, fed by three stages of cp.async" pipelined.cu)
+fp4check_add_kernel(persistent cuda "a loader warp and mbarriers, in a grid sized from the device" persistent.cu)
 fp4check_add_kernel(exact cuda "integer dot products rounded once: the reference's bits on every GPU" exact.cu)
 
 file(GENERATE OUTPUT ${kernel_dir}/index.tsv CONTENT "${kernel_index}")
