@@ -145,6 +145,11 @@ void Triage::record(Finding finding) {
     return other.breaches == finding.breaches &&
            std::ranges::find_first_of(other.causes, finding.causes) != other.causes.end();
   });
+  // What a known fault reads from stray memory need not come again.
+  if (finding.failure.dependence == Dependence::kUnknown && finding.in_contract() && !findings_.empty()) {
+    ++repeats_;
+    return;
+  }
   if (twin == findings_.end()) {
     findings_.push_back(std::move(finding));
     return;

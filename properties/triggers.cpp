@@ -8,6 +8,11 @@
 namespace fp4check {
 namespace {
 
+// One slip at a tile's edge shows as a crash here and as a wrong value there.
+bool is_at_an_edge(const Trigger& trigger) {
+  return std::ranges::any_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0; });
+}
+
 class SizeLearner {
  public:
   SizeLearner(Lab& lab, const Call& minimal, Symptom symptom, const KnownFaults& known, const Deadline& deadline)
@@ -31,6 +36,7 @@ class SizeLearner {
       if (fails_at(whole) || fails_at(whole + tile) || fails_at(whole + 2 * tile)) continue;
       const bool recurs = fails_at(size + tile) && fails_at(size + 2 * tile);
       (recurs ? rule.divisor : rule.below) = recurs ? tile : whole;
+      if (recurs && size < tile) rule.least = 1;
       break;
     }
     return rule;
@@ -91,7 +97,7 @@ std::string Trigger::conditions() const {
   std::vector<std::string> parts;
   for (const SizeRule& rule : sizes) {
     const char name = rule.dimension.name;
-    if (rule.is_threshold) parts.push_back(fmt::format("{} is at least {}", name, rule.least));
+    if (rule.is_threshold && rule.least > 1) parts.push_back(fmt::format("{} is at least {}", name, rule.least));
     if (rule.divisor == 2) parts.push_back(fmt::format("{} is odd", name));
     if (rule.divisor > 2) parts.push_back(fmt::format("{} is not a multiple of {}", name, rule.divisor));
   }
@@ -117,9 +123,7 @@ bool KnownFaults::steer(Call& call, bool fatal_only) const {
 
 bool KnownFaults::explains(const Call& call, Symptom symptom) const {
   return std::ranges::any_of(triggers_, [&](const Trigger& trigger) {
-    // One slip at a tile's edge shows as a crash here and a wrong value there.
-    const bool at_an_edge = std::ranges::any_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0; });
-    return trigger.features.empty() && (trigger.symptom == symptom || (at_an_edge && !is_fatal(symptom))) &&
+    return trigger.features.empty() && (trigger.symptom == symptom || (is_at_an_edge(trigger) && !is_fatal(symptom))) &&
            trigger.holds(call);
   });
 }
@@ -134,7 +138,8 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
 
   std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
   for (const Feature& feature : features) {
-    if (!feature.holds(minimal)) continue;
+    // Without its guard or poison, a slip at an edge would only show in another way.
+    if (!feature.holds(minimal) || (feature.kind == Feature::Kind::kProbe && is_at_an_edge(trigger))) continue;
     if (feature.kind == Feature::Kind::kValues) {
       if (contains(settled, feature.role) ||
           (contains(settled, std::optional<Role>()) && is_scale(feature.role.value_or(Role::kA))))

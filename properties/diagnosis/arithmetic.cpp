@@ -102,11 +102,13 @@ void add_samples(const Probe& probe, const Call& call, const std::vector<OutputB
 void add_witnesses(const Probe& probe, std::vector<Sample>& samples) {
   constexpr int kWitnesses = 60;
   const Scene& scene = probe.scene();
+  // Only an exact kernel is held to one result under an alpha with many bits.
+  const float other_alpha = scene.lab.contract().accumulate == Accumulator::kExact ? 0.7F : 0.75F;
   for (int seed = 0; seed < kWitnesses && !probe.out_of_time(); ++seed) {
     const Pattern pattern = std::array{Pattern::kDense, Pattern::kOneHot, Pattern::kTies, Pattern::kCancel}[seed % 4];
     Call call = with_new_values(probe.call(), probe.problem().shape, pattern, seed, scene.lab.contract(), scene.known);
     // The failing alpha may have been chosen for the failing sum, and leave these ones without a bit to round.
-    if (call.problem.alpha != 1 && seed % 3 == 0) call.problem.alpha = std::copysign(0.75F, call.problem.alpha);
+    if (call.problem.alpha != 1 && seed % 3 == 0) call.problem.alpha = std::copysign(other_alpha, call.problem.alpha);
     if (call.problem.alpha != 1 && seed % 3 == 1) call.problem.alpha *= 0.25F;
     add_samples(probe, call, scene.lab.observe(make_image(call, scene.lab.protocol())).outputs, samples);
   }
@@ -156,18 +158,13 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
            std::ranges::all_of(samples, [&](const Sample& sample) { return predicts(model, sample, type); });
   };
   if (std::ranges::none_of(kModels, fits)) return std::nullopt;
-  if (fits(kModels.front())) {  // Perhaps for this alpha alone.
-    Call doubled = probe.call();
-    doubled.problem.alpha = 2;
-    if (!probe.scene().lab.run(doubled).failed()) {
-      return Diagnosis{
-          "equivalence", {"alpha"}, fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
-    }
-  }
+  const bool ignores_this_alpha = fits(kModels.front());
   add_witnesses(probe, samples);
   const auto model = std::ranges::find_if(kModels, fits);
-  if (model == kModels.end()) return std::nullopt;
-  return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
+  if (model != kModels.end())
+    return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
+  if (!ignores_this_alpha || probe.got() == 0) return std::nullopt;
+  return Diagnosis{"equivalence", {"alpha"}, fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
 }
 
 Explanation explain_non_finite(const Probe& probe) {
