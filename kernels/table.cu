@@ -54,17 +54,18 @@ template <bool Regular>
 __device__ __forceinline__ float sum_panel(Shared& shared, const fp4check_gemv_args& args, const Band& band,
                                            int first_chunk, bool needs_table) {
   const auto thread = static_cast<int>(threadIdx.x);
-  const int lane = thread % kWarpSize;
+  const auto lane = static_cast<int>(threadIdx.x % kWarpSize);
   const int groups = ceil_div(band.rows, kGroupRows);
   const int chunks = min(ceil_div(static_cast<int>(args.k), kChunkColumns) - first_chunk, kPanelChunks);
-  int group = thread / kWarpSize;
+  auto group = static_cast<int>(threadIdx.x / kWarpSize);
 
   // The first reads are under way while shared memory is set up. b goes first, or it would queue behind a.
   const VectorCodes vector = read_vector<Regular>(args, band.batch, first_chunk + thread);
   GroupReader<Regular> reader(args, band, group, lane);
   StepCodes next = reader.read(args, first_chunk + lane);
-  if (needs_table) shared.table.fill<kThreads>(thread);
-  shared.panel.put(thread, vector.values, scales_of_chunk(vector.scale_word, thread));
+  if (needs_table) shared.table.fill<kThreads>(threadIdx.x);
+  __syncthreads();  // The table is ready, and no warp still reads the last panel.
+  shared.panel.put(thread, shared.table.copy_of(lane), vector.values, scales_of_chunk(vector.scale_word, thread));
   __syncthreads();
 
   float total = 0;
@@ -84,7 +85,6 @@ __device__ __forceinline__ float sum_panel(Shared& shared, const fp4check_gemv_a
     const float sum = sum_four_rows<kWarpSize>(sums, lane);
     if (lane / kGroupRows == group / kWarps) total = sum;
   }
-  __syncthreads();
   return total;
 }
 

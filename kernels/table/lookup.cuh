@@ -16,12 +16,12 @@ namespace fp4check::kernels {
 class ByteTable {
  public:
   template <int Threads>
-  __device__ void fill(int thread) {
+  __device__ void fill(unsigned thread) {
     constexpr int kQuads = kWarpSize / 4;
     static_assert(kBytes * kQuads % Threads == 0);
 #pragma unroll
     for (int i = 0; i < kBytes * kQuads / Threads; ++i) {
-      const int index = thread + i * Threads;
+      const unsigned index = thread + i * Threads;
       const __half2 pair = decode_byte(index / kQuads);
       entries_[index / kQuads][index % kQuads] = {{pair, pair, pair, pair}};
     }
@@ -48,14 +48,11 @@ class ByteTable {
 template <int Chunks>
 class VectorPanel {
  public:
-  __device__ void put(int chunk, uint4 codes, std::uint32_t scale_codes) {
-    const std::uint32_t words[]{codes.x, codes.y, codes.z, codes.w};
+  __device__ void put(int chunk, SharedAddress table, uint4 codes, std::uint32_t scale_codes) {
+    const WordHalves words[]{ByteTable::look_up(table, codes.x), ByteTable::look_up(table, codes.y),
+                             ByteTable::look_up(table, codes.z), ByteTable::look_up(table, codes.w)};
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const std::uint32_t word = words[i];
-      words_[i][chunk] = {
-          {decode_byte(word), decode_byte(word >> 8), decode_byte(word >> 16), decode_byte(word >> 24)}};
-    }
+    for (int i = 0; i < 4; ++i) words_[i][chunk] = words[i];
     scales_[chunk] = decode_scale_pair(scale_codes);
   }
 
