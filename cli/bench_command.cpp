@@ -45,7 +45,7 @@ double gigabytes_per_second(const Measurement& one) {
 
 KernelTimes time_kernel(const std::string& name, const Options& options) {
   KernelTimes times{name, options.device.value_or(DeviceKind::kCuda)};
-  StatusLine status(name);
+  StatusLine status(name, options.verbose);
   try {
     const OpenKernel kernel = open_kernel(name, options, status);
     times.device = kernel.contract.device;

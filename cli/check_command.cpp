@@ -60,7 +60,7 @@ using Examiner = std::function<CheckResult(Lab&, StatusLine&)>;
 KernelReport examine(const std::string& name, const Options& options, const Opener& open, const Examiner& run) {
   const std::optional<BuiltIn> built_in = find_built_in(name);
   KernelReport report{.name = name, .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda)};
-  StatusLine status(name);
+  StatusLine status(name, options.verbose);
   try {
     const OpenKernel kernel = open(status);
     report.device = kernel.contract.device;
@@ -116,7 +116,11 @@ ExitStatus run_check(const Options& options) {
     const auto open = [&](StatusLine& status) { return open_kernel(name, options, status); };
     const auto run = [&](Lab& lab, StatusLine& status) {
       const auto progress = [&status](std::size_t done, std::size_t total, std::size_t findings) {
-        if (status.is_due()) status.show(fmt::format("{}% of the plan, {} found", 100 * done / total, findings));
+        if (done == total) {
+          status.show("trying inputs outside the contract");
+        } else if (status.is_due()) {
+          status.show(fmt::format("{}% of the plan, {} found", 100 * done / total, findings));
+        }
       };
       return check(lab, {options.seed, options.shapes, options.fail_fast, progress});
     };

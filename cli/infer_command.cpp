@@ -9,7 +9,7 @@ namespace fp4check::cli {
 ExitStatus run_infer(const Options& options) {
   require_sound_options(options);
   const std::string& name = options.kernels.front();
-  StatusLine status(name);
+  StatusLine status(name, options.verbose);
   const OpenKernel kernel = open_kernel(name, options, status);
   const std::optional<Contract> contract =
       infer_contract(*kernel.runner, kernel.contract, options.seed,

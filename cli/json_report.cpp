@@ -35,7 +35,7 @@ Json kernel_json(const KernelReport& report) {
           {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
           {"reason", text_or_null(report.why_not_run.empty() ? result.stopped_because : report.why_not_run)},
           {"cases", result.cases},
-          {"failed_cases", result.failed},
+
           {"seconds", result.seconds},
           {"findings", findings}};
 }

@@ -64,7 +64,7 @@ void add_kernel_flags(CLI::App& command, Options& options) {
                });
   add_repeated(command, "--flag", "FLAG", "One more word for its compiler, as in --flag=-DTILE=64",
                [&](const std::string& flag) { options.compile.flags.push_back(flag); });
-  command.add_flag("-v,--verbose", options.verbose, "Pass on what the kernel prints, to standard error");
+  command.add_flag("-v,--verbose", options.verbose, "Log progress, and what the kernel prints, to standard error");
 }
 
 void add_seed(CLI::App& command, Options& options) {

@@ -30,20 +30,26 @@ std::string with_commas(std::int64_t number) {
   return text;
 }
 
-StatusLine::StatusLine(std::string subject) : subject_(std::move(subject)), enabled_(is_terminal(stderr)) {}
+StatusLine::StatusLine(std::string subject, bool logged)
+    : subject_(std::move(subject)), on_terminal_(is_terminal(stderr)), logged_(logged) {}
 
 void StatusLine::show(std::string_view text) {
-  if (!enabled_) return;
+  since_shown_ = Stopwatch();
+  if (!on_terminal_) {
+    if (logged_) fmt::print(stderr, "{}: {}, {:.1f} s\n", printable(subject_), text, since_start_.seconds());
+    return;
+  }
   winsize size{};
   const std::size_t width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
   const std::string line = fmt::format("{}: {}", subject_, text);
   // A line that wrapped could not be erased.
   fmt::print(stderr, "\r\x1b[K{}", printable(line.substr(line.size() - std::min(line.size(), width - 1))));
   shown_ = true;
-  since_shown_ = Stopwatch();
 }
 
-bool StatusLine::is_due() const { return enabled_ && since_shown_.seconds() > 0.1; }
+bool StatusLine::is_due() const {
+  return (on_terminal_ || logged_) && since_shown_.seconds() > (on_terminal_ ? 0.1 : 2);
+}
 
 void StatusLine::clear() {
   if (shown_) std::fputs("\r\x1b[K", stderr);

@@ -17,10 +17,11 @@ enum class Colour : std::uint8_t { kRed = 31, kGreen = 32, kYellow = 33 };
 // 12,345
 [[nodiscard]] std::string with_commas(std::int64_t number);
 
-// One line on standard error that is rewritten in place, and gone at the end. Nothing is shown in a pipe.
+// One line on standard error that is rewritten in place, and gone at the end. A pipe gets nothing, or with
+// `logged` a plain line every few seconds.
 class StatusLine {
  public:
-  explicit StatusLine(std::string subject);
+  StatusLine(std::string subject, bool logged);
   StatusLine(const StatusLine&) = delete;
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine() { clear(); }
@@ -32,9 +33,9 @@ class StatusLine {
 
  private:
   std::string subject_;
-  bool enabled_;
+  bool on_terminal_, logged_;
   bool shown_ = false;
-  Stopwatch since_shown_;
+  Stopwatch since_start_, since_shown_;
 };
 
 }  // namespace fp4check::cli

@@ -44,8 +44,8 @@ std::string headline(const KernelReport& report, std::FILE* stream) {
     case Verdict::kFail: break;
   }
   const auto faults = std::ranges::count_if(result.findings, &Finding::in_contract);
-  return fmt::format("{} {}: {} finding{}; {} of {} failed, {:.1f} s\n", word("FAIL", Colour::kRed), name, faults,
-                     faults == 1 ? "" : "s", with_commas(result.failed), cases, result.seconds);
+  return fmt::format("{} {}: {} finding{} in {}, {:.1f} s\n", word("FAIL", Colour::kRed), name, faults,
+                     faults == 1 ? "" : "s", cases, result.seconds);
 }
 
 }  // namespace
@@ -61,7 +61,8 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
     text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);
   if (!result.stopped_because.empty()) text += fmt::format("  stopped early: {}\n", result.stopped_because);
   if (result.avoided > 0)
-    text += fmt::format("  {} cases were steered around a known crash or hang\n", with_commas(result.avoided));
+    text += fmt::format("  {} later cases were steered around what was found, to look for more\n",
+                        with_commas(result.avoided));
   if (report.verdict() == Verdict::kPass) {
     text += coverage_text(result.coverage);
     if (result.inconclusive > 0) {

@@ -129,6 +129,7 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
         }
         break;
       case Event::kBuilding:
+        call_has_compiled_ = true;
         if (++builds == 1 && options_.on_build) options_.on_build();
         break;
       case Event::kBuilt: --builds; break;
@@ -216,11 +217,12 @@ Observation Runner::call(const Image& image, bool impatient) {
   }
   send(image);
   worker_is_new_ = false;
+  call_has_compiled_ = false;
   const Stopwatch stopwatch;
   Observation observation;
   const std::optional<Reply> reply = await_answer(seconds, observation);
   if (!reply) return observation;
-  slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
+  if (!call_has_compiled_) slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
 
   read_status(*reply, observation);
   const std::string printed = take_prints();

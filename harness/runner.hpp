@@ -71,7 +71,8 @@ class Runner {
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;
   bool wants_new_addresses_ = false;
-  double slowest_call_ = 0;
+  bool call_has_compiled_ = false;
+  double slowest_call_ = 0;  // Of those that compiled nothing.
 };
 
 }  // namespace fp4check

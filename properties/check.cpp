@@ -19,13 +19,19 @@ class Campaign {
   Campaign(Lab& lab, const CheckOptions& options) : lab_(lab), options_(options), triage_(lab) {}
 
   void run(const std::vector<Recipe>& plan) {
-    Prefetcher prefetcher(lab_, plan);
+    std::optional<Prefetcher> prefetcher;
+    std::size_t known_then = 0;
     for (std::size_t i = 0; i < plan.size() && result_.stopped_because.empty(); ++i) {
       if (options_.progress) options_.progress(i, plan.size(), triage_.findings().size());
-      for (PreparedCase& prepared : prefetcher.next()) {
+      if (!prefetcher || triage_.known().size() != known_then) {
+        prefetcher.emplace(lab_, std::span(plan).subspan(i), triage_.known());
+        known_then = triage_.known().size();
+      }
+      for (PreparedCase& prepared : prefetcher->next()) {
         if (result_.stopped_because.empty()) run(std::move(prepared));
       }
     }
+    if (options_.progress) options_.progress(plan.size(), plan.size(), triage_.findings().size());
   }
 
   bool ran_to_the_end() const { return result_.stopped_because.empty(); }
@@ -37,24 +43,9 @@ class Campaign {
   }
 
  private:
-  // Spares the restart, or the timeout, that a known fault would cost. Returns whether the case is still worth running.
-  bool avoid_known_deaths(PreparedCase& prepared) {
-    const KnownFaults& known = triage_.known();
-    if (!known.has_fatal()) return true;
-    bool steered = false;
-    bool hopeless = false;
-    for (Call& call : prepared.calls.calls) {
-      steered |= known.steer(call, true);
-      hopeless |= known.explains(call, Symptom::kCrash) || known.explains(call, Symptom::kHang);
-    }
-    if (steered || hopeless) ++result_.avoided;
-    if (hopeless) return false;
-    if (steered) prepared = prepare_case(lab_, std::move(prepared.calls));
-    return true;
-  }
-
   void run(PreparedCase prepared) {
-    if (!avoid_known_deaths(prepared)) return;
+    if (prepared.steered || prepared.doomed) ++result_.avoided;
+    if (prepared.doomed) return;
     const Stopwatch stopwatch;
     Trial trial = lab_.run(prepared.prepared, 1, Isolation::kNone);
     if (last_was_fatal_ || is_fatal(trial.symptom)) seconds_lost_ += stopwatch.seconds();
@@ -70,7 +61,7 @@ class Campaign {
       remember(std::move(prepared.calls));
       return;
     }
-    ++result_.failed;
+
     triage_.examine({std::move(prepared.calls), std::move(trial)},
                     [this] { return std::vector(history_.begin(), history_.end()); });
     history_.clear();
@@ -130,7 +121,6 @@ CheckResult replay(Lab& lab, const Case& saved) {
   const auto calls = static_cast<std::int64_t>(trial.lap * saved.calls.size() + trial.call + 1);
   (trial.failed() || trial.is_evidence ? result.cases : result.inconclusive) = calls;
   if (trial.failed()) {
-    result.failed = 1;
     result.findings.push_back(describe_failure(lab, {saved, std::move(trial)}));
   } else {
     result.coverage = prepared.coverage;

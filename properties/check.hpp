@@ -27,8 +27,8 @@ struct CheckOptions {
 struct CheckResult {
   std::int64_t cases = 0;         // Calls inside the contract that failed, or passed as evidence.
   std::int64_t inconclusive = 0;  // Calls that passed under bounds too wide to prove anything.
-  std::int64_t failed = 0;
-  std::int64_t avoided = 0;  // Cases that were changed or left out, since they would meet a known crash or hang.
+
+  std::int64_t avoided = 0;  // Cases that were changed or left out, since they would meet a known fault.
   std::vector<Finding> findings;
   Coverage coverage;
   std::string stopped_because;  // Why the plan was not run to its end, if so.

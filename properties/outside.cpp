@@ -118,9 +118,11 @@ class OutsideProber {
     const std::vector<std::string_view> keys = breaches(sequence.calls.back(), contract_);
     if (keys.empty() || (!key.empty() && keys != std::vector{key}) || !can_be_asked(sequence.calls.back()))
       return false;
-    const Symptom known = triage_.known().explains(inside, Symptom::kCrash) ? Symptom::kCrash : Symptom::kHang;
-    if (triage_.known().explains(inside, known)) return false;
+    if (triage_.known().dooms(inside)) return false;
+    // A hang here fails nothing, so it is not worth a whole timeout.
+    lab_.set_impatient(true);
     Trial trial = lab_.run(sequence);
+    lab_.set_impatient(false);
     const bool said_so =
         trial.symptom == Symptom::kError || (trial.symptom == Symptom::kRefusal && !trial.wrote_outputs);
     // What also goes wrong inside the contract has been reported there.

@@ -341,8 +341,10 @@ std::vector<Recipe> make_plan_for(const std::vector<Shape>& shapes, const Contra
   Effort thorough = effort;
   thorough.thorough_on_listed = true;
   Planner planner(contract, thorough, seed);
-  for (const Shape& shape : shapes)
-    planner.concentrate(shape, 8 * effort.draws, 16 * effort.suite_elements / std::ssize(shapes));
+  for (const Shape& shape : shapes) {
+    const auto rounds = static_cast<int>(ceil_div(std::int64_t{8} * effort.draws, std::ssize(shapes)));
+    planner.concentrate(shape, rounds, 16 * effort.suite_elements / std::ssize(shapes));
+  }
   return planner.take();
 }
 

@@ -12,8 +12,13 @@ std::int64_t weight_of(const Recipe& recipe) {
 
 }  // namespace
 
-PreparedCase prepare_case(const Lab& lab, Case calls) {
+PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known) {
   PreparedCase result{std::move(calls)};
+  for (Call& call : result.calls.calls) {
+    result.steered |= known.steer(call);
+    result.doomed |= known.dooms(call);
+  }
+  if (result.doomed) return result;
   for (const Call& call : result.calls.calls) {
     result.prepared.push_back(lab.prepare(call, 1));
     result.coverage.add(call, result.prepared.back().allowances);
@@ -21,7 +26,8 @@ PreparedCase prepare_case(const Lab& lab, Case calls) {
   return result;
 }
 
-Prefetcher::Prefetcher(const Lab& lab, std::span<const Recipe> plan) : lab_(lab), plan_(plan) {
+Prefetcher::Prefetcher(const Lab& lab, std::span<const Recipe> plan, KnownFaults known)
+    : lab_(lab), plan_(plan), known_(std::move(known)) {
   for (int i = 0; i < std::clamp(usable_cores() - 2, 1, kMostThreads); ++i) threads_.emplace_back([this] { work(); });
 }
 
@@ -50,7 +56,7 @@ void Prefetcher::work() {
     Batch batch;
     try {
       for (Case& calls : make_cases(plan_[index], lab_.contract()))
-        batch.cases.push_back(prepare_case(lab_, std::move(calls)));
+        batch.cases.push_back(prepare_case(lab_, std::move(calls), known_));
     } catch (...) {
       batch.error = std::current_exception();
     }

@@ -12,6 +12,7 @@
 #include "properties/coverage.hpp"
 #include "properties/lab.hpp"
 #include "properties/recipe.hpp"
+#include "properties/triggers.hpp"
 
 namespace fp4check {
 
@@ -19,13 +20,16 @@ struct PreparedCase {
   Case calls;
   std::vector<PreparedCall> prepared;
   Coverage coverage;
+  bool steered = false;
+  bool doomed = false;  // Then it is not prepared.
 };
 
-[[nodiscard]] PreparedCase prepare_case(const Lab& lab, Case calls);
+[[nodiscard]] PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known = {});
 
 class Prefetcher {
  public:
-  Prefetcher(const Lab& lab, std::span<const Recipe> plan);
+  // The cases are steered around the faults that are known now.
+  Prefetcher(const Lab& lab, std::span<const Recipe> plan, KnownFaults known = {});
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher();
@@ -44,6 +48,7 @@ class Prefetcher {
 
   const Lab& lab_;
   std::span<const Recipe> plan_;
+  KnownFaults known_;
   std::mutex mutex_;
   std::condition_variable made_, room_;
   std::map<std::size_t, Batch> ready_;

@@ -5,7 +5,8 @@ namespace {
 
 class Reproducer {
  public:
-  Reproducer(Lab& lab, const Failure& seen) : lab_(lab), seen_(seen), alone_{{seen.call()}} {}
+  Reproducer(Lab& lab, const Failure& seen, Isolation fresh)
+      : lab_(lab), seen_(seen), fresh_(fresh), alone_{{seen.call()}} {}
 
   std::optional<Failure> alone(std::int64_t most_laps, double seconds, Isolation isolation) {
     const std::array prepared{lab_.prepare(alone_.calls.front(), usable_cores())};
@@ -13,7 +14,7 @@ class Reproducer {
     for (std::int64_t lap = 0; lap < most_laps && (lap == 0 || !deadline.passed()); ++lap) {
       Trial trial = lab_.run(prepared, 1, lap == 0 ? isolation : Isolation::kNone);
       if (!trial.failed()) continue;
-      if (lap == 0 && isolation == Isolation::kNewProcess) return classify(prepared, std::move(trial));
+      if (lap == 0 && isolation == fresh_) return classify(prepared, std::move(trial));
       return by_chance(std::move(trial), lap + 1);
     }
     return std::nullopt;
@@ -23,7 +24,7 @@ class Reproducer {
     if (earlier.empty()) return std::nullopt;
     earlier.push_back(seen_.call());
     Failure failure{{std::move(earlier)}, {}, Dependence::kEarlierCalls};
-    failure.trial = lab_.run(failure.calls, Isolation::kNewProcess);
+    failure.trial = lab_.run(failure.calls, fresh_);
     if (!failure.trial.failed()) return std::nullopt;
     failure.calls.calls.resize(failure.trial.call + 1);
     return failure;
@@ -36,7 +37,9 @@ class Reproducer {
   }
 
   Failure classify(std::span<const PreparedCall> prepared, Trial first) {
-    const int reruns = is_fatal(first.symptom) ? 0 : (seen_.call().problem.shape.elements() > (1 << 23) ? 1 : 8);
+    // A call that was cut short has cost a worker, and would each time.
+    const int reruns =
+        first.observation.outputs.empty() ? 0 : (seen_.call().problem.shape.elements() > (1 << 23) ? 1 : 8);
     int failures = 0;
     for (int run = 0; run < reruns; ++run) failures += lab_.run(prepared, 1, Isolation::kNone).failed() ? 1 : 0;
     if (failures == reruns) return {alone_, std::move(first), Dependence::kNone};
@@ -47,15 +50,16 @@ class Reproducer {
 
   Lab& lab_;
   const Failure& seen_;
+  Isolation fresh_;
   Case alone_;
 };
 
 }  // namespace
 
-Failure reproduce(Lab& lab, Failure seen, const History& history) {
-  Reproducer reproducer(lab, seen);
+Failure reproduce(Lab& lab, Failure seen, const History& history, Isolation fresh) {
+  Reproducer reproducer(lab, seen, fresh);
   // A few repeats come first, or luck would be taken for the work of an earlier call.
-  std::optional<Failure> failure = reproducer.alone(100, 0.1, Isolation::kNewProcess);
+  std::optional<Failure> failure = reproducer.alone(100, 0.1, fresh);
   const std::vector<Call> own(seen.calls.calls.begin(),
                               seen.calls.calls.begin() + static_cast<std::ptrdiff_t>(seen.trial.call));
   if (!failure) failure = reproducer.after(own);

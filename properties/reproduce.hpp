@@ -27,7 +27,8 @@ struct Failure {
 // The calls that passed just before, the oldest first. Made only when asked for.
 using History = std::function<std::vector<Call>()>;
 
-// The least that shows the failure again in a new process.
-[[nodiscard]] Failure reproduce(Lab& lab, Failure seen, const History& history);
+// The least that shows the failure again after the isolation `fresh`.
+[[nodiscard]] Failure reproduce(Lab& lab, Failure seen, const History& history,
+                                Isolation fresh = Isolation::kNewProcess);
 
 }  // namespace fp4check

@@ -89,26 +89,27 @@ void Triage::examine(Failure seen, const History& history) {
     if (!left || !is_worth_time(*left)) return;
     seen = std::move(*left);
     const std::size_t before = findings_.size();
-    investigate(seen, history, 3);
+    investigate(seen, history, 3, Isolation::kNewProcess);
     // Shrinking may have slipped to another fault, so the case gets a second look once that one is known.
     if (findings_.size() == before || is_fatal(seen.trial.symptom)) return;
   }
 }
 
 void Triage::examine_outside(Failure seen) {
-  investigate(seen, [] { return std::vector<Call>(); }, 1);
+  // A kernel may have ten notes, and none of them decides anything.
+  investigate(seen, [] { return std::vector<Call>(); }, 0.6, strong_isolation(lab_));
 }
 
-Failure Triage::minimise(Failure failure, double seconds) {
+Failure Triage::minimise(Failure failure, double seconds, Isolation fresh) {
   if (failure.dependence == Dependence::kUnknown) return failure;
   if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
   if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
   Failure small = shrink(lab_, failure, features_, known_, Deadline(stretched(seconds, failure)));
-  if (is_fatal(small.trial.symptom) && small.dependence == Dependence::kNone) return small;
+  if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
   if (small.dependence == Dependence::kChance)
     small.calls.repeats = std::min<std::int64_t>(small.calls.repeats * 16, 1 << 20);
-  Trial again = lab_.run(small.calls, Isolation::kNewProcess);
+  Trial again = lab_.run(small.calls, fresh);
   if (again.symptom != small.trial.symptom) return failure;
   small.trial = std::move(again);
   if (small.dependence == Dependence::kEarlierCalls && small.calls.calls.size() == 1)
@@ -116,12 +117,12 @@ Failure Triage::minimise(Failure failure, double seconds) {
   return small;
 }
 
-void Triage::investigate(const Failure& seen, const History& history, double seconds) {
+void Triage::investigate(const Failure& seen, const History& history, double seconds, Isolation fresh) {
   const Stopwatch stopwatch;
   Dependence dependence = Dependence::kNone;
   {
     const LabSettings settings(lab_, seen);
-    Failure failure = minimise(reproduce(lab_, seen, history), seconds);
+    Failure failure = minimise(reproduce(lab_, seen, history, fresh), seconds, fresh);
     dependence = failure.dependence;
     if (failure.trial.symptom == Symptom::kHang) failure.trial.observation.message = seen.trial.observation.message;
     Trigger trigger;

@@ -38,8 +38,8 @@ class Triage {
   // The failure that is left once known faults are steered around, if any.
   std::optional<Failure> without_known_faults(Failure seen);
   bool is_worth_time(const Failure& seen) const;
-  void investigate(const Failure& seen, const History& history, double seconds);
-  Failure minimise(Failure failure, double seconds);
+  void investigate(const Failure& seen, const History& history, double seconds, Isolation fresh);
+  Failure minimise(Failure failure, double seconds, Isolation fresh);
   void record(Finding finding);
 
   Lab& lab_;

@@ -8,9 +8,9 @@
 namespace fp4check {
 namespace {
 
-// One slip at a tile's edge shows as a crash here and as a wrong value there.
+// One slip at a tile's edge, or in a band of sizes, shows as a crash here and as a wrong value there.
 bool is_at_an_edge(const Trigger& trigger) {
-  return std::ranges::any_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0; });
+  return std::ranges::any_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0 || rule.below != 0; });
 }
 
 class SizeLearner {
@@ -23,7 +23,8 @@ class SizeLearner {
     constexpr std::int64_t kMostElements = 1 << 23;
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
     SizeRule rule{dimension, size > dimension.multiple ? size : 1};
-    if (minimal_.problem.shape.elements() > kMostElements || !shows_with_new_values()) return rule;
+    if (minimal_.problem.shape.elements() > kMostElements || deadline_.passed() || !shows_with_new_values())
+      return rule;
     // That a fault needs two rows or one whole block goes without saying.
     const std::int64_t obvious = dimension.size == &Shape::k ? kBlockSize : (dimension.size == &Shape::m ? 2 : 1);
     rule.is_threshold = size > std::max(obvious, dimension.multiple) && size % dimension.multiple == 0 &&
@@ -97,7 +98,10 @@ std::string Trigger::conditions() const {
   std::vector<std::string> parts;
   for (const SizeRule& rule : sizes) {
     const char name = rule.dimension.name;
-    if (rule.is_threshold && rule.least > 1) parts.push_back(fmt::format("{} is at least {}", name, rule.least));
+    if (rule.is_threshold && rule.least > 1) {
+      parts.push_back(fmt::format("{} is at least {}{}", name, rule.least,
+                                  rule.below == 0 ? "" : fmt::format(" but under {}", rule.below)));
+    }
     if (rule.divisor == 2) parts.push_back(fmt::format("{} is odd", name));
     if (rule.divisor > 2) parts.push_back(fmt::format("{} is not a multiple of {}", name, rule.divisor));
   }
@@ -107,14 +111,14 @@ std::string Trigger::conditions() const {
   return parts.empty() ? "" : fmt::format("when {}", fmt::join(parts, parts.size() == 2 ? " and " : ", "));
 }
 
-bool KnownFaults::has_fatal() const {
-  return std::ranges::any_of(triggers_, [](const Trigger& trigger) { return is_fatal(trigger.symptom); });
+bool KnownFaults::dooms(const Call& call) const {
+  return explains(call, Symptom::kCrash) || explains(call, Symptom::kHang);
 }
 
-bool KnownFaults::steer(Call& call, bool fatal_only) const {
+bool KnownFaults::steer(Call& call) const {
   bool changed = false;
   for (const Trigger& trigger : triggers_) {
-    if (trigger.features.empty() || (fatal_only && !is_fatal(trigger.symptom)) || !trigger.holds(call)) continue;
+    if (trigger.features.empty() || !trigger.holds(call)) continue;
     for (const Feature* feature : trigger.features) feature->remove(call);
     changed = true;
   }

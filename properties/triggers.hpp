@@ -37,10 +37,13 @@ struct Trigger {
 class KnownFaults {
  public:
   void add(Trigger trigger) { triggers_.push_back(std::move(trigger)); }
-  bool has_fatal() const;
+  std::size_t size() const { return triggers_.size(); }
 
   // Takes from the call what known faults need, where that can be taken. Returns whether it changed.
-  bool steer(Call& call, bool fatal_only = false) const;
+  bool steer(Call& call) const;
+
+  // Whether the call would meet a known crash or hang that cannot be steered around.
+  bool dooms(const Call& call) const;
 
   // Whether a known fault that cannot be steered around accounts for this failure.
   bool explains(const Call& call, Symptom symptom) const;

@@ -32,10 +32,10 @@ TEST_P(OneCause, IsReportedOnceHoweverManyCasesFail) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Check, OneCause,
-                         ::testing::Values("k_sfb_staged_by_256", "k_last_block_unmasked", "scale_exponent_15_as_480",
-                                           "high_nibbles_dropped", "a_row_stride_ignored", "b_cached_by_address",
-                                           "a_over_read_by_a_byte", "accumulates_fp16_declares_fp32",
-                                           "crash_on_three_blocks"),
+                         ::testing::Values("k_sfb_staged_by_256", "k_last_block_unmasked", "k_four_tiles_always",
+                                           "scale_exponent_15_as_480", "high_nibbles_dropped", "a_row_stride_ignored",
+                                           "b_cached_by_address", "a_over_read_by_a_byte",
+                                           "accumulates_fp16_declares_fp32", "crash_on_three_blocks"),
                          [](const auto& test) { return test.param; });
 
 TEST(Check, GoesOnAfterACrash) {
