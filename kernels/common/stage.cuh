@@ -1,4 +1,5 @@
 // One stage of a pipeline: some columns of a band and of b, with their scales, copied to shared memory as they are.
+// The bands must be `Rows` high.
 #pragma once
 
 #include <fp4check/kernel.h>
@@ -14,6 +15,8 @@ namespace fp4check::kernels {
 
 template <int Rows, int Chunks>
 class alignas(128) Stage {
+  static_assert(128 % Rows == 0, "Only then is a swizzled row's offset the band's plus that of its index in the band");
+
  public:
   static constexpr int kRows = Rows;
   static constexpr int kColumns = Chunks * kChunkColumns;
@@ -47,6 +50,11 @@ class alignas(128) Stage {
     bool aligned;
   };
 
+  // Rows past the end of the band repeat its last. The narrow type spares the loader most of its 64-bit arithmetic.
+  __device__ static std::uint8_t clamp(int row, const Band& band) {
+    return static_cast<std::uint8_t>(min(row, band.rows - 1));
+  }
+
   // Visits the rows in which a thread has a piece. Unrolling pays for asynchronous copies only.
   template <int Threads, int Height, int Width, bool Unrolled, typename Visit>
   __device__ static void for_own_rows(int thread, Visit visit) {
@@ -64,8 +72,9 @@ class alignas(128) Stage {
                                      const Request& request) {
     const int column = request.thread % Chunks;
     const int chunk = request.step * Chunks + column;
-    const std::uint8_t* first = static_cast<const std::uint8_t*>(values.data) + band.batch * values.batch_stride;
-    const auto start = [&](int row) { return first + band.row(row) * values.row_stride; };
+    const std::uint8_t* first = static_cast<const std::uint8_t*>(values.data) + band.batch * values.batch_stride +
+                                band.first_row * values.row_stride;
+    const auto start = [&](int row) { return first + clamp(row, band) * values.row_stride; };
     if (request.aligned && (chunk + 1) * kChunkColumns <= request.k) {
       for_own_rows<Threads, Height, Chunks, true>(request.thread, [&](int row) {
         copy_16_async(shared_address(&chunks[row][column]), start(row) + chunk * sizeof(uint4), sizeof(uint4));
@@ -82,7 +91,8 @@ class alignas(128) Stage {
     const int column = request.thread % kWords;
     const int word = request.step * kWords + column;
     const int blocks = ceil_div(request.k, kBlockSize);
-    const auto start = [&](int row) { return row_start(scales, band.row(row), band.batch, blocks); };
+    const std::uint8_t* first = row_start(scales, band.first_row, band.batch, blocks);
+    const auto start = [&](int row) { return first + row_offset(scales, clamp(row, band), blocks); };
     if (request.aligned && (word + 1) * kTileColumns <= blocks) {
       for_own_rows<Threads, Height, kWords, true>(request.thread, [&](int row) {
         copy_4_async(shared_address(&words[row][column]), start(row) + word * word_stride(scales), kTileColumns);
