@@ -56,7 +56,7 @@ __device__ __forceinline__ WordHalves decode_word(std::uint32_t codes) {
   return {{as_halves(bits[0]), as_halves(bits[1]), as_halves(bits[2]), as_halves(bits[3])}};
 }
 
-__device__ __forceinline__ __half2 apply_gain(__half2 pair) {
+__device__ __forceinline__ __half2 apply_gain(const __half2& pair) {
   return FP4CHECK_CONVERTS_E2M1 ? pair : __hmul2(pair, __float2half2_rn(kDecodeGain));
 }
 
@@ -82,12 +82,12 @@ __device__ __forceinline__ float dot_halves(const WordHalves (&a)[2], const Word
 // products with b's true values are whole numbers of 2^-16, which fp16's subnormals still hold.
 class VectorBlock {
  public:
-  __device__ VectorBlock(uint2 codes, float scale)
-      : words_{decode_word(codes.x), decode_word(codes.y)}, scale_(scale * kDecodeGain) {
+  __device__ VectorBlock(uint2 codes, float scale) : scale_(scale * kDecodeGain) {
 #pragma unroll
-    for (WordHalves& word : words_) {
+    for (int i = 0; i < 2; ++i) {
+      words_[i] = decode_word(i == 0 ? codes.x : codes.y);
 #pragma unroll
-      for (__half2& pair : word.pairs) pair = apply_gain(pair);
+      for (__half2& pair : words_[i].pairs) pair = apply_gain(pair);
     }
   }
 
