@@ -4,3 +4,8 @@ target_link_libraries(fp4check_studies PUBLIC fp4check_properties)
 add_executable(reference_speed reference_speed.cpp)
 target_link_libraries(reference_speed PRIVATE fp4check_reference hwy::hwy)
 set_target_properties(reference_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_BIN_DIR})
+
+add_executable(harness_speed harness_speed.cpp)
+target_link_libraries(harness_speed PRIVATE fp4check_properties)
+set_target_properties(harness_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_BIN_DIR})
+add_dependencies(harness_speed fp4check_worker fp4check_kernels)

@@ -1,0 +1,69 @@
+// How many small cases a second the harness gets through, and how soon after a crash the next one runs.
+// Usage: harness_speed KERNEL, for a kernel that follows a's row stride.
+#include <fmt/core.h>
+
+#include "properties/plan.hpp"
+#include "properties/prefetcher.hpp"
+#include "properties/shapes.hpp"
+#include "reference/errors.hpp"
+
+namespace fp4check {
+namespace {
+
+constexpr std::int64_t kSmallElements = 1 << 16;
+
+// Making, placing, running and judging, as `check` does them.
+double cases_per_second(Lab& lab, std::int64_t count) {
+  const Stopwatch stopwatch;
+  RecipeDrawer drawer(lab.contract(), 1);
+  std::vector<Recipe> plan;
+  for (const Shape& shape : random_shapes(lab.contract(), count, kSmallElements, 1)) {
+    plan.push_back(drawer.draw(shape, drawer.any_pattern(), drawer.any_style()));
+  }
+  Prefetcher prefetcher(lab, plan);
+  for (std::int64_t i = 0; i < count; ++i) lab.run(prefetcher.next().front().prepared, 1, Isolation::kNone);
+  return static_cast<double>(count) / stopwatch.seconds();
+}
+
+// From the report of a crash to the end of the next call.
+double seconds_to_recover(Runner& runner, const Image& sound) {
+  Image wild = sound;
+  wild.tensors[index_of(Role::kA)].layout.row_stride = std::int64_t{1} << 24;
+  if (runner.call(wild).ending != Ending::kCrashed)
+    throw CannotCheck("a row stride into unmapped memory did not crash it");
+  const Stopwatch stopwatch;
+  if (runner.call(sound).ending != Ending::kReturned) throw CannotCheck("the call after the crash failed");
+  return stopwatch.seconds();
+}
+
+void run(const std::string& kernel) {
+  Runner runner(prepare_kernel(kernel, {}), {});
+  const Protocol protocol = runner.source().protocol;
+  const bool native = protocol == Protocol::kNative;
+  const Contract contract = expressible_part(
+      native ? parse_contract(runner.declared_contract().value_or(""), kernel) : contest_contract(), protocol);
+  runner.use(contract.device);
+  const Image image =
+      make_image({Problem(Dimensions(contract).snap({128, 256, 1})), plain_placement(contract)}, protocol);
+  runner.call(image);  // It may compile.
+
+  Lab lab(runner, contract);
+  fmt::print("{}: {:.0f} cases a second of up to {} elements\n", kernel, cases_per_second(lab, native ? 10000 : 2000),
+             kSmallElements);
+  for (int crash = 1; crash <= 4; ++crash)
+    fmt::print("  crash {}: the next call is done after {:.2f} s\n", crash, seconds_to_recover(runner, image));
+}
+
+}  // namespace
+}  // namespace fp4check
+
+int main(int argc, char** argv) {
+  try {
+    if (argc != 2) throw fp4check::InputError("usage: harness_speed KERNEL");
+    fp4check::run(argv[1]);
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "harness_speed: %s\n", error.what());
+    return 1;
+  }
+}
