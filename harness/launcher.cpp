@@ -115,7 +115,8 @@ std::optional<protocol::Reply> Worker::receive(double seconds) {
   protocol::Reply reply;
   // Unread requests of a dead worker make the first read fail, ahead of its last messages.
   const auto read = [&] { return protocol::receive_message(socket_.get(), &reply, sizeof reply); };
-  if (!read() && !(errno == ECONNRESET && read())) reply = {.event = protocol::Event::kExited, .value = SIGKILL};
+  const bool received = read() || (errno == ECONNRESET && read());
+  if (!received) reply = {.event = protocol::Event::kExited, .value = SIGKILL};
   reply.text.back() = '\0';
   if (reply.event == protocol::Event::kStarted) process_ = static_cast<pid_t>(reply.value);
   if (reply.event == protocol::Event::kExited) process_ = -1;

@@ -190,7 +190,7 @@ class Planner {
 
   void listed() {
     std::vector<Shape> shapes = contract_.shapes;
-    std::ranges::stable_sort(shapes, {}, &Shape::elements);
+    std::ranges::sort(shapes, {}, [](const Shape& shape) { return std::pair(shape.elements(), shape); });
     for (const Shape& shape : shapes) {
       const Size budget = std::max(effort_.suite_elements / std::ssize(shapes),
                                    std::min(effort_.suite_elements, 24 * shape.elements()) / 2);

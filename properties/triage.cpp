@@ -95,7 +95,7 @@ void Triage::examine(Failure seen, const History& history) {
   }
 }
 
-void Triage::examine_outside(Failure seen) {
+void Triage::examine_outside(const Failure& seen) {
   // A kernel may have ten notes, and none of them decides anything.
   investigate(seen, [] { return std::vector<Call>(); }, 0.6, strong_isolation(lab_));
 }

@@ -28,7 +28,7 @@ class Triage {
   void examine(Failure seen, const History& history);
 
   // For one outside it, which is never taken for a known fault.
-  void examine_outside(Failure seen);
+  void examine_outside(const Failure& seen);
 
   const KnownFaults& known() const { return known_; }
   const std::vector<Finding>& findings() const { return findings_; }

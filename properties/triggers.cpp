@@ -35,10 +35,10 @@ class SizeLearner {
       if (whole + 2 * tile > dimension.most && size <= dimension.most) break;
       const auto fails_at = [&](std::int64_t other) { return fails(dimension, other); };
       if (fails_at(whole) || fails_at(whole + tile) || fails_at(whole + 2 * tile)) continue;
-      const bool recurs = fails_at(size + tile) && fails_at(size + 2 * tile);
-      (recurs ? rule.divisor : rule.below) = recurs ? tile : whole;
-      if (recurs && size < tile) rule.least = 1;
-      break;
+      if (fails_at(size + tile) && fails_at(size + 2 * tile)) {
+        return {dimension, size < tile ? 1 : rule.least, 0, tile, rule.is_threshold};
+      }
+      if (rule.below == 0) rule.below = whole;  // Unless it recurs with a longer period.
     }
     return rule;
   }
@@ -100,7 +100,7 @@ std::string Trigger::conditions() const {
     const char name = rule.dimension.name;
     if (rule.is_threshold && rule.least > 1) {
       parts.push_back(fmt::format("{} is at least {}{}", name, rule.least,
-                                  rule.below == 0 ? "" : fmt::format(" but under {}", rule.below)));
+                                  rule.below == 0 ? "" : fmt::format(" but not {}", rule.below)));
     }
     if (rule.divisor == 2) parts.push_back(fmt::format("{} is odd", name));
     if (rule.divisor > 2) parts.push_back(fmt::format("{} is not a multiple of {}", name, rule.divisor));

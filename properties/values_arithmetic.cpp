@@ -12,6 +12,8 @@ namespace {
 
 constexpr E2m1 kValueHalf{0x1};
 
+int bits_in(std::int64_t value) { return 64 - std::countl_zero(static_cast<std::uint64_t>(value)); }
+
 E2m1 negated(E2m1 value) { return {static_cast<std::uint8_t>(value.bits ^ 8U)}; }
 
 // Makes blocks `half` to 2 * half - 1 cancel the first `half`.
@@ -132,7 +134,7 @@ void paint_cancel(Canvas& canvas) {
 void paint_absorb(Canvas& canvas) {
   const Shape& shape = canvas.shape();
   const std::int64_t half = shape.k / kBlockSize / 2;
-  const int headroom = canvas.precision() - std::bit_width(static_cast<std::uint64_t>(shape.k * 144));
+  const int headroom = canvas.precision() - bits_in(shape.k * 144);
   if (half == 0 || headroom < 0) {
     paint_cancel(canvas);
     return;
@@ -204,7 +206,7 @@ void paint_large_scales(Canvas& canvas) {
     codes.fill(problem.a, rng);
     codes.fill(problem.b, rng);
     const double factor = canvas.recipe.alpha == AlphaKind::kAny ? 1 + rng.fraction() : 1;
-    canvas.set_alpha(std::ldexp(factor, -10 - std::bit_width(static_cast<std::uint64_t>(canvas.shape().k))));
+    canvas.set_alpha(std::ldexp(factor, -10 - bits_in(canvas.shape().k)));
     return;
   }
   // 448 * 448 / 4 still fits fp16.
@@ -227,7 +229,7 @@ void paint_gaussian(Canvas& canvas) {
   if (canvas.may_choose_alpha()) {
     canvas.set_alpha(a.global_scale * b.global_scale);
   } else {  // A typical term is 2^18.
-    const int excess = 5 + std::bit_width(static_cast<std::uint64_t>(shape.k));
+    const int excess = 5 + bits_in(shape.k);
     lower_scales(a.scales, excess / 2);
     lower_scales(b.scales, excess - excess / 2);
   }

@@ -111,7 +111,7 @@ void paint_one_block(Canvas& canvas) {
   Codes{}.fill(problem.a, rng);
   Codes{}.fill(problem.b, rng);
   if (rng.one_in(2)) {  // Sixes of one sign and a few halves: the largest dot product, with its last bit set.
-    const std::uint8_t signs = rng.pick<std::uint8_t>({0, kSignBits});
+    const auto signs = rng.pick<std::uint8_t>({0, kSignBits});
     const auto byte_at = [](std::int64_t column) { return column % 7 == 3 ? 0x17 : 0x77; };
     for (ByteMatrix* matrix : {&problem.a, &problem.b}) {
       for (std::size_t at = 0; at < matrix->bytes.size(); ++at) {

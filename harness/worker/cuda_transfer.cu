@@ -61,7 +61,8 @@ __global__ void __launch_bounds__(kThreads) fp4check_collect(Transfer transfer) 
     }
     const std::uint8_t* before = transfer.image + piece.position;
     const auto compare_byte = [&](std::int64_t at) {
-      if (now[at] != before[at]) changed = min(changed, static_cast<unsigned long long>(piece.position + at));
+      const std::int64_t position = piece.position + at;
+      if (now[at] != before[at]) changed = min(changed, static_cast<unsigned long long>(position));
     };
     const auto compare_vector = [&](std::int64_t at) {
       const uint4 x = load_vector(now + at);

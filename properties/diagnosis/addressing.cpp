@@ -192,9 +192,9 @@ std::string_view padding_name(Padding padding) {
 Explanation explain_addressing(const Probe& probe) {
   std::vector<Role> roles(kInputRoles.begin(), kInputRoles.end());
   // A misread b would misdirect the probes of the others, so a tensor with an unusual layout goes first.
-  std::ranges::stable_partition(roles, [&probe](Role role) {
+  std::ranges::sort(roles, {}, [&probe](Role role) {
     const TensorPlacement& tensor = probe.call().placement[role];
-    return layout_kinds(tensor).front() != LayoutKind::kDense || tensor.alignment < kRoomyAlignment;
+    return std::pair(layout_kinds(tensor).front() == LayoutKind::kDense && tensor.alignment >= kRoomyAlignment, role);
   });
   if (probe.scene().lab.protocol() == Protocol::kContest) roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
   for (const Role role : roles) {

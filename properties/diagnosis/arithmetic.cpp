@@ -248,7 +248,7 @@ Explanation explain_precision(const Probe& probe) {
   for (const Size column : probe.suspect_columns()) {
     if (probe.measure(probe.one_term(column)) != 1) return std::nullopt;
   }
-  const int needed = std::bit_width(static_cast<std::uint64_t>(terms.magnitude >> terms.grain));
+  const auto needed = std::bit_width(static_cast<std::uint64_t>(terms.magnitude >> terms.grain));
   return Diagnosis{
       "equivalence",
       {"precision", "rounding", "fp16 sum"},

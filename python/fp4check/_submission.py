@@ -39,6 +39,12 @@ def _build_error_in(error: BaseException | None) -> BaseException | None:
     return error
 
 
+def _on_stream(stream: int) -> contextlib.AbstractContextManager[None]:
+    if stream == 0:
+        return contextlib.nullcontext()
+    return torch.cuda.stream(torch.cuda.ExternalStream(stream))  # type: ignore[no-untyped-call]
+
+
 class Submission:
     def __init__(self, options: argparse.Namespace, worker: Worker) -> None:
         self._options = options
@@ -99,7 +105,7 @@ class Submission:
         except Exception as error:
             return self._worker.fail(Status.CANNOT_RUN, f"PyTorch cannot wrap the buffers: {error}")
         try:
-            with torch.cuda.stream(torch.cuda.ExternalStream(args.stream)) if args.stream else contextlib.nullcontext():
+            with _on_stream(args.stream):
                 result = self._kernel(data)
                 if extras.timed:
                     return Status.OK
