@@ -7,6 +7,7 @@
 #include "properties/outside.hpp"
 #include "properties/plan.hpp"
 #include "properties/prefetcher.hpp"
+#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {
@@ -34,6 +35,7 @@ class Campaign {
     if (options_.progress) options_.progress(plan.size(), plan.size(), triage_.findings().size());
   }
 
+  void stop(std::string reason) { result_.stopped_because = std::move(reason); }
   bool ran_to_the_end() const { return result_.stopped_because.empty(); }
   Triage& triage() { return triage_; }
 
@@ -66,9 +68,9 @@ class Campaign {
                     [this] { return std::vector(history_.begin(), history_.end()); });
     history_.clear();
     if (options_.fail_fast) {
-      result_.stopped_because = "--fail-fast was given";
+      stop("--fail-fast was given");
     } else if (seconds_lost_ > kMostSecondsLost) {
-      result_.stopped_because = "too many calls crashed or hung";
+      stop("too many calls crashed or hung");
     }
   }
 
@@ -101,8 +103,14 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   for (const Shape& shape : options.shapes) (contract.allows(shape) ? inside : outside).push_back(shape);
 
   Campaign campaign(lab, options);
-  campaign.run(options.shapes.empty() ? make_plan(contract, effort, options.seed)
-                                      : make_plan_for(inside, contract, effort, options.seed));
+  try {
+    campaign.run(options.shapes.empty() ? make_plan(contract, effort, options.seed)
+                                        : make_plan_for(inside, contract, effort, options.seed));
+  } catch (const CannotCheck& error) {
+    // A path that cannot run here undoes a pass, but not a fault that is already known.
+    if (campaign.triage().findings().empty()) throw;
+    campaign.stop(error.what());
+  }
   // Last, since an input that the kernel never promised to take may leave it in any state.
   if (campaign.ran_to_the_end()) {
     if (options.shapes.empty()) probe_outside(lab, campaign.triage(), options.seed);

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "reference/errors.hpp"
+
 namespace fp4check {
 namespace {
 
@@ -49,7 +51,9 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
   Trial trial;
   for (std::int64_t lap = 0; lap < repeats && !trial.failed(); ++lap) {
     for (std::size_t i = 0; i < calls.size() && !trial.failed(); ++i) {
-      trial = judge(calls[i], runner_.call(calls[i].image, impatient_));
+      std::optional<Observation> observation = make_call(calls[i].image);
+      if (!observation) return {};
+      trial = judge(calls[i], std::move(*observation));
       trial.call = i;
       trial.lap = lap;
     }
@@ -68,7 +72,16 @@ Trial Lab::run(const Call& call) { return run(std::array{prepare(call, usable_co
 
 Observation Lab::observe(const Image& image) {
   runner_.begin_case(isolation_);
-  return runner_.call(image, impatient_);
+  return make_call(image).value_or(Observation{Ending::kReportedError});
+}
+
+std::optional<Observation> Lab::make_call(const Image& image) {
+  try {
+    return runner_.call(image, impatient_);
+  } catch (const CannotCheck&) {
+    if (!experimenting_) throw;
+    return std::nullopt;
+  }
 }
 
 Contract expressible_part(Contract contract, Protocol protocol) {

@@ -66,16 +66,22 @@ class Lab {
   // Makes a call whose memory was edited, so that no answer is known.
   Observation observe(const Image& image);
 
+  // While this is set, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.
+  void set_experimenting(bool experimenting) { experimenting_ = experimenting; }
+
   // How far experiments are kept from earlier calls. It rises once a kernel is known to have a memory.
   Isolation isolation() const { return isolation_; }
   void set_isolation(Isolation isolation) { isolation_ = isolation; }
   void set_impatient(bool impatient) { impatient_ = impatient; }
 
  private:
+  std::optional<Observation> make_call(const Image& image);
+
   Runner& runner_;
   Contract contract_;
   Isolation isolation_ = Isolation::kNone;
   bool impatient_ = false;
+  bool experimenting_ = false;
 };
 
 // The part of a contract that a kernel of this protocol can be asked for at all.

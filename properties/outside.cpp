@@ -119,16 +119,23 @@ class OutsideProber {
     if (keys.empty() || (!key.empty() && keys != std::vector{key}) || !can_be_asked(sequence.calls.back()))
       return false;
     if (triage_.known().dooms(inside)) return false;
-    // A hang here fails nothing, so it is not worth a whole timeout.
-    lab_.set_impatient(true);
+    if (!gives_note(std::move(sequence), inside)) return false;
+    noted_.push_back(key);
+    return true;
+  }
+
+  bool gives_note(Case sequence, const Call& inside) {
+    lab_.set_experimenting(true);  // A kernel that does not even build for the input has not been silent.
+    lab_.set_impatient(true);      // A hang here fails nothing, so it is not worth a whole timeout.
     Trial trial = lab_.run(sequence);
     lab_.set_impatient(false);
     const bool said_so =
         trial.symptom == Symptom::kError || (trial.symptom == Symptom::kRefusal && !trial.wrote_outputs);
     // What also goes wrong inside the contract has been reported there.
-    if (!trial.failed() || said_so || lab_.run(inside).symptom == trial.symptom) return false;
+    const bool is_news = trial.failed() && !said_so && lab_.run(inside).symptom != trial.symptom;
+    lab_.set_experimenting(false);
+    if (!is_news) return false;
     triage_.examine_outside({std::move(sequence), std::move(trial)});
-    noted_.push_back(key);
     return true;
   }
 

@@ -149,8 +149,10 @@ class Planner {
 
   void random() {
     const Size typical = std::max(effort_.typical_elements, 4 * dimensions_.snap({}).elements());
-    for (const Shape& shape : random_shapes(contract_, effort_.random_cases, typical, rng_.next())) {
-      offer(drawer_.draw(shape, drawer_.any_pattern(), drawer_.any_style()));
+    for (const Shape& shape :
+         random_shapes(contract_, effort_.random_cases / effort_.cases_per_shape, typical, rng_.next())) {
+      for (int c = 0; c < effort_.cases_per_shape; ++c)
+        offer(drawer_.draw(shape, drawer_.any_pattern(), drawer_.any_style()));
     }
     close_suite(8 * effort_.suite_elements);
   }
@@ -294,7 +296,7 @@ Effort default_effort(DeviceKind device, Protocol protocol) {
   constexpr Size kMillion = 1'000'000;
   const bool native = protocol == Protocol::kNative;
   if (device == DeviceKind::kCpu) return {12 * kMillion, native ? 7000 : 1000, 1 << 16, native ? 2 : 1, false};
-  return {300 * kMillion, native ? 10000 : 2500, 1 << 19, native ? 3 : 2, true};
+  return {300 * kMillion, native ? 10000 : 2500, 1 << 19, native ? 3 : 2, true, native ? 1 : 6};
 }
 
 Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle style) {

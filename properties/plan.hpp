@@ -18,6 +18,7 @@ struct Effort {
   std::int64_t typical_elements = 0;  // The limit for a random case.
   int draws = 1;                      // How many times each swept size is tried.
   bool thorough_on_listed = true;     // Large listed shapes get every pattern and neighbour.
+  int cases_per_shape = 1;            // Of the random ones. A submission may compile anew for each shape.
 };
 
 [[nodiscard]] Effort default_effort(DeviceKind device, Protocol protocol);

@@ -17,11 +17,13 @@ class LabSettings {
  public:
   LabSettings(Lab& lab, const Failure& failure) : lab_(lab), isolation_(lab.isolation()) {
     lab.set_impatient(failure.trial.symptom == Symptom::kHang);
+    lab.set_experimenting(true);
   }
   LabSettings(const LabSettings&) = delete;
   LabSettings& operator=(const LabSettings&) = delete;
   ~LabSettings() {
     lab_.set_impatient(false);
+    lab_.set_experimenting(false);
     lab_.set_isolation(isolation_);
   }
 

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import importlib.machinery
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -25,6 +26,9 @@ else:
     _missing = None
 
 
+_BLACKWELL = 100
+
+
 def _summary(error: BaseException, file: Path) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
     if isinstance(error, SyntaxError):
@@ -37,6 +41,14 @@ def _build_error_in(error: BaseException | None) -> BaseException | None:
     while error is not None and not isinstance(error, _toolchain.BuildError):
         error = error.__cause__ or error.__context__
     return error
+
+
+def _blames_the_machine(error: BaseException, architecture: int) -> bool:
+    """A missing package, or a library call that needs Blackwell, says nothing about the kernel."""
+    needs_blackwell = re.search(
+        r"no kernel image|CUBLAS_STATUS_NOT_SUPPORTED|compute capability|sm_?1\d\d", str(error), re.I
+    )
+    return isinstance(error, ImportError) or (architecture < _BLACKWELL and needs_blackwell is not None)
 
 
 def _on_stream(stream: int) -> contextlib.AbstractContextManager[None]:
@@ -113,13 +125,14 @@ class Submission:
         except BaseException as error:
             if build_error := _build_error_in(error):
                 return self._worker.fail(Status.CANNOT_RUN, str(build_error))
-            return self._worker.fail(Status.ERROR, f"it raised {_summary(error, self._file)}")
+            status = Status.CANNOT_RUN if _blames_the_machine(error, self._options.architecture) else Status.ERROR
+            return self._worker.fail(status, f"it raised {_summary(error, self._file)}")
 
     def _deliver(self, result: object, c: torch.Tensor, settle: bool) -> Status:
         """The returned tensor is the result, whether it is c or a new one."""
         if not isinstance(result, torch.Tensor):
             return self._worker.fail(Status.ERROR, f"it returned {type(result).__name__}, not a tensor")
-        if result.shape != c.shape or result.dtype != c.dtype:
+        if result.shape != c.shape or not result.is_floating_point():
             reason = f"it returned {result.dtype} {list(result.shape)}, not {c.dtype} {list(c.shape)}"
             return self._worker.fail(Status.ERROR, reason)
         if result is c:

@@ -84,6 +84,16 @@ def test_a_failed_import_exits_3(check):
     assert "No module named 'no_such_module' (line 2)" in report["reason"]
 
 
+def test_a_path_that_needs_another_gpu_is_no_fault_and_hides_none(check):
+    status, report = check(SOUND + "    raise RuntimeError('FP4 needs compute capability 10.0')")
+    assert status == 3
+    assert "compute capability" in report["reason"]
+    late = "    if c.shape == (256, 1, 2) and sfa.float().max() == 2:\n        import no_such_module\n"
+    status, report = check(SOUND + late + "    return gemv(a.view(torch.uint8) & 15, b, sfa, sfb)")
+    assert (status, len(report["findings"])) == (1, 1)
+    assert "no_such_module" in report["reason"]
+
+
 def test_a_file_without_the_function_exits_2(fp4check, device):
     done = fp4check("check", fp4check.write("other.py", "x = 1"), "--device", device)
     assert done.returncode == 2
