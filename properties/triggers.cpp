@@ -19,7 +19,7 @@ class SizeLearner {
       : lab_(lab), minimal_(minimal), symptom_(symptom), known_(known), deadline_(deadline) {}
 
   SizeRule learn(const Dimension& dimension) {
-    constexpr std::int64_t kLargestTile = 1024;
+    const std::int64_t largest_tile = dimension.size == &Shape::l ? 16 : 1024;
     constexpr std::int64_t kMostElements = 1 << 23;
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
     SizeRule rule{dimension, size > dimension.multiple ? size : 1};
@@ -29,7 +29,7 @@ class SizeLearner {
     const std::int64_t obvious = dimension.size == &Shape::k ? kBlockSize : (dimension.size == &Shape::m ? 2 : 1);
     rule.is_threshold = size > std::max(obvious, dimension.multiple) && size % dimension.multiple == 0 &&
                         !fails(dimension, size - dimension.multiple);
-    for (std::int64_t tile = 2; tile <= kLargestTile && !deadline_.passed(); tile *= 2) {
+    for (std::int64_t tile = 2; tile <= largest_tile && !deadline_.passed(); tile *= 2) {
       const std::int64_t whole = round_up(size, tile);
       if (whole == size || (size % dimension.multiple == 0 && whole % dimension.multiple != 0)) continue;
       if (whole + 2 * tile > dimension.most && size <= dimension.most) break;
