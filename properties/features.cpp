@@ -109,7 +109,7 @@ class FeatureList {
           match_broadcasts(call);
         });
     add(
-        Kind::kValues, {}, "high nibbles are used",
+        Kind::kValues, {}, std::string(kHighNibbles),
         [](const Call& call) {
           const auto is_high = [](std::uint8_t byte) { return byte > 0x0F; };
           return std::ranges::any_of(call.problem.b.bytes, is_high) ||

@@ -25,6 +25,8 @@ struct Feature {
   std::function<void(Call&)> remove;  // The call stays inside the contract if it was.
 };
 
+inline constexpr std::string_view kHighNibbles = "high nibbles are used";
+
 // Value features of one tensor are listed from the narrowest to the widest.
 [[nodiscard]] std::vector<Feature> all_features(const Contract& contract);
 

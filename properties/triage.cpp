@@ -133,8 +133,10 @@ void Triage::investigate(const Failure& seen, const History& history, double sec
     }
     Finding finding = make_finding(lab_, std::move(failure), trigger, known_);
     const bool in_contract = finding.in_contract();
+    const std::size_t index = findings_.size();
     record(std::move(finding));
     if (!in_contract) return;
+    if (dependence == Dependence::kNone && findings_.size() > index) triggers_of_.emplace_back(index, known_.size());
     if (dependence == Dependence::kNone) known_.add(std::move(trigger));
   }
   symptoms_.push_back(seen.trial.symptom);
@@ -159,6 +161,18 @@ void Triage::record(Finding finding) {
   }
   ++repeats_;
   twin->causes.insert(twin->causes.end(), finding.causes.begin(), finding.causes.end());
+}
+
+std::vector<Finding> Triage::take_findings() {
+  // Experiments at a larger shape may have met faults that were found only later.
+  for (const auto& [index, trigger] : triggers_of_) {
+    Finding& finding = findings_[index];
+    const bool went_wider = telling_shape(known_[trigger], finding.failure.call().problem.shape).has_value();
+    if (!went_wider || trigger + 1 == known_.size() || finding.failure.trial.symptom != Symptom::kWrongOutput) continue;
+    const LabSettings settings(lab_, finding.failure);
+    finding = make_finding(lab_, finding.failure, known_[trigger], known_.without(trigger));
+  }
+  return std::move(findings_);
 }
 
 Finding describe_failure(Lab& lab, Failure failure) {

@@ -32,7 +32,7 @@ class Triage {
 
   const KnownFaults& known() const { return known_; }
   const std::vector<Finding>& findings() const { return findings_; }
-  std::vector<Finding> take_findings() { return std::move(findings_); }
+  std::vector<Finding> take_findings();
 
  private:
   // The failure that is left once known faults are steered around, if any.
@@ -46,6 +46,7 @@ class Triage {
   std::vector<Feature> features_;
   KnownFaults known_;
   std::vector<Finding> findings_;
+  std::vector<std::pair<std::size_t, std::size_t>> triggers_of_;  // Indices into findings_ and known_.
   std::vector<Symptom> symptoms_;
   bool results_vary_ = false;  // A known fault makes a call's result depend on more than its arguments.
   int repeats_ = 0;            // Investigations that ended at a known cause.

@@ -18,6 +18,17 @@ class SizeLearner {
   SizeLearner(Lab& lab, const Call& minimal, Symptom symptom, const KnownFaults& known, const Deadline& deadline)
       : lab_(lab), minimal_(minimal), symptom_(symptom), known_(known), deadline_(deadline) {}
 
+  // From now on new values have only such features as the minimal call has, so that no other fault can show.
+  void keep_to_plain_values(const std::vector<Feature>& features) {
+    for (const Feature& feature : features) {
+      // Where K may be odd, a tail's nibble changes with K.
+      const bool may_matter = feature.text == kHighNibbles && lab_.contract().k_multiple % kElementsPerByte != 0;
+      if (feature.kind == Feature::Kind::kValues && !may_matter && !feature.holds(minimal_))
+        absent_.push_back(&feature);
+    }
+    shows_.reset();
+  }
+
   SizeRule learn(const Dimension& dimension) {
     const std::int64_t largest_tile = dimension.size == &Shape::l ? 16 : 1024;
     constexpr std::int64_t kMostElements = 1 << 23;
@@ -66,8 +77,9 @@ class SizeLearner {
 
   bool fails(const Shape& shape) {
     return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
-      const Symptom symptom =
-          lab_.run(with_new_values(minimal_, shape, pattern, ++seed_, lab_.contract(), known_)).symptom;
+      Call call = with_new_values(minimal_, shape, pattern, ++seed_, lab_.contract(), known_);
+      for (const Feature* feature : absent_) feature->remove(call);
+      const Symptom symptom = lab_.run(call).symptom;
       return symptom == symptom_ ||
              (symptom != Symptom::kNone && !known_.explains({Problem(shape), minimal_.placement}, symptom));
     });
@@ -78,6 +90,7 @@ class SizeLearner {
   Symptom symptom_;
   const KnownFaults& known_;
   const Deadline& deadline_;
+  std::vector<const Feature*> absent_;
   std::optional<bool> shows_;
   std::uint64_t seed_ = 0;
 };
@@ -111,6 +124,12 @@ std::string Trigger::conditions() const {
   return parts.empty() ? "" : fmt::format("when {}", fmt::join(parts, parts.size() == 2 ? " and " : ", "));
 }
 
+KnownFaults KnownFaults::without(std::size_t index) const {
+  KnownFaults others = *this;
+  others.triggers_.erase(others.triggers_.begin() + static_cast<std::ptrdiff_t>(index));
+  return others;
+}
+
 bool KnownFaults::dooms(const Call& call) const {
   return explains(call, Symptom::kCrash) || explains(call, Symptom::kHang);
 }
@@ -137,8 +156,18 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
   Trigger trigger{symptom};
   const Dimensions dimensions(lab.contract());
   SizeLearner learner(lab, minimal, symptom, known, deadline);
-  for (const Dimension& dimension : {dimensions.k, dimensions.m, dimensions.l})
-    trigger.sizes.push_back(learner.learn(dimension));
+  const auto learn_sizes = [&] {
+    trigger.sizes = {learner.learn(dimensions.k), learner.learn(dimensions.m), learner.learn(dimensions.l)};
+  };
+  learn_sizes();
+  // Every size fails. That may be the work of a second fault, still unknown, which rich values bring out.
+  if (!is_at_an_edge(trigger) && !is_fatal(symptom) && !deadline.passed()) {
+    const std::vector<SizeRule> with_rich_values = trigger.sizes;
+    learner.keep_to_plain_values(features);
+    learn_sizes();
+    if (std::ranges::none_of(trigger.sizes, [](const SizeRule& rule) { return rule.divisor != 0; }))
+      trigger.sizes = with_rich_values;
+  }
 
   std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
   for (const Feature& feature : features) {

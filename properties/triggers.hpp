@@ -38,6 +38,8 @@ class KnownFaults {
  public:
   void add(Trigger trigger) { triggers_.push_back(std::move(trigger)); }
   std::size_t size() const { return triggers_.size(); }
+  const Trigger& operator[](std::size_t index) const { return triggers_[index]; }
+  KnownFaults without(std::size_t index) const;
 
   // Takes from the call what known faults need, where that can be taken. Returns whether it changed.
   bool steer(Call& call) const;

@@ -44,7 +44,11 @@ if(FP4CHECK_HAS_CUDA)
   set_target_properties(fp4check_planted_cuda PROPERTIES CUDA_ARCHITECTURES "90-real;${oldest_architecture}-virtual")
 endif()
 
-add_custom_target(fp4check_planted ALL DEPENDS ${planted_files})
+add_library(several_faults MODULE several_faults.cpp)
+target_link_libraries(several_faults PRIVATE fp4check_options)
+set_target_properties(several_faults PROPERTIES PREFIX "")
+
+add_custom_target(fp4check_planted ALL DEPENDS ${planted_files} several_faults)
 
 # Its last column is a regular expression that the fault's diagnosis has to contain.
 configure_file(catalogue.tsv catalogue.tsv COPYONLY)

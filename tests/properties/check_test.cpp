@@ -38,6 +38,18 @@ INSTANTIATE_TEST_SUITE_P(Check, OneCause,
                                            "accumulates_fp16_declares_fp32", "crash_on_three_blocks"),
                          [](const auto& test) { return test.param; });
 
+TEST(Check, FindsEachOfSeveralFaults) {
+  std::vector<std::string> faults;
+  std::vector<std::string> notes;
+  for (const Finding& finding : whole_check("several_faults").findings)
+    (finding.in_contract() ? faults : notes).push_back(finding.diagnosis);
+  EXPECT_THAT(faults, ::testing::UnorderedElementsAre(HasSubstr("from k = 256 on are ignored"),
+                                                      HasSubstr("high nibbles"), HasSubstr("scale product overflows"),
+                                                      HasSubstr("batch 1 is never written")));
+  EXPECT_THAT(notes, ::testing::IsSupersetOf({HasSubstr("SIGABRT"), HasSubstr("M is not a multiple of 32"),
+                                              HasSubstr("row stride is ignored")}));
+}
+
 TEST(Check, GoesOnAfterACrash) {
   const CheckResult result = whole_check("crash_on_three_blocks");
   EXPECT_EQ(result.stopped_because, "");
