@@ -27,6 +27,10 @@ class Reproducer {
     failure.trial = lab_.run(failure.calls, fresh_);
     if (!failure.trial.failed()) return std::nullopt;
     failure.calls.calls.resize(failure.trial.call + 1);
+    // Twice more, or it may have been luck.
+    for (int run = 0; run < 2; ++run) {
+      if (!lab_.run(failure.calls, fresh_).failed()) return std::nullopt;
+    }
     return failure;
   }
 
@@ -63,7 +67,7 @@ Failure reproduce(Lab& lab, Failure seen, const History& history, Isolation fres
   const std::vector<Call> own(seen.calls.calls.begin(),
                               seen.calls.calls.begin() + static_cast<std::ptrdiff_t>(seen.trial.call));
   if (!failure) failure = reproducer.after(own);
-  if (!failure) failure = reproducer.alone(20000, 0.5, Isolation::kNone);
+  if (!failure) failure = reproducer.alone(200000, 2, Isolation::kNone);
   if (!failure) {
     std::vector<Call> earlier = history();
     earlier.insert(earlier.end(), own.begin(), own.end());

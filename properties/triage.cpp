@@ -39,6 +39,15 @@ double stretched(double seconds, const Failure& failure) {
          std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
 }
 
+// A case that was kept because it failed soon was lucky, so a replay gets many more tries: some seconds' worth at
+// least.
+void add_repeats(Failure& failure) {
+  constexpr std::int64_t kWork = std::int64_t{1} << 29;
+  constexpr std::int64_t kWorkOfACall = 1 << 12;
+  const std::int64_t affordable = kWork / (failure.call().problem.shape.elements() + kWorkOfACall);
+  failure.calls.repeats = std::min<std::int64_t>(std::max(failure.calls.repeats * 16, affordable), 1 << 20);
+}
+
 // A new CUDA context for each of hundreds of experiments would take minutes.
 Isolation strong_isolation(const Lab& lab) {
   return lab.on_gpu() || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses : Isolation::kNewProcess;
@@ -109,8 +118,10 @@ Failure Triage::minimise(Failure failure, double seconds, Isolation fresh) {
   Failure small = shrink(lab_, failure, features_, known_, Deadline(stretched(seconds, failure)));
   if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
-  if (small.dependence == Dependence::kChance)
-    small.calls.repeats = std::min<std::int64_t>(small.calls.repeats * 16, 1 << 20);
+  if (small.dependence == Dependence::kChance) {
+    add_repeats(small);
+    add_repeats(failure);
+  }
   Trial again = lab_.run(small.calls, fresh);
   if (again.symptom != small.trial.symptom) return failure;
   small.trial = std::move(again);
