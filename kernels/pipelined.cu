@@ -21,14 +21,40 @@ constexpr int kThreads = kRows * kRowLanes;
 constexpr int kAhead = 2;  // Stages in flight while one is summed.
 constexpr int kStages = kAhead + 1;
 
-using RingStage = Stage<kRows, kRowLanes * kLaneChunks>;
+constexpr int kChunks = kRowLanes * kLaneChunks;
+constexpr int kChunkWords = sizeof(uint4) / sizeof(std::uint32_t);
+
+using RingStage = Stage<kRows, kChunks>;
+
+// A stage's part of b, decoded once for all its rows.
+class DecodedVector {
+  static_assert(kThreads == kChunkWords * kChunks, "Each thread decodes one word");
+
+ public:
+  __device__ void fill(const RingStage& stage, int thread) {
+    const int chunk = thread % kChunks;
+    const int word = thread / kChunks;
+    words_[word][chunk] = decode_vector_word(stage.vector_word(chunk, word));
+    if (word == 0) scales_[chunk] = stage.vector_scales(chunk);
+  }
+
+  __device__ VectorChunk operator[](int chunk) const {
+    const float2 scales = scales_[chunk];
+    return {VectorBlock(words_[0][chunk], words_[1][chunk], scales.x),
+            VectorBlock(words_[2][chunk], words_[3][chunk], scales.y)};
+  }
+
+ private:
+  WordHalves words_[kChunkWords][kChunks];
+  float2 scales_[kChunks];
+};
 
 // A lane takes every eighth chunk, so that the lanes of a row read each bank once.
-__device__ float add_stage(const RingStage& stage, int row, int lane, float sum) {
+__device__ float add_stage(const RingStage& stage, const DecodedVector& vector, int row, int lane, float sum) {
 #pragma unroll
   for (int i = 0; i < kLaneChunks; ++i) {
     const int chunk = lane + i * kRowLanes;
-    sum = stage.add_product(row, chunk, stage.vector(chunk), sum);
+    sum = stage.add_product(row, chunk, vector[chunk], sum);
   }
   return sum;
 }
@@ -36,6 +62,7 @@ __device__ float add_stage(const RingStage& stage, int row, int lane, float sum)
 __global__ void __launch_bounds__(kThreads)
     pipelined_gemv(const fp4check_gemv_args args, const Bands bands, const bool aligned) {
   __shared__ RingStage ring[kStages];
+  __shared__ DecodedVector vector;
   const auto thread = static_cast<int>(threadIdx.x);
   const int row = thread / kRowLanes;
   const int lane = thread % kRowLanes;
@@ -50,7 +77,11 @@ __global__ void __launch_bounds__(kThreads)
       __syncthreads();
       if (step < steps) ring[step % kStages].request<kThreads>(args, aligned, band, step, thread);
       commit_copies();
-      if (step >= kAhead) sum = add_stage(ring[(step - kAhead) % kStages], row, lane, sum);
+      if (step < kAhead) continue;
+      const RingStage& oldest = ring[(step - kAhead) % kStages];
+      vector.fill(oldest, thread);
+      __syncthreads();
+      sum = add_stage(oldest, vector, row, lane, sum);
     }
     sum = sum_lanes<kRowLanes>(sum);
     if (lane == 0) band.store(args, row, sum);

@@ -34,7 +34,7 @@ class LabSettings {
 
 // Each experiment on a large case takes a good part of a second.
 double stretched(double seconds, const Failure& failure) {
-  constexpr double kElementsPerStretch = 2e8;
+  constexpr double kElementsPerStretch = 4e8;
   return seconds *
          std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
 }

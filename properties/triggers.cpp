@@ -169,12 +169,21 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
       trigger.sizes = with_rich_values;
   }
 
+  // Each of some forty experiments on values may cost a worker, so one with none of them comes first.
+  bool values_matter = true;
+  if (is_fatal(symptom)) {
+    Call plain = minimal;
+    for (const Feature& feature : features) {
+      if (feature.kind == Feature::Kind::kValues) feature.remove(plain);
+    }
+    values_matter = plain != minimal && lab.run(plain).symptom != symptom;
+  }
   std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
   for (const Feature& feature : features) {
     // Without its guard or poison, a slip at an edge would only show in another way.
     if (!feature.holds(minimal) || (feature.kind == Feature::Kind::kProbe && is_at_an_edge(trigger))) continue;
     if (feature.kind == Feature::Kind::kValues) {
-      if (contains(settled, feature.role) ||
+      if (!values_matter || contains(settled, feature.role) ||
           (contains(settled, std::optional<Role>()) && is_scale(feature.role.value_or(Role::kA))))
         continue;
       Call without = minimal;

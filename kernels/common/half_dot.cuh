@@ -78,18 +78,22 @@ __device__ __forceinline__ float dot_halves(const WordHalves (&a)[2], const Word
   return __low2float(sum) + __high2float(sum);
 }
 
-// One block of b, decoded once for any number of rows. It makes up for the gain, so that a's values need not: their
-// products with b's true values are whole numbers of 2^-16, which fp16's subnormals still hold.
+// Eight values of b. They make up for the gain, so that a's values need not: the products of those with b's true values
+// are whole numbers of 2^-16, which fp16's subnormals still hold.
+__device__ __forceinline__ WordHalves decode_vector_word(std::uint32_t codes) {
+  WordHalves word = decode_word(codes);
+#pragma unroll
+  for (__half2& pair : word.pairs) pair = apply_gain(pair);
+  return word;
+}
+
+// One block of b, decoded once for any number of rows.
 class VectorBlock {
  public:
-  __device__ VectorBlock(uint2 codes, float scale) : scale_(scale * kDecodeGain) {
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      words_[i] = decode_word(i == 0 ? codes.x : codes.y);
-#pragma unroll
-      for (__half2& pair : words_[i].pairs) pair = apply_gain(pair);
-    }
-  }
+  __device__ VectorBlock(const WordHalves& first, const WordHalves& second, float scale)
+      : words_{first, second}, scale_(scale * kDecodeGain) {}
+  __device__ VectorBlock(uint2 codes, float scale)
+      : VectorBlock(decode_vector_word(codes.x), decode_vector_word(codes.y), scale) {}
 
   // `sum` plus the product with one block of a.
   __device__ float add_product(uint2 codes, float scale, float sum) const {
@@ -105,6 +109,7 @@ class VectorBlock {
 // The same for two blocks.
 class VectorChunk {
  public:
+  __device__ VectorChunk(const VectorBlock& first, const VectorBlock& second) : first_(first), second_(second) {}
   __device__ VectorChunk(uint4 codes, float2 scales)
       : first_({codes.x, codes.y}, scales.x), second_({codes.z, codes.w}, scales.y) {}
 
