@@ -49,7 +49,7 @@ KernelTimes time_kernel(const std::string& name, const Options& options) {
   try {
     const OpenKernel kernel = open_kernel(name, options, status);
     times.device = kernel.contract.device;
-    const BenchOptions bench{options.scales.value_or(kernel.contract.scale_layouts.front()), options.runs,
+    const BenchOptions bench{options.scales.value_or(kernel.contract.scale_layouts.front()), static_cast<int>(options.runs),
                              options.seed};
     for (const Shape& shape : options.shapes.empty() ? kRankedShapes : options.shapes) {
       status.show("timing " + to_string(shape));
@@ -103,7 +103,7 @@ std::string to_json(const std::vector<KernelTimes>& all, const Options& options)
   Json json{{"format", 1},
             {"version", FP4CHECK_VERSION},
             {"seed", options.seed},
-            {"runs", options.runs},
+            {"runs", static_cast<int>(options.runs)},
             {"kernels", Json::array()}};
   for (const KernelTimes& times : all) {
     Json timings = Json::array();

@@ -1,22 +1,16 @@
-#include <nlohmann/json.hpp>
-
+#include "cli/dispatch_report.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/report.hpp"
 
 namespace fp4check::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kReportFormat = 1;
-
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json finding_json(const Finding& finding, const SavedFinding& saved) {
-  const Shape& shape = finding.failure.call().problem.shape;
   return {{"property", finding.property},     {"in_contract", finding.in_contract()},
-          {"diagnosis", finding.diagnosis},   {"shape", {{"m", shape.m}, {"k", shape.k}, {"l", shape.l}}},
-          {"case", text_or_null(saved.path)}, {"outside", finding.breaches}};
+          {"diagnosis", finding.diagnosis},   {"shape", shape_json(finding.failure.call().problem.shape)},
+          {"case", text_or_null(saved.path)}, {"outside", finding.breaches}, {"causes", finding.causes}};
 }
 
 Json kernel_json(const KernelReport& report) {
@@ -26,7 +20,7 @@ Json kernel_json(const KernelReport& report) {
   for (std::size_t i = 0; i < result.findings.size(); ++i)
     findings.push_back(finding_json(result.findings[i], report.saved[i]));
   const bool on_gpu = report.device == DeviceKind::kCuda && find_gpu().gpu;
-  return {{"name", report.name},
+  Json json{{"name", report.name},
           {"device", name_of(report.device)},
           {"device_name", device_name(report.device)},
           {"driver", on_gpu ? Json(find_gpu().gpu->driver) : Json()},
@@ -34,10 +28,17 @@ Json kernel_json(const KernelReport& report) {
           {"lowered", report.lowered},
           {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
           {"reason", text_or_null(report.why_not_run.empty() ? result.stopped_because : report.why_not_run)},
+          {"sanitizer", report.sanitizer ? Json(name_of(*report.sanitizer)) : Json()},
           {"cases", result.cases},
-
           {"seconds", result.seconds},
           {"findings", findings}};
+  if (result.replayed + report.saved_left_out > 0)
+    json["corpus"] = {{"replayed", result.replayed}, {"still_failing", result.still_failing}, {"left_out", report.saved_left_out}};
+  if (const std::optional<HuntReport>& hunt = report.hunt) {
+    json["fuzz"] = {{"shards", {hunt->shard.index}}, {"shard_count", hunt->shard.count}, {"coverage", hunt->marks}};
+    write_dispatch(hunt->dispatch, json["fuzz"]);
+  }
+  return json;
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ Suite suite_for(const KernelReport& report) {
       details += finding.diagnosis + "\n" + finding_text(finding, report.saved[i]);
     }
     const bool about_streams = property.name == "stream" || property.name == "graph";
-    const bool tried = result.stopped_because.empty() &&
+    const bool tried = result.stopped_because.empty() && (property.name != "sanitizer" || report.sanitizer) &&
                        (!about_streams || result.coverage.launches[static_cast<std::size_t>(Launch::kGraph)]);
     if (!message.empty()) {
       suite.add(report.name, property.name,

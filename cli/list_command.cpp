@@ -5,7 +5,7 @@
 
 namespace fp4check::cli {
 
-ExitStatus run_list() {
+ExitStatus run_list(const Options& /*options*/) {
   fmt::print("Kernels\n");
   for (const BuiltIn& kernel : built_in_kernels())
     fmt::print("  {:<13}{:<6}{}\n", kernel.name, name_of(kernel.device), kernel.summary);

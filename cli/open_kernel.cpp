@@ -13,21 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void require_writable(const std::string& path, std::string_view flag, bool is_folder) {
-  std::error_code ignored;
-  if (path.empty()) throw InputError(fmt::format("{} is empty; give a path", flag));
-  if (fs::exists(path, ignored) && fs::is_directory(path, ignored) != is_folder) {
-    throw InputError(
-        fmt::format("{} {}: this is {}", flag, path, is_folder ? "a file; give a folder" : "a folder; give a file"));
-  }
-  fs::path existing = fs::absolute(path);
-  while (!fs::exists(existing, ignored)) existing = existing.parent_path();
-  const bool blocked = existing != fs::absolute(path) && !fs::is_directory(existing, ignored);
-  if (blocked || access(existing.c_str(), W_OK) != 0) {
-    throw InputError(fmt::format("{} {}: cannot write in {}; choose another place", flag, path, existing.string()));
-  }
-}
-
 void require_room_for(const Shape& shape, const Contract& contract) {
   require_within_limits(shape, contract.b_rows, "the shapes to try");
   const std::int64_t bytes =
@@ -55,6 +40,21 @@ std::string describe_loss(const Contract& whole, const Contract& part) {
 
 }  // namespace
 
+void require_writable(const std::string& path, std::string_view flag, bool is_folder) {
+  std::error_code ignored;
+  if (path.empty()) throw InputError(fmt::format("{} is empty; give a path", flag));
+  if (fs::exists(path, ignored) && fs::is_directory(path, ignored) != is_folder) {
+    throw InputError(
+        fmt::format("{} {}: this is {}", flag, path, is_folder ? "a file; give a folder" : "a folder; give a file"));
+  }
+  fs::path existing = fs::absolute(path);
+  while (!fs::exists(existing, ignored)) existing = existing.parent_path();
+  const bool blocked = existing != fs::absolute(path) && !fs::is_directory(existing, ignored);
+  if (blocked || access(existing.c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("{} {}: cannot write in {}; choose another place", flag, path, existing.string()));
+  }
+}
+
 void require_sound_options(const Options& options) {
   for (const std::string& kernel : options.kernels) require_kernel_exists(kernel);
   std::error_code ignored;
@@ -67,7 +67,7 @@ void require_sound_options(const Options& options) {
 
 OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
                        const std::optional<Contract>& fallback, bool prefer_fallback) {
-  RunnerOptions runner_options{.timeout = options.timeout, .on_build = [&status] { status.show("compiling"); }};
+  RunnerOptions runner_options{.timeout = options.timeout, .on_build = [&status] { status.show("compiling"); }, .traced = options.traced, .sanitizer = options.sanitizer, .gpu = options.gpu};
   if (options.verbose) {
     runner_options.on_print = [&status](std::string_view text) {
       status.clear();
@@ -102,6 +102,8 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
   const Contract whole = kernel.contract;
   kernel.contract = expressible_part(whole, protocol);
   kernel.not_asked = describe_loss(whole, kernel.contract);
+  if (options.sanitizer && kernel.contract.device == DeviceKind::kCpu)
+    throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
   kernel.runner->use(kernel.contract.device);
   for (const std::vector<Shape>* shapes :
        std::array<const std::vector<Shape>*, 2>{&options.shapes, &kernel.contract.shapes}) {

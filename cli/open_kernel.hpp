@@ -18,6 +18,8 @@ struct OpenKernel {
   std::string not_asked;        // What the contract allows and the kernel's protocol cannot express.
 };
 
+void require_writable(const std::string& path, std::string_view flag, bool is_folder);
+
 // Refuses a bad kernel path, contract or report path before any work is done.
 void require_sound_options(const Options& options);
 

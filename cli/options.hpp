@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/stream.hpp"
 #include "harness/contract.hpp"
 #include "harness/kernel_source.hpp"
 #include "properties/check.hpp"
@@ -25,16 +26,36 @@ struct Options {
   bool fail_fast = false;
   bool verbose = false;
   std::optional<Tiling> scales;
-  int runs = 21;
+  std::int64_t runs = 21;
   CompileOptions compile;
   std::string out_dir = "fp4check-cases";
   std::optional<std::string> json_path, junit_path;
+  std::optional<std::string> corpus;
+  std::optional<Sanitizer> sanitizer;
+
+  // For fuzz and merge.
+  std::optional<double> seconds;
+  std::optional<std::int64_t> most_cases;
+  std::int64_t jobs = 1;
+  fuzz::Shard shard;
+  std::vector<std::string> sources;
+
+  // These come from a command, not from a flag.
+  bool traced = false;
+  std::string gpu;
 };
 
 ExitStatus run_check(const Options& options);
 ExitStatus run_replay(const Options& options);
 ExitStatus run_infer(const Options& options);
+ExitStatus run_fuzz(const Options& options);
+ExitStatus run_merge(const Options& options);
 ExitStatus run_bench(const Options& options);
-ExitStatus run_list();
+ExitStatus run_list(const Options& options);
+
+using Subcommand = ExitStatus (*)(const Options&);
+
+// Null if there is nothing more to do, as after --help. Throws an InputError for bad usage.
+[[nodiscard]] Subcommand parse_flags(int argc, char** argv, Options& options);
 
 }  // namespace fp4check::cli

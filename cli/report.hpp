@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/options.hpp"
+#include "fuzz/dispatch.hpp"
 #include "properties/check.hpp"
 
 namespace fp4check::cli {
@@ -17,6 +18,14 @@ enum class Verdict : std::uint8_t { kPass, kFail, kNotRun };
 struct SavedFinding {
   std::string path;     // Empty if the case could not be saved.
   std::string command;  // How to replay it, or why it was not saved.
+};
+
+struct HuntReport {
+  fuzz::Shard shard;
+  std::int64_t jobs = 1;
+  std::int64_t marks = 0;
+  fuzz::Dispatch dispatch;
+  std::string launches_unseen;  // Why the dispatch is missing, if it is.
 };
 
 struct KernelReport {
@@ -29,6 +38,9 @@ struct KernelReport {
   std::string why_not_run;
   CheckResult result;
   std::vector<SavedFinding> saved;  // One for each finding.
+  std::optional<Sanitizer> sanitizer;
+  std::int64_t saved_left_out = 0;  // Cases of the corpus that are outside the contract, or need another sanitizer.
+  std::optional<HuntReport> hunt;
 
   Verdict verdict() const {
     if (result.has_fault()) return Verdict::kFail;
@@ -39,6 +51,7 @@ struct KernelReport {
 // Colour is chosen for `stream`, which may be null.
 [[nodiscard]] std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream);
 [[nodiscard]] std::string finding_text(const Finding& finding, const SavedFinding& saved);
+[[nodiscard]] std::string dispatch_text(const fuzz::Dispatch& dispatch);
 [[nodiscard]] std::string to_json(std::span<const KernelReport> reports, std::uint64_t seed);
 [[nodiscard]] std::string to_junit(std::span<const KernelReport> reports, std::uint64_t seed);
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "harness/text.hpp"
@@ -34,6 +35,7 @@ StatusLine::StatusLine(std::string subject, bool logged)
     : subject_(std::move(subject)), on_terminal_(is_terminal(stderr)), logged_(logged) {}
 
 void StatusLine::show(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
   since_shown_ = Stopwatch();
   if (!on_terminal_) {
     if (logged_) fmt::print(stderr, "{}: {}, {:.1f} s\n", printable(subject_), text, since_start_.seconds());
@@ -48,10 +50,13 @@ void StatusLine::show(std::string_view text) {
 }
 
 bool StatusLine::is_due() const {
-  return (on_terminal_ || logged_) && since_shown_.seconds() > (on_terminal_ ? 0.1 : 2);
+  const std::scoped_lock lock(mutex_);
+  const double pause = on_terminal_ ? 0.1 : std::clamp(since_start_.seconds() / 10, 2.0, 600.0);
+  return (on_terminal_ || logged_) && since_shown_.seconds() > pause;
 }
 
 void StatusLine::clear() {
+  const std::scoped_lock lock(mutex_);
   if (shown_) std::fputs("\r\x1b[K", stderr);
   shown_ = false;
 }

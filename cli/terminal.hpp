@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -18,7 +19,7 @@ enum class Colour : std::uint8_t { kRed = 31, kGreen = 32, kYellow = 33 };
 [[nodiscard]] std::string with_commas(std::int64_t number);
 
 // One line on standard error that is rewritten in place, and gone at the end. A pipe gets nothing, or with
-// `logged` a plain line every few seconds.
+// `logged` a plain line now and then. Safe on any thread.
 class StatusLine {
  public:
   StatusLine(std::string subject, bool logged);
@@ -32,6 +33,7 @@ class StatusLine {
   void clear();
 
  private:
+  mutable std::mutex mutex_;
   std::string subject_;
   bool on_terminal_, logged_;
   bool shown_ = false;

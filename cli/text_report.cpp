@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "cli/open_kernel.hpp"
 #include "cli/report.hpp"
 #include "cli/terminal.hpp"
@@ -48,6 +50,21 @@ std::string headline(const KernelReport& report, std::FILE* stream) {
                      faults == 1 ? "" : "s", cases, result.seconds);
 }
 
+std::string corpus_text(const KernelReport& report) {
+  const CheckResult& result = report.result;
+  if (result.replayed + report.saved_left_out == 0) return "";
+  const std::string left_out = fmt::format("; {} more are outside the contract or need --sanitize, and were left out", report.saved_left_out);
+  return fmt::format("  saved findings: {} replayed, of which {} failed{}\n", result.replayed, result.still_failing, report.saved_left_out > 0 ? left_out : "");
+}
+
+std::string hunt_text(const HuntReport& hunt, const CheckResult& result) {
+  std::string text = fmt::format("  {} cases a second; coverage {}", with_commas(std::llround(static_cast<double>(result.cases) / result.seconds)), with_commas(hunt.marks));
+  if (hunt.jobs > 1) text += fmt::format("; {} jobs", hunt.jobs);
+  if (hunt.shard.count > 1) text += fmt::format("; shard {}/{}", hunt.shard.index, hunt.shard.count);
+  if (!hunt.launches_unseen.empty()) text += "\n  its launches did not guide the hunt: " + hunt.launches_unseen;
+  return text + "\n";
+}
+
 }  // namespace
 
 std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream) {
@@ -56,6 +73,9 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
   if (!report.contract) return text;
   text += fmt::format("  on {}; contract: {}; seed {}\n", device_name(report.device), printable(report.contract_origin),
                       seed);
+  if (report.hunt) text += hunt_text(*report.hunt, result);
+  if (report.sanitizer) text += fmt::format("  under compute-sanitizer's {}, which leaves out large shapes\n", name_of(*report.sanitizer));
+  text += corpus_text(report);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
   if (!report.not_asked.empty())
     text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);
@@ -80,7 +100,7 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
                           to_string(finding.failure.call().problem.shape), finding.diagnosis, report.saved[i].command);
     }
   }
-  return text;
+  return report.hunt ? text + dispatch_text(report.hunt->dispatch) : text;
 }
 
 }  // namespace fp4check::cli

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "harness/placement.hpp"
+#include "harness/sanitizer.hpp"
+#include "harness/trace.hpp"
 #include "reference/problem.hpp"
 
 namespace fp4check {
@@ -48,6 +50,8 @@ struct Observation {
   bool fault_is_write = false;
   std::optional<Spot> stray_write;  // The first changed byte that is no output.
   std::vector<OutputBits> outputs;  // In the order batch, row.
+  std::optional<SanitizerReport> sanitizer;
+  Trace trace;  // Empty unless it was asked for.
 };
 
 }  // namespace fp4check

@@ -15,6 +15,8 @@ struct SavedCase {
   Contract contract;  // It decides how the outputs are judged.
   std::string kernel;
   std::string property, diagnosis;
+  std::vector<std::string> causes;     // Two findings that share one are the same fault.
+  std::optional<Sanitizer> sanitizer;  // The tool that it takes to see the fault.
 };
 
 void save_case(const std::filesystem::path& path, const SavedCase& saved);

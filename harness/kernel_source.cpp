@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
 #include "harness/machine.hpp"
 #include "harness/text.hpp"
 #include "harness/toolchain/kernel_build.hpp"
+#include "harness/toolchain/subprocess.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -43,10 +43,24 @@ FileKind kind_of(const std::string& name) {
 
 int gpu_architecture() { return find_gpu().gpu ? find_gpu().gpu->architecture : 0; }
 
+BuiltKernel build_source(const fs::path& file, const CompileOptions& options) {
+  const BuildOptions plain{support_directory(), options.include_dirs, options.flags, gpu_architecture()};
+  if (!options.with_coverage) return build_kernel(file, plain);
+  BuildOptions covered = plain;
+  for (const char* kind : {"trace-pc", "trace-cmp"})
+    covered.flags.push_back(
+        fmt::format("{}-fsanitize-coverage={}", file.extension() == ".cu" ? "-Xcompiler=" : "", kind));
+  try {
+    return build_kernel(file, covered);
+  } catch (const CannotCheck&) {
+    return build_kernel(file, plain);
+  }
+}
+
 std::vector<std::string> submission_command(const fs::path& file, const CompileOptions& options) {
-  const char* chosen = std::getenv("FP4CHECK_PYTHON");
+  const std::string chosen = environment_variable("FP4CHECK_PYTHON");
   const fs::path support = support_directory();
-  std::vector<std::string> command{chosen != nullptr && *chosen != 0 ? chosen : "python3",
+  std::vector<std::string> command{chosen.empty() ? "python3" : chosen,
                                    support / "python" / "run_worker.py",
                                    "--support-dir=" + support.string(),
                                    "--cache-dir=" + cache_directory().string(),
@@ -78,9 +92,7 @@ KernelSource prepare_kernel(const std::string& name, const CompileOptions& optio
   const FileKind kind = kind_of(name);
   if (kind == FileKind::kSubmission) return {name, Protocol::kContest, submission_command(name, options), {}};
   BuiltKernel built{kind == FileKind::kBuiltIn ? support_directory() / "kernels" / (name + ".so") : fs::absolute(name)};
-  if (kind == FileKind::kSource) {
-    built = build_kernel(name, {support_directory(), options.include_dirs, options.flags, gpu_architecture()});
-  }
+  if (kind == FileKind::kSource) built = build_source(name, options);
   return {name, Protocol::kNative, {support_directory() / "worker", built.library}, built.lowered};
 }
 

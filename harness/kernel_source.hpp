@@ -21,6 +21,7 @@ struct BuiltIn {
 struct CompileOptions {
   std::vector<std::string> include_dirs;
   std::vector<std::string> flags;
+  bool with_coverage = false;  // A source's host code reports to the trace, where its compiler can do that.
 };
 
 struct KernelSource {

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -51,8 +52,26 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+std::vector<std::string> environment_for(const std::string& gpu) {
+  const std::string setting = "CUDA_VISIBLE_DEVICES=";
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (gpu.empty() || !std::string_view(*variable).starts_with(setting)) variables.emplace_back(*variable);
+  }
+  if (!gpu.empty()) variables.push_back(setting + gpu);
+  return variables;
+}
+
+std::vector<char*> null_terminated(const std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  return pointers;
+}
+
 // `descriptors` become 1, 2, 3 and so on.
-pid_t spawn(const std::vector<std::string>& command, const std::vector<int>& descriptors) {
+pid_t spawn(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+            const std::vector<int>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -66,12 +85,9 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<int>& des
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
   pid_t process = 0;
-  const int error = posix_spawnp(&process, words[0], &actions, &attributes, words.data(), environ);
+  const int error = posix_spawnp(&process, command[0].c_str(), &actions, &attributes, null_terminated(command).data(),
+                                 null_terminated(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail("cannot start " + command[0], error);
@@ -123,7 +139,7 @@ std::optional<protocol::Reply> Worker::receive(double seconds) {
   return reply;
 }
 
-Launcher::Launcher(const std::vector<std::string>& command) {
+Launcher::Launcher(const std::vector<std::string>& command, const std::string& gpu) {
   const Descriptor memory(memfd_create("fp4check-calls", MFD_CLOEXEC));
   if (ftruncate(memory.get(), protocol::kSharedBytes) != 0) fail("cannot size the shared memory");
   auto [ours, theirs] = socket_pair();
@@ -132,7 +148,7 @@ Launcher::Launcher(const std::vector<std::string>& command) {
   if (mapped == MAP_FAILED) fail("cannot map the shared memory");
   shared_.reset(static_cast<std::uint8_t*>(mapped));
   static_assert(protocol::kControlFd == 3 && protocol::kSharedFd == 4);
-  process_ = spawn(command, {log_.descriptor(), log_.descriptor(), theirs.get(), memory.get()});
+  process_ = spawn(command, environment_for(gpu), {log_.descriptor(), log_.descriptor(), theirs.get(), memory.get()});
   replace_live(0, process_);
   control_.emplace(std::move(ours));
 }

@@ -59,7 +59,8 @@ class Worker {
 
 class Launcher {
  public:
-  explicit Launcher(const std::vector<std::string>& command);
+  // `gpu`, if not empty, becomes its CUDA_VISIBLE_DEVICES.
+  Launcher(const std::vector<std::string>& command, const std::string& gpu);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();  // Returns when every process that descends from the launcher is gone.

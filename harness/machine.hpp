@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace fp4check {
 
@@ -19,6 +20,7 @@ struct Gpu {
 struct GpuSearch {
   std::optional<Gpu> gpu;
   std::string why_none;
+  std::vector<std::string> alike;  // It and the others of its architecture, as CUDA_VISIBLE_DEVICES would name each.
 };
 
 // The first device that CUDA_VISIBLE_DEVICES leaves. Asks the driver once, and needs no toolkit.

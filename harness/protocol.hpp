@@ -24,8 +24,24 @@ inline constexpr std::size_t kResultBytes = std::size_t{1} << 32;
 inline constexpr std::size_t kSegmentsAt = 0;
 inline constexpr std::size_t kImageAt = std::size_t{1} << 16;
 inline constexpr std::size_t kResultAt = kImageAt + kImageBytes;
-inline constexpr std::size_t kSharedBytes = kResultAt + kResultBytes;
+inline constexpr std::size_t kTraceAt = kResultAt + kResultBytes;
+inline constexpr std::size_t kTraceBytes = std::size_t{1} << 16;
+inline constexpr std::size_t kSharedBytes = kTraceAt + kTraceBytes;
 static_assert(kMaxSegments * sizeof(Segment) <= kImageAt);
+
+struct LaunchRecord {
+  std::array<char, 1024> symbol;
+  LaunchSize size;
+};
+
+// Written as things happen, so that it outlives a crash. A count past its array says that the rest was dropped.
+struct TraceBuffer {
+  std::uint32_t launch_count, place_count, comparison_count;
+  std::array<LaunchRecord, 16> launches;
+  std::array<std::uint32_t, 4096> places;
+  std::array<Comparison, 1024> comparisons;
+};
+static_assert(sizeof(TraceBuffer) <= kTraceBytes);
 
 struct TensorRequest {
   fp4check_tensor descriptor;  // Its data pointer is still null.
@@ -44,6 +60,7 @@ struct Request {
   Launch launch = Launch::kDefaultStream;
   Poison shared_memory = Poison::kZero;
   bool new_addresses = false;
+  bool traced = false;
   // If not 0, the call is then timed this many times. The result is one double for the kernel and one for each
   // read-only variant, run after run, and the reply's value is the number of variants.
   int timed_runs = 0;
@@ -66,7 +83,7 @@ enum class Event : std::uint8_t {
   kExited,     // value: the wait status. Sent by the launcher.
 };
 
-enum class Note : std::uint8_t { kContract, kLowered };
+enum class Note : std::uint8_t { kContract, kLowered, kLaunchesUnseen };
 
 struct Reply {
   Event event = Event::kDone;

@@ -54,12 +54,32 @@ void read_status(const Reply& reply, Observation& observation) {
   }
 }
 
+std::vector<std::string> launcher_command(const KernelSource& source, const RunnerOptions& options) {
+  std::vector<std::string> words;
+  if (options.sanitizer) words = sanitizer_command(*options.sanitizer);
+  words.insert(words.end(), source.command.begin(), source.command.end());
+  return words;
+}
+
+// The kernel could have written anything there.
+Trace read_trace(const protocol::TraceBuffer& buffer) {
+  const auto used = [](const auto& items, std::size_t count) {
+    return std::span(items.data(), std::min(count, items.size()));
+  };
+  const auto places = used(buffer.places, buffer.place_count);
+  const auto comparisons = used(buffer.comparisons, buffer.comparison_count);
+  Trace trace{{}, {places.begin(), places.end()}, {comparisons.begin(), comparisons.end()}};
+  for (const auto& [symbol, size] : used(buffer.launches, buffer.launch_count))
+    trace.launches.push_back({{symbol.data(), strnlen(symbol.data(), symbol.size())}, size});
+  return trace;
+}
+
 }  // namespace
 
 Runner::Runner(KernelSource source, RunnerOptions options)
     : source_(std::move(source)),
       options_(std::move(options)),
-      launcher_(source_.command),
+      launcher_(launcher_command(source_, options_), options_.gpu),
       lowered_(source_.lowered.begin(), source_.lowered.end()) {
   worker_ = start_worker();
   await_set_up();
@@ -71,14 +91,24 @@ void Runner::use(DeviceKind device) {
         fmt::format("it needs a CUDA GPU, and {}. For a CPU kernel, give --device cpu", find_gpu().why_none));
   }
   device_ = device;
-  worker_->send({.command = device == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda});
+  worker_->send(device_request());
   await_set_up();
+}
+
+protocol::Request Runner::device_request() const {
+  // CUPTI and compute-sanitizer cannot share a process.
+  return {.command = device_ == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda,
+          .traced = options_.traced && !options_.sanitizer};
+}
+
+protocol::TraceBuffer& Runner::trace_buffer() const {
+  return *reinterpret_cast<protocol::TraceBuffer*>(launcher_.shared_memory() + protocol::kTraceAt);
 }
 
 std::unique_ptr<Worker> Runner::start_worker() const {
   std::unique_ptr<Worker> worker = launcher_.fork_worker();
   worker->send({.command = Command::kLoad});
-  if (device_) worker->send({.command = device_ == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda});
+  if (device_) worker->send(device_request());
   return worker;
 }
 
@@ -124,6 +154,8 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
       case Event::kNote:
         if (reply->value == static_cast<int>(protocol::Note::kLowered)) {
           lowered_.insert(printable(reply->text.data()));
+        } else if (reply->value == static_cast<int>(protocol::Note::kLaunchesUnseen)) {
+          launches_unseen_ = printable(reply->text.data());
         } else if (!device_) {
           declared_contract_ = declared_contract_.value_or("") + reply->text.data();
         }
@@ -162,7 +194,8 @@ double Runner::timeout_for(const Shape& shape) const {
   // A submission may compile inside a call, in ways that the adapter cannot see.
   const double fixed = source_.protocol == Protocol::kContest ? 60 : 5;
   const double per_element = device_ == DeviceKind::kCpu ? 500e-9 : 50e-9;
-  return options_.timeout.value_or(fixed + per_element * static_cast<double>(shape.elements()));
+  const double slowdown = options_.sanitizer ? 20 : 1;
+  return options_.timeout.value_or(slowdown * (fixed + per_element * static_cast<double>(shape.elements())));
 }
 
 void Runner::send(const Image& image, int timed_runs) {
@@ -177,6 +210,7 @@ void Runner::send(const Image& image, int timed_runs) {
                             .launch = image.launch,
                             .shared_memory = image.shared_memory,
                             .new_addresses = std::exchange(wants_new_addresses_, false),
+                            .traced = options_.traced,
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
                             .image_bytes = std::ssize(image.bytes)};
@@ -212,15 +246,20 @@ Timings Runner::time(const Image& image, int runs) {
 Observation Runner::call(const Image& image, bool impatient) {
   ensure_worker();
   double seconds = timeout_for(image.shape);
-  if (impatient && slowest_call_ > 0) {
+  if (impatient && slowest_call_ > 0 && !options_.sanitizer) {
     seconds = std::min(seconds, (device_ == DeviceKind::kCpu ? 0.05 : 0.5) + 2 * slowest_call_);
   }
+  protocol::TraceBuffer& trace = trace_buffer();
+  trace.launch_count = trace.place_count = trace.comparison_count = 0;
   send(image);
   worker_is_new_ = false;
   call_has_compiled_ = false;
   const Stopwatch stopwatch;
   Observation observation;
   const std::optional<Reply> reply = await_answer(seconds, observation);
+  if (options_.traced) observation.trace = read_trace(trace);
+  // It prints before it lets the device's work end, so the report is there by now.
+  if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take(1 << 20));
   if (!reply) return observation;
   if (!call_has_compiled_) slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
 

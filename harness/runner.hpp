@@ -22,6 +22,9 @@ struct RunnerOptions {
   std::optional<double> timeout;                   // Seconds a call. By default it grows with the problem.
   std::function<void(std::string_view)> on_print;  // Gets whatever the kernel prints.
   std::function<void()> on_build;                  // Told when the kernel starts to compile.
+  bool traced = false;                             // Observations come with a trace.
+  std::optional<Sanitizer> sanitizer;
+  std::string gpu;  // If not empty, the worker's CUDA_VISIBLE_DEVICES.
 };
 
 // Seconds of each run, with cold caches.
@@ -38,6 +41,9 @@ class Runner {
   const KernelSource& source() const { return source_; }
   const std::optional<std::string>& declared_contract() const { return declared_contract_; }
   const std::set<std::string>& lowered() const { return lowered_; }
+  std::optional<Sanitizer> sanitizer() const { return options_.sanitizer; }
+  // Why traces lack the launches, if they do.
+  const std::string& launches_unseen() const { return launches_unseen_; }
   DeviceKind device() const { return *device_; }
 
   // Comes once, before any call.
@@ -54,6 +60,8 @@ class Runner {
  private:
   double timeout_for(const Shape& shape) const;
   std::unique_ptr<Worker> start_worker() const;
+  protocol::Request device_request() const;
+  protocol::TraceBuffer& trace_buffer() const;
   void ensure_worker();
   void await_set_up();
   std::optional<protocol::Reply> await_answer(double seconds, Observation& observation);
@@ -68,6 +76,7 @@ class Runner {
   std::optional<DeviceKind> device_;
   std::optional<std::string> declared_contract_;
   std::set<std::string> lowered_;
+  std::string launches_unseen_;
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;
   bool wants_new_addresses_ = false;

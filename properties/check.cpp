@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <deque>
-
+#include "properties/history.hpp"
 #include "properties/outside.hpp"
 #include "properties/plan.hpp"
-#include "properties/prefetcher.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -19,6 +17,14 @@ class Campaign {
  public:
   Campaign(Lab& lab, const CheckOptions& options) : lab_(lab), options_(options), triage_(lab) {}
 
+  void replay(const std::vector<Case>& saved) {
+    for (const Case& calls : saved) {
+      if (!ran_to_the_end()) return;
+      ++result_.replayed;
+      if (run(prepare_case(lab_, calls, {}, usable_cores()), Isolation::kNewProcess)) ++result_.still_failing;
+    }
+  }
+
   void run(const std::vector<Recipe>& plan) {
     std::optional<Prefetcher> prefetcher;
     std::size_t known_then = 0;
@@ -29,7 +35,7 @@ class Campaign {
         known_then = triage_.known().size();
       }
       for (PreparedCase& prepared : prefetcher->next()) {
-        if (result_.stopped_because.empty()) run(std::move(prepared));
+        if (result_.stopped_because.empty()) run(std::move(prepared), Isolation::kNone);
       }
     }
     if (options_.progress) options_.progress(plan.size(), plan.size(), triage_.findings().size());
@@ -45,67 +51,71 @@ class Campaign {
   }
 
  private:
-  void run(PreparedCase prepared) {
+  // Returns whether it failed.
+  bool run(PreparedCase prepared, Isolation isolation) {
     if (prepared.steered || prepared.doomed) ++result_.avoided;
-    if (prepared.doomed) return;
+    if (prepared.doomed) return false;
     const Stopwatch stopwatch;
-    Trial trial = lab_.run(prepared.prepared, 1, Isolation::kNone);
+    Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, isolation);
     if (last_was_fatal_ || is_fatal(trial.symptom)) seconds_lost_ += stopwatch.seconds();
     last_was_fatal_ = is_fatal(trial.symptom);
-    for (std::size_t i = 0; i <= trial.call; ++i) {
-      const auto is_evidence = [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; };
-      const bool counts =
-          (trial.failed() && i == trial.call) || std::ranges::any_of(prepared.prepared[i].allowances, is_evidence);
-      ++(counts ? result_.cases : result_.inconclusive);
-    }
+    result_.add(prepared, trial);
     if (!trial.failed()) {
-      result_.coverage.merge(prepared.coverage);
-      remember(std::move(prepared.calls));
-      return;
+      recent_.add(std::move(prepared.calls));
+      return false;
     }
 
-    triage_.examine({std::move(prepared.calls), std::move(trial)},
-                    [this] { return std::vector(history_.begin(), history_.end()); });
-    history_.clear();
+    prepared.calls.repeats = 1;  // Reproducing finds out anew how many it takes.
+    triage_.examine({std::move(prepared.calls), std::move(trial)}, recent_.history());
+    recent_.clear();
     if (options_.fail_fast) {
       stop("--fail-fast was given");
     } else if (seconds_lost_ > kMostSecondsLost) {
       stop("too many calls crashed or hung");
     }
-  }
-
-  void remember(Case calls) {
-    constexpr std::size_t kMostCalls = 64;
-    constexpr std::int64_t kMostElements = 1 << 22;
-    for (Call& call : calls.calls) {
-      if (call.problem.shape.elements() <= kMostElements) history_.push_back(std::move(call));
-      if (history_.size() > kMostCalls) history_.pop_front();
-    }
+    return true;
   }
 
   Lab& lab_;
   const CheckOptions& options_;
   Triage triage_;
   CheckResult result_;
-  std::deque<Call> history_;
+  RecentCalls recent_;
   double seconds_lost_ = 0;
   bool last_was_fatal_ = false;
 };
 
+std::vector<Recipe> plan_for(const Lab& lab, const CheckOptions& options, const std::vector<Shape>& inside) {
+  const Effort effort = lab.sanitizer() ? kSanitizedEffort : default_effort(lab.contract().device, lab.protocol());
+  if (!options.shapes.empty()) return make_plan_for(inside, lab.contract(), effort, options.seed);
+  std::vector<Recipe> plan = make_plan(lab.contract(), effort, options.seed);
+  if (lab.sanitizer())
+    std::erase_if(plan, [](const Recipe& recipe) { return recipe.shape.elements() > kMostSanitizedElements; });
+  return plan;
+}
+
 }  // namespace
+
+void CheckResult::add(const PreparedCase& prepared, const Trial& trial) {
+  for (std::size_t i = 0; i < prepared.prepared.size(); ++i) {
+    const bool failed = trial.failed() && i == trial.call;
+    const std::int64_t calls = trial.lap + (i <= trial.call ? 1 : 0);
+    (failed || prepared.prepared[i].is_evidence ? cases : inconclusive) += calls;
+  }
+  if (!trial.failed()) coverage.merge(prepared.coverage);
+}
 
 CheckResult check(Lab& lab, const CheckOptions& options) {
   const Stopwatch stopwatch;
   const Contract& contract = lab.contract();
-  const Effort effort = default_effort(contract.device, lab.protocol());
   std::vector<Shape> inside;
   std::vector<Shape> outside;
   for (const Shape& shape : options.shapes) (contract.allows(shape) ? inside : outside).push_back(shape);
 
   Campaign campaign(lab, options);
   try {
-    campaign.run(options.shapes.empty() ? make_plan(contract, effort, options.seed)
-                                        : make_plan_for(inside, contract, effort, options.seed));
+    campaign.replay(options.saved);
+    campaign.run(plan_for(lab, options, inside));
   } catch (const CannotCheck& error) {
     // A path that cannot run here undoes a pass, but not a fault that is already known.
     if (campaign.triage().findings().empty()) throw;
@@ -113,7 +123,7 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   }
   // Last, since an input that the kernel never promised to take may leave it in any state.
   if (campaign.ran_to_the_end()) {
-    if (options.shapes.empty()) probe_outside(lab, campaign.triage(), options.seed);
+    if (options.shapes.empty() && !lab.sanitizer()) probe_outside(lab, campaign.triage(), options.seed);
     probe_outside_shapes(lab, campaign.triage(), outside, options.seed);
   }
   CheckResult result = campaign.finish();
@@ -126,13 +136,8 @@ CheckResult replay(Lab& lab, const Case& saved) {
   CheckResult result;
   const PreparedCase prepared = prepare_case(lab, saved);
   Trial trial = lab.run(prepared.prepared, saved.repeats, Isolation::kNewProcess);
-  const auto calls = static_cast<std::int64_t>(trial.lap * saved.calls.size() + trial.call + 1);
-  (trial.failed() || trial.is_evidence ? result.cases : result.inconclusive) = calls;
-  if (trial.failed()) {
-    result.findings.push_back(describe_failure(lab, {saved, std::move(trial)}));
-  } else {
-    result.coverage = prepared.coverage;
-  }
+  result.add(prepared, trial);
+  if (trial.failed()) result.findings.push_back(describe_failure(lab, {saved, std::move(trial)}));
   result.seconds = stopwatch.seconds();
   return result;
 }

@@ -8,11 +8,15 @@
 #include <vector>
 
 #include "properties/coverage.hpp"
+#include "properties/prefetcher.hpp"
 #include "properties/triage.hpp"
 
 namespace fp4check {
 
 inline constexpr std::uint64_t kDefaultSeed = 1;
+
+// Larger cases take a sanitizer minutes, so they are tried only when asked for by shape.
+inline constexpr std::int64_t kMostSanitizedElements = 1 << 20;
 
 // `done` of `total` recipes have run.
 using Progress = std::function<void(std::size_t done, std::size_t total, std::size_t findings)>;
@@ -22,18 +26,21 @@ struct CheckOptions {
   std::vector<Shape> shapes;  // If any, the only ones to try.
   bool fail_fast = false;
   Progress progress;
+  std::vector<Case> saved;  // Run first, each in a new process. They must be inside the contract.
 };
 
 struct CheckResult {
   std::int64_t cases = 0;         // Calls inside the contract that failed, or passed as evidence.
   std::int64_t inconclusive = 0;  // Calls that passed under bounds too wide to prove anything.
-
-  std::int64_t avoided = 0;  // Cases that were changed or left out, since they would meet a known fault.
+  std::int64_t avoided = 0;       // Cases that were changed or left out, since they would meet a known fault.
   std::vector<Finding> findings;
   Coverage coverage;
   std::string stopped_because;  // Why the plan was not run to its end, if so.
   double seconds = 0;
+  std::int64_t replayed = 0, still_failing = 0;  // Of the saved cases.
 
+  // Counts the calls that were made.
+  void add(const PreparedCase& prepared, const Trial& trial);
   bool has_fault() const { return std::ranges::any_of(findings, &Finding::in_contract); }
 };
 

@@ -25,12 +25,12 @@ Trial judge(const PreparedCall& call, Observation observation) {
     const Allowance& allowance = call.allowances[i];
     const bool untouched = bits == call.output_poison;
     trial.wrote_outputs |= !untouched;
-    trial.is_evidence |= allowance.evidence != Evidence::kNone;
     // Where NaN is allowed, it still has to be one that the kernel wrote.
     const bool right = !(untouched && call.poison_is_nan) &&
                        (bits == allowance.answer || allowance.accepts(decode(bits, call.image.output)));
     if (!right && observation.ending == Ending::kReturned) trial.wrong.push_back(static_cast<std::int64_t>(i));
   }
+  if (!trial.failed() && observation.sanitizer) trial.symptom = Symptom::kSanitizer;
   if (!trial.failed() && observation.stray_write) trial.symptom = Symptom::kStrayWrite;
   if (!trial.failed() && !trial.wrong.empty()) trial.symptom = Symptom::kWrongOutput;
   if (trial.failed()) trial.allowances = call.allowances;
@@ -42,8 +42,11 @@ Trial judge(const PreparedCall& call, Observation observation) {
 
 PreparedCall Lab::prepare(const Call& call, int threads) const {
   const Poison poison = call.placement[Role::kC].poison;
-  return {make_image(call, protocol()), allowances_for(call.problem, contract_.accumulate, threads),
-          output_poison(poison, call.problem.output), poison == Poison::kNan};
+  std::vector<Allowance> allowances = allowances_for(call.problem, contract_.accumulate, threads);
+  const bool is_evidence =
+      std::ranges::any_of(allowances, [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; });
+  return {make_image(call, protocol()), std::move(allowances), output_poison(poison, call.problem.output),
+          poison == Poison::kNan, is_evidence};
 }
 
 Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {

@@ -10,7 +10,7 @@
 
 namespace fp4check {
 
-enum class Symptom : std::uint8_t { kNone, kWrongOutput, kStrayWrite, kCrash, kHang, kRefusal, kError };
+enum class Symptom : std::uint8_t { kNone, kWrongOutput, kStrayWrite, kCrash, kHang, kRefusal, kError, kSanitizer };
 
 // These cost a worker.
 constexpr bool is_fatal(Symptom symptom) { return symptom == Symptom::kCrash || symptom == Symptom::kHang; }
@@ -21,6 +21,7 @@ struct PreparedCall {
   std::vector<Allowance> allowances;
   OutputBits output_poison = 0;
   bool poison_is_nan = false;
+  bool is_evidence = false;  // Some output has a bound narrower than its answer.
 };
 
 struct Trial {
@@ -30,7 +31,6 @@ struct Trial {
   Observation observation;
   std::vector<Allowance> allowances;  // Kept when the call failed.
   std::vector<std::int64_t> wrong;    // Indices of outputs.
-  bool is_evidence = false;           // Some output had a bound narrower than its answer.
   bool wrote_outputs = false;
 
   bool failed() const { return symptom != Symptom::kNone; }
@@ -52,6 +52,7 @@ class Lab {
 
   const Contract& contract() const { return contract_; }
   Protocol protocol() const { return runner_.source().protocol; }
+  std::optional<Sanitizer> sanitizer() const { return runner_.sanitizer(); }
   bool on_gpu() const { return contract_.device == DeviceKind::kCuda; }
 
   // Safe on any thread.
@@ -66,15 +67,14 @@ class Lab {
   // Makes a call whose memory was edited, so that no answer is known.
   Observation observe(const Image& image);
 
-  // While this is set, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.
-  void set_experimenting(bool experimenting) { experimenting_ = experimenting; }
-
   // How far experiments are kept from earlier calls. It rises once a kernel is known to have a memory.
   Isolation isolation() const { return isolation_; }
   void set_isolation(Isolation isolation) { isolation_ = isolation; }
   void set_impatient(bool impatient) { impatient_ = impatient; }
 
  private:
+  friend class Experiments;
+
   std::optional<Observation> make_call(const Image& image);
 
   Runner& runner_;
@@ -82,6 +82,26 @@ class Lab {
   Isolation isolation_ = Isolation::kNone;
   bool impatient_ = false;
   bool experimenting_ = false;
+};
+
+// While this lives, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.
+// Afterwards the lab runs as it did before. For `impatient`, see Runner::call.
+class Experiments {
+ public:
+  Experiments(Lab& lab, bool impatient) : lab_(lab), isolation_(lab.isolation_) {
+    lab.impatient_ = impatient;
+    lab.experimenting_ = true;
+  }
+  Experiments(const Experiments&) = delete;
+  Experiments& operator=(const Experiments&) = delete;
+  ~Experiments() {
+    lab_.impatient_ = lab_.experimenting_ = false;
+    lab_.isolation_ = isolation_;
+  }
+
+ private:
+  Lab& lab_;
+  Isolation isolation_;
 };
 
 // The part of a contract that a kernel of this protocol can be asked for at all.

@@ -124,17 +124,18 @@ class OutsideProber {
     return true;
   }
 
+  // A kernel that does not even build for the input has not been silent.
+  Trial experiment(const Case& sequence, bool impatient) {
+    const Experiments experiments(lab_, impatient);
+    return lab_.run(sequence);
+  }
+
   bool gives_note(Case sequence, const Call& inside) {
-    lab_.set_experimenting(true);  // A kernel that does not even build for the input has not been silent.
-    lab_.set_impatient(true);      // A hang here fails nothing, so it is not worth a whole timeout.
-    Trial trial = lab_.run(sequence);
-    lab_.set_impatient(false);
+    Trial trial = experiment(sequence, true);  // A hang here fails nothing, so it is not worth a whole timeout.
     const bool said_so =
         trial.symptom == Symptom::kError || (trial.symptom == Symptom::kRefusal && !trial.wrote_outputs);
     // What also goes wrong inside the contract has been reported there.
-    const bool is_news = trial.failed() && !said_so && lab_.run(inside).symptom != trial.symptom;
-    lab_.set_experimenting(false);
-    if (!is_news) return false;
+    if (!trial.failed() || said_so || experiment({{inside}}, false).symptom == trial.symptom) return false;
     triage_.examine_outside({std::move(sequence), std::move(trial)});
     return true;
   }

@@ -9,11 +9,6 @@ std::int64_t draw_alignment(const Contract& contract, Rng& rng) {
 
 std::int64_t draw_gap(Rng& rng) { return rng.one_in(2) ? rng.between(1, 9) : rng.pick({16, 24, 64, 100, 128, 512}); }
 
-// A gap between the outputs of one batch is a step: c's rows are single elements.
-bool has_row_gaps(Role role, const TensorPlacement& tensor) {
-  return role != Role::kC && tensor.tiling == Tiling::kLinear;
-}
-
 void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, Rng& rng) {
   const bool linear = tensor.tiling == Tiling::kLinear;
   if (kind == LayoutKind::kPadded) {
@@ -73,7 +68,51 @@ void send_one_far(Placement& placement, const Shape& shape, const Contract& cont
   }
 }
 
+bool tiles_are_affordable(Tiling tiling, const Shape& shape) {
+  return shape.l * swizzled_bytes(tiling, 1, shape.blocks()) <= (1 << 26);
+}
+
 }  // namespace
+
+// A gap between the outputs of one batch is a step: c's rows are single elements.
+bool has_row_gaps(Role role, const TensorPlacement& tensor) {
+  return role != Role::kC && tensor.tiling == Tiling::kLinear;
+}
+
+void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng) {
+  const TensorPlacement plain = plain_placement(contract)[role];
+  switch (rng.below(is_scale(role) ? 9 : 7)) {
+    case 0:
+      tensor = {.tiling = tensor.tiling,
+                .row_gap = plain.row_gap,
+                .batch_gap = plain.batch_gap,
+                .stride_alignment = plain.stride_alignment,
+                .guard = tensor.guard,
+                .alignment = plain.alignment,
+                .poison = tensor.poison};
+      break;
+    case 1: tensor.guard = rng.pick({Guard::kNone, Guard::kAfter, Guard::kAfter, Guard::kBefore}); break;
+    case 2: tensor.alignment = draw_alignment(contract, rng); break;
+    case 3: tensor.stride_alignment = draw_alignment(contract, rng); break;
+    case 4:
+    case 5:
+    case 6: give_trait(rng.pick(contract.layouts), role, tensor, rng); break;
+    default: tensor.tiling = rng.pick(contract.scale_layouts); break;
+  }
+}
+
+void fit_placement(Placement& placement, const Shape& shape, const Contract& contract) {
+  for (const Role role : kRoles) {
+    TensorPlacement& tensor = placement[role];
+    TensorPlacement near = tensor;
+    near.far_axis.reset();
+    if (is_affordable(near, role, shape, contract) && (!is_scale(role) || tiles_are_affordable(tensor.tiling, shape)))
+      continue;
+    const TensorPlacement old = std::exchange(tensor, plain_placement(contract)[role]);
+    tensor.guard = old.guard;
+    tensor.poison = old.poison;
+  }
+}
 
 Placement plain_placement(const Contract& contract) {
   Placement placement{.b_rows = contract.b_rows};
@@ -113,9 +152,7 @@ Placement draw_placement(PlacementStyle style, const Shape& shape, const Contrac
     TensorPlacement& tensor = placement[role];
     if (is_scale(role)) {
       tensor.tiling = tilings_alike ? common_tiling : rng.pick(contract.scale_layouts);
-      if (shape.l * swizzled_bytes(tensor.tiling, 1, shape.blocks()) > (1 << 26)) {
-        tensor.tiling = contract.scale_layouts.front();
-      }
+      if (!tiles_are_affordable(tensor.tiling, shape)) tensor.tiling = contract.scale_layouts.front();
     }
     tensor.guard = rng.one_in(4) ? Guard::kBefore : Guard::kAfter;
     // As tight as the contract allows. A size that is a multiple of the vector width still gets an aligned base.

@@ -20,6 +20,15 @@ enum class PlacementStyle : std::uint8_t {
 
 [[nodiscard]] Placement draw_placement(PlacementStyle style, const Shape& shape, const Contract& contract, Rng& rng);
 
+// Changes one thing about one tensor. What the contract allowed, it still allows.
+void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng);
+
+// Whether a gap after each row is plain padding for this tensor.
+[[nodiscard]] bool has_row_gaps(Role role, const TensorPlacement& tensor);
+
+// Makes plain the tensors that would take too much memory at this shape.
+void fit_placement(Placement& placement, const Shape& shape, const Contract& contract);
+
 // Draws only what fills the padding, the outputs and shared memory.
 void draw_poisons(Placement& placement, const Contract& contract, Rng& rng);
 

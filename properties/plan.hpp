@@ -21,6 +21,8 @@ struct Effort {
   int cases_per_shape = 1;            // Of the random ones. A submission may compile anew for each shape.
 };
 
+inline constexpr Effort kSanitizedEffort{2'000'000, 500, 1 << 15, 1, false};
+
 [[nodiscard]] Effort default_effort(DeviceKind device, Protocol protocol);
 
 // Draws what a recipe needs beyond its shape.

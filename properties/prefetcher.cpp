@@ -12,7 +12,7 @@ std::int64_t weight_of(const Recipe& recipe) {
 
 }  // namespace
 
-PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known) {
+PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known, int threads) {
   PreparedCase result{std::move(calls)};
   for (Call& call : result.calls.calls) {
     result.steered |= known.steer(call);
@@ -20,15 +20,28 @@ PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known) 
   }
   if (result.doomed) return result;
   for (const Call& call : result.calls.calls) {
-    result.prepared.push_back(lab.prepare(call, 1));
+    result.prepared.push_back(lab.prepare(call, threads));
     result.coverage.add(call, result.prepared.back().allowances);
   }
   return result;
 }
 
-Prefetcher::Prefetcher(const Lab& lab, std::span<const Recipe> plan, KnownFaults known)
-    : lab_(lab), plan_(plan), known_(std::move(known)) {
-  for (int i = 0; i < std::clamp(usable_cores() - 2, 1, kMostThreads); ++i) threads_.emplace_back([this] { work(); });
+Prefetcher::Prefetcher(const Lab& lab, int cores) : lab_(lab) {
+  for (int i = 0; i < std::clamp(cores - 2, 1, kMostThreads); ++i) threads_.emplace_back([this] { work(); });
+}
+
+Prefetcher::Prefetcher(const Lab& lab, std::span<const Recipe> plan, const KnownFaults& known) : Prefetcher(lab) {
+  const auto shared = std::make_shared<const KnownFaults>(known);
+  std::vector<Order> orders;
+  for (const Recipe& recipe : plan)
+    orders.push_back({weight_of(recipe), [&lab, &recipe] { return make_cases(recipe, lab.contract()); }, shared});
+  order(std::move(orders));
+}
+
+void Prefetcher::order(std::vector<Order> orders) {
+  const std::scoped_lock lock(mutex_);
+  std::ranges::move(orders, std::back_inserter(waiting_));
+  room_.notify_one();
 }
 
 Prefetcher::~Prefetcher() {
@@ -40,23 +53,27 @@ Prefetcher::~Prefetcher() {
 bool Prefetcher::may_start() const {
   // An element ahead takes a little over a byte, in the problem and its image.
   static const std::int64_t most_elements = std::min<std::int64_t>(host_memory_bytes() / 8, 1 << 30);
+  if (waiting_.empty()) return false;
   return started_ == taken_ ||
-         (started_ < taken_ + kMostAhead && elements_ahead_ + weight_of(plan_[started_]) <= most_elements);
+         (started_ < taken_ + kMostAhead && elements_ahead_ + waiting_.front().elements <= most_elements);
 }
 
 void Prefetcher::work() {
+  const KnownFaults none;
   std::unique_lock lock(mutex_);
   while (true) {
-    room_.wait(lock, [this] { return stopping_ || started_ == plan_.size() || may_start(); });
-    if (stopping_ || started_ == plan_.size()) return;
+    room_.wait(lock, [this] { return stopping_ || may_start(); });
+    if (stopping_) return;
     const std::size_t index = started_++;
-    elements_ahead_ += weight_of(plan_[index]);
-    if (started_ == plan_.size() || may_start()) room_.notify_one();
+    const Order order = std::move(waiting_.front());
+    waiting_.pop_front();
+    elements_ahead_ += order.elements;
+    if (may_start()) room_.notify_one();
     lock.unlock();
-    Batch batch;
+    Batch batch{.elements = order.elements};
     try {
-      for (Case& calls : make_cases(plan_[index], lab_.contract()))
-        batch.cases.push_back(prepare_case(lab_, std::move(calls), known_));
+      for (Case& calls : order.make())
+        batch.cases.push_back(prepare_case(lab_, std::move(calls), order.known ? *order.known : none));
     } catch (...) {
       batch.error = std::current_exception();
     }
@@ -69,10 +86,10 @@ void Prefetcher::work() {
 std::vector<PreparedCase> Prefetcher::next() {
   std::unique_lock lock(mutex_);
   made_.wait(lock, [this] { return ready_.contains(taken_); });
-  Batch batch = std::move(ready_.extract(taken_).mapped());
-  elements_ahead_ -= weight_of(plan_[taken_++]);
+  Batch batch = std::move(ready_.extract(taken_++).mapped());
+  elements_ahead_ -= batch.elements;
   // Waking a thread for every small case would cost more than the case.
-  if (started_ - taken_ <= kMostAhead / 2) room_.notify_one();
+  if (!waiting_.empty() && started_ - taken_ <= kMostAhead / 2) room_.notify_one();
   if (batch.error) std::rethrow_exception(batch.error);
   return std::move(batch.cases);
 }

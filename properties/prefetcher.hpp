@@ -1,9 +1,12 @@
-// Makes a plan's cases on spare cores while the kernel runs earlier ones, and hands them out in the plan's order.
+// Makes cases on spare cores while the kernel runs earlier ones, and hands them out in the order asked for.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <exception>
+#include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <thread>
@@ -24,22 +27,33 @@ struct PreparedCase {
   bool doomed = false;  // Then it is not prepared.
 };
 
-[[nodiscard]] PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known = {});
+[[nodiscard]] PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known = {}, int threads = 1);
+
+struct Order {
+  std::int64_t elements = 0;  // About how many it will hold.
+  std::function<std::vector<Case>()> make;
+  std::shared_ptr<const KnownFaults> known;  // To be steered around; may be null.
+};
 
 class Prefetcher {
  public:
-  // The cases are steered around the faults that are known now.
-  Prefetcher(const Lab& lab, std::span<const Recipe> plan, KnownFaults known = {});
+  // `cores` are for it, for the thread that takes the cases and for the worker.
+  explicit Prefetcher(const Lab& lab, int cores = usable_cores());
+  // Orders a whole plan, which has to outlive it.
+  Prefetcher(const Lab& lab, std::span<const Recipe> plan, const KnownFaults& known = {});
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher();
 
-  // The cases of the next recipe.
+  void order(std::vector<Order> orders);
+
+  // The cases of the oldest order.
   std::vector<PreparedCase> next();
 
  private:
   struct Batch {
     std::vector<PreparedCase> cases;
+    std::int64_t elements = 0;
     std::exception_ptr error;
   };
 
@@ -47,10 +61,9 @@ class Prefetcher {
   bool may_start() const;
 
   const Lab& lab_;
-  std::span<const Recipe> plan_;
-  KnownFaults known_;
   std::mutex mutex_;
   std::condition_variable made_, room_;
+  std::deque<Order> waiting_;
   std::map<std::size_t, Batch> ready_;
   std::size_t started_ = 0, taken_ = 0;
   std::int64_t elements_ahead_ = 0;

@@ -133,9 +133,13 @@ int calls_in(Relation relation) {
 }
 
 std::vector<Case> make_cases(const Recipe& recipe, const Contract& contract) {
+  return make_cases(make_call(recipe, contract), recipe, contract);
+}
+
+std::vector<Case> make_cases(Call call, const Recipe& recipe, const Contract& contract) {
   Rng rng(~recipe.values.seed);
   std::vector<Call> calls;
-  calls.push_back(make_call(recipe, contract));
+  calls.push_back(std::move(call));
   switch (recipe.relation) {
     case Relation::kNone: break;
     case Relation::kPlacements: add_placements(calls, contract, rng); break;

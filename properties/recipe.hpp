@@ -30,6 +30,8 @@ struct Recipe {
 
 [[nodiscard]] Call make_call(const Recipe& recipe, const Contract& contract);
 [[nodiscard]] std::vector<Case> make_cases(const Recipe& recipe, const Contract& contract);
+// The same around a call that was made from the recipe and then edited.
+[[nodiscard]] std::vector<Case> make_cases(Call call, const Recipe& recipe, const Contract& contract);
 
 // How many calls make_cases makes, at most.
 [[nodiscard]] int calls_in(Relation relation);

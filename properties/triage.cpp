@@ -10,27 +10,10 @@ namespace fp4check {
 namespace {
 
 constexpr std::size_t kMostFindings = 12;
+constexpr std::size_t kMostTriggers = 64;
 constexpr double kDiagnosisSeconds = 2;
 
-// Restores the lab's way of running when an investigation ends.
-class LabSettings {
- public:
-  LabSettings(Lab& lab, const Failure& failure) : lab_(lab), isolation_(lab.isolation()) {
-    lab.set_impatient(failure.trial.symptom == Symptom::kHang);
-    lab.set_experimenting(true);
-  }
-  LabSettings(const LabSettings&) = delete;
-  LabSettings& operator=(const LabSettings&) = delete;
-  ~LabSettings() {
-    lab_.set_impatient(false);
-    lab_.set_experimenting(false);
-    lab_.set_isolation(isolation_);
-  }
-
- private:
-  Lab& lab_;
-  Isolation isolation_;
-};
+Experiments experiments_on(Lab& lab, const Failure& failure) { return {lab, failure.trial.symptom == Symptom::kHang}; }
 
 // Each experiment on a large case takes a good part of a second.
 double stretched(double seconds, const Failure& failure) {
@@ -68,10 +51,14 @@ Finding make_finding(Lab& lab, Failure failure, const Trigger& trigger, const Kn
   const std::string conditions = trigger.conditions();
   if (!conditions.empty()) diagnosis.text += fmt::format(" ({})", conditions);
   std::vector<std::string_view> keys = breaches(failure.call(), lab.contract());
-  return {diagnosis.property, diagnosis.text, diagnosis.causes, std::move(keys), std::move(failure)};
+  return {diagnosis.property, diagnosis.text, diagnosis.causes, std::move(keys), std::move(failure), conditions};
 }
 
 }  // namespace
+
+bool share_a_cause(const std::vector<std::string>& first, const std::vector<std::string>& second) {
+  return std::ranges::find_first_of(first, second) != first.end();
+}
 
 std::optional<Failure> Triage::without_known_faults(Failure seen) {
   bool steered = false;
@@ -100,7 +87,7 @@ void Triage::examine(Failure seen, const History& history) {
     if (!left || !is_worth_time(*left)) return;
     seen = std::move(*left);
     const std::size_t before = findings_.size();
-    investigate(seen, history, 3, Isolation::kNewProcess);
+    examine_once(seen, history);
     // Shrinking may have slipped to another fault, so the case gets a second look once that one is known.
     if (findings_.size() == before || is_fatal(seen.trial.symptom)) return;
   }
@@ -134,7 +121,7 @@ void Triage::investigate(const Failure& seen, const History& history, double sec
   const Stopwatch stopwatch;
   Dependence dependence = Dependence::kNone;
   {
-    const LabSettings settings(lab_, seen);
+    const Experiments experiments = experiments_on(lab_, seen);
     Failure failure = minimise(reproduce(lab_, seen, history, fresh), seconds, fresh);
     dependence = failure.dependence;
     if (failure.trial.symptom == Symptom::kHang) failure.trial.observation.message = seen.trial.observation.message;
@@ -147,10 +134,11 @@ void Triage::investigate(const Failure& seen, const History& history, double sec
     const std::size_t index = findings_.size();
     record(std::move(finding));
     if (!in_contract) return;
-    if (dependence == Dependence::kNone && findings_.size() > index) triggers_of_.emplace_back(index, known_.size());
-    if (dependence == Dependence::kNone) known_.add(std::move(trigger));
+    const bool is_new = findings_.size() > index;
+    if (dependence == Dependence::kNone && is_new) triggers_of_.emplace_back(index, known_.size());
+    if (dependence == Dependence::kNone && (is_new || known_.size() < kMostTriggers)) known_.add(std::move(trigger));
   }
-  symptoms_.push_back(seen.trial.symptom);
+  if (!contains(symptoms_, seen.trial.symptom)) symptoms_.push_back(seen.trial.symptom);
   results_vary_ |= dependence != Dependence::kNone;
   if (dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
   seconds_spent_ += stopwatch.seconds();
@@ -158,8 +146,7 @@ void Triage::investigate(const Failure& seen, const History& history, double sec
 
 void Triage::record(Finding finding) {
   const auto twin = std::ranges::find_if(findings_, [&finding](const Finding& other) {
-    return other.breaches == finding.breaches &&
-           std::ranges::find_first_of(other.causes, finding.causes) != other.causes.end();
+    return other.breaches == finding.breaches && share_a_cause(other.causes, finding.causes);
   });
   // What a known fault reads from stray memory need not come again.
   if (finding.failure.dependence == Dependence::kUnknown && finding.in_contract() && !findings_.empty()) {
@@ -171,7 +158,9 @@ void Triage::record(Finding finding) {
     return;
   }
   ++repeats_;
-  twin->causes.insert(twin->causes.end(), finding.causes.begin(), finding.causes.end());
+  for (std::string& cause : finding.causes) {
+    if (!contains(twin->causes, cause)) twin->causes.push_back(std::move(cause));
+  }
 }
 
 std::vector<Finding> Triage::take_findings() {
@@ -180,14 +169,14 @@ std::vector<Finding> Triage::take_findings() {
     Finding& finding = findings_[index];
     const bool went_wider = telling_shape(known_[trigger], finding.failure.call().problem.shape).has_value();
     if (!went_wider || trigger + 1 == known_.size() || finding.failure.trial.symptom != Symptom::kWrongOutput) continue;
-    const LabSettings settings(lab_, finding.failure);
+    const Experiments experiments = experiments_on(lab_, finding.failure);
     finding = make_finding(lab_, finding.failure, known_[trigger], known_.without(trigger));
   }
   return std::move(findings_);
 }
 
 Finding describe_failure(Lab& lab, Failure failure) {
-  const LabSettings settings(lab, failure);
+  const Experiments experiments = experiments_on(lab, failure);
   if (failure.calls.repeats > 1) failure.dependence = Dependence::kChance;
   if (failure.trial.call > 0) {
     failure.dependence = Dependence::kEarlierCalls;

@@ -16,9 +16,12 @@ struct Finding {
   std::vector<std::string> causes;         // Equal for findings of one cause, whatever case showed it.
   std::vector<std::string_view> breaches;  // The contract's keys that the case goes beyond.
   Failure failure;
+  std::string conditions;  // The end of the diagnosis: the sizes and settings that it needs.
 
   bool in_contract() const { return breaches.empty(); }
 };
+
+[[nodiscard]] bool share_a_cause(const std::vector<std::string>& first, const std::vector<std::string>& second);
 
 class Triage {
  public:
@@ -27,8 +30,19 @@ class Triage {
   // For a failure inside the contract. Time goes first to those that look least like what is known.
   void examine(Failure seen, const History& history);
 
+  // The same, without a second look for other faults in the case.
+  void examine_once(const Failure& seen, const History& history) {
+    investigate(seen, history, 3, Isolation::kNewProcess);
+  }
+
   // For one outside it, which is never taken for a known fault.
   void examine_outside(const Failure& seen);
+
+  // Forgets the time that investigations have taken, so that a long hunt can afford more of them.
+  void renew_budget() {
+    repeats_ = 0;
+    seconds_spent_ = 0;
+  }
 
   const KnownFaults& known() const { return known_; }
   const std::vector<Finding>& findings() const { return findings_; }

@@ -1,4 +1,5 @@
-add_library(fp4check_worker_library SHARED guarded_memory.cpp host_device.cpp host_timer.cpp launcher_loop.cpp serve.cpp)
+add_library(fp4check_worker_library SHARED
+  guarded_memory.cpp host_device.cpp host_timer.cpp launcher_loop.cpp serve.cpp tracing.cpp)
 target_link_libraries(fp4check_worker_library PRIVATE fp4check_protocol)
 # Its CUDA runtime must stay hidden from the kernel's own, and from PyTorch's.
 target_link_options(fp4check_worker_library PRIVATE LINKER:--exclude-libs,ALL)
@@ -8,7 +9,8 @@ set_target_properties(fp4check_worker_library PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   CUDA_VISIBILITY_PRESET hidden)
 if(FP4CHECK_HAS_CUDA)
-  target_sources(fp4check_worker_library PRIVATE activity.cpp cuda_device.cpp cuda_timer.cpp cuda_transfer.cu)
+  target_sources(fp4check_worker_library PRIVATE
+    activity.cpp cuda_device.cpp cuda_timer.cpp cuda_transfer.cu cupti.cpp launch_watch.cpp)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit_dir)
   target_compile_definitions(fp4check_worker_library PRIVATE FP4CHECK_TOOLKIT_DIR="${toolkit_dir}")
   target_include_directories(fp4check_worker_library SYSTEM PRIVATE ${toolkit_dir}/extras/CUPTI/include)

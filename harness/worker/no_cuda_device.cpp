@@ -1,5 +1,6 @@
 #include "harness/worker/device.hpp"
 #include "harness/worker/timer.hpp"
+#include "harness/worker/tracing.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check::worker {
@@ -13,5 +14,6 @@ namespace {
 
 std::unique_ptr<Device> open_cuda_device() { lack_toolkit(); }
 std::unique_ptr<Timer> make_cuda_timer() { lack_toolkit(); }
+void watch_launches() { lack_toolkit(); }
 
 }  // namespace fp4check::worker

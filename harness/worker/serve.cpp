@@ -12,6 +12,7 @@
 #include "harness/worker/device.hpp"
 #include "harness/worker/guarded_memory.hpp"
 #include "harness/worker/timer.hpp"
+#include "harness/worker/tracing.hpp"
 #include "harness/worker/worker.hpp"
 #include "reference/errors.hpp"
 
@@ -88,7 +89,9 @@ class Caller {
         hooks_(hooks),
         // Read-only, so that a wild store cannot change what the inputs are compared with.
         request_memory_(map_shared(0, protocol::kResultAt, PROT_READ)),
-        result_memory_(map_shared(protocol::kResultAt, protocol::kResultBytes, PROT_READ | PROT_WRITE)) {}
+        result_memory_(map_shared(protocol::kResultAt, protocol::kResultBytes, PROT_READ | PROT_WRITE)),
+        trace_(reinterpret_cast<protocol::TraceBuffer*>(
+            map_shared(protocol::kTraceAt, protocol::kTraceBytes, PROT_READ | PROT_WRITE))) {}
 
   Reply call(const protocol::Request& request) {
     memory_.begin_call(request.new_addresses);
@@ -109,6 +112,8 @@ class Caller {
       const Shape& shape = request.shape;
       const fp4check_gemv_args args{sizeof args, shape.m, shape.k, shape.l, a, b, sfa, sfb, c, request.alpha, stream};
       const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0};
+      std::optional<Tracing> tracing;
+      if (request.traced) tracing.emplace(*trace_);
       return hooks_.gemv(&args, &extras);
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
@@ -167,7 +172,17 @@ class Caller {
   Hooks hooks_;
   const std::uint8_t* request_memory_;
   std::uint8_t* result_memory_;
+  protocol::TraceBuffer* trace_;
 };
+
+// A hunt goes on without them, and says so.
+void try_to_watch_launches() {
+  try {
+    watch_launches();
+  } catch (const CannotCheck& error) {
+    fp4check_worker_note(static_cast<int>(protocol::Note::kLaunchesUnseen), error.what());
+  }
+}
 
 }  // namespace
 
@@ -186,6 +201,7 @@ void serve(int socket, const Hooks& hooks) {
         case protocol::Command::kUseCpu:
         case protocol::Command::kUseCuda:
           caller.emplace(request.command == protocol::Command::kUseCuda, hooks);
+          if (request.traced && request.command == protocol::Command::kUseCuda) try_to_watch_launches();
           send({});
           break;
       }

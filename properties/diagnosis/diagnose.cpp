@@ -86,6 +86,8 @@ Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial
 Diagnosis diagnose(const Scene& scene) {
   const Failure& failure = scene.failure;
   const Symptom symptom = failure.trial.symptom;
+  if (const std::optional<SanitizerReport>& report = failure.trial.observation.sanitizer)
+    return {"sanitizer", {report->cause}, fmt::format("{}: {}", name_of(*scene.lab.sanitizer()), report->text)};
   // A plain launch was tried while shrinking, so one that is left is needed. Such races often come and go.
   const bool needs_launch = failure.call().launch == Launch::kLateInputs || failure.call().launch == Launch::kGraph;
   if (needs_launch && !is_fatal(symptom)) return diagnosis::explain_launch(scene);

@@ -32,6 +32,7 @@ inline constexpr auto kProperties = std::to_array<Property>({
     {"crash", "the call does not crash"},
     {"hang", "the call returns in time"},
     {"refusal", "an input inside the contract is neither refused nor an error"},
+    {"sanitizer", "with --sanitize, compute-sanitizer reports nothing"},
 });
 
 struct Scene {

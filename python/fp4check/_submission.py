@@ -137,6 +137,7 @@ class Submission:
             return self._worker.fail(Status.ERROR, reason)
         if result is c:
             return Status.OK
+        self._worker.end_trace()
         if settle:
             torch.cuda.synchronize()  # As the contest does, so work on other streams counts.
         shares_memory = result.untyped_storage().data_ptr() == c.untyped_storage().data_ptr()

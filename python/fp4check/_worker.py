@@ -81,6 +81,9 @@ class Worker:
     def note_lowered(self, instruction: str) -> None:
         self._library.fp4check_worker_note(self._LOWERED_NOTE, instruction.encode(errors="replace"))
 
+    def end_trace(self) -> None:
+        self._library.fp4check_worker_end_trace()
+
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
         self._library.fp4check_worker_building(1)

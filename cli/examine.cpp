@@ -1,0 +1,111 @@
+#include "cli/examine.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/output.hpp"
+#include "harness/text.hpp"
+#include "properties/breaches.hpp"
+#include "reference/errors.hpp"
+#include "reference/files.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<BuiltIn> find_built_in(const std::string& name) {
+  const std::vector<BuiltIn> kernels = built_in_kernels();
+  const auto found = std::ranges::find(kernels, name, &BuiltIn::name);
+  return found == kernels.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace
+
+std::string lasting_name(const std::string& kernel) {
+  return find_built_in(kernel) ? kernel : fs::absolute(kernel).lexically_normal().string();
+}
+
+std::string file_stem(const std::string& kernel) {
+  std::string stem = fs::path(kernel).stem().string().substr(0, 80);
+  std::ranges::replace_if(stem, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return stem;
+}
+
+KernelReport examine(const std::string& name, const Options& options, const Opener& open, const Examiner& run) {
+  const std::optional<BuiltIn> built_in = find_built_in(name);
+  KernelReport report{.name = name, .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda), .sanitizer = options.sanitizer};
+  if (options.sanitizer && report.device == DeviceKind::kCpu)
+    throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
+  StatusLine status(name, options.verbose || options.traced);
+  try {
+    const OpenKernel kernel = open(status);
+    report.device = kernel.contract.device;
+    report.contract = kernel.contract;
+    report.contract_origin = kernel.contract_origin;
+    report.not_asked = kernel.not_asked;
+    Lab lab(*kernel.runner, kernel.contract);
+    run(lab, kernel, status, report);
+    report.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
+    if (report.result.cases == 0 && report.why_not_run.empty()) report.why_not_run = "no case inside the contract gave any evidence";
+  } catch (const CannotCheck& error) {
+    report.why_not_run = error.what();
+  }
+  return report;
+}
+
+std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz::StoredFinding>& findings, KernelReport& report) {
+  std::vector<const fuzz::StoredFinding*> runnable;
+  for (const fuzz::StoredFinding& finding : findings) {
+    const auto is_inside = [&report](const Call& call) { return breaches(call, *report.contract).empty(); };
+    const std::optional<Sanitizer> needed = finding.saved.sanitizer;
+    if (std::ranges::all_of(finding.saved.calls.calls, is_inside) && (!needed || needed == report.sanitizer)) {
+      runnable.push_back(&finding);
+    } else {
+      ++report.saved_left_out;
+    }
+  }
+  return runnable;
+}
+
+fs::path case_path(const fs::path& folder, const Finding& finding, const KernelReport& report, const Options& options) {
+  const std::string identity = fmt::format("{} {} {} {} {}", lasting_name(report.name), options.seed, finding.diagnosis,
+                                           to_string(finding.failure.call().problem.shape), to_toml(*report.contract));
+  return folder / fmt::format("{}-{}-{:08x}.safetensors", file_stem(report.name), finding.property,
+                              static_cast<std::uint32_t>(std::hash<std::string>()(identity)));
+}
+
+SavedFinding save_finding(const fs::path& path, const Finding& finding, const KernelReport& report, const Options& options) {
+  const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
+  try {
+    save_case(path, {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property,
+                     finding.diagnosis, finding.causes, needs_sanitizer ? options.sanitizer : std::nullopt});
+  } catch (const InputError& error) {
+    return {"", printable(error.what())};
+  }
+  return {path.string(), replay_command(path.string(), report.name, options)};
+}
+
+std::string replay_command(const std::string& path, const std::string& kernel, const Options& options) {
+  const auto operand = [](const std::string& word) { return shell_quoted(word.starts_with('-') ? "./" + word : word); };
+  std::string command = fmt::format("fp4check replay {} {}", operand(path), operand(kernel));
+  for (const std::string& folder : options.compile.include_dirs) command += " -I " + operand(folder);
+  for (const std::string& flag : options.compile.flags) command += " " + shell_quoted("--flag=" + flag);
+  if (options.timeout) command += fmt::format(" --timeout {}", *options.timeout);
+  return printable(command);
+}
+
+void print_report(const KernelReport& report, const Options& options, bool is_first) {
+  print_section(to_text(report, options.seed, text_stream(options)), options, is_first);
+}
+
+ExitStatus finish(const std::vector<KernelReport>& reports, const Options& options) {
+  write_json(to_json(reports, options.seed), options);
+  if (options.junit_path) write_file_atomically(*options.junit_path, to_junit(reports, options.seed));
+  const auto any_is = [&reports](Verdict verdict) {
+    return std::ranges::count(reports, verdict, &KernelReport::verdict) > 0;
+  };
+  if (any_is(Verdict::kFail)) return ExitStatus::kFinding;
+  return any_is(Verdict::kNotRun) ? ExitStatus::kCouldNotCheck : ExitStatus::kPassed;
+}
+
+}  // namespace fp4check::cli

@@ -1,0 +1,201 @@
+// `merge`: joins corpora, and the reports of their hunts.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "cli/dispatch_report.hpp"
+#include "cli/examine.hpp"
+#include "cli/output.hpp"
+#include "harness/text.hpp"
+#include "reference/errors.hpp"
+#include "reference/files.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+constexpr std::size_t kLargestReport = 64 << 20;
+
+std::string text_of(const Json& json, const char* key) { return json.at(key).get<std::string>(); }
+
+// Of one kernel, under one contract, on one kind of device.
+struct Joined {
+  Json json;
+  std::int64_t reports = 0;
+  std::set<std::int64_t> shards;
+  fuzz::Dispatch dispatch;
+
+  bool takes(const Json& kernel) const {
+    // A hunt that did not get as far as a contract belongs with the others.
+    const auto agree = [&](const char* key) { return json.value(key, Json()) == kernel.value(key, Json()); };
+    const bool one_lacks_contract = json.value("contract", Json()).is_null() || kernel.value("contract", Json()).is_null();
+    return agree("name") && (one_lacks_contract || (agree("device") && agree("contract")));
+  }
+
+  void add(const Json& kernel) {
+    if (reports++ == 0) json = {{"name", text_of(kernel, "name")}, {"verdict", "pass"}, {"reason", nullptr}, {"cases", 0}, {"seconds", 0.0}, {"findings", Json::array()}};
+    for (const char* key : {"device", "device_name", "driver", "contract", "lowered", "sanitizer"}) {
+      if (json[key].is_null()) json[key] = kernel.value(key, Json());
+    }
+    const auto rank = [](const std::string& verdict) {
+      const std::array verdicts{"pass", "not_run", "fail"};
+      if (!contains(verdicts, verdict)) throw InputError(fmt::format("'{}' is no verdict", printable(verdict)));
+      return std::ranges::find(verdicts, verdict) - verdicts.begin();
+    };
+    const bool is_worse = rank(text_of(kernel, "verdict")) > rank(text_of(json, "verdict"));
+    if (is_worse) json["verdict"] = kernel["verdict"];
+    if (const Json reason = kernel.value("reason", Json()); !reason.is_null() && (is_worse || json["reason"].is_null()))
+      json["reason"] = reason.get<std::string>();
+    json["cases"] = json["cases"].get<std::int64_t>() + kernel.at("cases").get<std::int64_t>();
+    json["seconds"] = json["seconds"].get<double>() + kernel.value("seconds", 0.0);
+    for (const Json& finding : kernel.at("findings")) add_finding(finding);
+    if (kernel.contains("fuzz")) add_hunt(kernel["fuzz"]);
+  }
+
+  void add_finding(const Json& finding) {
+    const auto causes_of = [](const Json& one) {
+      Words causes = one.value("causes", Words());
+      causes.push_back(text_of(one, "property") + text_of(one, "diagnosis"));
+      return causes;
+    };
+    const Words causes = causes_of(finding);
+    const bool in_contract = finding.at("in_contract").get<bool>();
+    (void)read_shape(finding.at("shape"));
+    for (const Json& known : json["findings"]) {
+      if (known["in_contract"] == in_contract && share_a_cause(causes_of(known), causes)) return;
+    }
+    json["findings"].push_back(finding);
+  }
+
+  void add_hunt(const Json& hunt) {
+    Json& own = json["fuzz"];
+    if (own.is_null()) own = Json::object();
+    for (const Json& shard : hunt.at("shards")) shards.insert(shard.get<std::int64_t>());
+    own["shards"] = shards;
+    for (const char* key : {"shard_count", "coverage"}) own[key] = std::max(own.value(key, std::int64_t{0}), hunt.at(key).get<std::int64_t>());
+    dispatch.merge(read_dispatch(hunt));
+    write_dispatch(dispatch, own);
+  }
+};
+
+class Merger {
+ public:
+  explicit Merger(const Options& options) {
+    if (options.corpus) target_.emplace(*options.corpus);
+  }
+
+  void add_corpus(const fs::path& folder) {
+    const fuzz::Corpus corpus(folder);
+    const std::vector<fuzz::StoredFinding> findings = corpus.findings();
+    if (findings.empty() && corpus.input_files().empty() && corpus.report_files().empty())
+      throw InputError(fmt::format("{} is no corpus: it holds no findings, inputs or reports", folder.string()));
+    for (const fs::path& report : corpus.report_files()) add_report(report, findings);
+    corpora_.push_back(corpus);
+  }
+
+  void add_report(const fs::path& path, const std::vector<fuzz::StoredFinding>& beside) {
+    const std::string text = normalise_text(read_file(path, kLargestReport));
+    const auto refusal = [&path](const std::exception& cause) {
+      return InputError(fmt::format("{}: this is not a report of fp4check, or it is damaged: {}", path.string(), printable(cause.what())));
+    };
+    try {
+      Json report = Json::parse(text);
+      if (report.at("format") != kReportFormat) throw InputError(fmt::format("it has format {}, and this fp4check reads format {}", report["format"].dump(), kReportFormat));
+      if (!seen_.insert(report.dump()).second) return;  // A shard's --json, and the same report in its corpus.
+      seeds_.insert(report.value("seed", kDefaultSeed));
+      for (Json& kernel : report.at("kernels")) {
+        for (Json& finding : kernel.at("findings")) point_at_case(finding, beside);
+        auto joined = std::ranges::find_if(kernels_, [&kernel](const Joined& other) { return other.takes(kernel); });
+        (joined == kernels_.end() ? kernels_.emplace_back() : *joined).add(kernel);
+      }
+    } catch (const Json::exception& error) {
+      throw refusal(error);
+    } catch (const InputError& error) {
+      throw refusal(error);
+    }
+  }
+
+  // After every source has been read, so that a bad one leaves the target as it was.
+  void copy() {
+    if (!target_) return;
+    for (const fuzz::Corpus& corpus : corpora_) target_->take_from(corpus);
+    for (Joined& joined : kernels_) {
+      for (Json& finding : joined.json["findings"]) {
+        if (!finding["case"].is_string() || !fs::exists(text_of(finding, "case"))) continue;
+        finding["case"] = target_->take({text_of(finding, "case"), load_case(text_of(finding, "case"))}).string();
+      }
+    }
+  }
+
+  const std::vector<Joined>& kernels() const { return kernels_; }
+  Json seed() const { return seeds_.size() == 1 ? Json(*seeds_.begin()) : Json(); }
+
+ private:
+  // The corpus may have moved since, or kept a twin in that file's place.
+  static void point_at_case(Json& finding, const std::vector<fuzz::StoredFinding>& beside) {
+    if (!finding.at("case").is_string()) return;
+    const fs::path name = fs::path(text_of(finding, "case")).filename();
+    auto stored = std::ranges::find(beside, name, [](const fuzz::StoredFinding& one) { return one.path.filename(); });
+    if (stored == beside.end())
+      stored = std::ranges::find(beside, text_of(finding, "diagnosis"), [](const fuzz::StoredFinding& one) { return one.saved.diagnosis; });
+    if (stored != beside.end()) finding["case"] = stored->path.string();
+  }
+
+  std::optional<fuzz::Corpus> target_;
+  std::vector<fuzz::Corpus> corpora_;
+  std::vector<Joined> kernels_;
+  std::set<std::string> seen_;
+  std::set<std::uint64_t> seeds_;
+};
+
+std::string joined_text(const Joined& joined) {
+  const Json& json = joined.json;
+  const std::string verdict = text_of(json, "verdict");
+  std::string text = fmt::format("{} {}: {} cases in {} report{}\n", verdict == "not_run" ? "NOT RUN" : (verdict == "pass" ? "PASS" : "FAIL"),
+                                 text_of(json, "name"), with_commas(json["cases"].get<std::int64_t>()), joined.reports, joined.reports == 1 ? "" : "s");
+  if (!json["reason"].is_null()) text += fmt::format("  not every run came to its end: {}\n", text_of(json, "reason"));
+  if (json.contains("fuzz") && std::ssize(joined.shards) < json["fuzz"]["shard_count"].get<std::int64_t>())
+    text += fmt::format("  only {} of {} shards are here\n", joined.shards.size(), json["fuzz"]["shard_count"].dump());
+  for (const Json& finding : json["findings"]) {
+    text += fmt::format("\n  {}: {}\n    shape   {}\n", finding["in_contract"] == true ? text_of(finding, "property") : "note, outside the contract",
+                        text_of(finding, "diagnosis"), to_string(read_shape(finding["shape"])));
+    if (finding["case"].is_string()) text += fmt::format("    replay  {}\n", replay_command(text_of(finding, "case"), text_of(json, "name"), {}));
+  }
+  return printable(text) + dispatch_text(joined.dispatch);
+}
+
+}  // namespace
+
+ExitStatus run_merge(const Options& options) {
+  require_sound_options(options);
+  if (options.corpus) require_writable(*options.corpus, "--corpus", true);
+  Merger merger(options);
+  // Corpora first: their reports find their cases wherever the folder now is.
+  for (const std::string& source : options.sources) {
+    if (fs::is_directory(source)) merger.add_corpus(source);
+  }
+  for (const std::string& source : options.sources) {
+    if (!fs::is_directory(source)) merger.add_report(source, {});
+  }
+  merger.copy();
+
+  Json report{{"format", kReportFormat}, {"version", FP4CHECK_VERSION}, {"seed", merger.seed()}, {"kernels", Json::array()}};
+  for (const Joined& joined : merger.kernels()) {
+    print_section(joined_text(joined), options, report["kernels"].empty());
+    report["kernels"].push_back(joined.json);
+  }
+  if (options.corpus) {
+    const fuzz::Corpus corpus(*options.corpus);
+    print_section(fmt::format("{}: {} saved findings, {} files of inputs\n", printable(*options.corpus), corpus.findings().size(), corpus.input_files().size()), options, report["kernels"].empty());
+  }
+  write_json(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n", options);
+  const auto any_is = [&merger](const char* verdict) {
+    return std::ranges::any_of(merger.kernels(), [verdict](const Joined& joined) { return joined.json["verdict"] == verdict; });
+  };
+  if (any_is("fail")) return ExitStatus::kFinding;
+  return any_is("not_run") ? ExitStatus::kCouldNotCheck : ExitStatus::kPassed;
+}
+
+}  // namespace fp4check::cli

@@ -1,0 +1,133 @@
+#include "fuzz/corpus.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <set>
+
+#include "reference/errors.hpp"
+#include "reference/files.hpp"
+
+namespace fp4check::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLargestFile = std::size_t{256} << 20;
+constexpr std::size_t kMostInputs = 4096;
+
+// Hidden files are the leavings of a killed writer, or of another system's file manager.
+std::vector<fs::path> files_in(const fs::path& folder, std::string_view extension) {
+  std::error_code error;
+  std::vector<fs::path> paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().extension() == extension && !entry.path().filename().string().starts_with('.'))
+      paths.push_back(entry.path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory)
+    throw InputError(fmt::format("cannot read the folder {}: {}", folder.string(), error.message()));
+  std::ranges::sort(paths);
+  return paths;
+}
+
+InputFile load_inputs(const fs::path& path) {
+  return parse_input_file(read_file(path, kLargestFile), path.string());
+}
+
+void add_new_inputs(InputFile& file, const InputFile& other) {
+  std::set<std::string> known;
+  for (const Input& input : file.inputs) known.insert(to_text({0, {input}}));
+  for (const Input& input : other.inputs) {
+    if (known.insert(to_text({0, {input}})).second) file.inputs.push_back(input);
+  }
+}
+
+bool are_twins(const SavedCase& first, const SavedCase& second) {
+  const bool same_kernel = fs::path(first.kernel).filename() == fs::path(second.kernel).filename();
+  return first.calls == second.calls || (same_kernel && first.diagnosis == second.diagnosis);
+}
+
+void copy_whole(const fs::path& from, const fs::path& to) {
+  const MappedFile file = map_file(from);
+  write_file_atomically(to, {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
+}
+
+}  // namespace
+
+fs::path unused_path(const fs::path& wanted) {
+  fs::path path = wanted;
+  for (int copy = 2; fs::exists(path); ++copy)
+    path.replace_filename(fmt::format("{}-{}{}", wanted.stem().string(), copy, wanted.extension().string()));
+  return path;
+}
+
+std::vector<StoredFinding> Corpus::findings() const {
+  std::vector<StoredFinding> findings;
+  for (const fs::path& folder : {findings_folder(), folder_}) {
+    for (const fs::path& path : files_in(folder, ".safetensors")) findings.push_back({path, load_case(path)});
+  }
+  return findings;
+}
+
+std::vector<fs::path> Corpus::input_files() const { return files_in(folder_ / "inputs", ".json"); }
+std::vector<fs::path> Corpus::report_files() const { return files_in(folder_ / "reports", ".json"); }
+
+InputFile Corpus::inputs_for(const std::string& name, const std::string& prefix) const {
+  const std::vector<fs::path> paths = input_files();
+  if (contains(paths, inputs_path(name))) return load_inputs(inputs_path(name));
+  InputFile file;
+  for (const fs::path& path : paths) {
+    if (file.inputs.size() < kMostInputs && path.filename().string().starts_with(prefix))
+      add_new_inputs(file, load_inputs(path));
+  }
+  return file;
+}
+
+fs::path Corpus::take(const StoredFinding& finding) const {
+  for (const StoredFinding& own : findings()) {
+    if (are_twins(own.saved, finding.saved)) return own.path;
+  }
+  const fs::path path = unused_path(findings_folder() / finding.path.filename());
+  copy_whole(finding.path, path);
+  return path;
+}
+
+void Corpus::take_from(const Corpus& source) const {
+  for (const StoredFinding& finding : source.findings()) take(finding);
+  std::set<std::string> reports;
+  for (const fs::path& path : report_files()) reports.insert(read_file(path, kLargestFile));
+  for (const fs::path& path : source.report_files()) {
+    if (reports.insert(read_file(path, kLargestFile)).second) copy_whole(path, unused_path(report_path(path.stem())));
+  }
+for (const fs::path& path : source.input_files()) {
+    const InputFile theirs = load_inputs(path);
+    const fs::path target = inputs_path(path.stem());
+    InputFile joined = fs::exists(target) ? load_inputs(target) : InputFile();
+    joined.drawn = std::max(joined.drawn, theirs.drawn);
+    add_new_inputs(joined, theirs);
+    write_file_atomically(target, to_text(joined));
+  }
+}
+
+CorpusLock::CorpusLock(const Corpus& corpus, const std::string& name) {
+  const fs::path path = corpus.inputs_path("." + name).replace_extension(".lock");
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (!error) descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor_ < 0)
+    throw InputError(fmt::format("cannot write in the corpus {}: {}", path.parent_path().string(),
+                                 error ? error.message() : std::strerror(errno)));
+  // Some shared file systems have no locks, and then there is no telling.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    throw InputError(fmt::format("another fp4check is fuzzing {} in {}; give each its own --shard", name,
+                                 path.parent_path().parent_path().string()));
+  }
+}
+
+CorpusLock::~CorpusLock() { close(descriptor_); }
+
+}  // namespace fp4check::fuzz

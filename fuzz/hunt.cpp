@@ -1,0 +1,236 @@
+#include "fuzz/hunt.hpp"
+
+#include <set>
+
+#include "fuzz/budget.hpp"
+#include "fuzz/edges.hpp"
+#include "fuzz/investigator.hpp"
+#include "fuzz/mutator.hpp"
+#include "properties/history.hpp"
+
+namespace fp4check::fuzz {
+namespace {
+
+using Size = std::int64_t;
+
+// Inputs are drawn a fixed number ahead of the one that runs, so that the threads' timing changes nothing.
+constexpr std::size_t kBatch = 32;
+constexpr std::size_t kLead = 2 * kBatch;
+constexpr std::size_t kMostPaths = 32;
+
+Budget budget_for(const Lab& lab) {
+  const Contract& contract = lab.contract();
+  const auto cost = [&contract](const Shape& shape) {
+    return cost_of({{Step{{.shape = shape, .placement = plain_placement(contract)}}}});
+  };
+  const Size smallest = cost(Dimensions(contract).snap({}));
+  if (lab.sanitizer()) return {std::max<Size>(1 << 14, 4 * smallest), std::max(kMostSanitizedElements, 16 * smallest)};
+  const Size unit = std::max<Size>(lab.on_gpu() ? 1 << 16 : 1 << 12, 4 * smallest);
+  Size most = std::max<Size>(lab.on_gpu() ? 1 << 27 : 1 << 24, 16 * unit);
+  for (const Shape& shape : contract.shapes) most = std::max(most, cost(shape) * 9 / 4);
+  return {unit, most};
+}
+
+class Hunt {
+ public:
+  Hunt(Lab& lab, Ledger& ledger, const HuntOptions& options)
+      : lab_(lab),
+        ledger_(ledger),
+        options_(options),
+        budget_(budget_for(lab)),
+        mutator_(lab.contract(), options.stream, options.earlier.drawn, 16 * budget_.unit()),
+        pool_(mutator_.rng().next()),
+        investigator_(lab, ledger),
+        drawn_(options.earlier.drawn),
+        prefetcher_(lab, options.cores) {}
+
+  void run() {
+    keep();  // A corpus that cannot be written should not cost an hour to find out.
+    replay();
+    choose_first_inputs();
+    while (!is_over()) {
+      while (ahead_.size() < kLead) order_batch();
+      const Input input = std::move(ahead_.front());
+      ahead_.pop_front();
+      for (PreparedCase& prepared : prefetcher_.next()) {
+        if (!is_over()) explore_if_new(input, run(input, std::move(prepared)));
+      }
+      if (unresumed_ > 0) --unresumed_;
+      if (since_flush_.seconds() > 0.05) flush();
+      if (since_keep_.seconds() > std::clamp(age_.seconds() / 2, 1.0, 30.0)) keep();
+    }
+    flush();
+    keep();
+  }
+
+  void flush() {
+    total_cases_ += counts_.cases;
+    ledger_.add(std::exchange(counts_, {}), std::exchange(dispatch_, {}), std::exchange(new_marks_, {}));
+    since_flush_ = {};
+  }
+
+ private:
+  bool is_over() const {
+    return ledger_.stopped() || (options_.most_cases && total_cases_ + counts_.cases >= *options_.most_cases);
+  }
+
+  void keep() {
+    if (!options_.keep) return;
+    InputFile file{drawn_ + 1, pool_.inputs()};
+    // Those of the last run are not in the pool before they have run again.
+    if (unresumed_ > 0 || drawn_ == options_.earlier.drawn) file.inputs = options_.earlier.inputs;
+    options_.keep(file);
+    since_keep_ = {};
+  }
+
+  void replay() {
+    for (std::size_t i = 0; i < options_.saved.size() && !ledger_.was_interrupted(); ++i) {
+      PreparedCase prepared = prepare_case(lab_, options_.saved[i], {}, options_.cores);
+      Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, Isolation::kNewProcess);
+      counts_.add(prepared, trial);
+      ++counts_.replayed;
+      if (!trial.failed()) continue;
+      ++counts_.still_failing;
+      prepared.calls.repeats = 1;
+      fail({std::move(prepared.calls), std::move(trial)}, i);
+    }
+  }
+
+  // A few small ones find the broad faults cheaply. Then come the last run's, and the shapes where paths hide.
+  void choose_first_inputs() {
+    const Contract& contract = lab_.contract();
+    for (std::size_t i = 0; i < kLead; ++i) first_.push_back(mutator_.fresh());
+    for (const Input& input : options_.earlier.inputs) {
+      if (is_inside(input, contract) && cost_of(input) <= budget_.most()) first_.push_back(mutator_.adopt(input));
+    }
+    unresumed_ = first_.size();
+    std::vector<Shape> listed = contract.shapes;
+    std::ranges::sort(listed, {}, [](const Shape& shape) { return std::pair(shape.elements(), shape); });
+    for (const Shape& shape : listed) {
+      Input input = mutator_.plain(shape);
+      if (cost_of(input) <= budget_.most()) first_.push_back(std::move(input));
+    }
+  }
+
+  Input draw() {
+    ++drawn_;
+    budget_.earn();
+    if (!first_.empty()) {
+      Input input = std::move(first_.front());
+      first_.pop_front();
+      return input;
+    }
+    while (true) {
+      const std::shared_ptr<const Entry> parent =
+          options_.guided && !mutator_.rng().one_in(4) ? pool_.choose() : nullptr;
+      const Comparison* hint = parent && mutator_.rng().one_in(2) ? pool_.choose_hint(*parent) : nullptr;
+      Input input = parent ? mutator_.mutate(parent->input, hint) : mutator_.fresh();
+      if (budget_.spend(cost_of(input))) return input;
+    }
+  }
+
+  void order_batch() {
+    std::vector<Order> orders;
+    const bool may_risk = investigator_.can_afford_known_faults();
+    for (std::size_t i = 0; i < kBatch; ++i) {
+      const Input& input = ahead_.emplace_back(draw());
+      orders.push_back({cost_of(input), [input, this] { return make_cases(input, lab_.contract()); },
+                        may_risk && i % 2 == 0 ? nullptr : investigator_.known()});
+    }
+    prefetcher_.order(std::move(orders));
+  }
+
+  // Returns the shape of the last call and the kernels that it launched, unless it was not made.
+  std::optional<Side> run(const Input& input, PreparedCase prepared) {
+    // It was ordered when there was more time, or when less was known.
+    const bool is_risky = investigator_.known() && !investigator_.can_afford_known_faults() &&
+                          investigator_.known()->dooms(prepared.calls.calls.back());
+    if (prepared.steered || prepared.doomed || is_risky) ++counts_.avoided;
+    if (prepared.doomed || is_risky) return std::nullopt;
+    const Stopwatch stopwatch;
+    Trial trial = lab_.run(prepared.prepared, 1, Isolation::kNone);
+    if (last_was_fatal_ || is_fatal(trial.symptom)) investigator_.charge(stopwatch.seconds());
+    last_was_fatal_ = is_fatal(trial.symptom);
+    if (trial.failed() && ledger_.was_interrupted()) return std::nullopt;  // The signal may have reached the worker.
+    counts_.add(prepared, trial);
+
+    const Call& call = prepared.calls.calls[trial.call];
+    const Trace& trace = trial.observation.trace;
+    Side side{call.problem.shape, names_.of(trace)};
+    dispatch_.add(side.shape, side.kernels);
+    if (options_.guided) {
+      const Marks marks =
+          marks_of(call, input.steps.back().recipe.values.pattern, prepared.prepared[trial.call], trial.observation);
+      std::ranges::copy(pool_.add(input, marks, trace.comparisons, !trial.failed()), std::back_inserter(new_marks_));
+    }
+    if (trial.failed()) {
+      fail({std::move(prepared.calls), std::move(trial)}, std::nullopt);
+    } else {
+      recent_.add(std::move(prepared.calls));
+    }
+    return side;
+  }
+
+  void fail(Failure failure, std::optional<std::size_t> replayed) {
+    flush();
+    investigator_.examine(std::move(failure), recent_.history(), replayed);
+    recent_.clear();
+    if (options_.fail_fast && ledger_.finding_count() > 0) ledger_.stop("--fail-fast was given");
+  }
+
+  void explore_if_new(const Input& input, const std::optional<Side>& side) {
+    const Recipe& last = input.steps.back().recipe;
+    if (!options_.guided || !side || side->kernels.empty() || paths_.size() == kMostPaths) return;
+    if (last.relation != Relation::kNone || last.shape != side->shape || !paths_.insert(side->kernels).second) return;
+    const Size most = std::min(budget_.most(), std::max(1024 * budget_.unit(), cost_of(input) * 9 / 4));
+    const auto probe = [&](const Shape& shape) -> std::optional<std::vector<std::string>> {
+      Input other{{input.steps.back()}};
+      Recipe& recipe = other.steps.front().recipe;
+      recipe.shape = shape;
+      if (is_over() || !within_limits(shape, lab_.contract().b_rows) || cost_of(other) > most) return std::nullopt;
+      fit_placement(recipe.placement, shape, lab_.contract());
+      const KnownFaults known = investigator_.known() ? *investigator_.known() : KnownFaults();
+      Case calls = std::move(make_cases(other, lab_.contract()).front());
+      const std::optional<Side> seen = run(other, prepare_case(lab_, std::move(calls), known, options_.cores));
+      return seen ? std::optional(seen->kernels) : std::nullopt;
+    };
+    for (const Edge& edge : find_edges(*side, lab_.contract(), probe)) dispatch_.add(edge);
+  }
+
+  Lab& lab_;
+  Ledger& ledger_;
+  const HuntOptions& options_;
+  Budget budget_;
+  Mutator mutator_;
+  Pool pool_;
+  Investigator investigator_;
+  RecentCalls recent_;
+  KernelNames names_;
+  std::set<std::vector<std::string>> paths_;
+  std::deque<Input> first_, ahead_;
+  std::size_t unresumed_ = 0;
+  Size drawn_, total_cases_ = 0;
+  bool last_was_fatal_ = false;
+  Stopwatch age_, since_flush_, since_keep_;
+
+  // Not yet in the ledger.
+  CheckResult counts_;
+  Dispatch dispatch_;
+  std::vector<Mark> new_marks_;
+
+  Prefetcher prefetcher_;  // Last, since its threads use the rest.
+};
+
+}  // namespace
+
+void hunt(Lab& lab, Ledger& ledger, const HuntOptions& options) {
+  Hunt job(lab, ledger, options);
+  try {
+    job.run();
+  } catch (...) {
+    job.flush();
+    throw;
+  }
+}
+
+}  // namespace fp4check::fuzz

@@ -1,0 +1,118 @@
+#include "fuzz/input_file.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/stored_json.hpp"
+#include "harness/text.hpp"
+#include "reference/errors.hpp"
+
+namespace fp4check::fuzz {
+namespace {
+
+using namespace stored;
+
+constexpr int kFormat = 1;
+
+constexpr auto kPatternNames = std::to_array<std::string_view>(
+    {"dense", "comb", "one_hot", "one_hot_vector", "one_block", "scale_cycle", "constant", "tame", "zeros", "cancel",
+     "absorb", "ties", "large_scales", "gaussian", "random", "nan_scales"});
+static_assert(kPatternNames.size() == kPatterns.size());
+constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme", "given"});
+constexpr std::size_t kGivenAlpha = kAlphaKinds.size() - 1;
+constexpr auto kRelations =
+    std::to_array<std::string_view>({"none", "placements", "poisons", "symmetries", "new_contents", "after_another"});
+constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
+
+Json to_json(const Stretch& stretch) { return {{"first", stretch.first}, {"count", stretch.count}}; }
+
+Stretch read_stretch(const Json& json) {
+  return {read_number(json, "first", -kMaxM, kMaxM), read_number(json, "count", 0, kMaxM)};
+}
+
+Json to_json(const Step& step) {
+  const Recipe& recipe = step.recipe;
+  Call settings{{}, recipe.placement, recipe.launch};
+  settings.problem.shape = recipe.shape;
+  settings.problem.output = recipe.values.output;
+  settings.problem.alpha = step.alpha.value_or(1);
+  Json json = settings_json(settings);
+  json["pattern"] = spell(recipe.values.pattern, kPatternNames);
+  json["alpha_kind"] = spell(step.alpha ? kGivenAlpha : static_cast<std::size_t>(recipe.values.alpha), kAlphaKinds);
+  json["seed"] = recipe.values.seed;
+  json["relation"] = spell(recipe.relation, kRelations);
+  json["edits"] = Json::array();
+  for (const Edit& edit : step.edits) {
+    json["edits"].push_back({{"tensor", spell(edit.role, kTensors)},
+                             {"byte", edit.byte},
+                             {"rows", to_json(edit.rows)},
+                             {"columns", to_json(edit.columns)},
+                             {"batches", to_json(edit.batches)}});
+  }
+  return json;
+}
+
+const Json& list_of(const Json& json, std::string_view what, std::size_t least, std::size_t most) {
+  if (!json.is_array() || json.size() < least || json.size() > most)
+    throw Malformed(fmt::format("there must be a list of {} to {} {}", least, most, what));
+  return json;
+}
+
+Step read_step(const Json& json) {
+  const Call settings = read_settings(json);
+  const auto alpha_kind = read_name<std::size_t>(json.at("alpha_kind"), kAlphaKinds);
+  const auto seed = static_cast<std::uint64_t>(read_number(json, "seed", 0, std::numeric_limits<std::int64_t>::max()));
+  const ValueRecipe values{read_name<Pattern>(json.at("pattern"), kPatternNames),
+                           static_cast<AlphaKind>(alpha_kind == kGivenAlpha ? 0 : alpha_kind), settings.problem.output,
+                           seed};
+  Step step{{settings.problem.shape, values, settings.placement, settings.launch,
+             read_name<Relation>(json.at("relation"), kRelations)}};
+  if (alpha_kind == kGivenAlpha) step.alpha = settings.problem.alpha;
+  for (const Json& edit : list_of(json.at("edits"), "edits", 0, kMostEdits)) {
+    step.edits.push_back({read_name<Role>(edit.at("tensor"), kTensors),
+                          static_cast<std::uint8_t>(read_number(edit, "byte", 0, 255)), read_stretch(edit.at("rows")),
+                          read_stretch(edit.at("columns")), read_stretch(edit.at("batches"))});
+  }
+  return step;
+}
+
+InputFile read_file(const Json& json, const std::string& name) {
+  constexpr std::size_t kMostInputs = 1 << 20;
+  if (const std::int64_t format = read_number(json, "fp4check_inputs", 1, 1 << 30); format != kFormat) {
+    throw InputError(fmt::format("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", name,
+                                 format, kFormat));
+  }
+  InputFile file{read_number(json, "drawn", 0, std::int64_t{1} << 62)};
+  for (const Json& steps : list_of(json.at("inputs"), "inputs", 0, kMostInputs)) {
+    Input& input = file.inputs.emplace_back();
+    for (const Json& step : list_of(steps, "steps", 1, kMostSteps)) input.steps.push_back(read_step(step));
+  }
+  return file;
+}
+
+}  // namespace
+
+std::string to_text(const InputFile& file) {
+  std::string text = fmt::format(R"({{"fp4check_inputs": {}, "drawn": {}, "inputs": [)", kFormat, file.drawn);
+  for (const Input& input : file.inputs) {
+    Json steps = Json::array();
+    for (const Step& step : input.steps) steps.push_back(to_json(step));
+    text += (text.ends_with('[') ? "\n" : ",\n") + steps.dump();
+  }
+  return text + "\n]}\n";
+}
+
+InputFile parse_input_file(std::string_view text, const std::string& name) {
+  const auto refusal = [&name](const std::exception& cause) {
+    return InputError(fmt::format("{}: this corpus file is damaged: {}. Restore it, or remove it: it holds no finding",
+                                  name, printable(cause.what())));
+  };
+  try {
+    return read_file(Json::parse(text), name);
+  } catch (const Malformed& error) {
+    throw refusal(error);
+  } catch (const Json::exception& error) {
+    throw refusal(error);
+  }
+}
+
+}  // namespace fp4check::fuzz

@@ -1,0 +1,27 @@
+// What a call reached, as numbers that are equal for calls that reached the same.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "properties/lab.hpp"
+#include "properties/values.hpp"
+
+namespace fp4check::fuzz {
+
+using Mark = std::uint64_t;
+
+struct Marks {
+  std::vector<Mark> behaviour;  // What the kernel did: its launches, and the places in its code.
+  std::vector<Mark> traits;     // Residues, layouts and types, in pairs and with the path; the share of the bound used.
+};
+
+// Equal for calls that launch the same kernels in the same order; 0 if they launch none.
+[[nodiscard]] Mark path_of(const Trace& trace);
+
+[[nodiscard]] constexpr Mark mark_of_place(std::uint32_t place) { return place; }
+
+[[nodiscard]] Marks marks_of(const Call& call, Pattern pattern, const PreparedCall& prepared,
+                             const Observation& observation);
+
+}  // namespace fp4check::fuzz

@@ -1,0 +1,122 @@
+#include "harness/stored_json.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+
+#include "harness/contract.hpp"
+
+namespace fp4check::stored {
+namespace {
+
+constexpr std::int64_t kMaxGap = 1 << 20;
+
+constexpr auto kTilings = std::to_array<std::string_view>({"linear", "128x4", "8x4"});
+constexpr auto kAxes = std::to_array<std::string_view>({"column", "row", "batch"});
+constexpr auto kGuards = std::to_array<std::string_view>({"none", "after", "before"});
+constexpr auto kPoisonNames = std::to_array<std::string_view>({"zero", "nan", "large", "random"});
+constexpr auto kPaddingNames =
+    std::to_array<std::string_view>({"spare_nibble", "gaps", "tile_slots", "spare_rows", "surroundings"});
+constexpr auto kLaunches = std::to_array<std::string_view>({"default_stream", "own_stream", "late_inputs", "graph"});
+constexpr auto kOutputs = std::to_array<std::string_view>({"f16", "bf16", "f32"});
+
+std::int64_t read_alignment(const Json& json, const char* key) {
+  const std::int64_t value = read_number(json, key, 1, kMaxAlignment);
+  if (!std::has_single_bit(static_cast<std::uint64_t>(value)))
+    throw Malformed(fmt::format("{} is no power of two", key));
+  return value;
+}
+
+Json to_json(const TensorPlacement& tensor) {
+  Json order = Json::array();
+  for (const Axis axis : tensor.order) order.push_back(spell(axis, kAxes));
+  return {{"tiling", spell(tensor.tiling, kTilings)},
+          {"order", order},
+          {"step", tensor.step},
+          {"row_gap", tensor.row_gap},
+          {"batch_gap", tensor.batch_gap},
+          {"stride_alignment", tensor.stride_alignment},
+          {"broadcast", tensor.broadcast},
+          {"far_axis", tensor.far_axis ? Json(spell(*tensor.far_axis, kAxes)) : Json()},
+          {"far_bits", tensor.far_bits},
+          {"guard", spell(tensor.guard, kGuards)},
+          {"alignment", tensor.alignment},
+          {"poison", spell(tensor.poison, kPoisonNames)}};
+}
+
+TensorPlacement read_tensor_placement(const Json& json, Role role) {
+  TensorPlacement tensor;
+  tensor.tiling = read_name<Tiling>(json.at("tiling"), kTilings);
+  for (std::size_t i = 0; i < tensor.order.size(); ++i)
+    tensor.order[i] = read_name<Axis>(json.at("order").at(i), kAxes);
+  if (!std::ranges::is_permutation(tensor.order, kUsualOrder)) throw Malformed("an order names an axis twice");
+  tensor.step = read_number(json, "step", 1, kMaxAlignment);
+  tensor.row_gap = read_number(json, "row_gap", 0, kMaxGap);
+  tensor.batch_gap = read_number(json, "batch_gap", 0, kMaxGap);
+  tensor.stride_alignment = read_alignment(json, "stride_alignment");
+  tensor.broadcast = json.at("broadcast").get<bool>();
+  if (!json.at("far_axis").is_null()) tensor.far_axis = read_name<Axis>(json.at("far_axis"), kAxes);
+  tensor.far_bits = static_cast<int>(read_number(json, "far_bits", tensor.far_axis ? 31 : 0, 34));
+  tensor.guard = read_name<Guard>(json.at("guard"), kGuards);
+  tensor.alignment = read_alignment(json, "alignment");
+  tensor.poison = read_name<Poison>(json.at("poison"), kPoisonNames);
+  if ((tensor.tiling != Tiling::kLinear && !is_scale(role)) || (tensor.broadcast && role == Role::kC)) {
+    throw Malformed(fmt::format("{} cannot be laid out that way", name_of(role)));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+std::int64_t read_number(const Json& json, const char* key, std::int64_t least, std::int64_t most) {
+  const Json& value = json.at(key);
+  if (!value.is_number_integer() || value.get<std::int64_t>() < least || value.get<std::int64_t>() > most) {
+    throw Malformed(fmt::format("{} must be a whole number from {} to {}", key, least, most));
+  }
+  return value.get<std::int64_t>();
+}
+
+Json settings_json(const Call& call) {
+  const Problem& problem = call.problem;
+  Json json{{"m", problem.shape.m},
+            {"k", problem.shape.k},
+            {"l", problem.shape.l},
+            {"alpha", problem.alpha},
+            {"output", spell(problem.output, kOutputs)},
+            {"launch", spell(call.launch, kLaunches)},
+            {"b_rows", call.placement.b_rows},
+            {"shared_memory", spell(call.placement.shared_memory, kPoisonNames)},
+            {"poisoned", Json::array()}};
+  for (const Padding padding : kPaddings) {
+    if (call.placement.poisons(padding)) json["poisoned"].push_back(spell(padding, kPaddingNames));
+  }
+  for (const Role role : kRoles) json["placement"][std::string(name_of(role))] = to_json(call.placement[role]);
+  return json;
+}
+
+Call read_settings(const Json& json) {
+  Call call;
+  Problem& problem = call.problem;
+  problem.shape = {read_number(json, "m", 1, kMaxM), read_number(json, "k", 1, kMaxK),
+                   read_number(json, "l", 1, kMaxL)};
+  call.placement.b_rows = read_number(json, "b_rows", 1, kMaxVectorRows);
+  if (!within_limits(problem.shape, call.placement.b_rows)) throw Malformed("its shape is past the tool's limits");
+  const auto alpha = json.at("alpha").get<double>();
+  if (std::abs(alpha) > std::numeric_limits<float>::max()) throw Malformed("alpha is not finite");
+  problem.alpha = static_cast<float>(alpha);
+  problem.output = read_name<OutputType>(json.at("output"), kOutputs);
+  call.launch = read_name<Launch>(json.at("launch"), kLaunches);
+  call.placement.shared_memory = read_name<Poison>(json.at("shared_memory"), kPoisonNames);
+  for (const Json& name : json.at("poisoned")) call.placement.poisons(read_name<Padding>(name, kPaddingNames)) = true;
+  for (const Role role : kRoles) {
+    call.placement[role] = read_tensor_placement(json.at("placement").at(std::string(name_of(role))), role);
+    const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
+    TensorPlacement compact = call.placement[role];
+    if (is_far(compact, extents)) compact.far_axis.reset();
+    if (bytes_spanned(layout_of(compact, extents), extents) > kMaxElements) throw Malformed("a layout is too large");
+  }
+  return call;
+}
+
+}  // namespace fp4check::stored
