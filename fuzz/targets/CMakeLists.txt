@@ -1,0 +1,59 @@
+# libFuzzer targets. ci/fuzz builds and runs them.
+
+if(FP4CHECK_FUZZERS)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    message(FATAL_ERROR "FP4CHECK_FUZZERS needs Clang, not ${CMAKE_CXX_COMPILER_ID}; run ci/fuzz")
+  endif()
+  # The project's libraries hold much that no target calls, so the files that are named below are compiled anew.
+  add_library(fp4check_fuzzed STATIC support.cpp)
+  target_compile_options(fp4check_fuzzed PUBLIC
+    -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  target_compile_definitions(fp4check_fuzzed PUBLIC _GLIBCXX_ASSERTIONS)  # ASan misses an index within the capacity.
+  target_link_options(fp4check_fuzzed INTERFACE -fsanitize=fuzzer,address,undefined)
+  target_precompile_headers(fp4check_fuzzed PRIVATE
+    <algorithm> <cmath> <filesystem> <functional> <map> <optional> <set> <span> <string> <vector> <fmt/core.h>)
+  add_custom_target(fp4check_fuzzers)
+else()
+  # Never built: it puts the targets' files in the compilation database, where ci/lint finds them.
+  add_library(fp4check_fuzzed OBJECT EXCLUDE_FROM_ALL support.cpp)
+endif()
+target_link_libraries(fp4check_fuzzed PUBLIC
+  fp4check_options Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads
+  tomlplusplus::tomlplusplus)
+
+# fp4check_add_fuzzer(NAME FILE...)
+# Builds NAME.cpp as fuzzers/NAME. FILE is a source of the project that it needs, unless another target names that too.
+function(fp4check_add_fuzzer name)
+  if(NOT FP4CHECK_FUZZERS)
+    target_sources(fp4check_fuzzed PRIVATE ${name}.cpp)
+    return()
+  endif()
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE sources)
+  target_sources(fp4check_fuzzed PRIVATE ${sources})
+  add_executable(${name}_fuzzer ${name}.cpp)
+  target_link_libraries(${name}_fuzzer PRIVATE fp4check_fuzzed)
+  target_precompile_headers(${name}_fuzzer REUSE_FROM fp4check_fuzzed)
+  target_compile_options(${name}_fuzzer PRIVATE -fPIC)  # As the precompiled header was.
+  set_target_properties(${name}_fuzzer PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzzers POSITION_INDEPENDENT_CODE OFF)
+  add_dependencies(fp4check_fuzzers ${name}_fuzzer)
+  set_property(TARGET fp4check_fuzzers APPEND PROPERTY FUZZER_NAMES ${name})
+endfunction()
+
+fp4check_add_fuzzer(case_file harness/case_file.cpp)
+fp4check_add_fuzzer(compiler_words harness/toolchain/architecture_flags.cpp harness/toolchain/words.cpp)
+fp4check_add_fuzzer(contract harness/contract.cpp harness/contract_toml.cpp)
+fp4check_add_fuzzer(gemv
+  reference/fast_gemv.cpp reference/formats.cpp reference/plain_gemv.cpp reference/problem.cpp
+  reference/row_kernels.cpp)
+fp4check_add_fuzzer(image harness/image.cpp harness/placement.cpp)
+fp4check_add_fuzzer(ptx_lowering
+  harness/toolchain/ptx_arithmetic.cpp harness/toolchain/ptx_conversions.cpp harness/toolchain/ptx_instruction.cpp
+  harness/toolchain/ptx_lowering.cpp harness/toolchain/ptx_memory.cpp)
+fp4check_add_fuzzer(safetensors reference/files.cpp reference/safetensors.cpp)
+fp4check_add_fuzzer(text harness/shape_text.cpp harness/text.cpp)
+
+if(FP4CHECK_FUZZERS)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/fuzzers/names
+    CONTENT "$<JOIN:$<TARGET_PROPERTY:fp4check_fuzzers,FUZZER_NAMES>,\n>\n")
+endif()

@@ -1,0 +1,4 @@
+k.so : k.cu \
+  /a\ b/\#c$$d.h e.h
+
+e.h:
