@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <bit>
+#include <cmath>
 #include <set>
 
 #include "harness/contract.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr std::int64_t kContractFormat = 1;
 constexpr std::size_t kMaxShapes = 4096;
+constexpr std::ptrdiff_t kMaxDots = 4096;
 
 constexpr auto kKeys = std::to_array<std::string_view>(
     {"format", "device",    "accumulate", "m_multiple",    "k_multiple",    "max_m",   "max_k",
@@ -42,7 +44,9 @@ class Entry {
   }
 
   std::int64_t count(std::int64_t most) const {
-    const std::optional<std::int64_t> value = node_.is_number() ? node_.value<std::int64_t>() : std::nullopt;
+    // toml++ casts a float to an integer before it checks that it fits, which is undefined if it does not.
+    const bool fits = node_.is_integer() || (node_.is_floating_point() && std::abs(node_.value_or(0.0)) < 0x1p63);
+    const std::optional<std::int64_t> value = fits ? node_.value<std::int64_t>() : std::nullopt;
     if (!value || *value < 1 || *value > most) refuse(fmt::format("must be a whole number from 1 to {}", most));
     return *value;
   }
@@ -147,9 +151,15 @@ void apply(std::string_view key, const Entry& entry, Contract& contract) {
 }
 
 toml::table parse_table(std::string_view text, std::string_view origin) {
+  // Comments in a legacy code page are no reason to refuse a file.
+  const std::string clean = printable(normalise_text(text));
+  // toml++ recurses once for each part of a dotted key, until the stack runs out.
+  if (const std::ptrdiff_t dots = std::ranges::count(clean, '.'); dots > kMaxDots) {
+    throw InputError(
+        fmt::format("{}: it has {} dots, and the limit is {}; no contract key has one", origin, dots, kMaxDots));
+  }
   try {
-    // Comments in a legacy code page are no reason to refuse a file.
-    return toml::parse(printable(normalise_text(text)));
+    return toml::parse(clean);
   } catch (const toml::parse_error& error) {
     throw InputError(fmt::format("{}:{}: this is not TOML: {}. A line looks like k_multiple = 64 or device = \"cpu\"",
                                  origin, error.source().begin.line, error.description()));

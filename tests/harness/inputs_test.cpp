@@ -55,6 +55,9 @@ TEST(Contract, RefusalsNameTheLineAndTheMend) {
       {"alignment = 24", "power of two"},
       {"m_multiple = 0", "from 1 to"},
       {"k_multiple = 1.5", "whole number"},
+      {"k_multiple = 6.4e21", "whole number"},
+      {"max_m = inf", "whole number"},
+      {"b_rows = nan", "whole number"},
       {"alpha = 'no'", "true or false"},
       {"layouts = []", "one or more"},
       {"shapes = [1, 2, 3]", "[m, k, l]"},
@@ -66,6 +69,16 @@ TEST(Contract, RefusalsNameTheLineAndTheMend) {
       {"device cpu", "c.toml:1: this is not TOML"}};
   for (const auto& [text, message] : cases)
     EXPECT_THAT(refusal_of([&] { return parse_contract(text, "c.toml"); }), HasSubstr(message));
+}
+
+TEST(Contract, ADeeplyDottedKeyIsRefused) {
+  const auto refusal_with = [](int dots) {
+    std::string key = "a";
+    for (int i = 0; i < dots; ++i) key += ".a";
+    return refusal_of([&] { return parse_contract(key + " = 1", "c.toml"); });
+  };
+  EXPECT_THAT(refusal_with(4096), HasSubstr("a is not a contract key"));
+  EXPECT_THAT(refusal_with(400'000), HasSubstr("c.toml: it has 400000 dots, and the limit is 4096"));
 }
 
 TEST(ShapeText, IsReadOrRefused) {
