@@ -23,8 +23,8 @@ void check_blanking(std::string_view ptx, const std::string& blanked) {
           "no comment or string is left");
 }
 
-// Text with an instruction among the operands, or with types that contradict each other, is left for ptxas to refuse.
-// A rewrite passes such nonsense on.
+// Text with an instruction among the operands, or with modifiers that contradict each other, is left for ptxas to
+// refuse. A rewrite passes such nonsense on.
 bool is_plausible(const PtxInstruction& instruction) {
   const auto is_type = [](const std::string& modifier) {
     return modifier != "f32" &&
@@ -33,7 +33,7 @@ bool is_plausible(const PtxInstruction& instruction) {
   const auto has_dot = [](const std::string& operand) { return operand.find('.') != std::string::npos; };
   return std::ranges::none_of(instruction.operands, has_dot) &&
          std::ranges::count_if(instruction.modifiers, is_type) <= 1 &&
-         !(instruction.has("v8") && instruction.has("v4"));
+         instruction.has("v8") + instruction.has("v4") + instruction.has("bulk") <= 1;
 }
 
 // Returns whether all are plausible.

@@ -63,12 +63,21 @@ void add_gencode(std::string_view value, std::vector<CodeRequest>& requests) {
   add_requests(architectures[0], codes, requests);
 }
 
+// An option that was left without its value would take the next word that is added to the line.
+std::optional<std::string> take_whole_option(const std::vector<std::string>& words, std::size_t& at,
+                                             std::initializer_list<std::string_view> names) {
+  if (at + 1 == words.size() && std::ranges::find(names, words[at]) != names.end()) {
+    throw CannotCheck(fmt::format("the option {} needs a value after it", words[at]));
+  }
+  return take_option(words, at, names);
+}
+
 // Moves ptxas's own choice of chip out of a list of its options.
 std::string without_gpu_name(std::string_view list, std::string& gpu_name) {
   const std::vector<std::string> options = split_words(list, ", ");
   std::string others;
   for (std::size_t i = 0; i < options.size(); ++i) {
-    if (const auto value = take_option(options, i, {"--gpu-name", "-arch"})) {
+    if (const auto value = take_whole_option(options, i, {"--gpu-name", "-arch"})) {
       gpu_name = *value;
     } else {
       others.append(others.empty() ? "" : ",").append(options[i]);
@@ -94,15 +103,15 @@ ArchitectureFlags parse_architecture_flags(const std::vector<std::string>& words
   std::vector<std::string> codes;
   std::string ptxas_options;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    if (const auto name = take_option(words, i, {"-arch", "--gpu-architecture"})) {
+    if (const auto name = take_whole_option(words, i, {"-arch", "--gpu-architecture"})) {
       architecture = *name;
-    } else if (const auto names = take_option(words, i, {"-code", "--gpu-code"})) {
+    } else if (const auto names = take_whole_option(words, i, {"-code", "--gpu-code"})) {
       for (const std::string& code : split_words(*names, kListPunctuation)) codes.push_back(code);
-    } else if (const auto gencode = take_option(words, i, {"-gencode", "--generate-code"})) {
+    } else if (const auto gencode = take_whole_option(words, i, {"-gencode", "--generate-code"})) {
       add_gencode(*gencode, flags.requests);
-    } else if (const auto options = take_option(words, i, {"-Xptxas", "--ptxas-options"})) {
+    } else if (const auto options = take_whole_option(words, i, {"-Xptxas", "--ptxas-options"})) {
       ptxas_options.append(",").append(*options);
-    } else if (const auto host = take_option(words, i, {"-Xcompiler", "--compiler-options"})) {
+    } else if (const auto host = take_whole_option(words, i, {"-Xcompiler", "--compiler-options"})) {
       flags.other_words.insert(flags.other_words.end(), {"-Xcompiler", *host});  // Its value is no flag of nvcc's.
     } else if (words[i] != "-dlto" && words[i] != "--dlink-time-opt") {  // Link-time code would pass by the rewriter.
       flags.other_words.push_back(words[i]);

@@ -110,6 +110,21 @@ std::string blank_comments_and_strings(std::string_view ptx) {
   return result;
 }
 
+std::string_view find_target_name(std::string_view blanked) {
+  Cursor cursor(blanked);
+  do {
+    cursor.move_to(std::min(blanked.find('.', cursor.position()), blanked.size()));
+    if (!cursor.take(".")) return {};
+  } while (cursor.word() != "target");
+  do {
+    cursor.skip_spaces();
+    const std::string_view name = cursor.word();
+    if (name.starts_with("sm_") || name.starts_with("compute_")) return name;
+    cursor.skip_spaces();
+  } while (cursor.take(","));
+  return {};
+}
+
 std::vector<std::string> split_operands(std::string_view text) {
   std::vector<std::string> parts;
   std::size_t start = 0;

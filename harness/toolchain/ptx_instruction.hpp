@@ -25,6 +25,9 @@ struct PtxInstruction {
 // The same text with spaces in place of comments and strings, so that offsets and line numbers still hold.
 [[nodiscard]] std::string blank_comments_and_strings(std::string_view ptx);
 
+// The part of blanked text where .target names a chip, such as "sm_90a" or "compute_90". Empty when there is none.
+[[nodiscard]] std::string_view find_target_name(std::string_view blanked);
+
 // Visits, in order, the instructions of blanked text whose opcode is wanted. Accepts any bytes.
 void for_each_instruction(std::string_view blanked, const std::function<bool(std::string_view opcode)>& wanted,
                           const std::function<void(const PtxInstruction&)>& visit);

@@ -108,11 +108,10 @@ std::string scoped(const std::string& statements, const std::string& guard) {
 
 std::string retargeted(std::string_view ptx, int gpu_architecture) {
   const std::string blanked = blank_comments_and_strings(ptx);
-  const std::size_t name = blanked.find("sm_", blanked.find(".target"));
+  const std::string_view name = find_target_name(blanked);
   std::string result(ptx);
-  if (name == std::string::npos) return result;
-  const std::size_t end = std::min(blanked.find_first_not_of("0123456789af", name + 3), blanked.size());
-  return result.replace(name, end - name, "sm_" + full_target(gpu_architecture));
+  if (name.empty()) return result;
+  return result.replace(name.data() - blanked.data(), name.size(), "sm_" + full_target(gpu_architecture));
 }
 
 }  // namespace

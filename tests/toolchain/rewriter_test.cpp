@@ -68,6 +68,15 @@ TEST(ArchitectureFlags, OtherOptionsSurviveAndBadValuesAreNamed) {
   EXPECT_THAT([] { front_end("-gencode code=sm_90", 90); }, ThrowsMessage<CannotCheck>(HasSubstr("one arch")));
 }
 
+TEST(ArchitectureFlags, AnOptionWithoutItsValueIsNamed) {
+  for (const std::string option : {"-arch", "--gpu-code", "-gencode", "-Xptxas", "-Xcompiler"}) {
+    EXPECT_THAT([&] { front_end("-Xptxas=-v " + option, 90); },
+                ThrowsMessage<CannotCheck>(HasSubstr(option + " needs a value")));
+  }
+  EXPECT_THAT([] { front_end("-Xptxas=-v,--gpu-name k.cu", 90); },
+              ThrowsMessage<CannotCheck>(HasSubstr("--gpu-name needs a value")));
+}
+
 TEST(CompilerOutput, TheFirstErrorIsFoundAmongWarningsAndEchoes) {
   EXPECT_EQ(first_error("[1/2] c++ -DX=' error: '\nFAILED: a.o\na.cu(1): warning #177-D: unused\n  f(\" error: \");\n"
                         "a.cu(2): error: expected a \";\"\na.cu(3): error: later\n"),
@@ -82,6 +91,28 @@ TEST(CompilerOutput, DependenciesKeepTheirSpecialCharacters) {
   const std::string odd = "/a b/#c$d.h";
   EXPECT_THAT(parse_dependencies("k.so : k.cu \\\n    " + escape_for_make(odd) + " e.h\n\ne.h:\n"),
               ElementsAre("k.cu", odd, "e.h"));
+}
+
+TEST(CompilerOutput, DependenciesAreSpeltAsGccDoes) {
+  const std::string rule = "k.o: a\\\\\\ b.h t\\\tb.h h\\\\#x.h p\\q.h\n";
+  const std::vector<std::string> paths = parse_dependencies(rule);
+  EXPECT_THAT(paths, ElementsAre("a\\ b.h", "t\tb.h", "h\\#x.h", "p\\q.h"));
+  std::string written = "k.o:";
+  for (const std::string& path : paths) written += " " + escape_for_make(path);
+  EXPECT_EQ(written + "\n", rule);
+}
+
+TEST(CompilerOutput, AnEmptyFirstRuleHasNoDependencies) {
+  EXPECT_THAT(parse_dependencies("k.so:\nother.o: other.h\n"), ElementsAre());
+}
+
+TEST(LowerPtx, RetargetsTheDirectiveAndNoName) {
+  const std::string entry = "\n.entry prism_7() {}";
+  EXPECT_EQ(lower_ptx(".target compute_100a" + entry, 90).text, ".target sm_90a" + entry);
+  EXPECT_EQ(lower_ptx(".target debug ,\n sm_100f" + entry, 80).text, ".target debug ,\n sm_80" + entry);
+  for (const std::string start : {"", ".target", ".target debug", ".targets sm_100"}) {
+    EXPECT_EQ(lower_ptx(start + entry, 90).text, start + entry);
+  }
 }
 
 TEST(LowerPtx, LeavesCommentsStringsAndOlderInstructionsAlone) {
