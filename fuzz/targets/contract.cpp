@@ -19,11 +19,10 @@ bool is_sorted_choice(const std::vector<Choice>& list) {
   return !list.empty() && std::ranges::adjacent_find(list, std::greater_equal()) == list.end();
 }
 
-}  // namespace
-
-void fuzz_one(std::string_view input) {
+// Returns whether the text is a contract.
+bool check_contract(std::string_view input) {
   const std::optional<Contract> contract = read(input);
-  if (!contract) return;
+  if (!contract) return false;
   const Shape smallest{contract->m_multiple, contract->k_multiple, 1};
   require(within_limits(smallest, contract->b_rows) && contract->allows(smallest), "some shape is allowed");
   for (const Shape& shape : contract->shapes) require(within_limits(shape, contract->b_rows), "listed shapes can run");
@@ -39,6 +38,17 @@ void fuzz_one(std::string_view input) {
   std::string from_windows = "\xEF\xBB\xBF";
   for (const char c : normalise_text(input)) from_windows += c == '\n' ? "\r\n" : std::string(1, c);
   require(read(from_windows) == contract, "a byte-order mark and CR LF change nothing");
+  return true;
+}
+
+}  // namespace
+
+void fuzz_one(std::string_view input) {
+  if (!check_contract(input)) return;
+  // Edits to bytes seldom take away whole keys.
+  for (std::size_t at = input.find('\n'); at != std::string_view::npos; at = input.find('\n', at + 1)) {
+    check_contract(input.substr(at + 1));
+  }
 }
 
 }  // namespace fp4check

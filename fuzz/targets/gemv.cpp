@@ -32,7 +32,7 @@ TensorView choose_tensor(Choices& choices, Tiling tiling, std::int64_t rows, std
 }  // namespace
 
 void fuzz_one(std::string_view input) {
-  static const std::vector<std::int64_t> kInstructionSets = row_kernel_targets();
+  static const std::vector<std::int64_t> instruction_sets = row_kernel_targets();
   constexpr std::int64_t kMostElementsInBatch = 2048;
   Choices choices(input);
   GemvView inputs;
@@ -52,7 +52,7 @@ void fuzz_one(std::string_view input) {
 
   const std::vector<RowTerms> terms = plain_row_terms(inputs);
   const std::vector<OutputBits> outputs = plain_gemv(inputs);
-  for (const std::int64_t instruction_set : kInstructionSets) {
+  for (const std::int64_t instruction_set : instruction_sets) {
     hwy::SetSupportedTargetsForTest(instruction_set);
     require(best_row_kernels().target == instruction_set, "each instruction set gets its turn");
     require(fast_row_terms(inputs) == terms, "the fast and the plain reference find the same terms");

@@ -10,6 +10,10 @@
 namespace fp4check {
 namespace {
 
+std::optional<TensorFile> read(std::span<const std::uint8_t> bytes) {
+  return unless_refused<InputError>("file: ", [&] { return parse_safetensors(bytes, "file"); });
+}
+
 // The first number in a dtype's name is its width. BOOL has none.
 std::uint64_t bits_in(const StoredTensor& tensor) {
   std::uint64_t bits =
@@ -34,9 +38,12 @@ void check_tiling(const TensorFile& file, std::span<const std::uint8_t> bytes) {
 
 void fuzz_one(std::string_view input) {
   const std::vector<std::uint8_t> bytes = as_tensor_file(input);
-  const auto file = unless_refused<InputError>("file: ", [&] { return parse_safetensors(bytes, "file"); });
+  const auto file = read(bytes);
   if (!file) return;
   check_tiling(*file, bytes);
+  std::vector<std::uint8_t> longer = bytes;
+  longer.push_back(' ');
+  require(!read(longer) && !read(std::span(bytes).first(bytes.size() - 1)), "a byte more or less is refused");
 
   write_safetensors(scratch_file(), *file);
   const TensorFile copy = read_safetensors(scratch_file());

@@ -41,8 +41,8 @@ const std::filesystem::path& scratch_file() {
         std::filesystem::temp_directory_path() / ("fp4check-fuzzer-" + std::to_string(getpid()));
     ~Scratch() { unlink(path.c_str()); }
   };
-  static const Scratch kScratch;
-  return kScratch.path;
+  static const Scratch scratch;
+  return scratch.path;
 }
 
 Choices::Choices(std::string_view input) : numbers_(first_line(input)), bytes_(other_lines(input)) {}

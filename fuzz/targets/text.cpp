@@ -28,8 +28,8 @@ std::optional<std::string> converted(std::string text, iconv_t converter) {
 }
 
 std::optional<std::string> as_utf16(const std::string& text, bool little_endian) {
-  static const std::array kConverters{iconv_open("UTF-16BE", "UTF-8"), iconv_open("UTF-16LE", "UTF-8")};
-  return converted(text, kConverters[little_endian ? 1 : 0]);
+  static const std::array converters{iconv_open("UTF-16BE", "UTF-8"), iconv_open("UTF-16LE", "UTF-8")};
+  return converted(text, converters[little_endian ? 1 : 0]);
 }
 
 void check_shape(std::string_view input) {
