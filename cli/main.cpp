@@ -1,6 +1,7 @@
 // Flags in, exit status out.
 #include <malloc.h>
 
+#include <csignal>
 #include <cstdio>
 #include <limits>
 
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
   using namespace fp4check;
   cli::keep_freed_memory();
   end_launchers_on_interrupt();
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past a size limit then fails like one to a full disk.
   try {
     cli::Options options;
     const cli::Subcommand command = cli::parse_flags(argc, argv, options);

@@ -17,8 +17,7 @@ constexpr auto kPatternNames = std::to_array<std::string_view>(
     {"dense", "comb", "one_hot", "one_hot_vector", "one_block", "scale_cycle", "constant", "tame", "zeros", "cancel",
      "absorb", "ties", "large_scales", "gaussian", "random", "nan_scales"});
 static_assert(kPatternNames.size() == kPatterns.size());
-constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme", "given"});
-constexpr std::size_t kGivenAlpha = kAlphaKinds.size() - 1;
+constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
 constexpr auto kRelations =
     std::to_array<std::string_view>({"none", "placements", "poisons", "symmetries", "new_contents", "after_another"});
 constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
@@ -37,7 +36,8 @@ Json to_json(const Step& step) {
   settings.problem.alpha = step.alpha.value_or(1);
   Json json = settings_json(settings);
   json["pattern"] = spell(recipe.values.pattern, kPatternNames);
-  json["alpha_kind"] = spell(step.alpha ? kGivenAlpha : static_cast<std::size_t>(recipe.values.alpha), kAlphaKinds);
+  json["alpha_kind"] = spell(recipe.values.alpha, kAlphaKinds);
+  json["alpha_given"] = step.alpha.has_value();
   json["seed"] = recipe.values.seed;
   json["relation"] = spell(recipe.relation, kRelations);
   json["edits"] = Json::array();
@@ -59,14 +59,13 @@ const Json& list_of(const Json& json, std::string_view what, std::size_t least, 
 
 Step read_step(const Json& json) {
   const Call settings = read_settings(json);
-  const auto alpha_kind = read_name<std::size_t>(json.at("alpha_kind"), kAlphaKinds);
+
   const auto seed = static_cast<std::uint64_t>(read_number(json, "seed", 0, std::numeric_limits<std::int64_t>::max()));
   const ValueRecipe values{read_name<Pattern>(json.at("pattern"), kPatternNames),
-                           static_cast<AlphaKind>(alpha_kind == kGivenAlpha ? 0 : alpha_kind), settings.problem.output,
-                           seed};
+                           read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds), settings.problem.output, seed};
   Step step{{settings.problem.shape, values, settings.placement, settings.launch,
              read_name<Relation>(json.at("relation"), kRelations)}};
-  if (alpha_kind == kGivenAlpha) step.alpha = settings.problem.alpha;
+  if (json.at("alpha_given").get<bool>()) step.alpha = settings.problem.alpha;
   for (const Json& edit : list_of(json.at("edits"), "edits", 0, kMostEdits)) {
     step.edits.push_back({read_name<Role>(edit.at("tensor"), kTensors),
                           static_cast<std::uint8_t>(read_number(edit, "byte", 0, 255)), read_stretch(edit.at("rows")),

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t kMostBehaviours = 1 << 13;
 constexpr std::size_t kMostNovel = 512;
+constexpr int kTurns = 24;
 constexpr std::size_t kMostSaved = 2048;
 
 }  // namespace
@@ -48,13 +49,23 @@ std::vector<Mark> Pool::add(const Input& input, const Marks& marks, const std::v
   }
   if (passed && fresh.size() > fresh_behaviours) {
     if (novel_.size() < kMostNovel) novel_.emplace_back();
-    novel_[novel_count_++ % kMostNovel] = kept();
+    const std::size_t slot = novel_count_++ % kMostNovel;
+    if (novel_[slot].turns == 0) untired_.push_back(slot);
+    novel_[slot] = {kept(), kTurns};
   }
   return fresh;
 }
 
+std::shared_ptr<const Entry> Pool::choose_novel() {
+  if (untired_.empty()) return nullptr;
+  std::swap(untired_[rng_.below(std::ssize(untired_))], untired_.back());
+  Novel& novel = novel_[untired_.back()];
+  if (--novel.turns == 0) untired_.pop_back();
+  return novel.entry;
+}
+
 std::shared_ptr<const Entry> Pool::choose() {
-  if (behaviours_.empty() || rng_.one_in(5)) return novel_.empty() ? nullptr : rng_.pick(novel_);
+  if (behaviours_.empty() || rng_.one_in(5)) return choose_novel();
   Behaviour* rarest = nullptr;
   for (int draws = 1 << rng_.between(1, 6); draws > 0; --draws) {
     Behaviour& other = behaviours_[rng_.below(std::ssize(behaviours_))];
@@ -89,7 +100,7 @@ std::vector<Input> Pool::inputs() const {
     if (inputs.size() < kMostSaved && taken.insert(entry).second) inputs.push_back(entry->input);
   };
   for (const auto& [visits, index] : by_rarity) take(behaviours_[index].champion.get());
-  for (const auto& entry : novel_) take(entry.get());
+  for (const Novel& novel : novel_) take(novel.entry.get());
   return inputs;
 }
 

@@ -54,12 +54,21 @@ class Pool {
     std::shared_ptr<const Entry> champion;
   };
 
+  // Its turns run out, or the same few would be mutated for ever once nothing new comes.
+  struct Novel {
+    std::shared_ptr<const Entry> entry;
+    int turns = 0;
+  };
+
+  std::shared_ptr<const Entry> choose_novel();
+
   Rng rng_;
   MarkSet seen_;
   std::vector<Behaviour> behaviours_;
   std::unordered_map<Mark, std::size_t> index_of_;
-  std::vector<std::shared_ptr<const Entry>> novel_;  // The latest that had a new trait.
+  std::vector<Novel> novel_;  // The latest that had a new trait.
   std::size_t novel_count_ = 0;
+  std::vector<std::size_t> untired_;  // Indices into it.
 };
 
 }  // namespace fp4check::fuzz

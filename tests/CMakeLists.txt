@@ -27,11 +27,12 @@ add_library(fp4check_test_support STATIC support/kernels.cpp)
 target_link_libraries(fp4check_test_support PUBLIC fp4check_properties)
 add_dependencies(fp4check_test_support fp4check_worker fp4check_kernels fp4check_planted)
 
-foreach(folder IN ITEMS faults harness kernels properties reference score toolchain)
+foreach(folder IN ITEMS faults fuzz harness kernels properties reference score toolchain)
   add_subdirectory(${folder})
 endforeach()
 
 fp4check_add_pytest(cli/command_test.py)
+fp4check_add_pytest(cli/fuzz_test.py)
 fp4check_add_pytest(cli/submission_test.py)
 if(FP4CHECK_HAS_CUDA)
   fp4check_add_pytest(toolchain/python_toolchain_test.py)

@@ -40,9 +40,10 @@ function(fp4check_add_fuzzer name)
   set_property(TARGET fp4check_fuzzers APPEND PROPERTY FUZZER_NAMES ${name})
 endfunction()
 
-fp4check_add_fuzzer(case_file harness/case_file.cpp)
+fp4check_add_fuzzer(case_file harness/case_file.cpp harness/stored_json.cpp)
 fp4check_add_fuzzer(compiler_words harness/toolchain/architecture_flags.cpp harness/toolchain/words.cpp)
 fp4check_add_fuzzer(contract harness/contract.cpp harness/contract_toml.cpp)
+fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
 fp4check_add_fuzzer(gemv
   reference/fast_gemv.cpp reference/formats.cpp reference/plain_gemv.cpp reference/problem.cpp
   reference/row_kernels.cpp)
@@ -51,6 +52,7 @@ fp4check_add_fuzzer(ptx_lowering
   harness/toolchain/ptx_arithmetic.cpp harness/toolchain/ptx_conversions.cpp harness/toolchain/ptx_instruction.cpp
   harness/toolchain/ptx_lowering.cpp harness/toolchain/ptx_memory.cpp)
 fp4check_add_fuzzer(safetensors reference/files.cpp reference/safetensors.cpp)
+fp4check_add_fuzzer(sanitizer_output harness/sanitizer.cpp harness/toolchain/subprocess.cpp)
 fp4check_add_fuzzer(text harness/shape_text.cpp harness/text.cpp)
 
 if(FP4CHECK_FUZZERS)
