@@ -15,7 +15,6 @@ using Size = std::int64_t;
 
 // Inputs are drawn a fixed number ahead of the one that runs, so that the threads' timing changes nothing.
 constexpr std::size_t kBatch = 32;
-constexpr std::size_t kLead = 2 * kBatch;
 constexpr std::size_t kMostPaths = 32;
 
 Budget budget_for(const Lab& lab) {
@@ -25,7 +24,7 @@ Budget budget_for(const Lab& lab) {
   };
   const Size smallest = cost(Dimensions(contract).snap({}));
   if (lab.sanitizer()) return {std::max<Size>(1 << 14, 4 * smallest), std::max(kMostSanitizedElements, 16 * smallest)};
-  const Size unit = std::max<Size>(lab.on_gpu() ? 1 << 16 : 1 << 12, 4 * smallest);
+  const Size unit = std::max<Size>(lab.on_gpu() ? 1 << 14 : 1 << 12, 4 * smallest);
   Size most = std::max<Size>(lab.on_gpu() ? 1 << 27 : 1 << 24, 16 * unit);
   for (const Shape& shape : contract.shapes) most = std::max(most, cost(shape) * 9 / 4);
   return {unit, most};
@@ -49,7 +48,7 @@ class Hunt {
     replay();
     choose_first_inputs();
     while (!is_over()) {
-      while (ahead_.size() < kLead) order_batch();
+      while (ahead_.size() < (lab_.on_gpu() ? 16 : 2) * kBatch) order_batch();
       const Input input = std::move(ahead_.front());
       ahead_.pop_front();
       for (PreparedCase& prepared : prefetcher_.next()) {
@@ -99,7 +98,7 @@ class Hunt {
   // A few small ones find the broad faults cheaply. Then come the last run's, and the shapes where paths hide.
   void choose_first_inputs() {
     const Contract& contract = lab_.contract();
-    for (std::size_t i = 0; i < kLead; ++i) first_.push_back(mutator_.fresh());
+    for (std::size_t i = 0; i < 2 * kBatch; ++i) first_.push_back(mutator_.fresh());
     for (const Input& input : options_.earlier.inputs) {
       if (is_inside(input, contract) && cost_of(input) <= budget_.most()) first_.push_back(mutator_.adopt(input));
     }
@@ -182,7 +181,7 @@ class Hunt {
     const Recipe& last = input.steps.back().recipe;
     if (!options_.guided || !side || side->kernels.empty() || paths_.size() == kMostPaths) return;
     if (last.relation != Relation::kNone || last.shape != side->shape || !paths_.insert(side->kernels).second) return;
-    const Size most = std::min(budget_.most(), std::max(1024 * budget_.unit(), cost_of(input) * 9 / 4));
+    const Size most = std::min(budget_.most(), std::max(256 * budget_.unit(), cost_of(input) * 9 / 4));
     const auto probe = [&](const Shape& shape) -> std::optional<std::vector<std::string>> {
       Input other{{input.steps.back()}};
       Recipe& recipe = other.steps.front().recipe;

@@ -58,12 +58,14 @@ std::vector<Case> make_cases(const Input& input, const Contract& contract) {
 
 std::int64_t cost_of(const Input& input) {
   constexpr std::int64_t kCostOfARow = 32;
-  constexpr std::int64_t kCostOfAPage = 1 << 14;
+  constexpr std::int64_t kCostOfAPage = 1 << 17;  // Mapped and unmapped for one call.
+  constexpr std::int64_t kCostOfAWait = 1 << 18;
   std::int64_t cost = 0;
   for (const Step& step : input.steps) {
     const Shape& shape = step.recipe.shape;
     const Placement& placement = step.recipe.placement;
     cost += (shape.m + 1 + placement.b_rows / 8) * (shape.k + kCostOfARow) * shape.l;
+    if (step.recipe.launch == Launch::kLateInputs || step.recipe.launch == Launch::kGraph) cost += kCostOfAWait;
     for (const Role role : kRoles) {
       const TensorPlacement& tensor = placement[role];
       const Extents extents = extents_of(role, shape, step.recipe.values.output, placement.b_rows);

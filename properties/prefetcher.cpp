@@ -3,7 +3,7 @@
 namespace fp4check {
 namespace {
 
-constexpr std::size_t kMostAhead = 128;
+constexpr std::size_t kMostAhead = 512;
 constexpr int kMostThreads = 8;
 
 std::int64_t weight_of(const Recipe& recipe) {

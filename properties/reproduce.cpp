@@ -15,6 +15,7 @@ class Reproducer {
       Trial trial = lab_.run(prepared, 1, lap == 0 ? isolation : Isolation::kNone);
       if (!trial.failed()) continue;
       if (lap == 0 && isolation == fresh_) return classify(prepared, std::move(trial));
+      if (lap == 1 && follows_shared_memory(prepared)) return Failure{{alone_.calls, 2}, std::move(trial)};
       return by_chance(std::move(trial), lap + 1);
     }
     return std::nullopt;
@@ -35,6 +36,18 @@ class Reproducer {
   }
 
  private:
+  // A kernel's first launch loads its code, which wipes the poison from shared memory. So it may take a second.
+  bool follows_shared_memory(std::span<const PreparedCall> prepared) {
+    Call clean = alone_.calls.front();
+    if (std::exchange(clean.placement.shared_memory, Poison::kZero) == Poison::kZero) return false;
+    const std::array cleaned{lab_.prepare(clean, usable_cores())};
+    for (int run = 0; run < 6; ++run) {
+      if (!lab_.run(prepared, 1, Isolation::kNone).failed() || lab_.run(cleaned, 1, Isolation::kNone).failed())
+        return false;
+    }
+    return true;
+  }
+
   Failure by_chance(Trial trial, std::int64_t laps_taken) const {
     constexpr std::int64_t kMargin = 16;
     return {{alone_.calls, kMargin * laps_taken}, std::move(trial), Dependence::kChance};

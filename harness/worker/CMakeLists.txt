@@ -1,5 +1,5 @@
 add_library(fp4check_worker_library SHARED
-  guarded_memory.cpp host_device.cpp host_timer.cpp launcher_loop.cpp serve.cpp tracing.cpp)
+  guarded_memory.cpp host_device.cpp host_timer.cpp launcher_loop.cpp serve.cpp)
 target_link_libraries(fp4check_worker_library PRIVATE fp4check_protocol)
 # Its CUDA runtime must stay hidden from the kernel's own, and from PyTorch's.
 target_link_options(fp4check_worker_library PRIVATE LINKER:--exclude-libs,ALL)
@@ -19,6 +19,7 @@ else()
   target_sources(fp4check_worker_library PRIVATE no_cuda_device.cpp)
 endif()
 
-add_executable(fp4check_worker native_main.cpp)
+add_executable(fp4check_worker code_trace.cpp native_main.cpp)
 target_link_libraries(fp4check_worker PRIVATE fp4check_options fp4check_worker_library ${CMAKE_DL_LIBS})
+target_link_options(fp4check_worker PRIVATE LINKER:--export-dynamic-symbol=__sanitizer_cov_*)
 set_target_properties(fp4check_worker PROPERTIES OUTPUT_NAME worker RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})

@@ -41,7 +41,10 @@ void CUPTIAPI on_call(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_Callb
   for (const LaunchCall& known : kLaunchCalls) {
     if (known.id != id) continue;
     const bool is_named = known.size != no_size && call->symbolName != nullptr;
-    trace_launch(is_named ? call->symbolName : call->functionName, known.size(call->functionParams));
+    protocol::LaunchRecord record{.size = known.size(call->functionParams)};
+    std::string_view(is_named ? call->symbolName : call->functionName)
+        .copy(record.symbol.data(), record.symbol.size() - 1);
+    add_to_trace(&protocol::TraceBuffer::launch_count, &protocol::TraceBuffer::launches, record);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "harness/protocol.hpp"
+#include "harness/worker/code_trace.hpp"
 #include "harness/worker/worker.hpp"
 
 namespace {
@@ -27,7 +28,6 @@ int load() {
     fp4check_worker_explain("it does not export fp4check_gemv; include <fp4check/kernel.h> and define that function");
     return fp4check::worker::kBadKernel;
   }
-  fp4check_worker_code_origin(reinterpret_cast<const void*>(gemv));
   const auto contract = reinterpret_cast<decltype(&fp4check_contract)>(dlsym(library, "fp4check_contract"));
   if (const char* text = contract == nullptr ? nullptr : contract()) {
     fp4check_worker_note(static_cast<int>(fp4check::protocol::Note::kContract), text);
@@ -36,6 +36,7 @@ int load() {
 }
 
 int call(const fp4check_gemv_args* args, const Extras* /*extras*/) {
+  fp4check::worker::begin_code_trace(reinterpret_cast<const void*>(gemv));
   try {
     return gemv(args);
   } catch (const std::exception& error) {

@@ -25,6 +25,7 @@ using protocol::Reply;
 // The signal handler and the C interface have no other way to these.
 int reply_socket = -1;
 std::string explanation;
+std::atomic<protocol::TraceBuffer*> open_trace = nullptr;
 struct Placed {
   Address base = 0;
   std::int64_t size = 0;
@@ -112,9 +113,10 @@ class Caller {
       const Shape& shape = request.shape;
       const fp4check_gemv_args args{sizeof args, shape.m, shape.k, shape.l, a, b, sfa, sfb, c, request.alpha, stream};
       const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0};
-      std::optional<Tracing> tracing;
-      if (request.traced) tracing.emplace(*trace_);
-      return hooks_.gemv(&args, &extras);
+      open_trace = request.traced ? trace_ : nullptr;
+      const int status = hooks_.gemv(&args, &extras);
+      open_trace = nullptr;
+      return status;
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
     const std::int64_t c_bytes = c.back().position + c.back().size - c.front().position;
@@ -235,3 +237,7 @@ void fp4check_worker_note(int note, const char* text) {
 void fp4check_worker_building(int started) {
   fp4check::worker::send({.event = started != 0 ? Event::kBuilding : Event::kBuilt});
 }
+
+void* fp4check_worker_trace() { return fp4check::worker::open_trace; }
+
+void fp4check_worker_end_trace() { fp4check::worker::open_trace = nullptr; }

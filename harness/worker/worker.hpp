@@ -40,8 +40,8 @@ extern "C" {
 [[gnu::visibility("default")]] void fp4check_worker_explain(const char* text);
 [[gnu::visibility("default")]] void fp4check_worker_note(int note, const char* text);
 [[gnu::visibility("default")]] void fp4check_worker_building(int started);
-// Any address in the kernel's library. Places in its code are counted from there.
-[[gnu::visibility("default")]] void fp4check_worker_code_origin(const void* address);
+// The protocol::TraceBuffer of a traced call, else null.
+[[gnu::visibility("default")]] void* fp4check_worker_trace();
 // What follows in this call is the adapter's work, not the kernel's.
 [[gnu::visibility("default")]] void fp4check_worker_end_trace();
 }

@@ -27,8 +27,12 @@ bool reads_unwritten_shared_memory(const Scene& scene, const Call& call) {
     return scene.lab.observe(make_image(poisoned, scene.lab.protocol())).outputs;
   };
   const std::vector<OutputBits> with_zeros = outputs_with(Poison::kZero);
-  const bool differs = outputs_with(Poison::kNan) != with_zeros || outputs_with(Poison::kLarge) != with_zeros;
-  return differs && outputs_with(Poison::kZero) == with_zeros;
+  // More than once, or a race could look the same.
+  for (int round = 0; round < (scene.failure.dependence == Dependence::kNone ? 1 : 6); ++round) {
+    const bool differs = outputs_with(Poison::kNan) != with_zeros || outputs_with(Poison::kLarge) != with_zeros;
+    if (!differs || outputs_with(Poison::kZero) != with_zeros) return false;
+  }
+  return true;
 }
 
 Diagnosis explain_shared_memory(const Scene& scene, Call call) {
@@ -91,7 +95,11 @@ Diagnosis diagnose(const Scene& scene) {
   // A plain launch was tried while shrinking, so one that is left is needed. Such races often come and go.
   const bool needs_launch = failure.call().launch == Launch::kLateInputs || failure.call().launch == Launch::kGraph;
   if (needs_launch && !is_fatal(symptom)) return diagnosis::explain_launch(scene);
-  if (failure.dependence != Dependence::kNone) return diagnosis::explain_dependence(scene);
+  if (failure.dependence != Dependence::kNone) {
+    if (symptom == Symptom::kWrongOutput && diagnosis::reads_unwritten_shared_memory(scene, failure.call()))
+      return diagnosis::explain_shared_memory(scene, failure.call());
+    return diagnosis::explain_dependence(scene);
+  }
   if (symptom != Symptom::kWrongOutput) return diagnosis::explain_ending(scene);
   return diagnosis::explain_wrong_output(scene, failure.call(), failure.trial);
 }

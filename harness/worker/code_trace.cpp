@@ -1,27 +1,25 @@
-// Also holds the functions that code built with -fsanitize-coverage=trace-pc,trace-cmp calls. They run in a kernel's
-// innermost loops, so all but the first visit of a place costs one look-up.
-#include "harness/worker/tracing.hpp"
+// The functions that code built with -fsanitize-coverage=trace-pc,trace-cmp calls. They run in a kernel's innermost
+// loops, so all but the first visit of a place costs one look-up. Only in an executable is a thread's variable so
+// cheap.
+#include "harness/worker/code_trace.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <string_view>
 
-#include "harness/worker/worker.hpp"
+#include "harness/worker/tracing.hpp"
 
 namespace fp4check::worker {
 namespace {
 
 constexpr int kTableBits = 16;
 
-std::atomic<protocol::TraceBuffer*> buffer_now = nullptr;
 std::uintptr_t code_origin = 0;
 std::uint32_t call_number = 0;
 std::array<std::uint32_t, 1 << kTableBits> last_visits;
 
 // The outcomes so far in this block. Compilers join `a && b && c` into one block, and then only this tells the ways
 // apart.
-[[gnu::tls_model("initial-exec")]] thread_local std::uint32_t outcomes = 0;
+thread_local std::uint32_t outcomes = 0;
 
 enum Outcome : std::uint8_t { kEqual = 1, kLess, kGreater };
 
@@ -40,24 +38,15 @@ bool is_first_visit(std::uint32_t place) {
   return true;
 }
 
-template <typename Item, std::size_t kSize>
-void append(std::uint32_t protocol::TraceBuffer::* count, std::array<Item, kSize> protocol::TraceBuffer::* items,
-            const Item& item) {
-  protocol::TraceBuffer* buffer = buffer_now.load();
-  if (buffer == nullptr) return;
-  const std::uint32_t index = std::atomic_ref(buffer->*count)++;
-  if (index < kSize) (buffer->*items)[index] = item;
-}
-
 [[gnu::noinline]] void add_place(std::uint32_t place) {
-  append(&protocol::TraceBuffer::place_count, &protocol::TraceBuffer::places, place);
+  add_to_trace(&protocol::TraceBuffer::place_count, &protocol::TraceBuffer::places, place);
 }
 
 [[gnu::noinline]] void add_comparison(const Comparison& comparison) {
   constexpr double kLargest = 0x1p40;  // Past this they are addresses, which differ from run to run.
   if (comparison.have != comparison.want && std::abs(comparison.have) < kLargest &&
       std::abs(comparison.want) < kLargest)
-    append(&protocol::TraceBuffer::comparison_count, &protocol::TraceBuffer::comparisons, comparison);
+    add_to_trace(&protocol::TraceBuffer::comparison_count, &protocol::TraceBuffer::comparisons, comparison);
 }
 
 // The outcome is taken unsigned, as in the range checks that compilers make, and the distance signed.
@@ -84,32 +73,18 @@ void trace_switch(const void* address, std::uint64_t value, const std::uint64_t*
 
 }  // namespace
 
-Tracing::Tracing(protocol::TraceBuffer& buffer) {
+void begin_code_trace(const void* origin) {
+  code_origin = reinterpret_cast<std::uintptr_t>(origin);
   ++call_number;
   outcomes = 0;
-  buffer_now = &buffer;
-}
-
-Tracing::~Tracing() { buffer_now = nullptr; }
-
-void trace_launch(const char* symbol, const LaunchSize& size) {
-  protocol::LaunchRecord record{.size = size};
-  std::string_view(symbol).copy(record.symbol.data(), record.symbol.size() - 1);
-  append(&protocol::TraceBuffer::launch_count, &protocol::TraceBuffer::launches, record);
 }
 
 }  // namespace fp4check::worker
 
-void fp4check_worker_code_origin(const void* address) {
-  fp4check::worker::code_origin = reinterpret_cast<std::uintptr_t>(address);
-}
-
-void fp4check_worker_end_trace() { fp4check::worker::buffer_now = nullptr; }
-
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, bugprone-macro-parentheses): their names.
-#define FP4CHECK_TRACE_COMPARISON(name, Number, Signed)                                                   \
-  extern "C" [[gnu::visibility("default")]] void __sanitizer_cov_trace_##name(Number want, Number have) { \
-    fp4check::worker::trace_comparison<Signed>(__builtin_return_address(0), have, want);                  \
+#define FP4CHECK_TRACE_COMPARISON(name, Number, Signed)                                  \
+  extern "C" void __sanitizer_cov_trace_##name(Number want, Number have) {               \
+    fp4check::worker::trace_comparison<Signed>(__builtin_return_address(0), have, want); \
   }
 
 FP4CHECK_TRACE_COMPARISON(cmp1, std::uint8_t, std::uint8_t)
@@ -123,11 +98,11 @@ FP4CHECK_TRACE_COMPARISON(const_cmp8, std::uint64_t, std::int64_t)
 FP4CHECK_TRACE_COMPARISON(cmpf, float, float)
 FP4CHECK_TRACE_COMPARISON(cmpd, double, double)
 
-extern "C" [[gnu::visibility("default")]] void __sanitizer_cov_trace_switch(std::uint64_t value, std::uint64_t* cases) {
+extern "C" void __sanitizer_cov_trace_switch(std::uint64_t value, std::uint64_t* cases) {
   fp4check::worker::trace_switch(__builtin_return_address(0), value, cases);
 }
 
-extern "C" [[gnu::visibility("default")]] void __sanitizer_cov_trace_pc() {
+extern "C" void __sanitizer_cov_trace_pc() {
   using namespace fp4check::worker;
   outcomes = 0;
   const std::uint32_t site = site_of(__builtin_return_address(0));

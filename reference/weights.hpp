@@ -1,0 +1,49 @@
+// A model's matrices, from safetensors or .npy files. Every failure is an InputError that names the file, the tensor
+// and the cause. docs/weights.md lists what is understood.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "reference/layout.hpp"
+#include "reference/quantiser.hpp"
+
+namespace fp4check {
+
+enum class GlobalScale : std::uint8_t { kMultiplies, kDivides };
+
+constexpr std::string_view name_of(GlobalScale use) {
+  return use == GlobalScale::kMultiplies ? "multiplies" : "divides";
+}
+
+struct WeightOptions {
+  std::string pattern;                      // --tensor: a shell pattern for the names. Empty takes all.
+  bool transposed = false;                  // --transpose: float matrices are stored [K, M].
+  std::optional<GlobalScale> global_scale;  // --global-scale: where names do not tell.
+  std::optional<Tiling> scales;             // --scales: how stored block scales lie, where shapes do not tell.
+};
+
+struct Layer {
+  std::int64_t k = 0;
+  Quantised matrix;  // One batch. Its global scale multiplies.
+  // Fills in K values of a row as they were before quantising. Empty for a checkpoint in NVFP4.
+  std::function<void(std::int64_t row, std::span<float> values)> original_row;
+};
+
+struct StoredLayer {
+  std::string name;
+  std::int64_t m = 0, k = 0;
+  std::function<Layer()> load;  // Reads this tensor alone.
+};
+
+// Reads and checks the headers and the stored scales, and no values. In natural order of names, and never empty.
+[[nodiscard]] std::vector<StoredLayer> open_weights(const std::filesystem::path& path, const WeightOptions& options);
+
+// For --vector: rows of equal length, from a .npy or safetensors file that holds one float tensor.
+[[nodiscard]] std::vector<std::vector<float>> load_vectors(const std::filesystem::path& path);
+
+}  // namespace fp4check
