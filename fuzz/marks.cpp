@@ -104,8 +104,10 @@ Marks marks_of(const Call& call, Pattern pattern, const PreparedCall& prepared, 
   marks.traits.reserve(traits.size() * (traits.size() + 1) / 2 + 3);
   marks.traits.push_back(mixed(Kind::kTrait, path, 'K', shape.k % 512));
   marks.traits.push_back(mixed(Kind::kTrait, path, 'M', shape.m % 256));
+  // A special path mostly asks for some size along every axis at once.
+  const Mark region = mixed(path, magnitude(shape.m) / 2, magnitude(shape.k) / 2, magnitude(shape.l - 1));
   for (std::size_t i = 0; i < traits.size(); ++i) {
-    marks.traits.push_back(mixed(path, traits[i]));
+    marks.traits.push_back(mixed(region, traits[i]));
     for (std::size_t j = 0; j < i; ++j) marks.traits.push_back(traits[i] + traits[j]);
   }
   return marks;

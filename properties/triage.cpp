@@ -102,7 +102,7 @@ Failure Triage::minimise(Failure failure, double seconds, Isolation fresh) {
   if (failure.dependence == Dependence::kUnknown) return failure;
   if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
   if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
-  Failure small = shrink(lab_, failure, features_, known_, Deadline(stretched(seconds, failure)));
+  Failure small = shrink(lab_, failure, features_, known_, Deadline(seconds));
   if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
   if (small.dependence == Dependence::kChance) {
