@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "cli/json.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/output.hpp"
 #include "harness/text.hpp"
@@ -11,8 +11,6 @@
 
 namespace fp4check::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr double kMicro = 1e6;
 
@@ -85,10 +83,10 @@ std::string to_table(const KernelTimes& times) {
 }
 
 Json to_json(const Measurement& one) {
-  Json json{{"shape", {{"m", one.shape.m}, {"k", one.shape.k}, {"l", one.shape.l}}},
+  Json json{{"shape", shape_json(one.shape)},
             {"scales", name_of(one.scales)},
             {"wrong", one.wrong},
-            {"reason", one.remark.empty() ? Json() : Json(one.remark)}};
+            {"reason", text_or_null(one.remark)}};
   if (!one.kernel) return json;
   json.update({{"median_us", one.kernel->median * kMicro},
                {"p10_us", one.kernel->low * kMicro},
@@ -100,10 +98,10 @@ Json to_json(const Measurement& one) {
 }
 
 std::string to_json(const std::vector<KernelTimes>& all, const Options& options) {
-  Json json{{"format", 1},
+  Json json{{"format", kReportFormat},
             {"version", FP4CHECK_VERSION},
             {"seed", options.seed},
-            {"runs", static_cast<int>(options.runs)},
+            {"runs", options.runs},
             {"kernels", Json::array()}};
   for (const KernelTimes& times : all) {
     Json timings = Json::array();
@@ -112,10 +110,10 @@ std::string to_json(const std::vector<KernelTimes>& all, const Options& options)
                                {"device", name_of(times.device)},
                                {"device_name", device_name(times.device)},
                                {"lowered", times.lowered},
-                               {"reason", times.why_not_run.empty() ? Json() : Json(times.why_not_run)},
+                               {"reason", text_or_null(times.why_not_run)},
                                {"timings", timings}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return report_text(json);
 }
 
 }  // namespace

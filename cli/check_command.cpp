@@ -3,7 +3,9 @@
 
 #include "cli/examine.hpp"
 #include "cli/output.hpp"
+#include "cli/real_data.hpp"
 #include "reference/errors.hpp"
+#include "studies/feeding.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -13,6 +15,15 @@ std::vector<fuzz::StoredFinding> saved_findings(const Options& options) {
   if (!std::filesystem::is_directory(*options.corpus))
     throw InputError(fmt::format("--corpus {}: there is no such folder", *options.corpus));
   return fuzz::Corpus(*options.corpus).findings();
+}
+
+std::vector<Case> layer_cases(const Setting& layer, KernelReport& report) {
+  std::vector<Case> cases;
+  for (const Sample& sample : layer.make()) {
+    if (std::optional<Fed> fed = feed(sample.problem, *report.contract)) cases.push_back({{plain_call(std::move(fed->problem), *report.contract)}});
+  }
+  ++(cases.empty() ? report.layers_left_out : report.layers);
+  return cases;
 }
 
 std::vector<std::string> runnable_built_ins(const Options& options) {
@@ -37,6 +48,7 @@ std::vector<std::string> runnable_built_ins(const Options& options) {
 ExitStatus run_check(const Options& options) {
   require_sound_options(options);
   const std::vector<fuzz::StoredFinding> corpus = saved_findings(options);
+  const RealData data(options);
   std::vector<KernelReport> reports;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
     const auto open = [&](StatusLine& status) { return open_kernel(name, options, status); };
@@ -50,6 +62,12 @@ ExitStatus run_check(const Options& options) {
       };
       CheckOptions wanted{options.seed, options.shapes, options.fail_fast, progress};
       for (const fuzz::StoredFinding* finding : runnable_findings(corpus, report)) wanted.saved.push_back(finding->saved.calls);
+      for (const Setting& layer : data.layers()) {
+        wanted.given.emplace_back([&] {
+          status.show(layer.point.setting);
+          return layer_cases(layer, report);
+        });
+      }
       report.result = check(lab, wanted);
     };
     KernelReport& report = reports.emplace_back(examine(name, options, open, run));

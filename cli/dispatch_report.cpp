@@ -29,10 +29,6 @@ std::string range_text(char name, const SizeRange& range) {
 
 }  // namespace
 
-Json shape_json(const Shape& shape) { return {{"m", shape.m}, {"k", shape.k}, {"l", shape.l}}; }
-
-Shape read_shape(const Json& json) { return {json.at("m").get<std::int64_t>(), json.at("k").get<std::int64_t>(), json.at("l").get<std::int64_t>()}; }
-
 void write_dispatch(const fuzz::Dispatch& dispatch, Json& json) {
   json["launched"] = json["edges"] = Json::array();
   for (const auto& [name, reach] : dispatch.kernels) {

@@ -56,10 +56,10 @@ void add_count(CLI::App& command, const std::string& name, const std::string& he
 
 // One of `choices`, by its name in any letter case.
 template <typename Choices, typename Choice>
-void add_choice(CLI::App& command, const std::string& name, const std::string& help, const Choices& choices, std::optional<Choice>& target) {
+CLI::Option* add_choice(CLI::App& command, const std::string& name, const std::string& help, const Choices& choices, std::optional<Choice>& target) {
   std::vector<std::string_view> names;
   std::ranges::transform(choices, std::back_inserter(names), [](Choice choice) { return name_of(choice); });
-  add_value(command, name, fmt::format("{}", fmt::join(names, "|")), help, [&target, name, names, choices](const std::string& text) {
+  return add_value(command, name, fmt::format("{}", fmt::join(names, "|")), help, [&target, name, names, choices](const std::string& text) {
     const auto found = std::ranges::find(names, to_lower(text));
     if (found == names.end()) {
       throw InputError(fmt::format("{} cannot be '{}'; give {} or {}", name, text, fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
@@ -68,8 +68,8 @@ void add_choice(CLI::App& command, const std::string& name, const std::string& h
   });
 }
 
-void add_path(CLI::App& command, const std::string& name, const std::string& type, const std::string& help, std::optional<std::string>& path) {
-  add_value(command, name, type, help, [&path](const std::string& text) { path = text; });
+CLI::Option* add_path(CLI::App& command, const std::string& name, const std::string& type, const std::string& help, std::optional<std::string>& path) {
+  return add_value(command, name, type, help, [&path](const std::string& text) { path = text; });
 }
 
 void add_kernel_flags(CLI::App& command, Options& options) {
@@ -118,6 +118,29 @@ void add_shapes(CLI::App& command, Options& options, const std::string& help) {
                [&](const std::string& text) { options.shapes.push_back(parse_shape(text, "--shape")); });
 }
 
+void add_weight_flags(CLI::App& command, Options& options) {
+  CLI::Option* weights = add_path(command, "--weights", "PATH", "Also try a model's matrices: a safetensors or .npy file, or a model's folder", options.weights);
+  add_path(command, "--tensor", "PATTERN", "Only the tensors with such names, as in '*.mlp.*'", options.tensor_pattern)->needs(weights);
+  add_path(command, "--vector", "FILE", "What to multiply them by (default: Gaussian values)", options.vector_path)->needs(weights);
+  command.add_flag("--transpose", options.transposed, "The matrices are stored with K first")->needs(weights);
+  add_choice(command, "--global-scale", "How an NVFP4 checkpoint's global scale acts, where its names do not tell",
+             std::array{GlobalScale::kMultiplies, GlobalScale::kDivides}, options.global_scale)->needs(weights);
+  add_choice(command, "--scales", "How its block scales are stored, where their shape does not tell", Contract().scale_layouts, options.scales)->needs(weights);
+}
+
+CLI::App* add_study(CLI::App& app, Options& options) {
+  CLI::App* study = app.add_subcommand("study", "Show where kernels lose digits, beside models of the usual ways to add");
+  study->add_option("KERNEL", options.kernels, std::string(kKernelHelp) + " (default: the models alone)");
+  add_kernel_flags(*study, options);
+  add_seed(*study, options);
+  add_weight_flags(*study, options);
+  add_json(*study, options);
+  add_path(*study, "--csv", "FILE", "Also write every figure as CSV", options.csv_path);
+  add_path(*study, "--html", "FILE", "Also write a page with plots", options.html_path);
+  study->footer("Example: fp4check study exact my_kernel.cu --weights model.safetensors --html study.html");
+  return study;
+}
+
 CLI::App* add_bench(CLI::App& app, Options& options) {
   CLI::App* bench = app.add_subcommand("bench", "Time kernels against one that only reads the same bytes");
   bench->add_option("KERNEL", options.kernels, kKernelHelp)->required();
@@ -138,6 +161,7 @@ CLI::App* add_check(CLI::App& app, Options& options) {
   add_seed(*check, options);
   add_shapes(*check, options, "Try this shape alone; may be repeated");
     add_path(*check, "--corpus", "DIR", "First replay the findings that are saved there", options.corpus);
+  add_weight_flags(*check, options);
   add_finding_flags(*check, options);
 add_report_flags(*check, options);
   check->footer("Example: fp4check check my_kernel.cu --json report.json");
@@ -214,7 +238,7 @@ Subcommand parse_flags(int argc, char** argv, Options& options) {
       "Example: fp4check check examples/buggy_kernel.cpp");
   const std::vector<std::pair<const CLI::App*, Subcommand>> commands{
       {add_check(app, options), run_check}, {add_replay(app, options), run_replay}, {add_infer(app, options), run_infer},
-      {add_fuzz(app, options), run_fuzz}, {add_merge(app, options), run_merge}, {add_bench(app, options), run_bench}, {add_list(app), run_list}};
+      {add_fuzz(app, options), run_fuzz}, {add_merge(app, options), run_merge}, {add_study(app, options), run_study}, {add_bench(app, options), run_bench}, {add_list(app), run_list}};
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

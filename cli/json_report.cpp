@@ -5,8 +5,6 @@
 namespace fp4check::cli {
 namespace {
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json finding_json(const Finding& finding, const SavedFinding& saved) {
   return {{"property", finding.property},     {"in_contract", finding.in_contract()},
           {"diagnosis", finding.diagnosis},   {"shape", shape_json(finding.failure.call().problem.shape)},
@@ -19,11 +17,10 @@ Json kernel_json(const KernelReport& report) {
   Json findings = Json::array();
   for (std::size_t i = 0; i < result.findings.size(); ++i)
     findings.push_back(finding_json(result.findings[i], report.saved[i]));
-  const bool on_gpu = report.device == DeviceKind::kCuda && find_gpu().gpu;
   Json json{{"name", report.name},
           {"device", name_of(report.device)},
           {"device_name", device_name(report.device)},
-          {"driver", on_gpu ? Json(find_gpu().gpu->driver) : Json()},
+          {"driver", text_or_null(driver_name(report.device))},
           {"contract", report.contract ? Json(to_toml(*report.contract)) : Json()},
           {"lowered", report.lowered},
           {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
@@ -34,6 +31,7 @@ Json kernel_json(const KernelReport& report) {
           {"findings", findings}};
   if (result.replayed + report.saved_left_out > 0)
     json["corpus"] = {{"replayed", result.replayed}, {"still_failing", result.still_failing}, {"left_out", report.saved_left_out}};
+  if (report.layers + report.layers_left_out > 0) json["weights"] = {{"layers", report.layers}, {"left_out", report.layers_left_out}};
   if (const std::optional<HuntReport>& hunt = report.hunt) {
     json["fuzz"] = {{"shards", {hunt->shard.index}}, {"shard_count", hunt->shard.count}, {"coverage", hunt->marks}};
     write_dispatch(hunt->dispatch, json["fuzz"]);
@@ -46,7 +44,7 @@ Json kernel_json(const KernelReport& report) {
 std::string to_json(std::span<const KernelReport> reports, std::uint64_t seed) {
   Json json{{"format", kReportFormat}, {"version", FP4CHECK_VERSION}, {"seed", seed}, {"kernels", Json::array()}};
   for (const KernelReport& report : reports) json["kernels"].push_back(kernel_json(report));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return report_text(json);
 }
 
 }  // namespace fp4check::cli

@@ -190,7 +190,7 @@ ExitStatus run_merge(const Options& options) {
     const fuzz::Corpus corpus(*options.corpus);
     print_section(fmt::format("{}: {} saved findings, {} files of inputs\n", printable(*options.corpus), corpus.findings().size(), corpus.input_files().size()), options, report["kernels"].empty());
   }
-  write_json(report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n", options);
+  write_json(report_text(report), options);
   const auto any_is = [&merger](const char* verdict) {
     return std::ranges::any_of(merger.kernels(), [verdict](const Joined& joined) { return joined.json["verdict"] == verdict; });
   };

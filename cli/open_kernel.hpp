@@ -28,5 +28,7 @@ void require_sound_options(const Options& options);
                                      const std::optional<Contract>& fallback = {}, bool prefer_fallback = false);
 
 [[nodiscard]] std::string device_name(DeviceKind device);
+// Empty where there is none.
+[[nodiscard]] std::string driver_name(DeviceKind device);
 
 }  // namespace fp4check::cli

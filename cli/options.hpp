@@ -10,6 +10,7 @@
 #include "harness/contract.hpp"
 #include "harness/kernel_source.hpp"
 #include "properties/check.hpp"
+#include "reference/weights.hpp"
 
 namespace fp4check::cli {
 
@@ -29,9 +30,13 @@ struct Options {
   std::int64_t runs = 21;
   CompileOptions compile;
   std::string out_dir = "fp4check-cases";
-  std::optional<std::string> json_path, junit_path;
+  std::optional<std::string> json_path, junit_path, csv_path, html_path;
   std::optional<std::string> corpus;
   std::optional<Sanitizer> sanitizer;
+
+  std::optional<std::string> weights, tensor_pattern, vector_path;
+  bool transposed = false;
+  std::optional<GlobalScale> global_scale;
 
   // For fuzz and merge.
   std::optional<double> seconds;
@@ -50,6 +55,7 @@ ExitStatus run_replay(const Options& options);
 ExitStatus run_infer(const Options& options);
 ExitStatus run_fuzz(const Options& options);
 ExitStatus run_merge(const Options& options);
+ExitStatus run_study(const Options& options);
 ExitStatus run_bench(const Options& options);
 ExitStatus run_list(const Options& options);
 

@@ -40,6 +40,7 @@ struct KernelReport {
   std::vector<SavedFinding> saved;  // One for each finding.
   std::optional<Sanitizer> sanitizer;
   std::int64_t saved_left_out = 0;  // Cases of the corpus that are outside the contract, or need another sanitizer.
+  std::int64_t layers = 0, layers_left_out = 0;  // Of --weights.
   std::optional<HuntReport> hunt;
 
   Verdict verdict() const {

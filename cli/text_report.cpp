@@ -76,6 +76,8 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
   if (report.hunt) text += hunt_text(*report.hunt, result);
   if (report.sanitizer) text += fmt::format("  under compute-sanitizer's {}, which leaves out large shapes\n", name_of(*report.sanitizer));
   text += corpus_text(report);
+  if (report.layers + report.layers_left_out > 0)
+    text += fmt::format("  with {} of the {} tensors of --weights; any others are past the contract's sizes\n", report.layers, report.layers + report.layers_left_out);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
   if (!report.not_asked.empty())
     text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);

@@ -25,6 +25,13 @@ class Campaign {
     }
   }
 
+  void run_given() {
+    for (const auto& make : options_.given) {
+      if (!ran_to_the_end()) return;
+      for (Case& calls : make()) run(prepare_case(lab_, std::move(calls), triage_.known(), usable_cores()), Isolation::kNewAddresses);
+    }
+  }
+
   void run(const std::vector<Recipe>& plan) {
     std::optional<Prefetcher> prefetcher;
     std::size_t known_then = 0;
@@ -115,6 +122,7 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   Campaign campaign(lab, options);
   try {
     campaign.replay(options.saved);
+    campaign.run_given();
     campaign.run(plan_for(lab, options, inside));
   } catch (const CannotCheck& error) {
     // A path that cannot run here undoes a pass, but not a fault that is already known.

@@ -27,6 +27,7 @@ struct CheckOptions {
   bool fail_fast = false;
   Progress progress;
   std::vector<Case> saved;  // Run first, each in a new process. They must be inside the contract.
+  std::vector<std::function<std::vector<Case>()>> given;  // Made one at a time and run next. So must these.
 };
 
 struct CheckResult {

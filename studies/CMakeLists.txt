@@ -1,4 +1,5 @@
-add_library(fp4check_studies STATIC bench.cpp)
+add_library(fp4check_studies STATIC
+  bench.cpp conclusion.cpp error_tally.cpp feeding.cpp measure.cpp probes.cpp samples.cpp subject.cpp)
 target_link_libraries(fp4check_studies PUBLIC fp4check_properties)
 
 add_executable(reference_speed reference_speed.cpp)

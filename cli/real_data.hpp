@@ -1,0 +1,24 @@
+// What --weights and --vector name.
+#pragma once
+
+#include "cli/options.hpp"
+#include "studies/samples.hpp"
+
+namespace fp4check::cli {
+
+class RealData {
+ public:
+  // Reads the headers now, so that a bad file costs no build.
+  explicit RealData(const Options& options);
+  RealData(const RealData&) = delete;
+  RealData& operator=(const RealData&) = delete;
+
+  // None without --weights.
+  const std::vector<Setting>& layers() const { return layers_; }
+
+ private:
+  std::vector<std::vector<float>> vectors_;
+  std::vector<Setting> layers_;
+};
+
+}  // namespace fp4check::cli

@@ -1,0 +1,79 @@
+#include "studies/feeding.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "harness/machine.hpp"
+#include "properties/placements.hpp"
+#include "properties/resize.hpp"
+#include "properties/shapes.hpp"
+#include "reference/gemv.hpp"
+
+namespace fp4check {
+namespace {
+
+// The standard recipe puts scales near 448, so that sums are huge until alpha brings them back.
+bool needs_small_sums(const Contract& contract) { return !contract.alpha || contract.accumulate == Accumulator::kFp16; }
+
+Problem padded(const Problem& problem, const Shape& shape) {
+  if (shape == problem.shape) return problem;
+  Selection selection = select_all(shape);
+  for (std::int64_t& row : selection.rows) row = std::min(row, problem.shape.m - 1);
+  Problem result = select(problem, selection);
+  std::fill(result.a.row(problem.shape.m, 0), result.a.row(shape.m, 0), 0);
+  return result;
+}
+
+int halvings_to_fit(double value, double most) { return value > most ? static_cast<int>(std::ceil(std::log2(value / most))) : 0; }
+
+// Exact, but for scales that become subnormal.
+void halve(ByteMatrix& scales, int times) {
+  std::array<std::uint8_t, 256> halved{};
+  for (int byte = 0; byte < 256; ++byte)
+    halved[byte] = to_e4m3(static_cast<float>(std::ldexp(decode(E4m3{static_cast<std::uint8_t>(byte)}), -times))).bits;
+  for (std::uint8_t& byte : scales.bytes) byte = halved[byte];
+}
+
+}  // namespace
+
+std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
+  const Shape shape = Dimensions(contract).snap(problem.shape);
+  if (shape.m < problem.shape.m || shape.k < problem.shape.k || !within_limits(shape, contract.b_rows)) return std::nullopt;
+  Fed fed{padded(problem, shape)};
+  const auto excess_of = [&contract](const ByteMatrix& scales) { return halvings_to_fit(decode(E4m3{std::ranges::max(scales.bytes)}), contract.max_scale); };
+  int of_sfa = excess_of(problem.sfa);
+  int of_sfb = excess_of(problem.sfb);
+  if (needs_small_sums(contract)) {
+    const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
+    const auto magnitude = static_cast<double>(std::ranges::max(rows, {}, &RowTerms::magnitude).magnitude);
+    const int wanted = halvings_to_fit(std::ldexp(magnitude, -kTermFractionBits), 0x1p15);
+    while (of_sfa + of_sfb < wanted) ++(of_sfb <= of_sfa ? of_sfb : of_sfa);
+  }
+  if (of_sfa > 0) halve(fed.problem.sfa, of_sfa);
+  if (of_sfb > 0) halve(fed.problem.sfb, of_sfb);
+  fed.problem.alpha = std::ldexp(problem.alpha, of_sfa + of_sfb);
+  // A kernel that folds a small alpha into fp16 scales may lose them, within its contract.
+  if (needs_small_sums(contract)) fed.factor = std::exchange(fed.problem.alpha, 1.0F);
+  return fed;
+}
+
+std::string describe_feeding(const Contract& contract) {
+  std::vector<std::string> parts;
+  if (needs_small_sums(contract)) {
+    parts.push_back(fmt::format("It {}, so the scales were halved until each row's magnitudes sum to 32,768 or less, alpha was 1, and the outputs were scaled back afterwards.",
+                                contract.alpha ? "may add in fp16" : "takes no alpha"));
+  } else if (contract.max_scale < decode(kScaleMax)) {
+    parts.push_back(fmt::format("Scales were halved until none was above {}, and alpha made up for it.", contract.max_scale));
+  }
+  if (contract.m_multiple > 1 || contract.k_multiple > 1)
+    parts.push_back(fmt::format("M and K were padded with zeros to multiples of {} and {}.", contract.m_multiple, contract.k_multiple));
+  return fmt::format("{}", fmt::join(parts, " "));
+}
+
+Call plain_call(Problem problem, const Contract& contract) {
+  if (!contains(contract.outputs, problem.output)) problem.output = contract.outputs.front();
+  return {std::move(problem), plain_placement(contract)};
+}
+
+}  // namespace fp4check

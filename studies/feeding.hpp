@@ -1,0 +1,26 @@
+// Fits a real problem to what a kernel accepts, changing its answers as little as can be.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "harness/call.hpp"
+#include "harness/contract.hpp"
+
+namespace fp4check {
+
+struct Fed {
+  Problem problem;  // Rows and columns of zeros may have been added.
+  double factor = 1;  // Its answers times this are the original's.
+};
+
+// Nothing where the shape is past the contract's limits. For one batch.
+[[nodiscard]] std::optional<Fed> feed(const Problem& problem, const Contract& contract);
+
+// What `feed` does under this contract; empty if nothing.
+[[nodiscard]] std::string describe_feeding(const Contract& contract);
+
+// As an application would lay it out.
+[[nodiscard]] Call plain_call(Problem problem, const Contract& contract);
+
+}  // namespace fp4check

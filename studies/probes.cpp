@@ -1,0 +1,122 @@
+#include "studies/probes.hpp"
+
+#include <cmath>
+
+#include "properties/rng.hpp"
+#include "properties/shapes.hpp"
+#include "studies/samples.hpp"
+
+namespace fp4check {
+namespace {
+
+using Size = std::int64_t;
+
+Problem blank(const Shape& shape, const Contract& contract, OutputType output) {
+  Problem problem(Dimensions(contract).snap(shape));
+  problem.output = output;
+  return problem;
+}
+
+void negate_second_halves(Problem& problem) {
+  for (Size i = 0; i < problem.shape.m; ++i) {
+    for (Size at = problem.a.columns / 2; at < problem.a.columns; ++at) problem.a.row(i, 0)[at] ^= 0x88;
+  }
+}
+
+// Positive terms under scales from 2^-6 to 2, so that sums need more bits than fp32 has, and fit fp16's range.
+Problem positive_terms(Size k, const Contract& contract, std::uint64_t seed) {
+  Rng rng(seed);
+  Problem problem = blank({256, k, 1}, contract, contract.outputs.back());
+  for (ByteMatrix* values : {&problem.a, &problem.b}) {
+    rng.fill(values->bytes);
+    for (std::uint8_t& byte : values->bytes) byte &= 0x77;
+  }
+  const int largest = std::min<int>(0x3F, contract.largest_scale().bits);
+  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
+    for (std::uint8_t& byte : scales->bytes) byte = static_cast<std::uint8_t>(rng.between(std::min(0x08, largest), largest));
+  }
+  return problem;
+}
+
+// From the reference's outputs, over each row's sum of magnitudes.
+struct Drift {
+  double mean = 0, rms = 0;
+};
+
+std::optional<Drift> drift_on(const Subject& subject, const Problem& problem) {
+  const Outputs outputs = subject.compute(problem);
+  if (outputs.bits.empty()) return std::nullopt;
+  const std::vector<RowTerms> rows = fast_row_terms(view_of(problem));
+  Drift drift;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const double error = decode(outputs.bits[i], problem.output) - decode(output_of(rows[i], 1, problem.output), problem.output);
+    const double share = std::ldexp(error, kTermFractionBits) / static_cast<double>(std::max<Size>(rows[i].magnitude, 1));
+    drift.mean += share / static_cast<double>(rows.size());
+    drift.rms += share * share / static_cast<double>(rows.size());
+  }
+  drift.rms = std::sqrt(drift.rms);
+  return drift;
+}
+
+}  // namespace
+
+std::string way_of_adding(const Subject& subject, std::uint64_t seed) {
+  // The running sum climbs and comes back to nearly 0, so even a coarse output shows all that was lost on the way.
+  const auto lost_at = [&](Size k) {
+    Problem problem = positive_terms(k, subject.contract, seed);
+    negate_second_halves(problem);
+    steer_cancellation(problem, HUGE_VAL, seed);
+    return drift_on(subject, problem);
+  };
+  const std::optional<Drift> lost = lost_at(8192);
+  if (!lost) return "unknown";
+  if (lost->rms == 0) return std::string(kExactWay);
+  if (!(lost->rms < 0x1p-5)) return "none: it is wrong";
+  if (lost->rms < 0x1p-13 && lost->mean < -0.7 * lost->rms) return std::string(kTruncatingWay);
+  if (lost->rms < 0x1p-19) return std::string(kFp32Way);
+  // Over these 512 blocks, their own roundings average out to about 2^-15. Those of a running sum do not.
+  return std::string(lost->rms < 0x1p-14 ? kFp16BlocksWay : kFp16Way);
+}
+
+OverflowMap map_overflows(const Subject& subject) {
+  const Contract& contract = subject.contract;
+  OverflowMap map;
+  for (int exponent = -9; exponent <= 8; ++exponent) map.scales.push_back(std::ldexp(1.0, exponent));
+  map.scales.push_back(decode(kScaleMax));
+  const auto side = std::ssize(map.scales);
+  map.cells.assign(side * side, Overflow::kNotTried);
+  for (Size cell = 0; cell < side * side; ++cell) {
+    const double sfa = map.scales[cell / side];
+    const double sfb = map.scales[cell % side];
+    if (std::max(sfa, sfb) > contract.max_scale) continue;
+    // A quarter of any product fits fp16.
+    Problem problem = blank({1, 256, 1}, contract, contract.outputs.front());
+    problem.a.bytes[0] = problem.b.bytes[0] = to_e2m1(0.5F).bits;
+    problem.sfa.bytes[0] = to_e4m3(static_cast<float>(sfa)).bits;
+    problem.sfb.bytes[0] = to_e4m3(static_cast<float>(sfb)).bits;
+    const Outputs outputs = subject.compute(problem);
+    if (outputs.bits.empty()) break;
+    const double got = decode(outputs.bits[0], problem.output);
+    map.cells[cell] = allowances_for(problem, contract.accumulate)[0].accepts(got) ? Overflow::kFine : Overflow::kWrong;
+    if (std::isfinite(got)) continue;
+    map.cells[cell] = Overflow::kOverflows;
+    map.least_product = std::min(map.least_product.value_or(HUGE_VAL), sfa * sfb);
+  }
+  return map;
+}
+
+std::optional<Size> least_overflowing_k(const Subject& subject) {
+  for (Size k = 256; k <= std::min<Size>(subject.contract.max_k, 1 << 17); k *= 2) {
+    Problem problem = blank({1, k, 1}, subject.contract, subject.contract.outputs.back());
+    for (ByteMatrix* values : {&problem.a, &problem.b}) std::ranges::fill(values->bytes, 0x11 * kValueMax.bits);
+    for (ByteMatrix* scales : {&problem.sfa, &problem.sfb})
+      std::ranges::fill(scales->bytes, std::min(to_e4m3(4).bits, subject.contract.largest_scale().bits));
+    negate_second_halves(problem);
+    const Outputs outputs = subject.compute(problem);
+    if (outputs.bits.empty()) break;
+    if (!std::isfinite(decode(outputs.bits[0], problem.output))) return problem.shape.k;
+  }
+  return std::nullopt;
+}
+
+}  // namespace fp4check
