@@ -124,6 +124,13 @@ MappedFile map_file(const fs::path& path) {
           std::shared_ptr<void>(start, [size](void* mapping) { ::munmap(mapping, size); })};
 }
 
+void release_pages(std::span<const std::uint8_t> mapped) {
+  if (mapped.empty()) return;
+  const auto address = reinterpret_cast<std::uintptr_t>(mapped.data());
+  const std::uintptr_t lead = address % ::sysconf(_SC_PAGESIZE);
+  ::madvise(reinterpret_cast<void*>(address - lead), lead + mapped.size(), MADV_DONTNEED);
+}
+
 std::string read_file(const fs::path& path, std::size_t max_bytes) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) fail("read", path);

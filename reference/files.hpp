@@ -17,6 +17,9 @@ struct MappedFile {
 
 [[nodiscard]] MappedFile map_file(const std::filesystem::path& path);
 
+// Takes these bytes of a mapped file out of the process's memory. They are read again if they are needed.
+void release_pages(std::span<const std::uint8_t> mapped);
+
 // Also reads pipes. Refuses a folder, and anything longer than `max_bytes` without reading the rest.
 [[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t max_bytes);
 

@@ -65,14 +65,6 @@ double decode(E4m3 scale) {
   return std::copysign(magnitude, (scale.bits & 0x80U) != 0 ? -1.0 : 1.0);
 }
 
-E2m1 to_e2m1(float value) {
-  if (std::isnan(value)) return kValueMax;
-  // Counts the midpoints passed. One below an even code counts when it is only reached.
-  const float x = std::abs(value);
-  const int code = (x > 0.25F) + (x >= 0.75F) + (x > 1.25F) + (x >= 1.75F) + (x > 2.5F) + (x >= 3.5F) + (x > 5.0F);
-  return {static_cast<std::uint8_t>(code | (static_cast<int>(std::signbit(value)) << 3))};
-}
-
 E4m3 to_e4m3(float value) {
   if (std::isnan(value)) return kScaleNan;
   const Magnitude saturated = magnitude_of<std::uint32_t>(std::min(std::abs(value), 448.0F));

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -53,8 +55,16 @@ constexpr int units(E4m3 scale) {
 [[nodiscard]] double decode(E4m3 scale);
 
 // Nearest, ties to even, saturating: the toolkit's conversions.
-[[nodiscard]] E2m1 to_e2m1(float value);
 [[nodiscard]] E4m3 to_e4m3(float value);
+
+// Inline and without a branch, so that a loop over a block becomes SIMD.
+[[nodiscard]] inline E2m1 to_e2m1(float value) {
+  // Counts the midpoints not passed, so NaN gives +6. One below an even code is passed when it is only reached.
+  const float x = std::abs(value);
+  const int ahead = (x <= 0.25F) + (x < 0.75F) + (x <= 1.25F) + (x < 1.75F) + (x <= 2.5F) + (x < 3.5F) + (x <= 5.0F);
+  const int negative = static_cast<int>(std::bit_cast<std::uint32_t>(value) >> 31) & static_cast<int>(value <= 0);
+  return {static_cast<std::uint8_t>((kValueMax.bits - ahead) | (negative << 3))};
+}
 
 enum class OutputType : std::uint8_t { kF16, kBf16, kF32 };
 

@@ -10,8 +10,8 @@
 #include <tuple>
 #include <utility>
 
-#include "reference/errors.hpp"
 #include "reference/files.hpp"
+#include "reference/refusals.hpp"
 
 namespace fp4check {
 namespace {
@@ -33,21 +33,6 @@ constexpr Dtype kDtypes[] = {{"F4", 4},          {"F6_E2M3", 6}, {"F6_E3M2", 6},
                              {"F8_E5M2FNUZ", 8}, {"U16", 16},    {"I16", 16},    {"F16", 16},    {"BF16", 16},
                              {"U32", 32},        {"I32", 32},    {"F32", 32},    {"U64", 64},    {"I64", 64},
                              {"F64", 64},        {"C64", 64}};
-
-template <typename... Args>
-[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw InputError(fmt::format(format, std::forward<Args>(args)...));
-}
-
-// Text from a file, made safe and short enough for a message.
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t kMaxLength = 200;
-  std::string shown;
-  for (const char c : text.substr(0, kMaxLength)) {
-    shown += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-  }
-  return text.size() > kMaxLength ? shown + "..." : shown;
-}
 
 // Finds what the parsed document would hide: repeated keys, and nesting that costs memory without limit.
 class HeaderScreen : public nlohmann::json_sax<Json> {
@@ -98,14 +83,8 @@ Json parse_header(std::string_view text) {
   return Json::parse(text);
 }
 
-std::string_view text_of(std::span<const std::uint8_t> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 std::string_view header_of(std::string_view file) {
-  if (file.starts_with("version https://git-lfs")) {
-    fail("this is a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`");
-  }
+  refuse_lfs_pointer(file);
   if (file.size() < kLengthBytes) fail("the file is cut off: it has {} bytes, too few to hold a header", file.size());
   std::uint64_t length = 0;
   for (std::size_t i = 0; i < kLengthBytes; ++i) length |= std::uint64_t{static_cast<std::uint8_t>(file[i])} << (8 * i);
@@ -125,8 +104,7 @@ int bits_of(const std::string& dtype, const std::string& tensor) {
 
 void check_size(const std::string& name, const StoredTensor& tensor, std::uint64_t bytes) {
   const auto described = [&] {
-    return fmt::format("tensor '{}' ({} [{}])", excerpt(name), tensor.dtype,
-                       excerpt(fmt::format("{}", fmt::join(tensor.shape, ", "))));
+    return fmt::format("tensor '{}' ({})", excerpt(name), describe_tensor(tensor.dtype, tensor.shape));
   };
   // Empty axes are left out of the product, so that no part of an accepted shape overflows either.
   std::int64_t bits = bits_of(tensor.dtype, name);
@@ -250,11 +228,7 @@ std::string lay_out(const TensorFile& file, std::vector<std::string_view>& piece
 }  // namespace
 
 TensorFile parse_safetensors(std::span<const std::uint8_t> bytes, const std::string& name) {
-  try {
-    return parse(bytes);
-  } catch (const InputError& error) {
-    fail("{}: {}", name, error.what());
-  }
+  return about(name, [&] { return parse(bytes); });
 }
 
 TensorFile read_safetensors(const std::filesystem::path& path) {
