@@ -3,6 +3,7 @@
 #include "reference/checkpoint.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -72,8 +73,10 @@ Tiling tiling_of(const ModelTensor& scales, const ModelTensor& values, const Sha
     fail("{} does not have the shape of --scales {} for {} x {} elements; it fits --scales {}", scales.subject(),
          name_of(*options.scales), shape.m, shape.k, fmt::join(possible, "|"));
   }
-  // Exports for ComfyUI have this key. They keep the names and often the shapes, and may tile the scales.
-  const bool may_be_tiled = values.file->metadata.contains("_quantization_metadata") && possible.size() > 1;
+  // Model Optimizer's exports for single-file runtimes have these keys. They may tile the scales and keep their shape.
+  const auto& metadata = values.file->metadata;
+  const bool may_be_tiled =
+      possible.size() > 1 && (metadata.contains("quantization_config") || metadata.contains("_quantization_metadata"));
   if (stored == Extents{shape.m, shape.blocks()} && !may_be_tiled) return Tiling::kLinear;
   fail("{}: neither name nor shape tells how these scales are laid out; say so with --scales {}", scales.subject(),
        fmt::join(possible, "|"));
@@ -185,10 +188,9 @@ bool holds_scales(const ModelTensor& tensor, const Model& model) {
   const std::size_t word = tensor.name.find("scale", module.size());
   if (word == std::string::npos) return false;
   const std::string stem = tensor.name.substr(0, std::max(word, std::size_t{1}) - 1);
-  const std::initializer_list<std::string> owners{stem, stem + "_packed", module + "weight", module + "weight_packed",
-                                                  module + "qweight"};
-  return std::ranges::any_of(owners, [&](const std::string& name) {
-    const ModelTensor* owner = find(model, name);
+  if (model.contains(stem) || model.contains(stem + "_packed")) return true;
+  return std::ranges::any_of(std::array{"weight", "weight_packed", "qweight"}, [&](const char* name) {
+    const ModelTensor* owner = find(model, module + name);
     return owner != nullptr && !holds_floats(*owner);
   });
 }

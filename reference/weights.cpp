@@ -131,8 +131,9 @@ Tensors choose(const std::filesystem::path& path, const Model& model, const std:
     if (can_use) usable.push_back(tensor);
     if (!matches(pattern, tensor->name) && !index_asked_for(pattern, *tensor)) continue;
     matched.push_back(tensor);
-    // Convolutions and position tables have three axes too, so a stack has to be asked for or be named as one.
-    const bool wanted = tensor->shape.size() != 3 || !pattern.empty() || model.size() == 1 ||
+    // Convolutions and position tables have three axes too, so a stack of floats has to be asked for or be named as
+    // one.
+    const bool wanted = tensor->shape.size() != 3 || !pattern.empty() || model.size() == 1 || !holds_floats(*tensor) ||
                         tensor->name.find("expert") != std::string::npos;
     if (can_use && wanted) chosen.push_back(tensor);
   }

@@ -48,6 +48,7 @@ fp4check_add_fuzzer(gemv
   reference/fast_gemv.cpp reference/formats.cpp reference/plain_gemv.cpp reference/problem.cpp
   reference/row_kernels.cpp)
 fp4check_add_fuzzer(image harness/image.cpp harness/placement.cpp)
+fp4check_add_fuzzer(npy reference/npy.cpp)
 fp4check_add_fuzzer(ptx_lowering
   harness/toolchain/ptx_arithmetic.cpp harness/toolchain/ptx_conversions.cpp harness/toolchain/ptx_instruction.cpp
   harness/toolchain/ptx_lowering.cpp harness/toolchain/ptx_memory.cpp)

@@ -222,6 +222,22 @@ TEST(Quantiser, PicksTheNearestValueAtAnyMagnitude) {
   }
 }
 
+TEST(Quantiser, GivesTheSameBitsRowByRow) {
+  // Bands of 32 rows with a remainder, and rows so long that a band has three.
+  for (const Shape shape : {Shape{1, 1, 1}, Shape{70, 77, 1}, Shape{4, 300'001, 1}}) {
+    std::mt19937 random(shape.k);
+    std::vector<float> x(shape.elements());
+    std::ranges::generate(x, [&] { return std::normal_distribution<float>()(random); });
+    x.back() = 100;
+    const RowReader read = [&](std::int64_t first, std::span<float> elements) {
+      std::copy_n(x.begin() + first * shape.k, elements.size(), elements.begin());
+    };
+    const Quantised whole = quantise(x, shape.m, shape.k, 1), by_rows = quantise_rows(read, shape.m, shape.k);
+    EXPECT_EQ(by_rows.global_scale, whole.global_scale);
+    EXPECT_TRUE(by_rows.scales == whole.scales && by_rows.values == whole.values) << to_string(shape);
+  }
+}
+
 TEST(Quantiser, RefusesBadInput) {
   std::vector<float> x(24, 1);
   EXPECT_THAT(input_error_of([&] { std::ignore = quantise(x, 5, 4, 1); }), HasSubstr("24 elements"));
