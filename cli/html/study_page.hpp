@@ -1,0 +1,12 @@
+// A study as one self-contained page.
+#pragma once
+
+#include <string>
+
+#include "studies/study.hpp"
+
+namespace fp4check::cli {
+
+[[nodiscard]] std::string to_html(const Study& study);
+
+}  // namespace fp4check::cli
