@@ -9,6 +9,18 @@
 namespace fp4check::cli::html {
 namespace {
 
+// These would show the rest of a name, or of its sentence, backwards.
+std::string without_direction_controls(std::string text) {
+  constexpr std::size_t kBytes = 3;
+  for (std::size_t i = 0; i + kBytes <= text.size(); ++i) {
+    const std::string_view letter = std::string_view(text).substr(i, kBytes);
+    const bool turns = (letter >= "\xE2\x80\xAA" && letter <= "\xE2\x80\xAE") ||  // U+202A to U+202E
+                       (letter >= "\xE2\x81\xA6" && letter <= "\xE2\x81\xA9");    // U+2066 to U+2069
+    if (turns) text.replace(i, kBytes, "?");
+  }
+  return text;
+}
+
 std::string table_row(std::span<const Column> columns, std::span<const std::string> cells) {
   std::string row = fmt::format(R"(<tr><th scope="row"><div>{}</div></th>)", cells.front());
   for (std::size_t i = 1; i < cells.size(); ++i) {
@@ -25,7 +37,7 @@ std::string table_row(std::span<const Column> columns, std::span<const std::stri
 
 std::string escape(std::string_view text) {
   std::string escaped;
-  for (const char letter : printable(text)) {
+  for (const char letter : without_direction_controls(printable(text))) {
     switch (letter) {
       case '&': escaped += "&amp;"; break;
       case '<': escaped += "&lt;"; break;
@@ -38,7 +50,14 @@ std::string escape(std::string_view text) {
   return escaped;
 }
 
-std::string name(std::string_view text) { return fmt::format(R"(<bdi class="name">{}</bdi>)", escape(text)); }
+std::string name(std::string_view text) {
+  std::string breakable;
+  for (const char letter : escape(text)) {
+    breakable += letter;
+    if (letter == '/') breakable += "<wbr>";
+  }
+  return fmt::format(R"(<bdi class="name">{}</bdi>)", breakable);
+}
 
 std::string paragraph(std::string_view text) { return fmt::format("<p>{}</p>\n", escape(text)); }
 

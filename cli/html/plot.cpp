@@ -21,8 +21,11 @@ constexpr double kMarkerRadius = 3;
 constexpr std::size_t kMostMarkers = 24;
 
 double label_width(const Axis& axis) {
-  std::size_t letters = 0;
-  for (const Tick& tick : axis.ticks) letters = std::max(letters, tick.label.size());
+  std::ptrdiff_t letters = 0;
+  for (const Tick& tick : axis.ticks) {
+    const auto count = std::ranges::count_if(tick.label, [](char byte) { return (byte & 0xC0) != 0x80; });  // Of UTF-8.
+    letters = std::max(letters, count);
+  }
   return kLetterWidth * static_cast<double>(letters);
 }
 
@@ -33,6 +36,8 @@ std::vector<Tick> spaced_ticks(const Axis& axis, double length, double room) {
     const Tick& tick = axis.ticks[i];
     if (kept.empty() || std::abs(axis.place(tick.value) - axis.place(kept.back().value)) * length >= room) {
       kept.push_back(tick);
+    } else if (i == 0 && tick.label == "0") {
+      kept.back() = tick;  // Unlike a power of ten, zero cannot be guessed from the others.
     }
   }
   return kept;
@@ -136,7 +141,9 @@ void Plot::series(const Pen& pen, std::span<const std::optional<Spot>> spots) {
   const auto is_drawn = [&](std::size_t i) {
     return i < spots.size() && spots[i] && std::isfinite(spots[i]->x) && std::isfinite(spots[i]->y);
   };
-  const bool is_crowded = pen.line != Line::kNone && spots.size() > kMostMarkers;
+  // On a crowded line, a few markers are enough to say which line it is.
+  const std::size_t marker_step = pen.line != Line::kNone && spots.size() > kMostMarkers ? spots.size() / 6 : 1;
+  std::size_t next_marker = 0;
   std::string line, marks;
   for (std::size_t i = 0; i < spots.size(); ++i) {
     if (!is_drawn(i)) continue;
@@ -147,8 +154,10 @@ void Plot::series(const Pen& pen, std::span<const std::optional<Spot>> spots) {
     } else {
       line += fmt::format("M{:.1f} {:.1f}h5", at.x - 2.5, at.y);  // A line of one spot would not show.
     }
-    // On a crowded line, a few markers are enough to say which line it is.
-    if (!is_crowded || i % (spots.size() / 6) == 0) marks += marker_steps(pen.marker, at);
+
+    if (i < next_marker) continue;
+    marks += marker_steps(pen.marker, at);
+    next_marker = i + marker_step;
   }
   marks_ += lines(pen, line) + markers(pen, marks);
 }

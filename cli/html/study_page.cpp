@@ -50,7 +50,7 @@ std::string summary(const Study& study) {
       "output is up to 0.5 off. Bias is the mean error, away from zero. The bound is the error that the kernel's "
       "contract allows, and an output past it is wrong. Models are CPU versions of the usual ways to add.",
       typical_inputs(study));
-  return section("summary", "Summary", (kernels_that_ran(study).empty() ? "" : paragraph(key)) + summary_table(study));
+  return section("summary", "Summary", summary_table(study) + (kernels_that_ran(study).empty() ? "" : paragraph(key)));
 }
 
 std::string error_against_k(const Study& study) {
@@ -58,7 +58,7 @@ std::string error_against_k(const Study& study) {
   if (settings.empty()) return "";
   const std::string key = fmt::format(
       "With {} outputs. Each output has a bound of its own and the dashed line is their median, so a maximum above it "
-      "need not be wrong. Here and below, kernels whose plots are the same share a panel.",
+      "need not be wrong. Here and below, kernels whose results are the same share a panel or row.",
       name_of(settings.front()->output));
   return section("k", "Error against K",
                  paragraph(key) + plot_error_against_k(study) +
@@ -109,9 +109,12 @@ std::string other_sweeps(const Study& study) {
   }};
   std::string tables;
   for (const auto& [sweep, title] : kHeadings) {
-    if (has(study, sweep)) tables += fmt::format("<h3>{}</h3>\n{}", title, sweep_table(study, sweep, title));
+    if (has(study, sweep))
+      tables += fmt::format("<div><h3>{}</h3>\n{}</div>\n", title, sweep_table(study, sweep, title));
   }
-  return tables.empty() ? "" : section("sweeps", "Other sweeps", paragraph(kCellKey) + tables);
+  if (tables.empty()) return "";
+  return section("sweeps", "Other sweeps",
+                 fmt::format("{}<div class=\"tables\">\n{}</div>\n", paragraph(kCellKey), tables));
 }
 
 std::string setup(const Study& study) {

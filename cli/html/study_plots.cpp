@@ -43,7 +43,7 @@ constexpr std::array<Measure, 3> kSplitMeasures{{
 constexpr std::array<Pen, 5> kOverflowPens{{
     {.label = "Right", .colour = "ink", .fill = "pale"},
     {.label = "Overflows", .colour = "paper", .marker = Marker::kCross, .fill = "red"},
-    {.label = "Finite but wrong", .colour = "paper", .marker = Marker::kDot, .fill = "purple"},
+    {.label = "Finite but wrong", .colour = "paper", .marker = Marker::kTriangle, .fill = "purple"},
     {.label = "Answer too large for the output", .colour = "ink", .fill = "grey"},
     {.label = "Not tried", .colour = "grey", .marker = Marker::kDiamond, .fill = "wash"},
 }};
@@ -89,11 +89,22 @@ std::string flag_points(Plot& plot, const Frame& frame, std::span<const Point* c
                      spots.size() > 1 ? fmt::format(" and {} more", spots.size() - 1) : "");
 }
 
+// The axis cannot name the layers, so this names the one that matters.
+std::string worst_layer(std::span<const Point* const> layers) {
+  const auto arithmetic = [](const Point* layer) {
+    return measured(*layer) != nullptr ? layer->errors->split.arithmetic : 0;
+  };
+  const auto worst = std::ranges::max_element(layers, {}, arithmetic);
+  if (layers.size() < 2 || arithmetic(*worst) == 0) return "";
+  return fmt::format("Arithmetic is worst in layer {}, {}: {}.", worst - layers.begin() + 1, name((*worst)->setting),
+                     figure(arithmetic(*worst)));
+}
+
 // A panel for each kernel. Failures are flagged at the reading `edge`.
 std::string plot_sweep(const Study& study, Sweep sweep, std::span<const Measure> measures, const Frame& frame,
                        double edge) {
-  constexpr Pen kWrong{"Outside the bound", "red", Marker::kCross},
-      kOverflows{"Overflows", "purple", Marker::kTriangle};
+  constexpr Pen kWrong{"Outside the bound", "purple", Marker::kTriangle},
+      kOverflows{"Overflows", "red", Marker::kCross};
   std::vector<Pen> pens;
   const auto used = [&pens](const Pen& pen) {
     if (std::ranges::find(pens, pen.label, &Pen::label) == pens.end()) pens.push_back(pen);
@@ -121,11 +132,11 @@ std::string plot_sweep(const Study& study, Sweep sweep, std::span<const Measure>
       ranges.push_back(fmt::format("{}: {} to {}.", pen.label, figure(least), figure(most)));
     }
     for (const auto& [pen, count] : {std::pair(kOverflows, &Errors::overflows), {kWrong, &Errors::outside_bound}}) {
-      std::string remark = flag_points(plot, frame, points, pen, count, edge);
-      if (remark.empty()) continue;
-      remarks.push_back(std::move(remark));
-      used(pen);
+      remarks.push_back(flag_points(plot, frame, points, pen, count, edge));
+      if (!remarks.back().empty()) used(pen);
     }
+    if (sweep == Sweep::kLayer) remarks.push_back(worst_layer(points));
+    std::erase(remarks, "");
     std::ranges::move(gaps_in(*kernel, sweep), std::back_inserter(remarks));
     const std::string description = ranges.empty() ? "No results." : fmt::to_string(fmt::join(ranges, " "));
     panels.push_back({label_of(*kernel), plot.svg(description), std::move(remarks)});
@@ -146,7 +157,7 @@ Axis layer_axis(std::size_t layers) {
 
 std::string bin_label(std::size_t bin) {
   if (bin <= 2) return std::to_string(bin);
-  return bin + 1 == kUlpBins ? fmt::format("> {}", 1 << (bin - 2)) : fmt::format("to {}", 1 << (bin - 1));
+  return bin + 1 == kUlpBins ? fmt::format("> {}", 1 << (bin - 2)) : fmt::format("≤ {}", 1 << (bin - 1));
 }
 
 Panel histogram_panel(const KernelStudy& kernel, Plot plot, std::size_t bins) {

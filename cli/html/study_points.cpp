@@ -17,9 +17,8 @@ struct Gap {
   std::vector<std::string> settings;
 };
 
-std::string sentence_for(const Gap& gap) {
-  constexpr std::size_t kMostNamed = 2;
-  const std::span named = std::span(gap.settings).first(std::min(gap.settings.size(), kMostNamed));
+std::string sentence_for(const Gap& gap, std::size_t most_named) {
+  const std::span named = std::span(gap.settings).first(std::min(gap.settings.size(), most_named));
   const std::size_t rest = gap.settings.size() - named.size();
   return fmt::format("No result for {}{}: {}", fmt::join(named, ", "),
                      rest > 0 ? fmt::format(" and {} more", rest) : "", escape(gap.why));
@@ -73,7 +72,7 @@ std::vector<std::string> gaps_in(const KernelStudy& kernel, Sweep sweep) {
   std::int64_t untold = 0;
   for (const Gap& gap : gaps) {
     if (sentences.size() < kMostReasons) {
-      sentences.push_back(sentence_for(gap));
+      sentences.push_back(sentence_for(gap, sweep == Sweep::kLayer ? 1 : 3));  // Layers have long names.
     } else {
       untold += std::ssize(gap.settings);
     }

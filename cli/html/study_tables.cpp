@@ -20,6 +20,22 @@ std::string bad_if(bool is_bad, std::string_view text) {
   return is_bad ? fmt::format(R"(<span class="bad">{}</span>)", escape(text)) : escape(text);
 }
 
+// Rows that differ in their kernels alone become one.
+std::vector<Row> merged(std::span<const Row> rows) {
+  std::vector<Row> distinct;
+  for (const Row& row : rows) {
+    const auto twin = std::ranges::find_if(distinct, [&](const Row& other) {
+      return std::ranges::equal(std::span(row).subspan(1), std::span(other).subspan(1));
+    });
+    if (twin == distinct.end()) {
+      distinct.push_back(row);
+    } else {
+      twin->front() += ", " + row.front();
+    }
+  }
+  return distinct;
+}
+
 std::string failure_count(std::int64_t count) { return bad_if(count > 0, std::to_string(count)); }
 
 std::string failures_at(const Point& point) {
@@ -39,7 +55,7 @@ Row summary_row(const KernelStudy& kernel) {
                                   fmt::format(" ({}).", counted(errors.overflows, "overflow"))};
   }
   return {label_of(kernel),
-          escape(kernel.behaves_like),
+
           figure(errors.median_ulps),
           figure(errors.p99_ulps),
           figure(errors.max_ulps),
@@ -47,7 +63,8 @@ Row summary_row(const KernelStudy& kernel) {
           escape(percent(errors.correctly_rounded)),
           bad_if(errors.bound_used > 1, percent(errors.bound_used)),
           failure_count(errors.overflows),
-          failure_count(errors.outside_bound)};
+          failure_count(errors.outside_bound),
+          escape(kernel.behaves_like)};
 }
 
 // Kernels that were fed alike agree on it; otherwise this is a range.
@@ -68,8 +85,9 @@ std::string contract_of(const KernelStudy& kernel) {
 
 std::string summary_table(const Study& study) {
   const std::vector<Column> columns{
-      {"Kernel"},       {"Behaves like", true},   {"Median<br>ULPs"}, {"99th pct.<br>ULPs"}, {"Maximum<br>ULPs"},
-      {"Bias<br>ULPs"}, {"Correctly<br>rounded"}, {"Bound<br>used"},  {"Overflows"},         {"Wrong"}};
+      {"Kernel"},       {"Median<br>ULPs"},       {"99th pct.<br>ULPs"}, {"Maximum<br>ULPs"},
+      {"Bias<br>ULPs"}, {"Correctly<br>rounded"}, {"Bound<br>used"},     {"Overflows"},
+      {"Wrong"},        {"Behaves like", true}};
   std::vector<Row> rows(study.kernels.size());
   std::ranges::transform(study.kernels, rows.begin(), summary_row);
   return table("Summary", columns, rows);
@@ -84,7 +102,7 @@ std::string overflow_table(const Study& study) {
     rows.push_back({label_of(*kernel), product ? fmt::format("{:g}", *product) : "none seen",
                     length ? std::to_string(*length) : "none seen"});
   }
-  return table("Where overflow begins", columns, rows);
+  return table("Where overflow begins", columns, merged(rows));
 }
 
 std::string split_table(const Study& study) {
@@ -97,7 +115,7 @@ std::string split_table(const Study& study) {
     rows.push_back({label_of(*kernel), quantisation ? figure(*quantisation) : kNothing, figure(arithmetic),
                     figure(rounding), quantisation > 0.0 ? figure(arithmetic / *quantisation) : kNothing});
   }
-  return table("The split over all inputs", columns, rows);
+  return table("The split over all inputs", columns, merged(rows));
 }
 
 std::string layer_table(const Study& study) {
@@ -130,11 +148,8 @@ std::string layer_table(const Study& study) {
 std::string sweep_table(const Study& study, Sweep sweep, std::string_view label) {
   std::vector<Column> columns{{"Kernel"}};
   for (const Point* point : settings_of(study, sweep)) columns.push_back({escape(point->setting)});
-  std::vector<Row> rows;
-  struct Gaps {
-    std::vector<std::string> sentences, kernels;
-  };
-  std::vector<Gaps> all_gaps;
+  std::vector<Row> rows, gaps;
+
   for (const KernelStudy* kernel : kernels_that_ran(study)) {
     Row& row = rows.emplace_back(Row{label_of(*kernel)});
     for (const Point* point : points_of(*kernel, sweep)) {
@@ -145,17 +160,11 @@ std::string sweep_table(const Study& study, Sweep sweep, std::string_view label)
                     failures_at(*point));
     }
     const auto sentences = gaps_in(*kernel, sweep);
-    if (sentences.empty()) continue;
-    auto gaps = std::ranges::find(all_gaps, sentences, &Gaps::sentences);
-    if (gaps == all_gaps.end()) gaps = all_gaps.insert(gaps, {sentences, {}});
-    gaps->kernels.push_back(label_of(*kernel));
+    if (!sentences.empty()) gaps.push_back({label_of(*kernel), fmt::to_string(fmt::join(sentences, "<br>"))});
   }
   std::vector<std::string> remarks;
-  remarks.reserve(all_gaps.size());
-  for (const Gaps& gaps : all_gaps) {
-    remarks.push_back(fmt::format("<b>{}</b><br>{}", fmt::join(gaps.kernels, ", "), fmt::join(gaps.sentences, "<br>")));
-  }
-  return table(label, columns, rows) + notes(remarks);
+  for (const Row& gap : merged(gaps)) remarks.push_back(fmt::format("<b>{}</b><br>{}", gap[0], gap[1]));
+  return table(label, columns, merged(rows)) + notes(remarks);
 }
 
 std::string setup_table(const Study& study) {
@@ -168,7 +177,7 @@ std::string setup_table(const Study& study) {
     if (!kernel.why_not_run.empty()) feeding = "Not run.";
     rows.push_back({label_of(kernel), device, contract_of(kernel), feeding});
   }
-  return table("Devices and contracts", columns, rows);
+  return table("Devices and contracts", columns, merged(rows));
 }
 
 }  // namespace fp4check::cli::html

@@ -38,7 +38,11 @@ section > details { margin-top: 1em; }
 #conclusion h2 { margin: .3em 0 0; padding: 0; border: 0; font-size: .9em; color: var(--faint); }
 .lead { font-size: 1.2em; font-weight: 600; max-width: 46em; margin-top: .2em; }
 
-.scroll { overflow-x: auto; margin: .8em 0; }
+/* A shade at the edge says that there is more. The first layer scrolls, and hides it at the end. */
+.scroll { overflow-x: auto; margin: .8em 0;
+  background: linear-gradient(var(--paper), var(--paper)) right / 16px 100% no-repeat local,
+    linear-gradient(to right, transparent, var(--grey) 160%) right / 14px 100% no-repeat; }
+.tables { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 570px), 1fr)); gap: 0 32px; }
 table { border-collapse: separate; border-spacing: 0; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 4px 9px; border-bottom: 1px solid var(--rule); text-align: right; vertical-align: top;
   overflow-wrap: normal; }
@@ -47,10 +51,10 @@ td small { display: block; }
 thead th { vertical-align: bottom; border-color: var(--faint); font-weight: 600; }
 thead .name { display: inline-block; width: 7.5em; }
 .prose { text-align: left; white-space: normal; }
-td.prose { min-width: 13em; overflow-wrap: anywhere; }
+td.prose { min-width: 14em; overflow-wrap: anywhere; }
 tr > :first-child { position: sticky; left: 0; padding-left: 0; background: var(--paper); text-align: left; }
 tbody th { font-weight: normal; }
-tbody th > div { width: max-content; max-width: min(24em, 38vw); }
+tbody th > div { width: max-content; max-width: min(20em, 36vw); }
 
 .panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 285px), 1fr)); gap: 0 20px; }
 figure { display: grid; grid-row: span 3; grid-template-rows: subgrid; align-content: start; min-width: 0;
@@ -82,8 +86,8 @@ svg .grid { stroke: var(--rule); stroke-width: 1; }
   td.prose { min-width: 8em; }
   tbody th > div { max-width: 14em; }
   tr > :first-child { position: static; }
-  .scroll { overflow: visible; }
-  .panels { display: block; }
+  .scroll { overflow: visible; background: none; }
+  .panels, .tables { display: block; }
   figure { display: inline-block; width: 33%; padding-right: 10px; vertical-align: top; }
   details:not([open]) { display: none; }
 }
