@@ -157,7 +157,8 @@ Axis layer_axis(std::size_t layers) {
 
 std::string bin_label(std::size_t bin) {
   if (bin <= 2) return std::to_string(bin);
-  return bin + 1 == kUlpBins ? fmt::format("> {}", 1 << (bin - 2)) : fmt::format("≤ {}", 1 << (bin - 1));
+  return bin + 1 == kUlpBins ? fmt::format("> {}", 1 << (bin - 2))
+                             : fmt::format("{}–{}", (1 << (bin - 2)) + 1, 1 << (bin - 1));
 }
 
 Panel histogram_panel(const KernelStudy& kernel, Plot plot, std::size_t bins) {

@@ -42,19 +42,27 @@ section > details { margin-top: 1em; }
 .scroll { overflow-x: auto; margin: .8em 0;
   background: linear-gradient(var(--paper), var(--paper)) right / 16px 100% no-repeat local,
     linear-gradient(to right, transparent, var(--grey) 160%) right / 14px 100% no-repeat; }
-.tables { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 570px), 1fr)); gap: 0 32px; }
+.tables { display: flex; flex-wrap: wrap; gap: 0 48px; }
+.tables > div { max-width: 100%; }
+.tables .notes { contain: inline-size; }
 table { border-collapse: separate; border-spacing: 0; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 4px 9px; border-bottom: 1px solid var(--rule); text-align: right; vertical-align: top;
   overflow-wrap: normal; }
 td { white-space: nowrap; }
 td small { display: block; }
 thead th { vertical-align: bottom; border-color: var(--faint); font-weight: 600; }
-thead .name { display: inline-block; width: 7.5em; }
+thead .name { display: inline-block; width: max-content; max-width: 12em; }
 .prose { text-align: left; white-space: normal; }
 td.prose { min-width: 14em; overflow-wrap: anywhere; }
 tr > :first-child { position: sticky; left: 0; padding-left: 0; background: var(--paper); text-align: left; }
 tbody th { font-weight: normal; }
-tbody th > div { width: max-content; max-width: min(20em, 36vw); }
+tbody th > div { width: max-content; max-width: min(22em, 38vw); }
+@media screen {
+  details .scroll { max-height: 85vh; }
+  details thead th { position: sticky; top: 0; z-index: 1; background: var(--paper); }
+  details thead th:first-child { z-index: 2; }
+  details tbody th > div { max-width: min(36em, 38vw); }
+}
 
 .panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 285px), 1fr)); gap: 0 20px; }
 figure { display: grid; grid-row: span 3; grid-template-rows: subgrid; align-content: start; min-width: 0;
