@@ -31,8 +31,10 @@ foreach(folder IN ITEMS faults fuzz harness kernels properties reference score t
   add_subdirectory(${folder})
 endforeach()
 
+fp4check_add_test(html_test SOURCES cli/html_test.cpp LIBRARIES fp4check_html)
 fp4check_add_pytest(cli/command_test.py)
 fp4check_add_pytest(cli/fuzz_test.py)
+fp4check_add_pytest(cli/study_page_test.py)
 fp4check_add_pytest(cli/submission_test.py)
 if(FP4CHECK_HAS_CUDA)
   fp4check_add_pytest(toolchain/python_toolchain_test.py)

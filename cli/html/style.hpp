@@ -87,12 +87,12 @@ svg .grid { stroke: var(--rule); stroke-width: 1; }
   body { font-size: 11px; }
   main { padding: 0; }
   h2, h3, h2 + p, h3 + p, .legend { break-after: avoid; }
-  figure, tr { break-inside: avoid; }
+  figure, tr, p { break-inside: avoid; }
   figcaption, table, small, .notes, .legend { font-size: 9px; }
   th, td { padding: 2px 4px; }
   thead .name { width: auto; }
   td.prose { min-width: 8em; }
-  tbody th > div { max-width: 14em; }
+  tbody th > div { max-width: 20em; }
   tr > :first-child { position: static; }
   .scroll { overflow: visible; background: none; }
   .panels, .tables { display: block; }
