@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace fp4check {
 namespace {
@@ -30,11 +31,17 @@ struct Squares {
 
 double ulp_at(double value, OutputType type) {
   const FloatFormat format = format_of(type);
-  return std::ldexp(1.0, std::max(value == 0 ? format.min_exponent : std::ilogb(value), format.min_exponent) + 1 - format.precision);
+  return std::ldexp(
+      1.0, std::max(value == 0 ? format.min_exponent : std::ilogb(value), format.min_exponent) + 1 - format.precision);
 }
 
 void ErrorTally::add(const Measured& call) {
   const OutputType type = call.arithmetic.output;
+  // One ULP for the whole call, or the few answers near zero would decide the bias.
+  const auto add_size = [](double sum, const RowTerms& row) { return sum + std::abs(static_cast<double>(row.sum)); };
+  const double mean_sum =
+      std::accumulate(call.rows.begin(), call.rows.end(), 0.0, add_size) / static_cast<double>(call.rows.size());
+  const double typical_ulp = ulp_at(std::ldexp(mean_sum, -kTermFractionBits) * call.arithmetic.alpha, type);
   Squares squares;
   for (std::size_t i = 0; i < call.rows.size(); ++i) {
     const Allowance allowance = allowance_for(call.rows[i], call.arithmetic);
@@ -50,7 +57,7 @@ void ErrorTally::add(const Measured& call) {
     }
     const double ulp = ulp_at(exact, type);
     ulps_.push_back(static_cast<float>(std::abs(got - exact) / ulp));
-    counts_.bias_ulps += (exact < 0 ? exact - got : got - exact) / ulp;
+    counts_.bias_ulps += (exact < 0 ? exact - got : got - exact) / typical_ulp;
     counts_.correctly_rounded += got == reference ? 1 : 0;
     ++counts_.histogram[bin_of(std::abs(got - reference) / ulp)];
     const double room = std::max(got > exact ? allowance.high - exact : exact - allowance.low, ulp / 2);
@@ -59,7 +66,9 @@ void ErrorTally::add(const Measured& call) {
 
     const bool has_finer = !call.fp32_outputs.empty() && std::isfinite(decode(call.fp32_outputs[i], OutputType::kF32));
     const double finest = has_finer ? decode(call.fp32_outputs[i], OutputType::kF32) : got;
-    const double finest_reference = has_finer ? decode(output_of(call.rows[i], call.arithmetic.alpha, OutputType::kF32), OutputType::kF32) : reference;
+    const double finest_reference =
+        has_finer ? decode(output_of(call.rows[i], call.arithmetic.alpha, OutputType::kF32), OutputType::kF32)
+                  : reference;
     squares.answers += squared(exact);
     squares.rounding += squared(reference - exact);
     squares.arithmetic += squared(finest - exact) - squared(finest_reference - exact);
@@ -84,7 +93,8 @@ void ErrorTally::merge(const ErrorTally& other) {
   for (std::size_t bin = 0; bin < kUlpBins; ++bin) counts_.histogram[bin] += more.histogram[bin];
   counts_.split.arithmetic += more.split.arithmetic;
   counts_.split.rounding += more.split.rounding;
-  if (more.split.quantisation) counts_.split.quantisation = counts_.split.quantisation.value_or(0) + *more.split.quantisation;
+  if (more.split.quantisation)
+    counts_.split.quantisation = counts_.split.quantisation.value_or(0) + *more.split.quantisation;
   ulps_.insert(ulps_.end(), other.ulps_.begin(), other.ulps_.end());
   bounds_.insert(bounds_.end(), other.bounds_.begin(), other.bounds_.end());
   weight_ += other.weight_;
@@ -99,7 +109,8 @@ Errors ErrorTally::errors() const {
   errors.bound_ulps = quantile(bounds_, 0.5);
   errors.bias_ulps /= std::max<double>(1, static_cast<double>(ulps_.size()));
   errors.correctly_rounded /= std::max<double>(1, static_cast<double>(errors.outputs));
-  for (double* part : {&errors.split.arithmetic, &errors.split.rounding}) *part = std::sqrt(std::max(*part, 0.0) / std::max(1.0, weight_));
+  for (double* part : {&errors.split.arithmetic, &errors.split.rounding})
+    *part = std::sqrt(std::max(*part, 0.0) / std::max(1.0, weight_));
   if (errors.split.quantisation) errors.split.quantisation = std::sqrt(*errors.split.quantisation / quantised_weight_);
   return errors;
 }

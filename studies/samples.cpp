@@ -38,7 +38,8 @@ void make_heavy_tailed(Floats& values, Rng& rng) {
 }
 
 double dot(std::span<const float> row, std::span<const float> vector) {
-  return std::transform_reduce(row.begin(), row.end(), vector.begin(), 0.0, std::plus(), [](double x, double y) { return x * y; });
+  return std::transform_reduce(row.begin(), row.end(), vector.begin(), 0.0, std::plus(),
+                               [](double x, double y) { return x * y; });
 }
 
 Problem problem_of(Quantised matrix, std::span<const float> vector) {
@@ -54,7 +55,8 @@ Problem problem_of(Quantised matrix, std::span<const float> vector) {
 }
 
 // `reshape` gets standard normal values. The answers come out near 1 at every K.
-Sample draw_sample(const Shape& shape, std::uint64_t seed, const std::function<void(Floats& a, Floats& b, Rng&)>& reshape = {}) {
+Sample draw_sample(const Shape& shape, std::uint64_t seed,
+                   const std::function<void(Floats& a, Floats& b, Rng&)>& reshape = {}) {
   Rng rng(seed);
   Floats a = gaussians(shape.m * shape.k, rng);
   Floats b = gaussians(shape.k, rng);
@@ -111,7 +113,9 @@ void steer_cancellation(Problem& problem, double ratio, std::uint64_t seed) {
     std::uint8_t* a = problem.a.row(i, 0);
     Size magnitude = 0;
     for (Size j = 0; j < problem.shape.k; ++j) {
-      terms[j] = Size{units(value_at(a, j))} * units(value_at(b, j)) * units(E4m3{problem.sfa.row(i, 0)[j / kBlockSize]}) * units(E4m3{problem.sfb.row(0, 0)[j / kBlockSize]});
+      terms[j] = Size{units(value_at(a, j))} * units(value_at(b, j)) *
+                 units(E4m3{problem.sfa.row(i, 0)[j / kBlockSize]}) *
+                 units(E4m3{problem.sfb.row(0, 0)[j / kBlockSize]});
       magnitude += std::abs(terms[j]);
     }
     Size excess = std::reduce(terms.begin(), terms.end()) - std::llround(static_cast<double>(magnitude) / ratio);
@@ -127,19 +131,23 @@ std::vector<Setting> synthetic_settings(std::uint64_t seed) {
   SettingList list(seed);
   for (const Size k : {64, 256, 1024, 4096, 16384, 65536}) {
     const Shape shape{k > 16384 ? 512 : 1024, k, 1};
-    list.add({Sweep::kK, std::to_string(k), static_cast<double>(k), shape}, [shape](std::uint64_t own) { return draw_sample(shape, own); });
+    list.add({Sweep::kK, std::to_string(k), static_cast<double>(k), shape},
+             [shape](std::uint64_t own) { return draw_sample(shape, own); });
   }
   for (const int bits : {0, 4, 8, 12, 16})
-    list.add({Sweep::kScaleRange, std::to_string(1 << bits), std::exp2(bits), kUsualShape}, std::bind_front(scale_range_sample, bits));
+    list.add({Sweep::kScaleRange, std::to_string(1 << bits), std::exp2(bits), kUsualShape},
+             std::bind_front(scale_range_sample, bits));
   for (const int ratio : {1, 16, 256, 4096, 65536}) {
-    list.add({Sweep::kCancellation, std::to_string(ratio), static_cast<double>(ratio), kUsualShape}, [ratio](std::uint64_t own) {
-      Sample sample{draw_sample(kUsualShape, own).problem};
-      steer_cancellation(sample.problem, ratio, own);
-      return sample;
-    });
+    list.add({Sweep::kCancellation, std::to_string(ratio), static_cast<double>(ratio), kUsualShape},
+             [ratio](std::uint64_t own) {
+               Sample sample{draw_sample(kUsualShape, own).problem};
+               steer_cancellation(sample.problem, ratio, own);
+               return sample;
+             });
   }
   for (const OutputType output : Contract().outputs) {
-    list.add({Sweep::kOutput, std::string(name_of(output)), 0, kUsualShape, output}, [seed](std::uint64_t) { return draw_sample(kUsualShape, seed); });
+    list.add({Sweep::kOutput, std::string(name_of(output)), 0, kUsualShape, output},
+             [seed](std::uint64_t) { return draw_sample(kUsualShape, seed); });
   }
   const auto distribution = [](const char* name) { return Point{Sweep::kDistribution, name, 0, kUsualShape}; };
   list.add(distribution("gaussian"), [](std::uint64_t own) { return draw_sample(kUsualShape, own); });
@@ -149,25 +157,29 @@ std::vector<Setting> synthetic_settings(std::uint64_t seed) {
       make_heavy_tailed(b, rng);
     });
   });
-  list.add(distribution("outlier channels"), [](std::uint64_t own) { return draw_sample(kUsualShape, own, add_outliers); });
+  list.add(distribution("outlier channels"),
+           [](std::uint64_t own) { return draw_sample(kUsualShape, own, add_outliers); });
   list.add(distribution("contest"), [](std::uint64_t own) {
     return Sample{make_problem(kUsualShape, {Pattern::kTame, AlphaKind::kOne, OutputType::kF16, own}, Contract())};
   });
   return list.take();
 }
 
-std::vector<Setting> layer_settings(const std::vector<StoredLayer>& layers, const std::vector<Floats>& vectors, std::uint64_t seed) {
+std::vector<Setting> layer_settings(const std::vector<StoredLayer>& layers, const std::vector<Floats>& vectors,
+                                    std::uint64_t seed) {
   std::vector<Setting> settings;
   for (const StoredLayer& stored : layers) {
     if (!vectors.empty() && std::ssize(vectors.front()) != stored.k) {
-      throw InputError(fmt::format("--vector has {} elements, and the tensor {} has K = {}; choose those that fit with --tensor, or give --transpose",
-                                   vectors.front().size(), stored.name, stored.k));
+      throw InputError(
+          fmt::format("--vector has {} elements, and the tensor {} has K = {}; choose those that fit with --tensor, or "
+                      "give --transpose",
+                      vectors.front().size(), stored.name, stored.k));
     }
     const Shape shape{stored.m, stored.k, 1};
     require_within_limits(shape, 1, "the tensor " + stored.name);
     const auto make = [stored, &vectors, seed] {
       Rng rng(seed);
-      const std::vector<Floats> own = vectors.empty() ? std::vector{gaussians(stored.k, rng)} : vectors;
+      const std::vector<Floats> own = vectors.empty() ? std::vector<Floats>(1, gaussians(stored.k, rng)) : vectors;
       const Layer layer = stored.load();
       std::vector<Sample> samples;
       samples.reserve(own.size());
