@@ -1,6 +1,7 @@
 add_subdirectory(html)
 
 add_executable(fp4check
+  baseline.cpp html_report.cpp markdown_report.cpp
   bench_command.cpp check_command.cpp dispatch_report.cpp examine.cpp finding_text.cpp flags.cpp fuzz_command.cpp
   infer_command.cpp json_report.cpp junit_report.cpp list_command.cpp main.cpp merge_command.cpp open_kernel.cpp
   output.cpp real_data.cpp study_command.cpp study_report.cpp terminal.cpp text_report.cpp)

@@ -17,6 +17,7 @@ constexpr double kMicro = 1e6;
 struct KernelTimes {
   std::string name;
   DeviceKind device = DeviceKind::kCuda;
+  std::string contract;
   std::vector<std::string> lowered;
   std::string why_not_run;
   std::vector<Measurement> measurements;
@@ -47,8 +48,9 @@ KernelTimes time_kernel(const std::string& name, const Options& options) {
   try {
     const OpenKernel kernel = open_kernel(name, options, status);
     times.device = kernel.contract.device;
-    const BenchOptions bench{options.scales.value_or(kernel.contract.scale_layouts.front()), static_cast<int>(options.runs),
-                             options.seed};
+    times.contract = to_toml(kernel.contract);
+    const BenchOptions bench{options.scales.value_or(kernel.contract.scale_layouts.front()),
+                             static_cast<int>(options.runs), options.seed};
     for (const Shape& shape : options.shapes.empty() ? kRankedShapes : options.shapes) {
       status.show("timing " + to_string(shape));
       times.measurements.push_back(measure(*kernel.runner, kernel.contract, shape, bench));
@@ -109,6 +111,8 @@ std::string to_json(const std::vector<KernelTimes>& all, const Options& options)
     json["kernels"].push_back({{"name", times.name},
                                {"device", name_of(times.device)},
                                {"device_name", device_name(times.device)},
+                               {"driver", text_or_null(driver_name(times.device))},
+                               {"contract", text_or_null(times.contract)},
                                {"lowered", times.lowered},
                                {"reason", text_or_null(times.why_not_run)},
                                {"timings", timings}});

@@ -1,6 +1,7 @@
 // `check` and `replay`.
 #include <fmt/format.h>
 
+#include "cli/baseline.hpp"
 #include "cli/examine.hpp"
 #include "cli/output.hpp"
 #include "cli/real_data.hpp"
@@ -20,7 +21,8 @@ std::vector<fuzz::StoredFinding> saved_findings(const Options& options) {
 std::vector<Case> layer_cases(const Setting& layer, KernelReport& report) {
   std::vector<Case> cases;
   for (const Sample& sample : layer.make()) {
-    if (std::optional<Fed> fed = feed(sample.problem, *report.contract)) cases.push_back({{plain_call(std::move(fed->problem), *report.contract)}});
+    if (std::optional<Fed> fed = feed(sample.problem, *report.contract))
+      cases.push_back({{plain_call(std::move(fed->problem), *report.contract)}});
   }
   ++(cases.empty() ? report.layers_left_out : report.layers);
   return cases;
@@ -49,6 +51,7 @@ ExitStatus run_check(const Options& options) {
   require_sound_options(options);
   const std::vector<fuzz::StoredFinding> corpus = saved_findings(options);
   const RealData data(options);
+  Baseline baseline(options);
   std::vector<KernelReport> reports;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
     const auto open = [&](StatusLine& status) { return open_kernel(name, options, status); };
@@ -60,8 +63,9 @@ ExitStatus run_check(const Options& options) {
           status.show(fmt::format("{}% of the plan, {} found", 100 * done / total, findings));
         }
       };
-      CheckOptions wanted{options.seed, options.shapes, options.fail_fast, progress};
-      for (const fuzz::StoredFinding* finding : runnable_findings(corpus, report)) wanted.saved.push_back(finding->saved.calls);
+      CheckOptions wanted{options.seed, options.shapes, options.stops_at_first(), progress};
+      for (const fuzz::StoredFinding* finding : runnable_findings(corpus, report))
+        wanted.saved.push_back(finding->saved.calls);
       for (const Setting& layer : data.layers()) {
         wanted.given.emplace_back([&] {
           status.show(layer.point.setting);
@@ -71,10 +75,14 @@ ExitStatus run_check(const Options& options) {
       report.result = check(lab, wanted);
     };
     KernelReport& report = reports.emplace_back(examine(name, options, open, run));
-    for (const Finding& finding : report.result.findings) report.saved.push_back(save_finding(case_path(options.out_dir, finding, report, options), finding, report, options));
+    for (const Finding& finding : report.result.findings)
+      report.saved.push_back(
+          save_finding(case_path(options.out_dir, finding, report, options), finding, report, options));
+    baseline.apply(report);
     print_report(report, options, reports.size() == 1);
     if (options.fail_fast && report.verdict() == Verdict::kFail) break;
   }
+  baseline.save();
   return finish(reports, options);
 }
 
@@ -89,7 +97,9 @@ ExitStatus run_replay(const Options& given) {
     return open_kernel(name, options, status, saved.contract, lasting_name(name) == saved.kernel);
   };
   KernelReport report =
-      examine(name, options, open, [&saved](Lab& lab, const OpenKernel&, StatusLine&, KernelReport& seen) { seen.result = replay(lab, saved.calls); });
+      examine(name, options, open, [&saved](Lab& lab, const OpenKernel&, StatusLine&, KernelReport& seen) {
+        seen.result = replay(lab, saved.calls);
+      });
   report.saved.resize(report.result.findings.size(), {options.case_path, ""});
   print_report(report, options, true);
   return finish({std::move(report)}, options);

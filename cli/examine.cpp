@@ -33,7 +33,9 @@ std::string file_stem(const std::string& kernel) {
 
 KernelReport examine(const std::string& name, const Options& options, const Opener& open, const Examiner& run) {
   const std::optional<BuiltIn> built_in = find_built_in(name);
-  KernelReport report{.name = name, .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda), .sanitizer = options.sanitizer};
+  KernelReport report{.name = name,
+                      .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda),
+                      .sanitizer = options.sanitizer};
   if (options.sanitizer && report.device == DeviceKind::kCpu)
     throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
   StatusLine status(name, options.verbose || options.traced);
@@ -46,14 +48,16 @@ KernelReport examine(const std::string& name, const Options& options, const Open
     Lab lab(*kernel.runner, kernel.contract);
     run(lab, kernel, status, report);
     report.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
-    if (report.result.cases == 0 && report.why_not_run.empty()) report.why_not_run = "no case inside the contract gave any evidence";
+    if (report.result.cases == 0 && report.why_not_run.empty())
+      report.why_not_run = "no case inside the contract gave any evidence";
   } catch (const CannotCheck& error) {
     report.why_not_run = error.what();
   }
   return report;
 }
 
-std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz::StoredFinding>& findings, KernelReport& report) {
+std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz::StoredFinding>& findings,
+                                                          KernelReport& report) {
   std::vector<const fuzz::StoredFinding*> runnable;
   for (const fuzz::StoredFinding& finding : findings) {
     const auto is_inside = [&report](const Call& call) { return breaches(call, *report.contract).empty(); };
@@ -74,7 +78,8 @@ fs::path case_path(const fs::path& folder, const Finding& finding, const KernelR
                               static_cast<std::uint32_t>(std::hash<std::string>()(identity)));
 }
 
-SavedFinding save_finding(const fs::path& path, const Finding& finding, const KernelReport& report, const Options& options) {
+SavedFinding save_finding(const fs::path& path, const Finding& finding, const KernelReport& report,
+                          const Options& options) {
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
   try {
     save_case(path, {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property,
@@ -101,6 +106,8 @@ void print_report(const KernelReport& report, const Options& options, bool is_fi
 ExitStatus finish(const std::vector<KernelReport>& reports, const Options& options) {
   write_json(to_json(reports, options.seed), options);
   if (options.junit_path) write_file_atomically(*options.junit_path, to_junit(reports, options.seed));
+  if (options.markdown_path) write_file_atomically(*options.markdown_path, to_markdown(reports, options.seed));
+  if (options.html_path) write_file_atomically(*options.html_path, to_html(reports, options.seed));
   const auto any_is = [&reports](Verdict verdict) {
     return std::ranges::count(reports, verdict, &KernelReport::verdict) > 0;
   };

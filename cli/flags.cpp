@@ -9,6 +9,7 @@
 #include "harness/shape_text.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
+#include "reference/files.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -56,27 +57,34 @@ void add_count(CLI::App& command, const std::string& name, const std::string& he
 
 // One of `choices`, by its name in any letter case.
 template <typename Choices, typename Choice>
-CLI::Option* add_choice(CLI::App& command, const std::string& name, const std::string& help, const Choices& choices, std::optional<Choice>& target) {
+CLI::Option* add_choice(CLI::App& command, const std::string& name, const std::string& help, const Choices& choices,
+                        std::optional<Choice>& target) {
   std::vector<std::string_view> names;
   std::ranges::transform(choices, std::back_inserter(names), [](Choice choice) { return name_of(choice); });
-  return add_value(command, name, fmt::format("{}", fmt::join(names, "|")), help, [&target, name, names, choices](const std::string& text) {
-    const auto found = std::ranges::find(names, to_lower(text));
-    if (found == names.end()) {
-      throw InputError(fmt::format("{} cannot be '{}'; give {} or {}", name, text, fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
-    }
-    target = choices[found - names.begin()];
-  });
+  return add_value(command, name, fmt::format("{}", fmt::join(names, "|")), help,
+                   [&target, name, names, choices](const std::string& text) {
+                     const auto found = std::ranges::find(names, to_lower(text));
+                     if (found == names.end()) {
+                       throw InputError(fmt::format("{} cannot be '{}'; give {} or {}", name, text,
+                                                    fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
+                     }
+                     target = choices[found - names.begin()];
+                   });
 }
 
-CLI::Option* add_path(CLI::App& command, const std::string& name, const std::string& type, const std::string& help, std::optional<std::string>& path) {
+CLI::Option* add_path(CLI::App& command, const std::string& name, const std::string& type, const std::string& help,
+                      std::optional<std::string>& path) {
   return add_value(command, name, type, help, [&path](const std::string& text) { path = text; });
 }
 
 void add_kernel_flags(CLI::App& command, Options& options) {
-    add_path(command, "--contract", "FILE|contest|full", "What the kernel accepts, in place of what it declares", options.contract);
-  add_choice(command, "--device", "Where its pointers point", std::array{DeviceKind::kCuda, DeviceKind::kCpu}, options.device);
-add_seconds(command, "--timeout", "When a call counts as hung (default: 5, or 60 for Python, more for large shapes)", options.timeout);
-add_repeated(command, "-I,--include", "DIR", "A folder of headers for the kernel's build",
+  add_path(command, "--contract", "FILE|contest|full", "What the kernel accepts, in place of what it declares",
+           options.contract);
+  add_choice(command, "--device", "Where its pointers point", std::array{DeviceKind::kCuda, DeviceKind::kCpu},
+             options.device);
+  add_seconds(command, "--timeout", "When a call counts as hung (default: 5, or 60 for Python, more for large shapes)",
+              options.timeout);
+  add_repeated(command, "-I,--include", "DIR", "A folder of headers for the kernel's build",
                [&](const std::string& folder) {
                  if (!std::filesystem::is_directory(folder))
                    throw InputError(fmt::format("-I {}: there is no such folder", folder));
@@ -98,7 +106,7 @@ void add_seed(CLI::App& command, Options& options) {
 }
 
 void add_json(CLI::App& command, Options& options) {
-    add_path(command, "--json", "FILE", "Also write the report as JSON; - is standard output", options.json_path);
+  add_path(command, "--json", "FILE", "Also write the report as JSON; - is standard output", options.json_path);
 }
 
 // For the commands that give a verdict.
@@ -106,30 +114,51 @@ void add_report_flags(CLI::App& command, Options& options) {
   add_choice(command, "--sanitize", "Run it under this tool of compute-sanitizer", kSanitizers, options.sanitizer);
   add_json(command, options);
   add_path(command, "--junit", "FILE", "Also write it as JUnit XML", options.junit_path);
+  add_path(command, "--markdown", "FILE", "Also write a summary for a CI job's page", options.markdown_path);
+  add_path(command, "--html", "FILE", "Also write a self-contained page", options.html_path);
 }
 
 void add_finding_flags(CLI::App& command, Options& options) {
+  CLI::Option* baseline =
+      add_path(command, "--baseline", "FILE", "Known findings, which do not fail it", options.baseline);
+  command.add_flag("--update-baseline", options.update_baseline, "Make that file hold what is found now")
+      ->needs(baseline);
   command.add_flag("--fail-fast", options.fail_fast, "Stop at the first finding");
-  command.add_option("--out", options.out_dir, "Where failing cases are saved (default: fp4check-cases)")->type_name("DIR");
+  command.add_option("--out", options.out_dir, "Where failing cases are saved (default: fp4check-cases)")
+      ->type_name("DIR");
 }
 
 void add_shapes(CLI::App& command, Options& options, const std::string& help) {
   add_repeated(command, "--shape", "MxKxL", help,
                [&](const std::string& text) { options.shapes.push_back(parse_shape(text, "--shape")); });
+  add_repeated(command, "--shapes", "FILE", "The same for a list: CSV, or lines such as m: 128; k: 256; l: 1",
+               [&](const std::string& path) {
+                 constexpr std::size_t kLargestList = 1 << 20;
+                 std::ranges::copy(parse_shape_list(read_file(path, kLargestList), path),
+                                   std::back_inserter(options.shapes));
+               });
 }
 
 void add_weight_flags(CLI::App& command, Options& options) {
-  CLI::Option* weights = add_path(command, "--weights", "PATH", "Also try a model's matrices: a safetensors or .npy file, or a model's folder", options.weights);
-  add_path(command, "--tensor", "PATTERN", "Only the tensors with such names, as in '*.mlp.*'", options.tensor_pattern)->needs(weights);
-  add_path(command, "--vector", "FILE", "What to multiply them by (default: Gaussian values)", options.vector_path)->needs(weights);
+  CLI::Option* weights =
+      add_path(command, "--weights", "PATH",
+               "Also try a model's matrices: a safetensors or .npy file, or a model's folder", options.weights);
+  add_path(command, "--tensor", "PATTERN", "Only the tensors with such names, as in '*.mlp.*'", options.tensor_pattern)
+      ->needs(weights);
+  add_path(command, "--vector", "FILE", "What to multiply them by (default: Gaussian values)", options.vector_path)
+      ->needs(weights);
   command.add_flag("--transpose", options.transposed, "The matrices are stored with K first")->needs(weights);
   add_choice(command, "--global-scale", "How an NVFP4 checkpoint's global scale acts, where its names do not tell",
-             std::array{GlobalScale::kMultiplies, GlobalScale::kDivides}, options.global_scale)->needs(weights);
-  add_choice(command, "--scales", "How its block scales are stored, where their shape does not tell", Contract().scale_layouts, options.scales)->needs(weights);
+             std::array{GlobalScale::kMultiplies, GlobalScale::kDivides}, options.global_scale)
+      ->needs(weights);
+  add_choice(command, "--scales", "How its block scales are stored, where their shape does not tell",
+             Contract().scale_layouts, options.scales)
+      ->needs(weights);
 }
 
 CLI::App* add_study(CLI::App& app, Options& options) {
-  CLI::App* study = app.add_subcommand("study", "Show where kernels lose digits, beside models of the usual ways to add");
+  CLI::App* study =
+      app.add_subcommand("study", "Show where kernels lose digits, beside models of the usual ways to add");
   study->add_option("KERNEL", options.kernels, std::string(kKernelHelp) + " (default: the models alone)");
   add_kernel_flags(*study, options);
   add_seed(*study, options);
@@ -147,9 +176,11 @@ CLI::App* add_bench(CLI::App& app, Options& options) {
   add_kernel_flags(*bench, options);
   add_seed(*bench, options);
   add_shapes(*bench, options, "May be repeated (default: the contest's three ranked shapes)");
-    add_choice(*bench, "--scales", "The layout of both scale tensors (default: the contract's first)", Contract().scale_layouts, options.scales);
-  add_count(*bench, "--runs", fmt::format("Timed calls for each shape (default: {})", options.runs), 10000, options.runs);
-add_json(*bench, options);
+  add_choice(*bench, "--scales", "The layout of both scale tensors (default: the contract's first)",
+             Contract().scale_layouts, options.scales);
+  add_count(*bench, "--runs", fmt::format("Timed calls for each shape (default: {})", options.runs), 10000,
+            options.runs);
+  add_json(*bench, options);
   bench->footer("Example: fp4check bench exact my_kernel.cu --shape 4096x14336x1");
   return bench;
 }
@@ -160,10 +191,10 @@ CLI::App* add_check(CLI::App& app, Options& options) {
   add_kernel_flags(*check, options);
   add_seed(*check, options);
   add_shapes(*check, options, "Try this shape alone; may be repeated");
-    add_path(*check, "--corpus", "DIR", "First replay the findings that are saved there", options.corpus);
+  add_path(*check, "--corpus", "DIR", "First replay the findings that are saved there", options.corpus);
   add_weight_flags(*check, options);
   add_finding_flags(*check, options);
-add_report_flags(*check, options);
+  add_report_flags(*check, options);
   check->footer("Example: fp4check check my_kernel.cu --json report.json");
   return check;
 }
@@ -193,7 +224,8 @@ fuzz::Shard parse_shard(const std::string& text) {
   const auto index = whole_text_as<std::uint64_t>(text.substr(0, slash));
   const auto count = whole_text_as<std::uint64_t>(text.substr(std::min(slash + 1, text.size()))).value_or(0);
   if (!index || count < 1 || count > fuzz::kMostShards || *index > count) {
-    throw InputError(fmt::format("--shard cannot be '{}'; give I/N, such as 0/8, with I up to N and N from 1 to {}", text, fuzz::kMostShards));
+    throw InputError(fmt::format("--shard cannot be '{}'; give I/N, such as 0/8, with I up to N and N from 1 to {}",
+                                 text, fuzz::kMostShards));
   }
   return {*index % count, count};
 }
@@ -205,9 +237,11 @@ CLI::App* add_fuzz(CLI::App& app, Options& options) {
   add_count(*fuzz, "--cases", "Stop after this many cases", std::int64_t{1} << 60, options.most_cases);
   add_path(*fuzz, "--corpus", "DIR", "Keep inputs and findings there, and go on from what it holds", options.corpus);
   add_count(*fuzz, "--jobs", "Hunts side by side, dealt out over the GPUs (default: 1)", fuzz::kMostJobs, options.jobs);
-  add_value(*fuzz, "--shard", "I/N", "Be one of N hunts that share no case", [&](const std::string& text) { options.shard = parse_shard(text); });
+  add_value(*fuzz, "--shard", "I/N", "Be one of N hunts that share no case",
+            [&](const std::string& text) { options.shard = parse_shard(text); });
   add_kernel_flags(*fuzz, options);
   add_seed(*fuzz, options);
+  add_shapes(*fuzz, options, "Also start from this shape; may be repeated");
   add_finding_flags(*fuzz, options);
   add_report_flags(*fuzz, options);
   fuzz->footer("Example: fp4check fuzz my_kernel.cu --time 3600 --corpus corpus");
@@ -237,8 +271,10 @@ Subcommand parse_flags(int argc, char** argv, Options& options) {
       "Exit status: 0 passed, 1 a finding inside the contract, 2 bad usage or input, 3 could not check.\n"
       "Example: fp4check check examples/buggy_kernel.cpp");
   const std::vector<std::pair<const CLI::App*, Subcommand>> commands{
-      {add_check(app, options), run_check}, {add_replay(app, options), run_replay}, {add_infer(app, options), run_infer},
-      {add_fuzz(app, options), run_fuzz}, {add_merge(app, options), run_merge}, {add_study(app, options), run_study}, {add_bench(app, options), run_bench}, {add_list(app), run_list}};
+      {add_check(app, options), run_check}, {add_replay(app, options), run_replay},
+      {add_infer(app, options), run_infer}, {add_fuzz(app, options), run_fuzz},
+      {add_merge(app, options), run_merge}, {add_study(app, options), run_study},
+      {add_bench(app, options), run_bench}, {add_list(app), run_list}};
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

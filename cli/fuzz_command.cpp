@@ -5,6 +5,7 @@
 #include <deque>
 #include <future>
 
+#include "cli/baseline.hpp"
 #include "cli/examine.hpp"
 #include "fuzz/hunt.hpp"
 #include "harness/text.hpp"
@@ -56,7 +57,8 @@ class Campaign {
     corpus_.emplace(*options.corpus);
     lock_.emplace(*corpus_, name_);
     stored_ = corpus_->findings();
-    for (std::size_t job = 0; job < earlier_.size(); ++job) earlier_[job] = corpus_->inputs_for(job_name(job), file_stem(kernel_) + "-");
+    for (std::size_t job = 0; job < earlier_.size(); ++job)
+      earlier_[job] = corpus_->inputs_for(job_name(job), file_stem(kernel_) + "-");
   }
 
   OpenKernel open(std::size_t job, StatusLine& status) const {
@@ -111,20 +113,24 @@ class Campaign {
 
   fuzz::HuntOptions hunt_options(std::size_t job) {
     fuzz::HuntOptions hunt{.stream = {options_.seed, options_.shard, job},
-                           .fail_fast = options_.fail_fast,
+                           .fail_fast = options_.stops_at_first(),
                            .cores = std::max(1, usable_cores() / static_cast<int>(options_.jobs)),
+                           .shapes = options_.shapes,
                            .earlier = std::move(earlier_[job])};
     if (options_.most_cases) hunt.most_cases = (*options_.most_cases + static_cast<std::int64_t>(job)) / options_.jobs;
     if (job == 0) {
       for (const fuzz::StoredFinding* finding : replayed_) hunt.saved.push_back(finding->saved.calls);
     }
     if (corpus_) {
-      hunt.keep = [path = corpus_->inputs_path(job_name(job))](const fuzz::InputFile& file) { write_file_atomically(path, to_text(file)); };
+      hunt.keep = [path = corpus_->inputs_path(job_name(job))](const fuzz::InputFile& file) {
+        write_file_atomically(path, to_text(file));
+      };
     }
     return hunt;
   }
 
-  void watch(std::deque<std::future<void>>& jobs, fuzz::Ledger& ledger, StatusLine& status, const KernelReport& report) {
+  void watch(std::deque<std::future<void>>& jobs, fuzz::Ledger& ledger, StatusLine& status,
+             const KernelReport& report) {
     const double seconds = options_.seconds.value_or(options_.most_cases ? HUGE_VAL : kDefaultSeconds);
     Stopwatch since_saved;
     std::size_t found_then = 0;
@@ -141,7 +147,8 @@ class Campaign {
       }
       if (corpus_ && (found != found_then || since_saved.seconds() > std::clamp(clock_.seconds() / 2, 1.0, 60.0))) {
         KernelReport so_far = snapshot(ledger, report);
-        if (so_far.result.stopped_because.empty()) so_far.result.stopped_because = "it was still running, or was killed";
+        if (so_far.result.stopped_because.empty())
+          so_far.result.stopped_because = "it was still running, or was killed";
         save_report(so_far);
         since_saved = {};
         found_then = found;
@@ -215,10 +222,13 @@ ExitStatus run_fuzz(const Options& given) {
   Options options = given;
   options.traced = options.compile.with_coverage = true;
   require_sound_options(options);
+  Baseline baseline(options);
   Campaign campaign(options);
   KernelReport report = examine(
       options.kernels.front(), options, [&campaign](StatusLine& status) { return campaign.open(0, status); },
       std::bind_front(&Campaign::run, &campaign));
+  baseline.apply(report);
+  baseline.save();
   print_report(report, options, true);
   return finish({std::move(report)}, options);
 }

@@ -8,7 +8,8 @@ namespace {
 Json finding_json(const Finding& finding, const SavedFinding& saved) {
   return {{"property", finding.property},     {"in_contract", finding.in_contract()},
           {"diagnosis", finding.diagnosis},   {"shape", shape_json(finding.failure.call().problem.shape)},
-          {"case", text_or_null(saved.path)}, {"outside", finding.breaches}, {"causes", finding.causes}};
+          {"case", text_or_null(saved.path)}, {"outside", finding.breaches},
+          {"causes", finding.causes},         {"known", saved.is_known}};
 }
 
 Json kernel_json(const KernelReport& report) {
@@ -18,20 +19,23 @@ Json kernel_json(const KernelReport& report) {
   for (std::size_t i = 0; i < result.findings.size(); ++i)
     findings.push_back(finding_json(result.findings[i], report.saved[i]));
   Json json{{"name", report.name},
-          {"device", name_of(report.device)},
-          {"device_name", device_name(report.device)},
-          {"driver", text_or_null(driver_name(report.device))},
-          {"contract", report.contract ? Json(to_toml(*report.contract)) : Json()},
-          {"lowered", report.lowered},
-          {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
-          {"reason", text_or_null(report.why_not_run.empty() ? result.stopped_because : report.why_not_run)},
-          {"sanitizer", report.sanitizer ? Json(name_of(*report.sanitizer)) : Json()},
-          {"cases", result.cases},
-          {"seconds", result.seconds},
-          {"findings", findings}};
+            {"device", name_of(report.device)},
+            {"device_name", device_name(report.device)},
+            {"driver", text_or_null(driver_name(report.device))},
+            {"contract", report.contract ? Json(to_toml(*report.contract)) : Json()},
+            {"lowered", report.lowered},
+            {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
+            {"reason", text_or_null(report.why_not_run.empty() ? result.stopped_because : report.why_not_run)},
+            {"sanitizer", report.sanitizer ? Json(name_of(*report.sanitizer)) : Json()},
+            {"cases", result.cases},
+            {"seconds", result.seconds},
+            {"findings", findings},
+            {"mended", report.mended}};
   if (result.replayed + report.saved_left_out > 0)
-    json["corpus"] = {{"replayed", result.replayed}, {"still_failing", result.still_failing}, {"left_out", report.saved_left_out}};
-  if (report.layers + report.layers_left_out > 0) json["weights"] = {{"layers", report.layers}, {"left_out", report.layers_left_out}};
+    json["corpus"] = {
+        {"replayed", result.replayed}, {"still_failing", result.still_failing}, {"left_out", report.saved_left_out}};
+  if (report.layers + report.layers_left_out > 0)
+    json["weights"] = {{"layers", report.layers}, {"left_out", report.layers_left_out}};
   if (const std::optional<HuntReport>& hunt = report.hunt) {
     json["fuzz"] = {{"shards", {hunt->shard.index}}, {"shard_count", hunt->shard.count}, {"coverage", hunt->marks}};
     write_dispatch(hunt->dispatch, json["fuzz"]);

@@ -41,7 +41,7 @@ Suite suite_for(const KernelReport& report) {
     std::string details;
     for (std::size_t i = 0; i < result.findings.size(); ++i) {
       const Finding& finding = result.findings[i];
-      if (!finding.in_contract() || finding.property != property.name) continue;
+      if (!report.fails_it(i) || finding.property != property.name) continue;
       if (message.empty()) message = finding.diagnosis;
       details += finding.diagnosis + "\n" + finding_text(finding, report.saved[i]);
     }

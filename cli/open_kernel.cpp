@@ -61,7 +61,10 @@ void require_sound_options(const Options& options) {
   // A pipe can be read only once.
   if (options.contract && !fs::is_fifo(*options.contract, ignored)) (void)load_contract(*options.contract);
   if (options.json_path && *options.json_path != "-") require_writable(*options.json_path, "--json", false);
-  for (const auto& [path, flag] : {std::pair(options.junit_path, "--junit"), {options.csv_path, "--csv"}, {options.html_path, "--html"}}) {
+  for (const auto& [path, flag] : {std::pair(options.junit_path, "--junit"),
+                                   {options.csv_path, "--csv"},
+                                   {options.markdown_path, "--markdown"},
+                                   {options.html_path, "--html"}}) {
     if (path) require_writable(*path, flag, false);
   }
   if (options.out_dir != Options().out_dir) require_writable(options.out_dir, "--out", true);
@@ -69,7 +72,11 @@ void require_sound_options(const Options& options) {
 
 OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
                        const std::optional<Contract>& fallback, bool prefer_fallback) {
-  RunnerOptions runner_options{.timeout = options.timeout, .on_build = [&status] { status.show("compiling"); }, .traced = options.traced, .sanitizer = options.sanitizer, .gpu = options.gpu};
+  RunnerOptions runner_options{.timeout = options.timeout,
+                               .on_build = [&status] { status.show("compiling"); },
+                               .traced = options.traced,
+                               .sanitizer = options.sanitizer,
+                               .gpu = options.gpu};
   if (options.verbose) {
     runner_options.on_print = [&status](std::string_view text) {
       status.clear();
@@ -114,7 +121,9 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
   return kernel;
 }
 
-std::string driver_name(DeviceKind device) { return device == DeviceKind::kCuda && find_gpu().gpu ? find_gpu().gpu->driver : ""; }
+std::string driver_name(DeviceKind device) {
+  return device == DeviceKind::kCuda && find_gpu().gpu ? find_gpu().gpu->driver : "";
+}
 
 std::string device_name(DeviceKind device) {
   if (device == DeviceKind::kCpu) return processor_name();

@@ -30,7 +30,9 @@ struct Options {
   std::int64_t runs = 21;
   CompileOptions compile;
   std::string out_dir = "fp4check-cases";
-  std::optional<std::string> json_path, junit_path, csv_path, html_path;
+  std::optional<std::string> json_path, junit_path, csv_path, html_path, markdown_path;
+  std::optional<std::string> baseline;
+  bool update_baseline = false;
   std::optional<std::string> corpus;
   std::optional<Sanitizer> sanitizer;
 
@@ -44,6 +46,9 @@ struct Options {
   std::int64_t jobs = 1;
   fuzz::Shard shard;
   std::vector<std::string> sources;
+
+  // A known finding is no reason to stop.
+  bool stops_at_first() const { return fail_fast && !baseline; }
 
   // These come from a command, not from a flag.
   bool traced = false;

@@ -16,8 +16,9 @@ namespace fp4check::cli {
 enum class Verdict : std::uint8_t { kPass, kFail, kNotRun };
 
 struct SavedFinding {
-  std::string path;     // Empty if the case could not be saved.
-  std::string command;  // How to replay it, or why it was not saved.
+  std::string path;       // Empty if the case could not be saved.
+  std::string command;    // How to replay it, or why it was not saved.
+  bool is_known = false;  // To the baseline.
 };
 
 struct HuntReport {
@@ -43,17 +44,43 @@ struct KernelReport {
   std::int64_t layers = 0, layers_left_out = 0;  // Of --weights.
   std::optional<HuntReport> hunt;
 
+  std::vector<std::string> mended;  // The diagnoses in the baseline that are no longer found.
+
+  bool fails_it(std::size_t finding) const {
+    return result.findings[finding].in_contract() && !saved[finding].is_known;
+  }
+
+  std::size_t failures() const {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < result.findings.size(); ++i) count += fails_it(i) ? 1 : 0;
+    return count;
+  }
+
   Verdict verdict() const {
-    if (result.has_fault()) return Verdict::kFail;
+    if (failures() > 0) return Verdict::kFail;
     return why_not_run.empty() ? Verdict::kPass : Verdict::kNotRun;
   }
 };
+
+// "PASS", "FAIL" or "NOT RUN"
+[[nodiscard]] std::string_view word_for(Verdict verdict);
+
+// "2 findings in 8,652 cases, 2.2 s", or why it was not run.
+[[nodiscard]] std::string outcome_text(const KernelReport& report);
+
+// The lines between that and the findings.
+[[nodiscard]] std::string circumstances_text(const KernelReport& report, std::uint64_t seed);
+
+// Its property, and whether it is known or only a note.
+[[nodiscard]] std::string finding_label(const Finding& finding, const SavedFinding& saved);
 
 // Colour is chosen for `stream`, which may be null.
 [[nodiscard]] std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream);
 [[nodiscard]] std::string finding_text(const Finding& finding, const SavedFinding& saved);
 [[nodiscard]] std::string dispatch_text(const fuzz::Dispatch& dispatch);
 [[nodiscard]] std::string to_json(std::span<const KernelReport> reports, std::uint64_t seed);
+[[nodiscard]] std::string to_markdown(std::span<const KernelReport> reports, std::uint64_t seed);
+[[nodiscard]] std::string to_html(std::span<const KernelReport> reports, std::uint64_t seed);
 [[nodiscard]] std::string to_junit(std::span<const KernelReport> reports, std::uint64_t seed);
 
 }  // namespace fp4check::cli

@@ -30,35 +30,19 @@ std::string coverage_text(const Coverage& seen) {
       names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
 }
 
-std::string headline(const KernelReport& report, std::FILE* stream) {
-  const CheckResult& result = report.result;
-  const std::string name = printable(report.name);
-  const auto word = [stream](std::string_view text, Colour colour) {
-    return stream == nullptr ? std::string(text) : coloured(text, colour, stream);
-  };
-  const std::string cases = fmt::format("{} case{}", with_commas(result.cases), result.cases == 1 ? "" : "s");
-  switch (report.verdict()) {
-    case Verdict::kNotRun:
-      return fmt::format("{} {}: {}\n", word("NOT RUN", Colour::kYellow), name, printable(report.why_not_run));
-    case Verdict::kPass:
-      return fmt::format("{} {}: no fault in {}, {:.1f} s\n", word("PASS", Colour::kGreen), name, cases,
-                         result.seconds);
-    case Verdict::kFail: break;
-  }
-  const auto faults = std::ranges::count_if(result.findings, &Finding::in_contract);
-  return fmt::format("{} {}: {} finding{} in {}, {:.1f} s\n", word("FAIL", Colour::kRed), name, faults,
-                     faults == 1 ? "" : "s", cases, result.seconds);
-}
-
 std::string corpus_text(const KernelReport& report) {
   const CheckResult& result = report.result;
   if (result.replayed + report.saved_left_out == 0) return "";
-  const std::string left_out = fmt::format("; {} more are outside the contract or need --sanitize, and were left out", report.saved_left_out);
-  return fmt::format("  saved findings: {} replayed, of which {} failed{}\n", result.replayed, result.still_failing, report.saved_left_out > 0 ? left_out : "");
+  const std::string left_out =
+      fmt::format("; {} more are outside the contract or need --sanitize, and were left out", report.saved_left_out);
+  return fmt::format("  saved findings: {} replayed, of which {} failed{}\n", result.replayed, result.still_failing,
+                     report.saved_left_out > 0 ? left_out : "");
 }
 
 std::string hunt_text(const HuntReport& hunt, const CheckResult& result) {
-  std::string text = fmt::format("  {} cases a second; coverage {}", with_commas(std::llround(static_cast<double>(result.cases) / result.seconds)), with_commas(hunt.marks));
+  std::string text = fmt::format("  {} cases a second; coverage {}",
+                                 with_commas(std::llround(static_cast<double>(result.cases) / result.seconds)),
+                                 with_commas(hunt.marks));
   if (hunt.jobs > 1) text += fmt::format("; {} jobs", hunt.jobs);
   if (hunt.shard.count > 1) text += fmt::format("; shard {}/{}", hunt.shard.index, hunt.shard.count);
   if (!hunt.launches_unseen.empty()) text += "\n  its launches did not guide the hunt: " + hunt.launches_unseen;
@@ -67,17 +51,43 @@ std::string hunt_text(const HuntReport& hunt, const CheckResult& result) {
 
 }  // namespace
 
-std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream) {
+std::string_view word_for(Verdict verdict) {
+  constexpr std::array<std::string_view, 3> kWords{"PASS", "FAIL", "NOT RUN"};
+  return kWords[static_cast<std::size_t>(verdict)];
+}
+
+std::string outcome_text(const KernelReport& report) {
   const CheckResult& result = report.result;
-  std::string text = headline(report, stream);
-  if (!report.contract) return text;
-  text += fmt::format("  on {}; contract: {}; seed {}\n", device_name(report.device), printable(report.contract_origin),
-                      seed);
+  if (report.verdict() == Verdict::kNotRun) return printable(report.why_not_run);
+  const std::size_t failures = report.failures();
+  const auto known = std::ranges::count_if(report.saved, &SavedFinding::is_known);
+  const std::string_view fresh = known > 0 ? "new " : "";
+  const std::string found = failures == 0 ? fmt::format("no {}fault", fresh)
+                                          : fmt::format("{} {}finding{}", failures, fresh, failures == 1 ? "" : "s");
+  return fmt::format("{}{} in {} case{}, {:.1f} s", found, known > 0 ? fmt::format(" and {} known", known) : "",
+                     with_commas(result.cases), result.cases == 1 ? "" : "s", result.seconds);
+}
+
+std::string finding_label(const Finding& finding, const SavedFinding& saved) {
+  if (finding.in_contract()) return (saved.is_known ? "known, " : "") + finding.property;
+  return fmt::format("note, outside the contract ({}), at {}", fmt::join(finding.breaches, ", "),
+                     to_string(finding.failure.call().problem.shape));
+}
+
+std::string circumstances_text(const KernelReport& report, std::uint64_t seed) {
+  const CheckResult& result = report.result;
+  if (!report.contract) return "";
+  const std::string driver = driver_name(report.device);
+  std::string text = fmt::format("  on {}{}; contract: {}; seed {}; fp4check {}\n", device_name(report.device),
+                                 driver.empty() ? "" : ", driver for CUDA " + driver, printable(report.contract_origin),
+                                 seed, FP4CHECK_VERSION);
   if (report.hunt) text += hunt_text(*report.hunt, result);
-  if (report.sanitizer) text += fmt::format("  under compute-sanitizer's {}, which leaves out large shapes\n", name_of(*report.sanitizer));
+  if (report.sanitizer)
+    text += fmt::format("  under compute-sanitizer's {}, which leaves out large shapes\n", name_of(*report.sanitizer));
   text += corpus_text(report);
   if (report.layers + report.layers_left_out > 0)
-    text += fmt::format("  with {} of the {} tensors of --weights; any others are past the contract's sizes\n", report.layers, report.layers + report.layers_left_out);
+    text += fmt::format("  with {} of the {} tensors of --weights; any others are past the contract's sizes\n",
+                        report.layers, report.layers + report.layers_left_out);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
   if (!report.not_asked.empty())
     text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);
@@ -85,6 +95,8 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
   if (result.avoided > 0)
     text += fmt::format("  {} later cases were steered around what was found, to look for more\n",
                         with_commas(result.avoided));
+  for (const std::string& diagnosis : report.mended)
+    text += fmt::format("  no longer found, so --update-baseline drops it: {}\n", printable(diagnosis));
   if (report.verdict() == Verdict::kPass) {
     text += coverage_text(result.coverage);
     if (result.inconclusive > 0) {
@@ -92,15 +104,21 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
                           with_commas(result.inconclusive));
     }
   }
-  for (std::size_t i = 0; i < result.findings.size(); ++i) {
-    const Finding& finding = result.findings[i];
-    if (finding.in_contract()) {
-      text +=
-          fmt::format("\n  {}: {}\n{}", finding.property, finding.diagnosis, finding_text(finding, report.saved[i]));
-    } else {  // Brief, so that notes never bury a finding.
-      text += fmt::format("\n  note, outside the contract ({}), at {}: {}\n    {}\n", fmt::join(finding.breaches, ", "),
-                          to_string(finding.failure.call().problem.shape), finding.diagnosis, report.saved[i].command);
-    }
+  return text;
+}
+
+std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* stream) {
+  constexpr std::array kColours{Colour::kGreen, Colour::kRed, Colour::kYellow};
+  std::string word(word_for(report.verdict()));
+  if (stream != nullptr) word = coloured(word, kColours[static_cast<std::size_t>(report.verdict())], stream);
+  std::string text = fmt::format("{} {}: {}\n{}", word, printable(report.name), outcome_text(report),
+                                 circumstances_text(report, seed));
+  for (std::size_t i = 0; i < report.result.findings.size(); ++i) {
+    const Finding& finding = report.result.findings[i];
+    const SavedFinding& saved = report.saved[i];
+    // The others are brief, so that they never bury one that fails the check.
+    text += fmt::format("\n  {}: {}\n{}", finding_label(finding, saved), finding.diagnosis,
+                        report.fails_it(i) ? finding_text(finding, saved) : "    " + saved.command + "\n");
   }
   return report.hunt ? text + dispatch_text(report.hunt->dispatch) : text;
 }

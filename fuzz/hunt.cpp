@@ -17,7 +17,14 @@ using Size = std::int64_t;
 constexpr std::size_t kBatch = 32;
 constexpr std::size_t kMostPaths = 32;
 
-Budget budget_for(const Lab& lab) {
+std::vector<Shape> listed_shapes(const Contract& contract, const HuntOptions& options) {
+  std::vector<Shape> shapes = contract.shapes;
+  std::ranges::copy_if(options.shapes, std::back_inserter(shapes),
+                       [&contract](const Shape& shape) { return contract.allows(shape); });
+  return shapes;
+}
+
+Budget budget_for(const Lab& lab, const HuntOptions& options) {
   const Contract& contract = lab.contract();
   const auto cost = [&contract](const Shape& shape) {
     return cost_of({{Step{{.shape = shape, .placement = plain_placement(contract)}}}});
@@ -26,7 +33,7 @@ Budget budget_for(const Lab& lab) {
   if (lab.sanitizer()) return {std::max<Size>(1 << 14, 4 * smallest), std::max(kMostSanitizedElements, 16 * smallest)};
   const Size unit = std::max<Size>(lab.on_gpu() ? 1 << 14 : 1 << 12, 4 * smallest);
   Size most = std::max<Size>(lab.on_gpu() ? 1 << 27 : 1 << 24, 16 * unit);
-  for (const Shape& shape : contract.shapes) most = std::max(most, cost(shape) * 9 / 4);
+  for (const Shape& shape : listed_shapes(contract, options)) most = std::max(most, cost(shape) * 9 / 4);
   return {unit, most};
 }
 
@@ -36,7 +43,7 @@ class Hunt {
       : lab_(lab),
         ledger_(ledger),
         options_(options),
-        budget_(budget_for(lab)),
+        budget_(budget_for(lab, options)),
         mutator_(lab.contract(), options.stream, options.earlier.drawn, 16 * budget_.unit()),
         pool_(mutator_.rng().next()),
         investigator_(lab, ledger),
@@ -103,7 +110,7 @@ class Hunt {
       if (is_inside(input, contract) && cost_of(input) <= budget_.most()) first_.push_back(mutator_.adopt(input));
     }
     unresumed_ = first_.size();
-    std::vector<Shape> listed = contract.shapes;
+    std::vector<Shape> listed = listed_shapes(contract, options_);
     std::ranges::sort(listed, {}, [](const Shape& shape) { return std::pair(shape.elements(), shape); });
     for (const Shape& shape : listed) {
       Input input = mutator_.plain(shape);

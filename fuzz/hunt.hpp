@@ -15,7 +15,8 @@ struct HuntOptions {
   bool fail_fast = false;
   bool guided = true;  // If not, it keeps nothing and every input is a fresh one.
   int cores = usable_cores();
-  std::vector<Case> saved;  // Findings of earlier runs, inside the contract.
+  std::vector<Case> saved;    // Findings of earlier runs, inside the contract.
+  std::vector<Shape> shapes;  // To start from, beside the contract's.
   InputFile earlier;
   std::function<void(const InputFile&)> keep;  // Called now and then, and at the end.
 };

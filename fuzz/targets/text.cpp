@@ -48,6 +48,18 @@ void check_shape(std::string_view input) {
   require(plain == to_string(*shape), "a shape is what was written, but for blanks, case and leading zeros");
 }
 
+void check_shape_list(std::string_view input) {
+  const auto read = [](std::string_view text) {
+    return unless_refused<InputError>("list", [&] { return parse_shape_list(text, "list"); });
+  };
+  const auto shapes = read(input);
+  if (!shapes) return;
+  std::string table = "l;k;m\n";
+  for (const Shape& shape : *shapes)
+    table += std::to_string(shape.l) + ";" + std::to_string(shape.k) + ";" + std::to_string(shape.m) + "\n";
+  require(read(table) == shapes, "a list reads back the same from a table");
+}
+
 void check_printable(std::string_view input) {
   const auto is_control = [](char c) { return (c >= 0 && c < ' ' && c != '\n') || c == '\x7F'; };
   const std::string text = printable(input);
@@ -121,6 +133,7 @@ void check_words(std::string_view input) {
 
 void fuzz_one(std::string_view input) {
   check_shape(input);
+  check_shape_list(input);
   check_printable(input);
   check_normalising(input);
   check_words(input);

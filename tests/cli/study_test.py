@@ -1,0 +1,62 @@
+"""`study` and `--weights` as a user meets them."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+FORMULA = '=SUM(A1), "x"'
+
+
+def test_a_study_tells_the_ways_of_adding_apart_and_splits_the_error(fp4check):
+    rng = np.random.default_rng(1)
+    weights = {FORMULA: rng.normal(size=(300, 1000)).astype(np.float32), "other": np.ones((4, 1000), np.float16)}
+    save_file(weights, fp4check.folder / "model.safetensors")
+    np.save(fp4check.folder / "x.npy", rng.normal(size=(2, 1000)))
+    data = ("--weights", "model.safetensors", "--vector", "x.npy", "--tensor", "=*")
+    done = fp4check("study", "cpu", *data, "--json", "study.json", "--csv", "study.csv")
+    study = json.loads((fp4check.folder / "study.json").read_text())
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, study["conclusion"][0])
+    kernels = {kernel["name"].removeprefix("model: "): kernel for kernel in study["kernels"]}
+    assert kernels.pop("cpu")["behaves_like"] == "fp32"
+    assert all(kernel["behaves_like"] == name for name, kernel in kernels.items())
+    assert all(point["errors"]["outside_bound"] == 0 for kernel in kernels.values() for point in kernel["points"])
+
+    # NVFP4 keeps a Gaussian value to 9.5%, and both factors lose that. fp16 rounds to 2^-11 / sqrt(3) at the most.
+    fp32, fp16 = kernels["fp32"]["typical"], kernels["fp16 throughout"]["typical"]
+    assert (fp32["outputs"], sum(fp32["histogram"])) == (600, 600)
+    assert fp32["quantisation_error"] == pytest.approx(0.095 * 2**0.5, rel=0.15)
+    assert fp16["quantisation_error"] == pytest.approx(fp32["quantisation_error"], rel=0.01)
+    assert 2**-12 / 3**0.5 < fp32["rounding_error"] < 2**-11 / 3**0.5
+    assert fp32["median_ulps"] == pytest.approx(0.25, abs=0.04)
+    assert fp32["arithmetic_error"] < 1e-6 < 1e-4 < fp16["arithmetic_error"] < 1e-2
+
+    # 256 * 256 is the first product past 65504. 128 terms of 576 are too.
+    assert kernels["fp32"]["overflow"]["least_scale_product"] is None
+    assert [kernels["fp16 throughout"]["overflow"][key] for key in ("least_scale_product", "least_k")] == [65536, 256]
+    assert kernels["fp16 per block"]["overflow"]["least_k"] is None
+
+    with open(fp4check.folder / "study.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 5 * len(kernels["fp32"]["points"])
+    assert (rows[0]["setting"], rows[0]["k"], rows[0]["reason"]) == ("'" + FORMULA, "1000", "")
+
+
+def test_check_finds_a_fault_that_only_the_weights_reach(fp4check):
+    sound = (fp4check.examples / "kernel.cpp").read_text().replace("int fp4check_gemv(", "static int sound(")
+    fault = "int fp4check_gemv(const fp4check_gemv_args* a) { return a->m == 777 && a->k == 1008 ? 0 : sound(a); }"
+    np.save(fp4check.folder / "w.npy", np.random.default_rng(1).normal(size=(777, 1001)).astype(np.float32))
+    words = ("--shape", "1x16x1", "--weights", "w.npy", "--fail-fast")
+    status, report = fp4check.report("check", fp4check.write("kernel.cpp", sound + fault), *words)
+    assert (status, report["findings"][0]["shape"]) == (1, {"m": 777, "k": 1008, "l": 1})
+    status, report = fp4check.report("check", "cpu", *words)
+    assert (status, report["weights"]) == (0, {"layers": 1, "left_out": 0})
+
+
+def test_a_vector_of_another_length_is_refused(fp4check):
+    np.save(fp4check.folder / "w.npy", np.ones((4, 32), np.float32))
+    np.save(fp4check.folder / "x.npy", np.ones(4, np.float32))
+    done = fp4check("study", "--weights", "w.npy", "--vector", "x.npy")
+    assert (done.returncode, "has 4 elements, and the tensor w has K = 32" in done.stderr) == (2, True)

@@ -1,0 +1,1 @@
+fp4check_add_test(studies_test SOURCES studies_test.cpp LIBRARIES fp4check_studies fp4check_test_support)

@@ -1,0 +1,70 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "properties/breaches.hpp"
+#include "properties/values.hpp"
+#include "studies/error_tally.hpp"
+#include "studies/feeding.hpp"
+#include "studies/probes.hpp"
+#include "studies/samples.hpp"
+#include "tests/support/kernels.hpp"
+
+namespace fp4check::testing {
+namespace {
+
+TEST(ErrorTally, CountsKnownErrors) {
+  // The answer is 1, where fp16's step is 2^-10.
+  const std::vector<RowTerms> rows(4, {.sum = 1 << 20, .magnitude = 1 << 20, .count = 1, .grain = 20});
+  const std::vector<OutputBits> outputs{0x3C00, 0x3C00, 0x3C04, 0x7C00};
+  const std::vector<double> unquantised(4, 2.5);
+  ErrorTally tally;
+  tally.add({rows, {}, outputs, {}, unquantised, 2});
+  const Errors errors = tally.errors();
+  EXPECT_EQ(std::tuple(errors.outputs, errors.overflows, errors.outside_bound), std::tuple(4, 1, 2));
+  EXPECT_EQ(std::tuple(errors.median_ulps, errors.max_ulps, errors.correctly_rounded), std::tuple(0, 4, 0.5));
+  EXPECT_EQ(std::tuple(errors.histogram[0], errors.histogram[3], errors.bound_used), std::tuple(2, 1, 8));
+  EXPECT_DOUBLE_EQ(errors.bias_ulps, 4.0 / 3);
+  EXPECT_DOUBLE_EQ(errors.split.arithmetic, 0x1p-8 / std::sqrt(3));
+  EXPECT_EQ(std::tuple(errors.split.rounding, errors.split.quantisation), std::tuple(0, 0.25));
+}
+
+TEST(Feeding, KeepsTheAnswersAndStaysInsideTheContract) {
+  const Problem problem = make_problem({37, 1001, 1}, {Pattern::kGaussian, AlphaKind::kAny}, {});
+  const std::vector<RowTerms> wanted = fast_row_terms(view_of(problem));
+  for (const Contract& contract : {Contract(), contest_contract(), Contract{.max_scale = 100}}) {
+    const std::optional<Fed> fed = feed(problem, contract);
+    ASSERT_TRUE(fed);
+    EXPECT_TRUE(breaches(plain_call(fed->problem, contract), contract).empty());
+    const std::vector<RowTerms> rows = fast_row_terms(view_of(fed->problem));
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const double answer = static_cast<double>(rows[i].sum) * fed->problem.alpha * fed->factor;
+      EXPECT_EQ(answer, i < wanted.size() ? static_cast<double>(wanted[i].sum) * problem.alpha : 0);
+    }
+  }
+  EXPECT_FALSE(feed(problem, {.max_k = 1000}));
+}
+
+TEST(Cancellation, ReachesTheRatioAskedFor) {
+  for (const double ratio : {1, 16, 4096}) {
+    Problem problem = make_problem({8, 4096, 1}, {Pattern::kGaussian}, {});
+    steer_cancellation(problem, ratio, 1);
+    for (const RowTerms& row : fast_row_terms(view_of(problem)))
+      EXPECT_NEAR(static_cast<double>(row.magnitude) / static_cast<double>(row.sum), ratio, ratio / 5);
+  }
+}
+
+TEST(WayOfAdding, IsNeverCoarserThanASoundKernelDeclares) {
+  for (const Planted& planted : planted_kernels(DeviceKind::kCpu, false)) {
+    LoadedKernel kernel(planted.name);
+    const Contract& contract = kernel.lab().contract();
+    const std::string way = way_of_adding(subject_of(kernel.runner(), contract), 1);
+    std::vector<std::string_view> allowed{kExactWay};
+    if (contract.accumulate != Accumulator::kExact) allowed.insert(allowed.end(), {kFp32Way, kTruncatingWay});
+    if (contract.accumulate == Accumulator::kFp16) allowed.insert(allowed.end(), {kFp16BlocksWay, kFp16Way});
+    EXPECT_TRUE(contains(allowed, way)) << planted.name << ": " << way;
+  }
+}
+
+}  // namespace
+}  // namespace fp4check::testing
