@@ -150,9 +150,29 @@ void apply(std::string_view key, const Entry& entry, Contract& contract) {
   if (key == "shapes") contract.shapes = entry.shapes();
 }
 
+// No key or word of a contract holds a semicolon or depends on its case, so these are safe to mend: True for true,
+// semicolons between or after entries, and a first line that is only a title.
+std::string as_strict_toml(const std::string& written) {
+  std::string text = to_lower(written);
+  const std::size_t start = std::min(text.find_first_not_of(" \n"), text.size());
+  const std::string first_line = text.substr(start, text.find('\n', start) - start);
+  const auto is_mentioned = [&first_line](std::string_view key) { return first_line.starts_with(key); };
+  const bool could_be_an_entry =
+      first_line.find_first_of("=:_") != std::string::npos || std::ranges::any_of(kKeys, is_mentioned);
+  if (!could_be_an_entry && text.find('=') != std::string::npos) text.insert(start, 1, '#');
+  bool in_comment = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    in_comment = text[at] != '\n' && (in_comment || text[at] == '#');
+    if (in_comment || text[at] != ';') continue;
+    const std::size_t next = text.find_first_not_of(' ', at + 1);
+    text[at] = next == std::string::npos || std::isalpha(static_cast<unsigned char>(text[next])) == 0 ? ' ' : '\n';
+  }
+  return text;
+}
+
 toml::table parse_table(std::string_view text, std::string_view origin) {
   // Comments in a legacy code page are no reason to refuse a file.
-  const std::string clean = printable(normalise_text(text));
+  const std::string clean = as_strict_toml(printable(normalise_text(text)));
   // toml++ recurses once for each part of a dotted key, until the stack runs out.
   if (const std::ptrdiff_t dots = std::ranges::count(clean, '.'); dots > kMaxDots) {
     throw InputError(

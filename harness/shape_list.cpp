@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <optional>
 
@@ -60,6 +61,12 @@ Cells cells_of(std::string_view text) {
 
 // Also as a spreadsheet shows it: 4096.00, 4,096 or 4 096. Only 4.000 and its like could be read in two ways.
 std::int64_t read_size(const std::string& cell, const Line& line) {
+  if (double number = 0; cell.find('e') != std::string::npos) {  // As NumPy writes it.
+    const bool is_number =
+        std::from_chars(cell.data(), cell.data() + cell.size(), number).ptr == cell.data() + cell.size();
+    if (is_number && number >= 0 && number < 0x1p53 && number == std::floor(number))
+      return static_cast<std::int64_t>(number);
+  }
   Cells groups = split(cell, ".,' ");
   const std::size_t last_mark = cell.find_last_of(".,");
   const bool ends_in_zeros = groups.size() > 1 && last_mark != std::string::npos &&
@@ -152,8 +159,18 @@ Shape read_row(const Line& line, Cells header) {
 bool looks_like_data(const Line& line) {
   const Cells cells = cells_of(line.text);
   const Cells factors = split(line.text, "x");
-  return is_keyed(line) || std::ranges::count_if(cells, is_digits) >= 2 ||
+  const auto is_number = [](const std::string& cell) {
+    return is_digits(cell.substr(0, 1)) && cell.find_first_not_of("0123456789.,' e+") == std::string::npos;
+  };
+  return is_keyed(line) || std::ranges::count_if(cells, is_number) >= 2 ||
          (factors.size() > 1 && is_digits(factors[0]));
+}
+
+// A spreadsheet's errors begin in the same way.
+bool is_comment(std::string_view line) {
+  const auto is_error = [line](std::string_view error) { return line.starts_with(error); };
+  return line.starts_with('#') &&
+         std::ranges::none_of(std::array{"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"}, is_error);
 }
 
 std::vector<Line> lines_of(std::string_view bytes, std::string_view origin) {
@@ -166,7 +183,13 @@ std::vector<Line> lines_of(std::string_view bytes, std::string_view origin) {
     ++number;
     start = end + 1;
     const bool is_empty = line.find_first_not_of(" \t;,|\"-:") == std::string::npos;
-    if (!is_empty && !trim(line).starts_with('#')) lines.push_back({line, fmt::format("{}:{}", origin, number)});
+    if (is_empty || line.starts_with("```")) continue;
+    Line kept{line, fmt::format("{}:{}", origin, number)};
+    if (is_comment(trim(line))) {  // NumPy puts its header in one.
+      kept.text = line.substr(line.find('#') + 1);
+      if (!is_header(kept) || cells_of(kept.text).size() != kSizes.size()) continue;
+    }
+    lines.push_back(std::move(kept));
   }
   return lines;
 }

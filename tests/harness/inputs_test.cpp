@@ -138,5 +138,13 @@ TEST_F(CaseFile, DamageIsNamed) {
   EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata["run"].resize(40); }), HasSubstr("damaged"));
 }
 
+TEST(ContractText, MayHaveATitleSemicolonsAndCapitals) {
+  const Contract contract =
+      parse_contract("\nMy kernel's contract\nk_multiple = 64; Alpha = False;  # a; b\nmax_l = 2;", "c");
+  EXPECT_EQ(contract, (Contract{.k_multiple = 64, .max_l = 2, .alpha = false}));
+  for (const char* typo : {"k_multiple 64\nalpha = true", "alpah: false\nmax_l = 2", "just a title"})
+    EXPECT_THROW((void)parse_contract(typo, "c"), InputError) << typo;
+}
+
 }  // namespace
 }  // namespace fp4check

@@ -17,6 +17,7 @@ TEST(ShapeList, ReadsTheSameFromEveryWayOfSavingIt) {
            "128x4096x1\n7 X 33 X 2\n128x4096x1\n",
            "m\tk\tl\n128\t4096\t1\nm\tk\tl\n7\t33\t2",
            "| m | k | l |\n|---|---|---|\n| 128 | 4096 | 1 |\n| 7 | 33 | 2 |",
+           "# l,k,m\n1.0e+00,4.096e+03,1.28e+02\n2,33,7",
            "  128  4096  1\n  7    33    2",
        }) {
     EXPECT_THAT(parse_shape_list(text, "list"), ::testing::ElementsAre(Shape{128, 4096, 1}, Shape{7, 33, 2})) << text;
@@ -31,6 +32,7 @@ TEST(ShapeList, NamesTheLineAndTheCause) {
            {"128,abc,1\n1,2,3", "list:1: 'abc' is not a whole number"},
            {"m,k,l\n1,2", "list:2: '' is not a whole number"},
            {"m,k,l\n4,096,256,1", "list:2: it has more cells than the header"},
+           {"m,k,l\n#REF!,2,3\n1,2,3", "list:2: '#ref!' is not a whole number"},
            {"128,256", "three numbers"},
            {"m,k,l\n1,2.5,1", "not a whole number"},
            {"1,99999999999999999999,1", "1048576"},
