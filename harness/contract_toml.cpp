@@ -152,17 +152,19 @@ void apply(std::string_view key, const Entry& entry, Contract& contract) {
 
 // No key or word of a contract holds a semicolon or depends on its case, so these are safe to mend: True for true,
 // semicolons between or after entries, and a first line that is only a title.
-std::string as_strict_toml(const std::string& written) {
-  std::string text = to_lower(written);
+std::string as_strict_toml(std::string text) {
   const std::size_t start = std::min(text.find_first_not_of(" \n"), text.size());
-  const std::string first_line = text.substr(start, text.find('\n', start) - start);
+  const std::string first_line = to_lower(text.substr(start, text.find('\n', start) - start));
   const auto is_mentioned = [&first_line](std::string_view key) { return first_line.starts_with(key); };
   const bool could_be_an_entry =
       first_line.find_first_of("=:_") != std::string::npos || std::ranges::any_of(kKeys, is_mentioned);
   if (!could_be_an_entry && text.find('=') != std::string::npos) text.insert(start, 1, '#');
   bool in_comment = false;
+  bool in_value = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     in_comment = text[at] != '\n' && (in_comment || text[at] == '#');
+    in_value = text[at] != '\n' && text[at] != ';' && (in_value || text[at] == '=');
+    if (in_value) text[at] = static_cast<char>(std::tolower(static_cast<unsigned char>(text[at])));
     if (in_comment || text[at] != ';') continue;
     const std::size_t next = text.find_first_not_of(' ', at + 1);
     text[at] = next == std::string::npos || std::isalpha(static_cast<unsigned char>(text[next])) == 0 ? ' ' : '\n';
