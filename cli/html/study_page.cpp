@@ -47,7 +47,8 @@ std::string conclusion(const Study& study) {
 std::string summary(const Study& study) {
   const std::string key = fmt::format(
       "Over {}. A ULP is one step of the output type; errors are counted from the exact sum, so a correctly rounded "
-      "output is up to 0.5 off. Bias is the mean error, away from zero. The bound is the error that the kernel's "
+      "output is up to 0.5 off. Bias is the mean error away from zero, in ULPs of a typical output. The bound is the "
+      "error that the kernel's "
       "contract allows, and an output past it is wrong. Models are CPU versions of the usual ways to add.",
       typical_inputs(study));
   return section("summary", "Summary", summary_table(study) + (kernels_that_ran(study).empty() ? "" : paragraph(key)));
@@ -57,7 +58,8 @@ std::string error_against_k(const Study& study) {
   const auto settings = settings_of(study, Sweep::kK);
   if (settings.empty()) return "";
   const std::string key = fmt::format(
-      "With {} outputs. Each output has a bound of its own and the dashed line is their median, so a maximum above it "
+      "With {} outputs, unless a kernel is marked otherwise. Each output has a bound of its own and the dashed line is "
+      "their median, so a maximum above it "
       "need not be wrong. Here and below, kernels whose results are the same share a panel or row.",
       name_of(settings.front()->output));
   return section("k", "Error against K",

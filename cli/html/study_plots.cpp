@@ -25,7 +25,8 @@ struct Measure {
 using Reading = std::optional<double>;
 
 constexpr std::array<Measure, 4> kUlpMeasures{{
-    {{"Bound (median)", "ink", Marker::kNone, Line::kDashed}, [](const Errors& e) { return Reading(e.bound_ulps); }},
+    {{"Bound (median)", "ink", Marker::kNone, Line::kDashed},
+     [](const Errors& e) { return has_bound(e) ? Reading(e.bound_ulps) : std::nullopt; }},
     {{"Maximum", "orange", Marker::kSquare, Line::kSolid}, [](const Errors& e) { return Reading(e.max_ulps); }},
     {{"99th percentile", "green", Marker::kDiamond, Line::kSolid}, [](const Errors& e) { return Reading(e.p99_ulps); }},
     {{"Median", "blue", Marker::kDot, Line::kSolid}, [](const Errors& e) { return Reading(e.median_ulps); }},
@@ -89,6 +90,14 @@ std::string flag_points(Plot& plot, const Frame& frame, std::span<const Point* c
                      spots.size() > 1 ? fmt::format(" and {} more", spots.size() - 1) : "");
 }
 
+std::string missing_bounds(std::span<const Point* const> points) {
+  std::vector<std::string> settings;
+  for (const Point* point : points) {
+    if (measured(*point) != nullptr && !has_bound(*point->errors)) settings.push_back(name(point->setting));
+  }
+  return settings.empty() ? "" : fmt::format("Its contract gives no finite bound at {}.", fmt::join(settings, ", "));
+}
+
 // The axis cannot name the layers, so this names the one that matters.
 std::string worst_layer(std::span<const Point* const> layers) {
   const auto arithmetic = [](const Point* layer) {
@@ -135,6 +144,7 @@ std::string plot_sweep(const Study& study, Sweep sweep, std::span<const Measure>
       remarks.push_back(flag_points(plot, frame, points, pen, count, edge));
       if (!remarks.back().empty()) used(pen);
     }
+    if (sweep == Sweep::kK) remarks.push_back(missing_bounds(points));
     if (sweep == Sweep::kLayer) remarks.push_back(worst_layer(points));
     std::erase(remarks, "");
     std::ranges::move(gaps_in(*kernel, sweep), std::back_inserter(remarks));

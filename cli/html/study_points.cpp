@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "cli/html/figures.hpp"
@@ -54,9 +55,18 @@ const Errors* measured(const Errors& errors) {
 
 const Errors* measured(const Point& point) { return point.errors ? measured(*point.errors) : nullptr; }
 
+bool has_bound(const Errors& errors) { return errors.bound_ulps > 0 && std::isfinite(errors.bound_ulps); }
+
 std::string label_of(const KernelStudy& kernel) {
   const bool needs_tag = kernel.is_model && kernel.name.find("model") == std::string::npos;
-  return name(kernel.name) + (needs_tag ? "&nbsp;<small>(model)</small>" : "");
+  std::string label = name(kernel.name) + (needs_tag ? " <small>(model)</small>" : "");
+  // A contract may rule out the usual output type, and with another the ULP is another.
+  const auto usual =
+      std::ranges::find_if(kernel.points, [](const Point& point) { return point.sweep != Sweep::kOutput; });
+  if (usual != kernel.points.end() && usual->output != OutputType::kF16) {
+    label += fmt::format(" <small>({} outputs)</small>", name_of(usual->output));
+  }
+  return label;
 }
 
 std::vector<std::string> gaps_in(const KernelStudy& kernel, Sweep sweep) {

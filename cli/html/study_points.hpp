@@ -19,7 +19,10 @@ namespace fp4check::cli::html {
 [[nodiscard]] const Errors* measured(const Errors& errors);
 [[nodiscard]] const Errors* measured(const Point& point);
 
-// Markup: the kernel's name, and whether it is a model.
+// A real bound is at least half a ULP. A long sum in fp16 has none.
+[[nodiscard]] bool has_bound(const Errors& errors);
+
+// Markup: the kernel's name, whether it is a model, and its output type unless that is f16.
 [[nodiscard]] std::string label_of(const KernelStudy& kernel);
 
 // Markup: a sentence for each reason why points of the sweep are missing.

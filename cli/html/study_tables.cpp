@@ -61,7 +61,7 @@ Row summary_row(const KernelStudy& kernel) {
           figure(errors.max_ulps),
           figure(errors.bias_ulps),
           escape(percent(errors.correctly_rounded)),
-          bad_if(errors.bound_used > 1, percent(errors.bound_used)),
+          has_bound(errors) ? bad_if(errors.bound_used > 1, percent(errors.bound_used)) : "no bound",
           failure_count(errors.overflows),
           failure_count(errors.outside_bound),
           escape(kernel.behaves_like)};

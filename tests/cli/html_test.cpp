@@ -65,6 +65,22 @@ TEST(StudyPage, APointWhereAllOverflowsIsNotDrawnAsNoError) {
   EXPECT_THAT(to_html({.kernels = {kernel}}), AllOf(HasSubstr("Median: 2 to 2."), HasSubstr("8 overflows")));
 }
 
+TEST(StudyPage, AMissingBoundIsNotDrawnAsZero) {
+  Errors unbounded = errors_of(2);
+  unbounded.bound_ulps = 0;
+  const KernelStudy kernel{.name = "k", .points = {at_k(64, errors_of(2)), at_k(128, unbounded)}, .typical = unbounded};
+  EXPECT_THAT(to_html({.kernels = {kernel}}),
+              AllOf(HasSubstr("Bound (median): 4 to 4."), HasSubstr("no finite bound at " + name("128")),
+                    HasSubstr("<td>no bound</td>")));
+}
+
+TEST(StudyPage, MarksAKernelWhoseUlpsAreOfAnotherType) {
+  KernelStudy kernel{.name = "k", .points = {at_k(64, errors_of(2))}};
+  EXPECT_THAT(to_html({.kernels = {kernel}}), Not(HasSubstr(" outputs)")));
+  kernel.points.front().output = OutputType::kF32;
+  EXPECT_THAT(to_html({.kernels = {kernel}}), HasSubstr("(f32 outputs)"));
+}
+
 TEST(StudyPage, SaysWhyAKernelOrAPointIsMissing) {
   KernelStudy partial{.name = "partial", .points = {at_k(64, errors_of(2)), at_k(128, std::nullopt)}};
   partial.points.back().why_none = "K > 64";

@@ -13,7 +13,7 @@ WIDTHS = (1280, 360)
 PLOTTED = ("k", "histogram", "overflow", "split")
 
 # Names as they are stored, and as the page has to show them.
-KERNEL_FILE = os.fsdecode(b'<script>alert("k")\'&lt;\xff<img src=x onerror=alert(1)>.so')
+KERNEL_FOLDER = os.fsdecode(b'<script>alert("k")\'&lt;\xff<img src=x onerror=alert(1)>.so')
 KERNEL_SHOWN = '<script>alert("k")\'&lt;?<img src=x onerror=alert(1)>'
 TENSORS = {
     "</title></svg><script>alert('t')</script>.weight": "</title></svg><script>alert('t')</script>.weight",
@@ -77,7 +77,8 @@ class Visit:
 
 def expect_a_sound_page(visit):
     page = visit.page
-    assert visit.texts("section:first-of-type :is(p, li)") == visit.report["conclusion"]
+    conclusion = [sentence.replace("\ufffd", "?") for sentence in visit.report["conclusion"]]
+    assert visit.texts("section:first-of-type :is(p, li)") == conclusion
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -115,14 +116,15 @@ def test_the_page_of_a_study_without_weights(browser, fp4check):
 
 
 def test_hostile_names_stay_text_beside_a_wrong_kernel_and_many_layers(browser, fp4check):
-    shutil.copy(fp4check.planted("k_split_slices_overlap"), fp4check.folder / KERNEL_FILE)
+    kernel = fp4check.planted("k_split_slices_overlap")  # It is chosen by its file's name, so that has to stay.
+    (fp4check.folder / KERNEL_FOLDER).symlink_to(kernel.parent)
     names = [*TENSORS, *(f"model.language_model.layers.{i}.self_attn.q_proj.weight" for i in range(50))]
     random = np.random.default_rng(1)
     save_file(
         {name: random.standard_normal((128, 64), np.float32) for name in names}, fp4check.folder / "w.safetensors"
     )
 
-    visit = Visit(browser, fp4check, f"./{KERNEL_FILE}", "--weights", "w.safetensors")
+    visit = Visit(browser, fp4check, f"{KERNEL_FOLDER}/{kernel.name}", "--weights", "w.safetensors")
     expect_a_sound_page(visit)
     assert KERNEL_SHOWN in visit.texts("#summary tbody .name")[0]
     assert sorted(visit.texts("#split details tbody .name")) == sorted(TENSORS.get(name, name) for name in names)
