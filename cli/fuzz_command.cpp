@@ -24,7 +24,7 @@ class GentleInterrupts {
  public:
   explicit GentleInterrupts(fuzz::Ledger& ledger) {
     running_ledger = &ledger;
-    for (std::size_t i = 0; i < kSignals.size(); ++i) earlier_[i] = std::signal(kSignals[i], on_signal);
+    for (std::size_t i = 0; i < kSignals.size(); ++i) earlier[i] = std::signal(kSignals[i], on_signal);
   }
   GentleInterrupts(const GentleInterrupts&) = delete;
   GentleInterrupts& operator=(const GentleInterrupts&) = delete;
@@ -32,7 +32,7 @@ class GentleInterrupts {
 
  private:
   static void restore() {
-    for (std::size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], earlier_[i]);
+    for (std::size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], earlier[i]);
   }
 
   static void on_signal(int /*number*/) {
@@ -41,7 +41,7 @@ class GentleInterrupts {
   }
 
   static constexpr std::array kSignals{SIGINT, SIGTERM};
-  inline static std::array<void (*)(int), kSignals.size()> earlier_{};
+  inline static std::array<void (*)(int), kSignals.size()> earlier{};
 };
 
 class Campaign {

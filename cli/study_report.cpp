@@ -15,7 +15,7 @@ Json or_null(const std::optional<Value>& value) { return value ? Json(*value) : 
 // Its keys are the CSV's columns too.
 Json figures_of(const Errors& errors) {
   return {{"outputs", errors.outputs}, {"median_ulps", errors.median_ulps}, {"p99_ulps", errors.p99_ulps}, {"max_ulps", errors.max_ulps},
-          {"bias_ulps", errors.bias_ulps}, {"correctly_rounded", errors.correctly_rounded}, {"bound_ulps", errors.bound_ulps},
+          {"bias_ulps", errors.bias_ulps}, {"correctly_rounded", errors.correctly_rounded}, {"bound_ulps", errors.bound_ulps > 0 ? Json(errors.bound_ulps) : Json()},
           {"bound_used", errors.bound_used}, {"overflows", errors.overflows}, {"outside_bound", errors.outside_bound},
           {"quantisation_error", or_null(errors.split.quantisation)}, {"arithmetic_error", errors.split.arithmetic}, {"rounding_error", errors.split.rounding}};
 }

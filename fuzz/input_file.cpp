@@ -51,10 +51,10 @@ Json to_json(const Step& step) {
   return json;
 }
 
-const Json& list_of(const Json& json, std::string_view what, std::size_t least, std::size_t most) {
+const Json::array_t& list_of(const Json& json, std::string_view what, std::size_t least, std::size_t most) {
   if (!json.is_array() || json.size() < least || json.size() > most)
     throw Malformed(fmt::format("there must be a list of {} to {} {}", least, most, what));
-  return json;
+  return json.get_ref<const Json::array_t&>();
 }
 
 Step read_step(const Json& json) {

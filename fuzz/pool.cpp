@@ -92,6 +92,7 @@ const Comparison* Pool::choose_hint(const Entry& entry) {
 
 std::vector<Input> Pool::inputs() const {
   std::vector<std::pair<std::int64_t, std::size_t>> by_rarity;
+  by_rarity.reserve(behaviours_.size());
   for (std::size_t i = 0; i < behaviours_.size(); ++i) by_rarity.emplace_back(behaviours_[i].visits, i);
   std::ranges::sort(by_rarity);
   std::set<const Entry*> taken{nullptr};

@@ -13,6 +13,7 @@ using Sentences = std::vector<std::string>;
 
 std::string percent(double share) {
   const double value = 100 * share;
+  if (value > 0 && value < 1e-4) return "under 0.0001%";
   return fmt::format("{:.{}f}%", value, value == 0 ? 0 : std::clamp(1 - static_cast<int>(std::floor(std::log10(value))), 0, 12));
 }
 
@@ -60,8 +61,8 @@ std::string headline(const Kernels& kernels, const Study& study) {
   const double added = added_error(worst);
   if (!quantisation || *quantisation == 0 || added == 0) return fmt::format("{}, {} changes the outputs by {}.", data, who, percent(added));
   const double ratio = *quantisation / added;
-  return fmt::format("{}, FP4 itself changes the outputs by {}, and {} by {} more{}.", data, percent(*quantisation), who, percent(added),
-                     ratio >= 10 ? fmt::format(": {:.0f} times less", ratio) : ": enough to matter");
+  return fmt::format("{}, FP4 itself changes the outputs by {}. Beyond that, {} changes them by {}{}.", data, percent(*quantisation), who, percent(added),
+                     ratio >= 10 ? fmt::format(", which is {:.0f} times less", ratio) : ", which is enough to matter");
 }
 
 std::string overflows_of(const KernelStudy& kernel) {
@@ -82,7 +83,7 @@ std::vector<std::string> conclude(const Study& study) {
   if (!not_run.empty()) sentences.push_back(names_of(not_run) + " could not be run.");
   const Kernels& subjects = own.empty() ? modelled : own;
   sentences.insert(sentences.begin() + (own.empty() ? std::ssize(sentences) : 0), headline(subjects, study));
-  add_groups(own, [](const KernelStudy& kernel) { return wrong_outputs(kernel) > 0 ? "some outputs are wrong, not merely rounded; `fp4check check` looks for the cause" : ""; }, sentences);
+  add_groups(own, [](const KernelStudy& kernel) { return wrong_outputs(kernel) > 0 ? "some outputs are wrong, not merely rounded; the command check looks for the cause" : ""; }, sentences);
   add_groups(own, [](const KernelStudy& kernel) {
     const bool has_a_way = !kernel.behaves_like.starts_with("none") && kernel.behaves_like != "unknown";
     return has_a_way ? fmt::format("the sums behave like {}", kernel.behaves_like == kExactWay ? "exact ones" : kernel.behaves_like) : "";

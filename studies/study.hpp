@@ -27,7 +27,7 @@ struct Errors {
   double median_ulps = 0, p99_ulps = 0, max_ulps = 0;
   double bias_ulps = 0;            // The mean, counted away from zero.
   double correctly_rounded = 0;    // A share, from 0 to 1.
-  double bound_ulps = 0;           // The median of what the kernel's contract allows.
+  double bound_ulps = 0;           // The median of what the kernel's contract allows; 0 if that has no end.
   double bound_used = 0;           // The largest share of that; past 1 the output is wrong.
   std::int64_t overflows = 0;      // Infinity or NaN where the answer is finite.
   std::int64_t outside_bound = 0;  // Outputs that `check` would call wrong.

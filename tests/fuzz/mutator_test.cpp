@@ -31,26 +31,26 @@ std::vector<Input> wander(const Contract& contract, const Stream& stream, int co
 
 class UnderContract : public ::testing::TestWithParam<std::string> {
  protected:
-  Contract contract_ = GetParam() == "contest" ? contest_contract() : parse_contract(GetParam(), "test");
+  Contract contract = GetParam() == "contest" ? contest_contract() : parse_contract(GetParam(), "test");
 };
 
 TEST_P(UnderContract, EveryMutatedCallStaysInside) {
-  for (const Input& input : wander(contract_, {}, 2500)) {
-    ASSERT_TRUE(is_inside(input, contract_)) << to_text({0, {input}});
-    for (const Case& sequence : make_cases(input, contract_)) {
+  for (const Input& input : wander(contract, {}, 2500)) {
+    ASSERT_TRUE(is_inside(input, contract)) << to_text({0, {input}});
+    for (const Case& sequence : make_cases(input, contract)) {
       for (const Call& call : sequence.calls)
-        ASSERT_THAT(breaches(call, contract_), ::testing::IsEmpty()) << to_text({0, {input}});
+        ASSERT_THAT(breaches(call, contract), ::testing::IsEmpty()) << to_text({0, {input}});
     }
   }
 }
 
 TEST_P(UnderContract, InputsMakeTheSameCasesAfterBeingStored) {
-  const InputFile file{7, wander(contract_, {}, 300)};
+  const InputFile file{7, wander(contract, {}, 300)};
   const InputFile copy = parse_input_file(to_text(file), "file");
   ASSERT_EQ(copy.drawn, 7);
   ASSERT_EQ(copy.inputs.size(), file.inputs.size());
   for (std::size_t i = 0; i < file.inputs.size(); ++i)
-    ASSERT_TRUE(make_cases(copy.inputs[i], contract_) == make_cases(file.inputs[i], contract_))
+    ASSERT_TRUE(make_cases(copy.inputs[i], contract) == make_cases(file.inputs[i], contract))
         << to_text({0, {file.inputs[i]}});
 }
 
