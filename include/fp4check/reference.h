@@ -15,11 +15,11 @@ extern "C" {
    K is at most 2^20 and alpha is finite. The stream is not used. */
 int fp4check_reference_gemv(const fp4check_gemv_args* args);
 
-/* The standard NVFP4 recipe: an element becomes value * scale * global_scale. The arrays are dense, row after row:
-   `elements` has k finite numbers a row, `values` (k + 1) / 2 bytes and `scales` (k + 15) / 16.
-   Batches that share a global scale are just more rows. */
-int fp4check_quantise(const float* elements, int64_t rows, int64_t k, uint8_t* values, uint8_t* scales,
-                      float* global_scale);
+/* The standard NVFP4 recipe: an element becomes value * scale * global_scale. The arrays are dense, in the order
+   batch, row, column: `elements` has k finite numbers a row, `values` (k + 1) / 2 bytes and `scales` (k + 15) / 16.
+   All batches share the global scale. */
+int fp4check_quantise(const float* elements, int64_t rows, int64_t k, int64_t batches, uint8_t* values,
+                      uint8_t* scales, float* global_scale);
 
 /* The size of one batch of `rows` by `columns` scales in a swizzled fp4check_layout, unused slots included. */
 int fp4check_swizzled_bytes(int32_t layout, int64_t rows, int64_t columns, int64_t* bytes);

@@ -137,15 +137,16 @@ int fp4check_reference_gemv(const fp4check_gemv_args* args) {
   });
 }
 
-int fp4check_quantise(const float* elements, int64_t rows, int64_t k, uint8_t* values, uint8_t* scales,
+int fp4check_quantise(const float* elements, int64_t rows, int64_t k, int64_t batches, uint8_t* values, uint8_t* scales,
                       float* global_scale) {
   return status_of([&] {
     require_size(rows, k, "elements");
+    require_size(batches, rows * k, "elements");
     require_pointer(elements, "elements");
     require_pointer(values, "values");
     require_pointer(scales, "scales");
     require_pointer(global_scale, "global_scale");
-    const Quantised result = quantise(std::span(elements, rows * k), rows, k, 1);
+    const Quantised result = quantise(std::span(elements, batches * rows * k), rows, k, batches);
     std::ranges::copy(result.values.bytes, values);
     std::ranges::copy(result.scales.bytes, scales);
     *global_scale = result.global_scale;

@@ -1,6 +1,6 @@
 fp4check_add_test(reference_test
-  SOURCES error_bound_test.cpp files_test.cpp formats_test.cpp gemv_test.cpp safetensors_test.cpp
-  LIBRARIES fp4check_reference hwy::hwy rapidcheck)
+  SOURCES api_test.cpp error_bound_test.cpp files_test.cpp formats_test.cpp gemv_test.cpp safetensors_test.cpp
+  LIBRARIES fp4check_reference fp4check_reference_api hwy::hwy rapidcheck)
 
 add_executable(weights_probe weights_probe.cpp)
 target_link_libraries(weights_probe PRIVATE fp4check_reference)

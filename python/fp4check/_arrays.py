@@ -1,0 +1,59 @@
+"""Moves NumPy arrays and PyTorch tensors to the engine and back. PyTorch is never imported here."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+PACKED = "float4_e2m1fn_x2"
+SCALES = "float8_e4m3fn"
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+
+
+def _is_tensor(array: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def type_name(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.") if _is_tensor(array) else str(array.dtype.name)
+
+
+def _require_type(array: Any, name: str, types: tuple[str, ...]) -> None:
+    if not _is_tensor(array) and not isinstance(array, np.ndarray):
+        raise TypeError(f"{name} must be a NumPy array or a PyTorch tensor, not {type(array).__name__}")
+    if type_name(array) not in types:
+        raise TypeError(f"{name} must hold {', '.join(types[:-1])} or {types[-1]}, not {type_name(array)}")
+    if 0 in array.shape:
+        raise ValueError(f"{name} is empty: its shape is {list(array.shape)}")
+
+
+def host_bytes(array: Any, name: str, encoding: str) -> NDArray[np.uint8]:
+    """Copies only what is on a device or has a negative stride."""
+    _require_type(array, name, (encoding, "uint8"))
+    if _is_tensor(array):
+        array = array.detach().view(sys.modules["torch"].uint8).cpu().numpy()
+    view = np.asarray(array).view(np.uint8)
+    return view.copy() if any(stride < 0 for stride in view.strides) else view
+
+
+def host_floats(array: Any, name: str) -> NDArray[np.float32]:
+    _require_type(array, name, _FLOATS)
+    if _is_tensor(array):
+        array = array.detach().cpu().float().resolve_neg().numpy()
+    with np.errstate(over="ignore"):  # The engine names the element that is too large.
+        return np.asarray(array, dtype=np.float32)
+
+
+def like(model: Any, bits: NDArray[Any], wanted_type: str) -> Any:
+    """Returns `bits` in the library and on the device of `model`, as `wanted_type` where that library has it."""
+    if _is_tensor(model):
+        torch = sys.modules["torch"]
+        tensor = torch.from_numpy(bits).to(model.device)
+        return tensor.view(getattr(torch, wanted_type, tensor.dtype))  # PyTorch before 2.8 has no FP4 type.
+    if wanted_type == "bfloat16":
+        return (bits.astype(np.int32) << 16).view(np.float32)
+    return bits if wanted_type in (PACKED, SCALES) else bits.view(wanted_type)
