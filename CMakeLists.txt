@@ -20,6 +20,8 @@ add_subdirectory(python)
 add_subdirectory(cli)
 add_subdirectory(examples)
 
+include(cmake/install.cmake)
+
 if(FP4CHECK_FUZZERS OR FP4CHECK_TESTS)
   add_subdirectory(fuzz/targets)
 endif()

@@ -1,0 +1,31 @@
+# The component `runtime` is bin/fp4check and lib/fp4check. `development` adds what find_package gives.
+# The folders' names are fixed, since the command finds its parts relative to itself.
+
+include(CMakePackageConfigHelpers)
+include(${CMAKE_CURRENT_LIST_DIR}/bundle.cmake)
+
+set(support lib/fp4check)
+set(helpers fp4check_nvcc_lowering fp4check_worker fp4check_worker_library)
+if(TARGET fp4check_reference_api)
+  list(APPEND helpers fp4check_reference_api)
+endif()
+set_target_properties(fp4check PROPERTIES INSTALL_RPATH "$ORIGIN/../${support}")
+set_target_properties(${helpers} PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+install(TARGETS fp4check EXPORT fp4check DESTINATION bin COMPONENT runtime)
+install(TARGETS ${helpers} DESTINATION ${support} COMPONENT runtime)
+get_target_property(plugins fp4check_kernels MANUALLY_ADDED_DEPENDENCIES)
+foreach(plugin IN LISTS plugins)
+  get_target_property(directory ${plugin} LIBRARY_OUTPUT_DIRECTORY)
+  cmake_path(RELATIVE_PATH directory BASE_DIRECTORY ${PROJECT_BINARY_DIR})
+  install(TARGETS ${plugin} DESTINATION ${directory} COMPONENT runtime)
+endforeach()
+install(FILES ${FP4CHECK_SUPPORT_DIR}/kernels/index.tsv DESTINATION ${support}/kernels COMPONENT runtime)
+install(FILES ${FP4CHECK_SUPPORT_DIR}/lowering-version DESTINATION ${support} COMPONENT runtime)
+install(DIRECTORY ${FP4CHECK_SUPPORT_DIR}/include ${FP4CHECK_SUPPORT_DIR}/python
+  DESTINATION ${support} COMPONENT runtime PATTERN __pycache__ EXCLUDE)
+
+fp4check_bundle_libraries(${support} fmt::fmt hwy::hwy rapidcheck tomlplusplus::tomlplusplus)
+fp4check_bundle_licences(${support}/licences)
+
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION include COMPONENT development)
