@@ -86,7 +86,9 @@ def assert_correct(
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     if _callables.in_worker:
-        raise RuntimeError('the worker imports this file, so call assert_correct in a test or under `if __name__ == "__main__"`')
+        raise RuntimeError(
+            'the worker imports this file, so call assert_correct in a test or under `if __name__ == "__main__"`'
+        )
     if not callable(kernel) and not isinstance(kernel, str | os.PathLike):
         raise TypeError(f"kernel must be a path, a built-in name or a callable, not {type(kernel).__name__}")
     if isinstance(flags, str):
@@ -105,7 +107,7 @@ def assert_correct(
         if callable(kernel):
             caller = sys.modules.get(sys._getframe(1).f_globals.get("__name__", ""))
             file = _write_submission(_callables.as_submission(kernel, caller), kernel, folder)
-            cleanup.callback(lambda: report.get("findings") or file.unlink())  # A saved case needs it to replay.
+            cleanup.callback(lambda: None if report.get("findings") else file.unlink())  # A saved case replays on it.
             name = str(file)
         else:
             name = kernel if isinstance(kernel, str) and not kernel.startswith("-") else os.path.abspath(kernel)

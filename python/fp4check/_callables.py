@@ -21,7 +21,7 @@ from typing import Any
 
 import cloudpickle
 
-_SUBMISSION = '''"""A callable that fp4check.assert_correct checked. `fp4check replay` can run it in the same environment."""
+_SUBMISSION = '''"""A callable from fp4check.assert_correct, for `fp4check replay` in the same environment."""
 
 from fp4check._callables import unpack
 

@@ -136,7 +136,11 @@ def quantise(x: Array) -> tuple[Array, Array, float]:
     outputs = (values.ctypes.data, scales.ctypes.data, ctypes.byref(global_scale))
     _require_ok(_library().fp4check_quantise(elements.ctypes.data, rows, k, batches, *outputs))
     batched = floats.ndim == 3
-    return like(x, _batch_last(values, batched), PACKED), like(x, _batch_last(scales, batched), SCALES), global_scale.value
+    return (
+        like(x, _batch_last(values, batched), PACKED),
+        like(x, _batch_last(scales, batched), SCALES),
+        global_scale.value,
+    )
 
 
 def _swizzled_bytes(layout: int, rows: int, columns: int) -> int:

@@ -69,7 +69,9 @@ def test_a_faulty_closure_shows_its_shrunk_case_and_keeps_what_replays_it(tmp_pa
         return fp4check.reference_gemv(a.view(sys.modules["torch"].uint8) & kept_bits, b, sfa, sfb)
 
     with pytest.raises(AssertionError, match=r"(?s)high nibbles.*M = 128, K = 64, L = 1") as raised:
-        fp4check.assert_correct(drops_high_nibbles, device="cpu", shapes=[(256, 128, 2)], out="o t", flags=["--fail-fast"])
+        fp4check.assert_correct(
+            drops_high_nibbles, device="cpu", shapes=[(256, 128, 2)], out="o t", flags=["--fail-fast"]
+        )
     case, kernel = map(Path, shlex.split(re.search("fp4check replay (.*)", str(raised.value))[1]))
     assert sorted((tmp_path / "o t").iterdir()) == sorted([case, kernel])
     assert fp4check.load_case(case).kernel == str(kernel)
