@@ -67,9 +67,18 @@ def _find_global(place: _Place, name: str) -> object:
     return getattr(_import(*place), name)
 
 
+def _find_operator(name: str) -> object:
+    return functools.reduce(getattr, name.split("."), importlib.import_module("torch").ops)
+
+
+def _is_importable(value: object) -> bool:
+    """An extension that load_inline built is a module, but cannot be imported by its name."""
+    return isinstance(value, ModuleType) and sys.modules.get(vars(value).get("__name__", "")) is value
+
+
 def _can_travel(value: object) -> bool:
-    if isinstance(value, ModuleType):  # An extension that was built on import has no name to be imported by.
-        return sys.modules.get(value.__name__) is value and not str(vars(value).get("__file__")).endswith(".so")
+    if isinstance(value, ModuleType):
+        return _is_importable(value)
     if isinstance(value, FunctionType):  # A decorator's wrapper goes by name, and any other function travels.
         return value.__globals__.get("__name__") == value.__module__
     if isinstance(value, type):
@@ -93,6 +102,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                         self._globals.setdefault(id(value), (module, name))
 
     def reducer_override(self, value: object) -> Any:
+        if _is_importable(value):  # cloudpickle does not know modules of a class of their own, such as torch.ops.
+            return importlib.import_module, (vars(value)["__name__"],)
+        if type(value).__module__ == "torch._ops" and type(value).__name__.endswith(("OpOverload", "OpOverloadPacket")):
+            return _find_operator, (str(value),)
         # A partial is taken apart, so that only the part that cannot travel is made again.
         if id(value) in self._globals and not isinstance(value, functools.partial):
             module, name = self._globals[id(value)]

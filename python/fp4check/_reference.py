@@ -104,17 +104,17 @@ def reference_gemv(
     if (k + 1) // 2 != packed:
         raise ValueError(f"k cannot be {k}: rows of {packed} bytes hold {2 * packed - 1} or {2 * packed} elements")
     _require_axes(vector, "b", {3: "[rows, K/2, L]"} if batch else {1: "[K/2]", 2: "[rows, K/2]"})
-    b_rows = vector.shape[:1] if vector.ndim > 1 else ()
+    b_rows: tuple[int, ...] = vector.shape[:1] if vector.ndim > 1 else ()
     reason = f"an a of shape {list(matrix.shape)}"
     _require_shape(vector, "b", (*b_rows, packed, *batch), reason)
     _require_shape(matrix_scales, "sfa", (m, _blocks(k), *batch), reason)
-    sfb_rows = vector_scales.shape[:1] if vector_scales.ndim == vector.ndim > 1 else b_rows
+    sfb_rows: tuple[int, ...] = vector_scales.shape[:1] if vector_scales.ndim == vector.ndim > 1 else b_rows
     _require_shape(vector_scales, "sfb", (*sfb_rows, _blocks(k), *batch), reason)
 
     batches = batch[0] if batch else 1
     c = _batch_last(np.empty((batches, m, 1), c_bits), bool(batch))
-    inputs = ((matrix, _E2M1X2), (vector, _E2M1X2), (matrix_scales, _E4M3), (vector_scales, _E4M3))
-    tensors = [_describe(array, type_number) for array, type_number in (*inputs, (c, c_type))]
+    tensors: list[Tensor] = [_describe(matrix, _E2M1X2), _describe(vector, _E2M1X2)]
+    tensors += [_describe(matrix_scales, _E4M3), _describe(vector_scales, _E4M3), _describe(c, c_type)]
     arguments = Arguments(ctypes.sizeof(Arguments), m, k, batches, *tensors, float(alpha))
     _require_ok(_library().fp4check_reference_gemv(ctypes.byref(arguments)))
     result: Array = like(a, c if b_rows else c[:, 0], c_name)
@@ -130,7 +130,7 @@ def quantise(x: Array) -> tuple[Array, Array, float]:
     _require_axes(floats, "x", {1: "[K]", 2: "[rows, K]", 3: "[rows, K, L]"})
     elements = _dense_batches(floats)
     batches, rows, k = elements.shape
-    leading = (batches,) if floats.ndim == 1 else (batches, rows)
+    leading: tuple[int, ...] = (batches,) if floats.ndim == 1 else (batches, rows)
     values, scales = np.empty((*leading, (k + 1) // 2), np.uint8), np.empty((*leading, _blocks(k)), np.uint8)
     global_scale = ctypes.c_float()
     outputs = (values.ctypes.data, scales.ctypes.data, ctypes.byref(global_scale))
@@ -163,7 +163,7 @@ def swizzle(scales: Array, layout: Swizzle = "128x4") -> Array:
     Each batch is contiguous, and its unused slots are zero. A vector's [columns] are one row.
     """
     number = _choose("layout", layout, _SWIZZLES)
-    given = host_bytes(scales, "scales", SCALES)
+    given: NDArray[np.uint8] = host_bytes(scales, "scales", SCALES)
     _require_axes(given, "scales", {1: "[columns]", 2: "[rows, columns]", 3: "[rows, columns, L]"})
     linear = _dense_batches(given)
     batches, rows, columns = linear.shape
@@ -177,7 +177,7 @@ def unswizzle(scales: Array, rows: int, columns: int, layout: Swizzle = "128x4")
     """The inverse of `swizzle`: turns [bytes] into [rows, columns], or [bytes, L] into [rows, columns, L]."""
     number = _choose("layout", layout, _SWIZZLES)
     rows, columns = operator.index(rows), operator.index(columns)
-    given = host_bytes(scales, "scales", SCALES)
+    given: NDArray[np.uint8] = host_bytes(scales, "scales", SCALES)
     _require_axes(given, "scales", {1: "[bytes]", 2: "[bytes, L]"})
     size = _swizzled_bytes(number, rows, columns)
     _require_shape(given, "scales", (size, *given.shape[1:]), f"{rows} by {columns} scales in the layout {layout}")

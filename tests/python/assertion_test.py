@@ -1,6 +1,8 @@
 """assert_correct and load_case. Each callable that reaches a worker costs a start of PyTorch, so they are few."""
 
+import ast
 import functools
+import pickle
 import re
 import shlex
 import subprocess
@@ -89,6 +91,14 @@ def test_a_callable_arrives_as_it_is_now(kind, tmp_path, monkeypatch):
     (tmp_path / "sent.py").write_text(as_submission(kernel, sys.modules[__name__]) + "print(custom_kernel(0xAA))")
     done = python("sent.py")
     assert done.stdout == f"{expected}\n", done.stderr
+
+
+def test_an_operator_travels_by_its_name():
+    import torch  # Not at the top, since every process that loads a callable imports this file.
+
+    for operator in (torch.ops.aten.add, torch.ops.aten.add.Tensor):
+        call = ast.parse(as_submission(operator, None)).body[-1].value
+        assert pickle.loads(call.args[-1].value) is operator
 
 
 def test_a_callable_that_cannot_travel_is_explained(tmp_path):
