@@ -6,6 +6,15 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")  # As fast here, and quicker to build.
+if(NOT CMAKE_BUILD_TYPE)
+  string(APPEND CMAKE_CXX_FLAGS " -O2 -DNDEBUG")  # A check takes many times as long without.
+endif()
+
+get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(is_multi_config)
+  message(FATAL_ERROR "fp4check cannot be built with ${CMAKE_GENERATOR}, which would move its programs away from their "
+    "parts. Use Ninja or Unix Makefiles, or install fp4check and use find_package, which works with any generator.")
+endif()
 
 # The command finds its helpers and kernels at ../lib/fp4check, so a build tree can be moved as it is.
 set(FP4CHECK_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
@@ -21,12 +30,17 @@ if(FP4CHECK_CUDA)
     endif()
   endif()
   if(CMAKE_CUDA_COMPILER)
+    enable_language(CUDA)  # Before our architectures are set, so that a parent project still gets CMake's default.
+    find_package(CUDAToolkit 12.8 QUIET)
+    if(NOT CUDAToolkit_FOUND)
+      message(FATAL_ERROR "fp4check needs the CUDA Toolkit 12.8 or later, and ${CMAKE_CUDA_COMPILER} is "
+        "${CMAKE_CUDA_COMPILER_VERSION} or incomplete. Name another with -DCMAKE_CUDA_COMPILER in a new build folder, "
+        "or build the CPU parts alone with -DFP4CHECK_CUDA=OFF.")
+    endif()
     # Machine code for each, and PTX for the first so that any later GPU can run the kernels too.
     list(TRANSFORM FP4CHECK_ARCHITECTURES APPEND -real OUTPUT_VARIABLE CMAKE_CUDA_ARCHITECTURES)
     list(GET FP4CHECK_ARCHITECTURES 0 oldest_architecture)
     list(APPEND CMAKE_CUDA_ARCHITECTURES ${oldest_architecture}-virtual)
-    enable_language(CUDA)
-    find_package(CUDAToolkit 12.8 REQUIRED)
     # CMake before 3.25.2 does not know that nvcc has C++20.
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
     set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

@@ -27,7 +27,7 @@ add_library(fp4check_test_support STATIC support/kernels.cpp)
 target_link_libraries(fp4check_test_support PUBLIC fp4check_properties)
 add_dependencies(fp4check_test_support fp4check_worker fp4check_kernels fp4check_planted)
 
-foreach(folder IN ITEMS faults fuzz harness kernels properties reference score toolchain)
+foreach(folder IN ITEMS faults fuzz harness kernels package properties reference score toolchain)
   add_subdirectory(${folder})
 endforeach()
 

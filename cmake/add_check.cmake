@@ -1,0 +1,30 @@
+# fp4check_add_check(TARGET [NAME TEST_NAME] [ARGS FLAG...])
+# Adds a CTest test, named fp4check.TARGET by default, that runs `fp4check check` on a shared library.
+function(fp4check_add_check target)
+  cmake_parse_arguments(PARSE_ARGV 1 check "" "NAME" "ARGS")
+  if(DEFINED check_UNPARSED_ARGUMENTS OR "NAME" IN_LIST check_KEYWORDS_MISSING_VALUES)
+    list(JOIN ARGV " " given)
+    message(FATAL_ERROR "fp4check_add_check(${given}): the form is (TARGET [NAME TEST_NAME] [ARGS FLAG...])")
+  endif()
+  if(NOT TARGET "${target}")
+    message(FATAL_ERROR "fp4check_add_check: ${target} is not a target. Call add_library(${target} MODULE ...) first.")
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(NOT type MATCHES "^(MODULE|SHARED)_LIBRARY$")
+    message(FATAL_ERROR "fp4check_add_check: ${target} is of type ${type}, which cannot be loaded. "
+      "Make it a MODULE or SHARED library.")
+  endif()
+  if(NOT DEFINED check_NAME)
+    set(check_NAME fp4check.${target})
+  endif()
+
+  add_test(NAME "${check_NAME}" COMMAND fp4check::fp4check check $<TARGET_FILE:${target}> ${check_ARGS})
+  set_tests_properties("${check_NAME}" PROPERTIES LABELS fp4check)
+
+  # A subproject builds the command only when something asks for it.
+  get_target_property(is_installed fp4check::fp4check IMPORTED)
+  if(NOT is_installed AND NOT TARGET fp4check_for_checks)
+    add_custom_target(fp4check_for_checks ALL)
+    add_dependencies(fp4check_for_checks fp4check)
+  endif()
+endfunction()

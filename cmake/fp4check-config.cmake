@@ -1,0 +1,2 @@
+include("${CMAKE_CURRENT_LIST_DIR}/targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/add_check.cmake")
