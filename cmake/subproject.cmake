@@ -7,11 +7,14 @@ foreach(property IN ITEMS COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIE
   set_property(DIRECTORY PROPERTY ${property} "")
 endforeach()
 
+set(harmful_flags
+  "-ffast-math|-Ofast|-ffinite-math-only|-funsafe-math-optimizations|--?use_fast_math|-Werror[^ ]*( all-warnings)?")
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 foreach(language IN ITEMS CXX CUDA)
   # The other flags stay, since they may choose a standard library or a sanitizer that the parent's kernels need.
-  string(REGEX REPLACE "(^| )(-ffast-math|-Ofast|-ffinite-math-only|-funsafe-math-optimizations|--?use_fast_math|-Werror[^ ]*( all-warnings)?)"
-    "" CMAKE_${language}_FLAGS "${CMAKE_${language}_FLAGS}")
+  if(DEFINED CMAKE_${language}_FLAGS)
+    string(REGEX REPLACE "(^| )(${harmful_flags})" "" CMAKE_${language}_FLAGS "${CMAKE_${language}_FLAGS}")
+  endif()
   if(build_type)
     set(CMAKE_${language}_FLAGS_${build_type} "-O2 -DNDEBUG")
   endif()

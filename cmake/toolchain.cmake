@@ -37,6 +37,9 @@ if(FP4CHECK_CUDA)
         "${CMAKE_CUDA_COMPILER_VERSION} or incomplete. Name another with -DCMAKE_CUDA_COMPILER in a new build folder, "
         "or build the CPU parts alone with -DFP4CHECK_CUDA=OFF.")
     endif()
+    if(NOT CMAKE_BUILD_TYPE)
+      string(APPEND CMAKE_CUDA_FLAGS " -O2 -DNDEBUG")
+    endif()
     # Machine code for each, and PTX for the first so that any later GPU can run the kernels too.
     list(TRANSFORM FP4CHECK_ARCHITECTURES APPEND -real OUTPUT_VARIABLE CMAKE_CUDA_ARCHITECTURES)
     list(GET FP4CHECK_ARCHITECTURES 0 oldest_architecture)
