@@ -92,6 +92,16 @@ class Campaign {
     if (!trouble().empty() && !report.result.has_fault()) report.why_not_run = trouble();
   }
 
+  void save_report(KernelReport report) {
+    if (!corpus_) return;
+    if (!report.result.has_fault()) report.why_not_run = report.result.cases == 0 ? "no case has run" : trouble();
+    try {
+      write_file_atomically(corpus_->report_path(name_), to_json({&report, 1}, options_.seed));
+    } catch (const InputError& error) {
+      note_trouble(error.what());
+    }
+  }
+
  private:
   std::string job_name(std::size_t job) const { return fmt::format("{}-job{}", name_, job); }
 
@@ -182,16 +192,6 @@ class Campaign {
     return report;
   }
 
-  void save_report(KernelReport report) {
-    if (!corpus_) return;
-    if (!report.result.has_fault()) report.why_not_run = report.result.cases == 0 ? "no case has run" : trouble();
-    try {
-      write_file_atomically(corpus_->report_path(name_), to_json({&report, 1}, options_.seed));
-    } catch (const InputError& error) {
-      note_trouble(error.what());
-    }
-  }
-
   void note_trouble(const std::string& what) {
     const std::scoped_lock lock(mutex_);
     if (trouble_.empty()) trouble_ = what;
@@ -229,6 +229,7 @@ ExitStatus run_fuzz(const Options& given) {
       std::bind_front(&Campaign::run, &campaign));
   baseline.apply(report);
   baseline.save();
+  if (options.baseline && report.hunt) campaign.save_report(report);
   print_report(report, options, true);
   return finish({std::move(report)}, options);
 }

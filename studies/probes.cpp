@@ -33,7 +33,8 @@ Problem positive_terms(Size k, const Contract& contract, std::uint64_t seed) {
   }
   const int largest = std::min<int>(0x3F, contract.largest_scale().bits);
   for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    for (std::uint8_t& byte : scales->bytes) byte = static_cast<std::uint8_t>(rng.between(std::min(0x08, largest), largest));
+    for (std::uint8_t& byte : scales->bytes)
+      byte = static_cast<std::uint8_t>(rng.between(std::min(0x08, largest), largest));
   }
   return problem;
 }
@@ -49,13 +50,29 @@ std::optional<Drift> drift_on(const Subject& subject, const Problem& problem) {
   const std::vector<RowTerms> rows = fast_row_terms(view_of(problem));
   Drift drift;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const double error = decode(outputs.bits[i], problem.output) - decode(output_of(rows[i], 1, problem.output), problem.output);
-    const double share = std::ldexp(error, kTermFractionBits) / static_cast<double>(std::max<Size>(rows[i].magnitude, 1));
+    const double error =
+        decode(outputs.bits[i], problem.output) - decode(output_of(rows[i], 1, problem.output), problem.output);
+    const double share =
+        std::ldexp(error, kTermFractionBits) / static_cast<double>(std::max<Size>(rows[i].magnitude, 1));
     drift.mean += share / static_cast<double>(rows.size());
     drift.rms += share * share / static_cast<double>(rows.size());
   }
   drift.rms = std::sqrt(drift.rms);
   return drift;
+}
+
+// A quarter of any product fits fp16.
+Overflow try_scales(const Subject& subject, Size k, double sfa, double sfb) {
+  const Contract& contract = subject.contract;
+  Problem problem = blank({1, k, 1}, contract, contract.outputs.front());
+  problem.a.bytes[0] = problem.b.bytes[0] = to_e2m1(0.5F).bits;
+  problem.sfa.bytes[0] = to_e4m3(static_cast<float>(sfa)).bits;
+  problem.sfb.bytes[0] = to_e4m3(static_cast<float>(sfb)).bits;
+  const Outputs outputs = subject.compute(problem);
+  if (outputs.bits.empty()) return Overflow::kNotTried;
+  const double got = decode(outputs.bits[0], problem.output);
+  if (!std::isfinite(got)) return Overflow::kOverflows;
+  return allowances_for(problem, contract.accumulate)[0].accepts(got) ? Overflow::kFine : Overflow::kWrong;
 }
 
 }  // namespace
@@ -89,18 +106,13 @@ OverflowMap map_overflows(const Subject& subject) {
     const double sfa = map.scales[cell / side];
     const double sfb = map.scales[cell % side];
     if (std::max(sfa, sfb) > contract.max_scale) continue;
-    // A quarter of any product fits fp16.
-    Problem problem = blank({1, 256, 1}, contract, contract.outputs.front());
-    problem.a.bytes[0] = problem.b.bytes[0] = to_e2m1(0.5F).bits;
-    problem.sfa.bytes[0] = to_e4m3(static_cast<float>(sfa)).bits;
-    problem.sfb.bytes[0] = to_e4m3(static_cast<float>(sfb)).bits;
-    const Outputs outputs = subject.compute(problem);
-    if (outputs.bits.empty()) break;
-    const double got = decode(outputs.bits[0], problem.output);
-    map.cells[cell] = allowances_for(problem, contract.accumulate)[0].accepts(got) ? Overflow::kFine : Overflow::kWrong;
-    if (std::isfinite(got)) continue;
-    map.cells[cell] = Overflow::kOverflows;
-    map.least_product = std::min(map.least_product.value_or(HUGE_VAL), sfa * sfb);
+    // Short rows and long ones often take other paths.
+    for (const Size k : {256, 4096}) {
+      const Overflow seen = try_scales(subject, k, sfa, sfb);
+      if (seen == Overflow::kNotTried) return map;
+      if (map.cells[cell] == Overflow::kNotTried || map.cells[cell] == Overflow::kFine) map.cells[cell] = seen;
+      if (seen == Overflow::kOverflows) map.least_product = std::min(map.least_product.value_or(HUGE_VAL), sfa * sfb);
+    }
   }
   return map;
 }

@@ -54,6 +54,13 @@ TEST(Cancellation, ReachesTheRatioAskedFor) {
   }
 }
 
+TEST(OverflowMap, SeesAPathThatOnlyLongRowsTake) {
+  const std::vector<Subject> all = models();
+  const Subject mixed{"mixed", all[1].contract,
+                      [&all](const Problem& problem) { return all[problem.shape.k < 1024 ? 0 : 1].compute(problem); }};
+  EXPECT_EQ(map_overflows(mixed).least_product, 65536);
+}
+
 TEST(WayOfAdding, IsNeverCoarserThanASoundKernelDeclares) {
   for (const Planted& planted : planted_kernels(DeviceKind::kCpu, false)) {
     LoadedKernel kernel(planted.name);

@@ -1,0 +1,30 @@
+"""What users have stored stays readable. The files beside this one are never rewritten."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def stored(fp4check):
+    shutil.copytree(Path(__file__).parent / "format-1", fp4check.folder, dirs_exist_ok=True)
+    return fp4check.write("kernel.cpp", (fp4check.examples / "buggy_kernel.cpp").read_text())
+
+
+def test_a_case_and_a_contract(fp4check, stored):
+    (case,) = fp4check.folder.glob("corpus/findings/*.safetensors")
+    status, report = fp4check.report("replay", case, stored, "--contract", "contract.toml")
+    assert (status, report["findings"][0]["shape"]) == (1, {"m": 1, "k": 64, "l": 1})
+    assert report["contract"] == (fp4check.folder / "contract.toml").read_text()
+
+
+def test_a_corpus_and_a_baseline(fp4check, stored):
+    status, report = fp4check.report("merge", "corpus", "--corpus", "copy")
+    assert (status, len(report["findings"])) == (1, 1)
+    inputs = "inputs/kernel-0of1-job0.json"
+    assert (fp4check.folder / "copy" / inputs).read_text() == (fp4check.folder / "corpus" / inputs).read_text()
+
+    status, report = fp4check.report("fuzz", stored, "--cases", 1, "--corpus", "corpus", "--baseline", "baseline.json")
+    assert (status, report["corpus"]["still_failing"], report["findings"][0]["known"]) == (0, 1, True)
+    assert fp4check("merge", "corpus").returncode == 0
