@@ -12,7 +12,9 @@ namespace {
 using fuzz::Side;
 using fuzz::SizeRange;
 
-Json range_json(const SizeRange& range) { return {{"least", range.least}, {"most", range.most}, {"multiple_of", range.multiple}}; }
+Json range_json(const SizeRange& range) {
+  return {{"least", range.least}, {"most", range.most}, {"multiple_of", range.multiple}};
+}
 
 SizeRange read_range(const Json& json) {
   const auto size = [&json](const char* key) { return json.at(key).get<std::uint32_t>(); };
@@ -20,11 +22,14 @@ SizeRange read_range(const Json& json) {
 }
 
 Json side_json(const Side& side) { return {{"shape", shape_json(side.shape)}, {"kernels", side.kernels}}; }
-Side read_side(const Json& json) { return {read_shape(json.at("shape")), json.at("kernels").get<std::vector<std::string>>()}; }
+Side read_side(const Json& json) {
+  return {read_shape(json.at("shape")), json.at("kernels").get<std::vector<std::string>>()};
+}
 
 std::string range_text(char name, const SizeRange& range) {
   if (range.least == range.most) return fmt::format("{} = {}", name, range.least);
-  return fmt::format("{} from {} to {}{}", name, range.least, range.most, range.multiple > 1 ? fmt::format(" in multiples of {}", range.multiple) : "");
+  return fmt::format("{} from {} to {}{}", name, range.least, range.most,
+                     range.multiple > 1 ? fmt::format(" in multiples of {}", range.multiple) : "");
 }
 
 }  // namespace
@@ -34,15 +39,22 @@ void write_dispatch(const fuzz::Dispatch& dispatch, Json& json) {
   for (const auto& [name, reach] : dispatch.kernels) {
     Json shapes = Json::array();
     for (const Shape& shape : reach.shapes) shapes.push_back(shape_json(shape));
-    json["launched"].push_back({{"name", name}, {"calls", reach.calls}, {"m", range_json(reach.m)}, {"k", range_json(reach.k)}, {"l", range_json(reach.l)}, {"shapes", shapes}});
+    json["launched"].push_back({{"name", name},
+                                {"calls", reach.calls},
+                                {"m", range_json(reach.m)},
+                                {"k", range_json(reach.k)},
+                                {"l", range_json(reach.l)},
+                                {"shapes", shapes}});
   }
-  for (const fuzz::Edge& edge : dispatch.edges) json["edges"].push_back({{"below", side_json(edge.below)}, {"above", side_json(edge.above)}});
+  for (const fuzz::Edge& edge : dispatch.edges)
+    json["edges"].push_back({{"below", side_json(edge.below)}, {"above", side_json(edge.above)}});
 }
 
 fuzz::Dispatch read_dispatch(const Json& json) {
   fuzz::Dispatch dispatch;
   for (const Json& kernel : json.at("launched")) {
-    fuzz::Reach reach{kernel.at("calls").get<std::int64_t>(), read_range(kernel.at("m")), read_range(kernel.at("k")), read_range(kernel.at("l"))};
+    fuzz::Reach reach{kernel.at("calls").get<std::int64_t>(), read_range(kernel.at("m")), read_range(kernel.at("k")),
+                      read_range(kernel.at("l"))};
     for (const Json& shape : kernel.at("shapes")) reach.shapes.push_back(read_shape(shape));
     dispatch.kernels[kernel.at("name").get<std::string>()] = std::move(reach);
   }
@@ -54,14 +66,16 @@ std::string dispatch_text(const fuzz::Dispatch& dispatch) {
   constexpr std::size_t kMostLines = 16;
   constexpr std::size_t kLongestName = 110;
   if (dispatch.kernels.empty()) return "";
-  std::string text = fmt::format("\n  it launched {} kernel{}, seen at these sizes:\n", dispatch.kernels.size(), dispatch.kernels.size() == 1 ? "" : "s");
+  std::string text = fmt::format("\n  it launched {} kernel{}, seen at these sizes:\n", dispatch.kernels.size(),
+                                 dispatch.kernels.size() == 1 ? "" : "s");
   std::map<std::string, std::size_t> numbers;
   for (const auto& [name, reach] : dispatch.kernels) {
     const std::size_t number = numbers.size() + 1;
     numbers[name] = number;
     if (number > kMostLines) continue;
-    text += fmt::format("    #{} {}{}\n       {} calls: {}, {}, {}\n", number, printable(name.substr(0, kLongestName)), name.size() > kLongestName ? "..." : "",
-                        with_commas(reach.calls), range_text('M', reach.m), range_text('K', reach.k), range_text('L', reach.l));
+    text += fmt::format("    #{} {}{}\n       {} calls: {}, {}, {}\n", number, printable(name.substr(0, kLongestName)),
+                        name.size() > kLongestName ? "..." : "", with_commas(reach.calls), range_text('M', reach.m),
+                        range_text('K', reach.k), range_text('L', reach.l));
   }
   const auto side_text = [&numbers](const Side& side) {
     std::string launched;

@@ -20,16 +20,20 @@ using Opener = std::function<OpenKernel(StatusLine&)>;
 using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, KernelReport&)>;
 
 // Trouble that keeps the kernel from being checked goes into the report.
-[[nodiscard]] KernelReport examine(const std::string& name, const Options& options, const Opener& open, const Examiner& run);
+[[nodiscard]] KernelReport examine(const std::string& name, const Options& options, const Opener& open,
+                                   const Examiner& run);
 
 // Those that can be run on this kernel. The others are counted in the report.
-[[nodiscard]] std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz::StoredFinding>& findings, KernelReport& report);
+[[nodiscard]] std::vector<const fuzz::StoredFinding*> runnable_findings(
+    const std::vector<fuzz::StoredFinding>& findings, KernelReport& report);
 
 // Named by what was found, so that a second run names its own files again and no others.
-[[nodiscard]] std::filesystem::path case_path(const std::filesystem::path& folder, const Finding& finding, const KernelReport& report, const Options& options);
+[[nodiscard]] std::filesystem::path case_path(const std::filesystem::path& folder, const Finding& finding,
+                                              const KernelReport& report, const Options& options);
 
 // A case that cannot be written gives the reason in place of a path: the verdict matters more than its file.
-[[nodiscard]] SavedFinding save_finding(const std::filesystem::path& path, const Finding& finding, const KernelReport& report, const Options& options);
+[[nodiscard]] SavedFinding save_finding(const std::filesystem::path& path, const Finding& finding,
+                                        const KernelReport& report, const Options& options);
 
 [[nodiscard]] std::string replay_command(const std::string& path, const std::string& kernel, const Options& options);
 

@@ -19,6 +19,8 @@ inline Shape read_shape(const Json& json) {
 }
 
 // A file's name need not be UTF-8.
-inline std::string report_text(const Json& report) { return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+inline std::string report_text(const Json& report) {
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
 }  // namespace fp4check::cli

@@ -30,12 +30,16 @@ struct Joined {
   bool takes(const Json& kernel) const {
     // A hunt that did not get as far as a contract belongs with the others.
     const auto agree = [&](const char* key) { return json.value(key, Json()) == kernel.value(key, Json()); };
-    const bool one_lacks_contract = json.value("contract", Json()).is_null() || kernel.value("contract", Json()).is_null();
+    const bool one_lacks_contract =
+        json.value("contract", Json()).is_null() || kernel.value("contract", Json()).is_null();
     return agree("name") && (one_lacks_contract || (agree("device") && agree("contract")));
   }
 
   void add(const Json& kernel) {
-    if (reports++ == 0) json = {{"name", text_of(kernel, "name")}, {"verdict", "pass"}, {"reason", nullptr}, {"cases", 0}, {"seconds", 0.0}, {"findings", Json::array()}};
+    if (reports++ == 0)
+      json = {
+          {"name", text_of(kernel, "name")}, {"verdict", "pass"}, {"reason", nullptr}, {"cases", 0}, {"seconds", 0.0},
+          {"findings", Json::array()}};
     for (const char* key : {"device", "device_name", "driver", "contract", "lowered", "sanitizer"}) {
       if (json[key].is_null()) json[key] = kernel.value(key, Json());
     }
@@ -74,7 +78,8 @@ struct Joined {
     if (own.is_null()) own = Json::object();
     for (const Json& shard : hunt.at("shards")) shards.insert(shard.get<std::int64_t>());
     own["shards"] = shards;
-    for (const char* key : {"shard_count", "coverage"}) own[key] = std::max(own.value(key, std::int64_t{0}), hunt.at(key).get<std::int64_t>());
+    for (const char* key : {"shard_count", "coverage"})
+      own[key] = std::max(own.value(key, std::int64_t{0}), hunt.at(key).get<std::int64_t>());
     dispatch.merge(read_dispatch(hunt));
     write_dispatch(dispatch, own);
   }
@@ -98,11 +103,14 @@ class Merger {
   void add_report(const fs::path& path, const std::vector<fuzz::StoredFinding>& beside) {
     const std::string text = normalise_text(read_file(path, kLargestReport));
     const auto refusal = [&path](const std::exception& cause) {
-      return InputError(fmt::format("{}: this is not a report of fp4check, or it is damaged: {}", path.string(), printable(cause.what())));
+      return InputError(fmt::format("{}: this is not a report of fp4check, or it is damaged: {}", path.string(),
+                                    printable(cause.what())));
     };
     try {
       Json report = Json::parse(text);
-      if (report.at("format") != kReportFormat) throw InputError(fmt::format("it has format {}, and this fp4check reads format {}", report["format"].dump(), kReportFormat));
+      if (report.at("format") != kReportFormat)
+        throw InputError(
+            fmt::format("it has format {}, and this fp4check reads format {}", report["format"].dump(), kReportFormat));
       if (!seen_.insert(report.dump()).second) return;  // A shard's --json, and the same report in its corpus.
       seeds_.insert(report.value("seed", kDefaultSeed));
       for (Json& kernel : report.at("kernels")) {
@@ -139,7 +147,8 @@ class Merger {
     const fs::path name = fs::path(text_of(finding, "case")).filename();
     auto stored = std::ranges::find(beside, name, [](const fuzz::StoredFinding& one) { return one.path.filename(); });
     if (stored == beside.end())
-      stored = std::ranges::find(beside, text_of(finding, "diagnosis"), [](const fuzz::StoredFinding& one) { return one.saved.diagnosis; });
+      stored = std::ranges::find(beside, text_of(finding, "diagnosis"),
+                                 [](const fuzz::StoredFinding& one) { return one.saved.diagnosis; });
     if (stored != beside.end()) finding["case"] = stored->path.string();
   }
 
@@ -153,15 +162,19 @@ class Merger {
 std::string joined_text(const Joined& joined) {
   const Json& json = joined.json;
   const std::string verdict = text_of(json, "verdict");
-  std::string text = fmt::format("{} {}: {} cases in {} report{}\n", verdict == "not_run" ? "NOT RUN" : (verdict == "pass" ? "PASS" : "FAIL"),
-                                 text_of(json, "name"), with_commas(json["cases"].get<std::int64_t>()), joined.reports, joined.reports == 1 ? "" : "s");
+  std::string text =
+      fmt::format("{} {}: {} cases in {} report{}\n",
+                  verdict == "not_run" ? "NOT RUN" : (verdict == "pass" ? "PASS" : "FAIL"), text_of(json, "name"),
+                  with_commas(json["cases"].get<std::int64_t>()), joined.reports, joined.reports == 1 ? "" : "s");
   if (!json["reason"].is_null()) text += fmt::format("  not every run came to its end: {}\n", text_of(json, "reason"));
   if (json.contains("fuzz") && std::ssize(joined.shards) < json["fuzz"]["shard_count"].get<std::int64_t>())
     text += fmt::format("  only {} of {} shards are here\n", joined.shards.size(), json["fuzz"]["shard_count"].dump());
   for (const Json& finding : json["findings"]) {
-    text += fmt::format("\n  {}: {}\n    shape   {}\n", finding["in_contract"] == true ? text_of(finding, "property") : "note, outside the contract",
+    text += fmt::format("\n  {}: {}\n    shape   {}\n",
+                        finding["in_contract"] == true ? text_of(finding, "property") : "note, outside the contract",
                         text_of(finding, "diagnosis"), to_string(read_shape(finding["shape"])));
-    if (finding["case"].is_string()) text += fmt::format("    replay  {}\n", replay_command(text_of(finding, "case"), text_of(json, "name"), {}));
+    if (finding["case"].is_string())
+      text += fmt::format("    replay  {}\n", replay_command(text_of(finding, "case"), text_of(json, "name"), {}));
   }
   return printable(text) + dispatch_text(joined.dispatch);
 }
@@ -181,18 +194,22 @@ ExitStatus run_merge(const Options& options) {
   }
   merger.copy();
 
-  Json report{{"format", kReportFormat}, {"version", FP4CHECK_VERSION}, {"seed", merger.seed()}, {"kernels", Json::array()}};
+  Json report{
+      {"format", kReportFormat}, {"version", FP4CHECK_VERSION}, {"seed", merger.seed()}, {"kernels", Json::array()}};
   for (const Joined& joined : merger.kernels()) {
     print_section(joined_text(joined), options, report["kernels"].empty());
     report["kernels"].push_back(joined.json);
   }
   if (options.corpus) {
     const fuzz::Corpus corpus(*options.corpus);
-    print_section(fmt::format("{}: {} saved findings, {} files of inputs\n", printable(*options.corpus), corpus.findings().size(), corpus.input_files().size()), options, report["kernels"].empty());
+    print_section(fmt::format("{}: {} saved findings, {} files of inputs\n", printable(*options.corpus),
+                              corpus.findings().size(), corpus.input_files().size()),
+                  options, report["kernels"].empty());
   }
   write_json(report_text(report), options);
   const auto any_is = [&merger](const char* verdict) {
-    return std::ranges::any_of(merger.kernels(), [verdict](const Joined& joined) { return joined.json["verdict"] == verdict; });
+    return std::ranges::any_of(merger.kernels(),
+                               [verdict](const Joined& joined) { return joined.json["verdict"] == verdict; });
   };
   if (any_is("fail")) return ExitStatus::kFinding;
   return any_is("not_run") ? ExitStatus::kCouldNotCheck : ExitStatus::kPassed;

@@ -11,8 +11,10 @@ RealData::RealData(const Options& options) {
   if (!options.weights) return;
   if (options.vector_path) vectors_ = load_vectors(*options.vector_path);
   if (vectors_.size() > kMostVectors)
-    throw InputError(fmt::format("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors_.size(), kMostVectors));
-  const WeightOptions wanted{options.tensor_pattern.value_or(""), options.transposed, options.global_scale, options.scales};
+    throw InputError(
+        fmt::format("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors_.size(), kMostVectors));
+  const WeightOptions wanted{options.tensor_pattern.value_or(""), options.transposed, options.global_scale,
+                             options.scales};
   layers_ = layer_settings(open_weights(*options.weights, wanted), vectors_, options.seed);
 }
 

@@ -25,7 +25,8 @@ std::vector<Opened> open_all(const Options& options, StatusLine& status) {
   std::counting_semaphore<> cores(usable_cores());
   const auto open = [&](const std::string& name) -> Opened {
     cores.acquire();
-    const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> turn(&cores, [](auto* taken) { taken->release(); });
+    const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> turn(
+        &cores, [](auto* taken) { taken->release(); });
     try {
       return {open_kernel(name, options, status)};
     } catch (const CannotCheck& error) {
@@ -54,12 +55,15 @@ Study make_study(const Options& options) {
   std::ranges::move(models(), std::back_inserter(subjects));
 
   Study study{FP4CHECK_VERSION, options.seed, options.weights.value_or("")};
-  study.kernels = measure_accuracy(subjects, settings, options.seed, [&status](const std::string& doing) { status.show(doing); });
+  study.kernels =
+      measure_accuracy(subjects, settings, options.seed, [&status](const std::string& doing) { status.show(doing); });
   for (KernelStudy& model : std::span(study.kernels).subspan(kernel_count)) model.is_model = true;
   for (std::size_t i = 0; i < opened.size(); ++i) {
     if (opened[i].kernel) continue;
     study.kernels.insert(study.kernels.begin() + static_cast<std::ptrdiff_t>(i),
-                         {.name = options.kernels[i], .device = options.device.value_or(DeviceKind::kCuda), .why_not_run = opened[i].why_not});
+                         {.name = options.kernels[i],
+                          .device = options.device.value_or(DeviceKind::kCuda),
+                          .why_not_run = opened[i].why_not});
   }
   for (KernelStudy& kernel : study.kernels) {
     kernel.device_name = device_name(kernel.device);

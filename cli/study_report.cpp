@@ -10,14 +10,25 @@ namespace fp4check::cli {
 namespace {
 
 template <typename Value>
-Json or_null(const std::optional<Value>& value) { return value ? Json(*value) : Json(); }
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
 
 // Its keys are the CSV's columns too.
 Json figures_of(const Errors& errors) {
-  return {{"outputs", errors.outputs}, {"median_ulps", errors.median_ulps}, {"p99_ulps", errors.p99_ulps}, {"max_ulps", errors.max_ulps},
-          {"bias_ulps", errors.bias_ulps}, {"correctly_rounded", errors.correctly_rounded}, {"bound_ulps", errors.bound_ulps > 0 ? Json(errors.bound_ulps) : Json()},
-          {"bound_used", errors.bound_used}, {"overflows", errors.overflows}, {"outside_bound", errors.outside_bound},
-          {"quantisation_error", or_null(errors.split.quantisation)}, {"arithmetic_error", errors.split.arithmetic}, {"rounding_error", errors.split.rounding}};
+  return {{"outputs", errors.outputs},
+          {"median_ulps", errors.median_ulps},
+          {"p99_ulps", errors.p99_ulps},
+          {"max_ulps", errors.max_ulps},
+          {"bias_ulps", errors.bias_ulps},
+          {"correctly_rounded", errors.correctly_rounded},
+          {"bound_ulps", errors.bound_ulps > 0 ? Json(errors.bound_ulps) : Json()},
+          {"bound_used", errors.bound_used},
+          {"overflows", errors.overflows},
+          {"outside_bound", errors.outside_bound},
+          {"quantisation_error", or_null(errors.split.quantisation)},
+          {"arithmetic_error", errors.split.arithmetic},
+          {"rounding_error", errors.split.rounding}};
 }
 
 Json errors_json(const Errors& errors) {
@@ -28,17 +39,31 @@ Json errors_json(const Errors& errors) {
 
 Json kernel_json(const KernelStudy& kernel) {
   constexpr std::array kCells{"fine", "overflows", "wrong", "answer_too_large", "not_tried"};
-  Json json{{"name", kernel.name}, {"model", kernel.is_model}, {"device", name_of(kernel.device)}, {"device_name", kernel.device_name},
-            {"driver", text_or_null(kernel.driver)}, {"contract", kernel.contract ? Json(to_toml(*kernel.contract)) : Json()}, {"reason", text_or_null(kernel.why_not_run)}};
+  Json json{{"name", kernel.name},
+            {"model", kernel.is_model},
+            {"device", name_of(kernel.device)},
+            {"device_name", kernel.device_name},
+            {"driver", text_or_null(kernel.driver)},
+            {"contract", kernel.contract ? Json(to_toml(*kernel.contract)) : Json()},
+            {"reason", text_or_null(kernel.why_not_run)}};
   if (!kernel.why_not_run.empty()) return json;
-  json.update({{"feeding", text_or_null(kernel.feeding)}, {"behaves_like", kernel.behaves_like}, {"typical", errors_json(kernel.typical)}});
+  json.update({{"feeding", text_or_null(kernel.feeding)},
+               {"behaves_like", kernel.behaves_like},
+               {"typical", errors_json(kernel.typical)}});
   Json cells = Json::array();
   for (std::size_t i = 0; i < kernel.overflow.cells.size(); ++i)
     cells[i / kernel.overflow.scales.size()].push_back(kCells[static_cast<std::size_t>(kernel.overflow.cells[i])]);
-  json["overflow"] = {{"least_scale_product", or_null(kernel.overflow.least_product)}, {"least_k", or_null(kernel.least_overflowing_k)}, {"scales", kernel.overflow.scales}, {"map", cells}};
+  json["overflow"] = {{"least_scale_product", or_null(kernel.overflow.least_product)},
+                      {"least_k", or_null(kernel.least_overflowing_k)},
+                      {"scales", kernel.overflow.scales},
+                      {"map", cells}};
   for (const Point& point : kernel.points) {
-    json["points"].push_back({{"sweep", name_of(point.sweep)}, {"setting", point.setting}, {"shape", shape_json(point.shape)}, {"output", name_of(point.output)},
-                              {"errors", point.errors ? errors_json(*point.errors) : Json()}, {"reason", text_or_null(point.why_none)}});
+    json["points"].push_back({{"sweep", name_of(point.sweep)},
+                              {"setting", point.setting},
+                              {"shape", shape_json(point.shape)},
+                              {"output", name_of(point.output)},
+                              {"errors", point.errors ? errors_json(*point.errors) : Json()},
+                              {"reason", text_or_null(point.why_none)}});
   }
   return json;
 }
@@ -54,16 +79,21 @@ std::string csv_text(std::string_view text) {
 std::string one_line(const std::string& name) { return replace_all(printable(name), "\n", " "); }
 
 std::string summary_table(const Study& study, std::size_t width) {
-  std::string text = fmt::format("{:<{}}  {:<18}{:>8}{:>9}{:>9}{:>10}{:>9}{:>9}{:>10}{:>11}{:>10}\n", "", width, "behaves like", "median", "p99", "max", "bias", "right", "bound", "overflows", "arithmetic", "rounding");
+  std::string text =
+      fmt::format("{:<{}}  {:<18}{:>8}{:>9}{:>9}{:>10}{:>9}{:>9}{:>10}{:>11}{:>10}\n", "", width, "behaves like",
+                  "median", "p99", "max", "bias", "right", "bound", "overflows", "arithmetic", "rounding");
   for (const KernelStudy& kernel : study.kernels) {
     const Errors& errors = kernel.typical;
     text += fmt::format("{:<{}}  ", one_line(kernel.name), width);
     if (!kernel.why_not_run.empty() || errors.outputs == 0) {
-      text += fmt::format("NOT RUN: {}\n", printable(kernel.why_not_run.empty() ? kernel.points.front().why_none : kernel.why_not_run));
+      text += fmt::format("NOT RUN: {}\n",
+                          printable(kernel.why_not_run.empty() ? kernel.points.front().why_none : kernel.why_not_run));
       continue;
     }
-    text += fmt::format("{:<18}{:>8.3g}{:>9.3g}{:>9.3g}{:>+10.2g}{:>8.1f}%{:>8.3g}%{:>10}{:>11.1e}{:>10.1e}\n", kernel.behaves_like, errors.median_ulps, errors.p99_ulps,
-                        errors.max_ulps, errors.bias_ulps, 100 * errors.correctly_rounded, 100 * errors.bound_used, errors.overflows, errors.split.arithmetic, errors.split.rounding);
+    text += fmt::format("{:<18}{:>8.3g}{:>9.3g}{:>9.3g}{:>+10.2g}{:>8.1f}%{:>8.3g}%{:>10}{:>11.1e}{:>10.1e}\n",
+                        kernel.behaves_like, errors.median_ulps, errors.p99_ulps, errors.max_ulps, errors.bias_ulps,
+                        100 * errors.correctly_rounded, 100 * errors.bound_used, errors.overflows,
+                        errors.split.arithmetic, errors.split.rounding);
   }
   return text;
 }
@@ -79,7 +109,9 @@ std::string sweep_table(const Study& study, Sweep sweep, std::string_view title,
       if (point.sweep != sweep) continue;
       const std::size_t column = std::max<std::size_t>(11, point.setting.size() + 2);
       header += fmt::format("{:>{}}", point.setting, column);
-      const std::string figure = point.errors ? fmt::format("{}{:.3g}", point.errors->outside_bound > 0 ? "!" : "", point.errors->p99_ulps) : "-";
+      const std::string figure =
+          point.errors ? fmt::format("{}{:.3g}", point.errors->outside_bound > 0 ? "!" : "", point.errors->p99_ulps)
+                       : "-";
       rows += fmt::format("{:>{}}", figure, column);
     }
     rows += "\n";
@@ -94,16 +126,27 @@ std::string to_text(const Study& study) {
   for (const std::string& sentence : study.conclusion) text += one_line(sentence) + "\n";
   std::size_t width = 0;
   for (const KernelStudy& kernel : study.kernels) width = std::max(width, one_line(kernel.name).size());
-  text += fmt::format("\nOver {}. Errors in ULPs; the share correctly rounded; the most of the bound used; then shares of the outputs' size.\n{}",
-                      study.weights.empty() ? "four distributions" : "the layers of " + one_line(study.weights), summary_table(study, width));
+  text += fmt::format(
+      "\nOver {}. Errors in ULPs; the share correctly rounded; the most of the bound used; then shares of the outputs' "
+      "size.\n{}",
+      study.weights.empty() ? "four distributions" : "the layers of " + one_line(study.weights),
+      summary_table(study, width));
   text += "\nThe 99th percentile in ULPs. A ! marks outputs outside the bound, and a - what was not run.\n";
-  for (const auto& [sweep, title] : {std::pair(Sweep::kK, "K"), {Sweep::kScaleRange, "scale range"}, {Sweep::kCancellation, "cancellation"}, {Sweep::kOutput, "output"}, {Sweep::kDistribution, "distribution"}})
+  for (const auto& [sweep, title] : {std::pair(Sweep::kK, "K"),
+                                     {Sweep::kScaleRange, "scale range"},
+                                     {Sweep::kCancellation, "cancellation"},
+                                     {Sweep::kOutput, "output"},
+                                     {Sweep::kDistribution, "distribution"}})
     text += sweep_table(study, sweep, title, width);
   return text + fmt::format("\nSeed {}.\n", study.seed);
 }
 
 std::string to_json(const Study& study) {
-  Json json{{"format", kReportFormat}, {"version", study.version}, {"seed", study.seed}, {"weights", text_or_null(study.weights)}, {"conclusion", study.conclusion}};
+  Json json{{"format", kReportFormat},
+            {"version", study.version},
+            {"seed", study.seed},
+            {"weights", text_or_null(study.weights)},
+            {"conclusion", study.conclusion}};
   for (const KernelStudy& kernel : study.kernels) json["kernels"].push_back(kernel_json(kernel));
   return report_text(json);
 }
@@ -115,10 +158,13 @@ std::string to_csv(const Study& study) {
   text += ",reason\r\n";
   for (const KernelStudy& kernel : study.kernels) {
     if (!kernel.why_not_run.empty())
-      text += fmt::format("{}{},{}\r\n", csv_text(kernel.name), std::string(6 + columns.size(), ','), csv_text(kernel.why_not_run));
+      text += fmt::format("{}{},{}\r\n", csv_text(kernel.name), std::string(6 + columns.size(), ','),
+                          csv_text(kernel.why_not_run));
     for (const Point& point : kernel.points) {
-      text += fmt::format("{},{},{},{},{},{},{}", csv_text(kernel.name), name_of(point.sweep), csv_text(point.setting), point.shape.m, point.shape.k, point.shape.l, name_of(point.output));
-      for (const Json& figure : figures_of(point.errors.value_or(Errors()))) text += "," + (point.errors && !figure.is_null() ? figure.dump() : "");
+      text += fmt::format("{},{},{},{},{},{},{}", csv_text(kernel.name), name_of(point.sweep), csv_text(point.setting),
+                          point.shape.m, point.shape.k, point.shape.l, name_of(point.output));
+      for (const Json& figure : figures_of(point.errors.value_or(Errors())))
+        text += "," + (point.errors && !figure.is_null() ? figure.dump() : "");
       text += fmt::format(",{}\r\n", point.why_none.empty() ? "" : csv_text(point.why_none));
     }
   }

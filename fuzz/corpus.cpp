@@ -33,9 +33,7 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
   return paths;
 }
 
-InputFile load_inputs(const fs::path& path) {
-  return parse_input_file(read_file(path, kLargestFile), path.string());
-}
+InputFile load_inputs(const fs::path& path) { return parse_input_file(read_file(path, kLargestFile), path.string()); }
 
 void add_new_inputs(InputFile& file, const InputFile& other) {
   std::set<std::string> known;
@@ -102,7 +100,7 @@ void Corpus::take_from(const Corpus& source) const {
   for (const fs::path& path : source.report_files()) {
     if (reports.insert(read_file(path, kLargestFile)).second) copy_whole(path, unused_path(report_path(path.stem())));
   }
-for (const fs::path& path : source.input_files()) {
+  for (const fs::path& path : source.input_files()) {
     const InputFile theirs = load_inputs(path);
     const fs::path target = inputs_path(path.stem());
     InputFile joined = fs::exists(target) ? load_inputs(target) : InputFile();

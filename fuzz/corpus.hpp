@@ -39,9 +39,8 @@ class Corpus {
   // Copies what this one lacks, and leaves `source` as it is. Of findings with one diagnosis, one is enough.
   void take_from(const Corpus& source) const;
 
-    // Returns where it, or its twin, now is.
+  // Returns where it, or its twin, now is.
   std::filesystem::path take(const StoredFinding& finding) const;
-
 
  private:
   std::filesystem::path folder_;

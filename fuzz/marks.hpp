@@ -13,7 +13,8 @@ using Mark = std::uint64_t;
 
 struct Marks {
   std::vector<Mark> behaviour;  // What the kernel did: its launches, and the places in its code.
-  std::vector<Mark> traits;     // Residues, layouts and types, in pairs and with the path and sizes; the share of the bound used.
+  std::vector<Mark>
+      traits;  // Residues, layouts and types, in pairs and with the path and sizes; the share of the bound used.
 };
 
 // Equal for calls that launch the same kernels in the same order; 0 if they launch none.

@@ -28,7 +28,8 @@ class Campaign {
   void run_given() {
     for (const auto& make : options_.given) {
       if (!ran_to_the_end()) return;
-      for (Case& calls : make()) run(prepare_case(lab_, std::move(calls), triage_.known(), usable_cores()), Isolation::kNewAddresses);
+      for (Case& calls : make())
+        run(prepare_case(lab_, std::move(calls), triage_.known(), usable_cores()), Isolation::kNewAddresses);
     }
   }
 

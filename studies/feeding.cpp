@@ -25,7 +25,9 @@ Problem padded(const Problem& problem, const Shape& shape) {
   return result;
 }
 
-int halvings_to_fit(double value, double most) { return value > most ? static_cast<int>(std::ceil(std::log2(value / most))) : 0; }
+int halvings_to_fit(double value, double most) {
+  return value > most ? static_cast<int>(std::ceil(std::log2(value / most))) : 0;
+}
 
 // Exact, but for scales that become subnormal.
 void halve(ByteMatrix& scales, int times) {
@@ -39,9 +41,12 @@ void halve(ByteMatrix& scales, int times) {
 
 std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
   const Shape shape = Dimensions(contract).snap(problem.shape);
-  if (shape.m < problem.shape.m || shape.k < problem.shape.k || !within_limits(shape, contract.b_rows)) return std::nullopt;
+  if (shape.m < problem.shape.m || shape.k < problem.shape.k || !within_limits(shape, contract.b_rows))
+    return std::nullopt;
   Fed fed{padded(problem, shape)};
-  const auto excess_of = [&contract](const ByteMatrix& scales) { return halvings_to_fit(decode(E4m3{std::ranges::max(scales.bytes)}), contract.max_scale); };
+  const auto excess_of = [&contract](const ByteMatrix& scales) {
+    return halvings_to_fit(decode(E4m3{std::ranges::max(scales.bytes)}), contract.max_scale);
+  };
   int of_sfa = excess_of(problem.sfa);
   int of_sfb = excess_of(problem.sfb);
   if (needs_small_sums(contract)) {
@@ -61,13 +66,17 @@ std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
 std::string describe_feeding(const Contract& contract) {
   std::vector<std::string> parts;
   if (needs_small_sums(contract)) {
-    parts.push_back(fmt::format("It {}, so the scales were halved until each row's magnitudes sum to 32,768 or less, alpha was 1, and the outputs were scaled back afterwards.",
-                                contract.alpha ? "may add in fp16" : "takes no alpha"));
+    parts.push_back(
+        fmt::format("It {}, so the scales were halved until each row's magnitudes sum to 32,768 or less, alpha was 1, "
+                    "and the outputs were scaled back afterwards.",
+                    contract.alpha ? "may add in fp16" : "takes no alpha"));
   } else if (contract.max_scale < decode(kScaleMax)) {
-    parts.push_back(fmt::format("Scales were halved until none was above {}, and alpha made up for it.", contract.max_scale));
+    parts.push_back(
+        fmt::format("Scales were halved until none was above {}, and alpha made up for it.", contract.max_scale));
   }
   if (contract.m_multiple > 1 || contract.k_multiple > 1)
-    parts.push_back(fmt::format("M and K were padded with zeros to multiples of {} and {}.", contract.m_multiple, contract.k_multiple));
+    parts.push_back(fmt::format("M and K were padded with zeros to multiples of {} and {}.", contract.m_multiple,
+                                contract.k_multiple));
   return fmt::format("{}", fmt::join(parts, " "));
 }
 

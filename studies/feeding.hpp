@@ -10,7 +10,7 @@
 namespace fp4check {
 
 struct Fed {
-  Problem problem;  // Rows and columns of zeros may have been added.
+  Problem problem;    // Rows and columns of zeros may have been added.
   double factor = 1;  // Its answers times this are the original's.
 };
 

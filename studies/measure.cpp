@@ -22,8 +22,8 @@ std::string tally_sample(const Subject& subject, const Sample& sample, OutputTyp
   const Outputs outputs = subject.compute(problem);
   if (outputs.bits.empty()) return outputs.why_none;
   const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
-  tally.add({std::span(rows).first(sample.problem.shape.m), arithmetic_of(problem, subject.contract.accumulate), outputs.bits,
-             finer.bits, sample.unquantised, fed->factor});
+  tally.add({std::span(rows).first(sample.problem.shape.m), arithmetic_of(problem, subject.contract.accumulate),
+             outputs.bits, finer.bits, sample.unquantised, fed->factor});
   return "";
 }
 
@@ -40,8 +40,10 @@ Point measure_point(const Subject& subject, Point point, const std::vector<Sampl
 }  // namespace
 
 std::vector<KernelStudy> measure_accuracy(const std::vector<Subject>& subjects, const std::vector<Setting>& settings,
-                                          std::uint64_t seed, const std::function<void(const std::string& doing)>& progress) {
-  const bool has_layers = std::ranges::any_of(settings, [](const Setting& setting) { return setting.point.sweep == Sweep::kLayer; });
+                                          std::uint64_t seed,
+                                          const std::function<void(const std::string& doing)>& progress) {
+  const bool has_layers =
+      std::ranges::any_of(settings, [](const Setting& setting) { return setting.point.sweep == Sweep::kLayer; });
   std::vector<KernelStudy> results(subjects.size());
   std::vector<ErrorTally> typical(subjects.size());
   for (std::size_t n = 0; n < settings.size(); ++n) {

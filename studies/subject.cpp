@@ -8,7 +8,9 @@
 namespace fp4check {
 namespace {
 
-float to_half(double value) { return static_cast<float>(decode(round_to_output(value, OutputType::kF16), OutputType::kF16)); }
+float to_half(double value) {
+  return static_cast<float>(decode(round_to_output(value, OutputType::kF16), OutputType::kF16));
+}
 
 // Adds one block, given its dot product and the product of its scales. Both of those are exact.
 using AddBlock = float (*)(float sum, float dot, float scales);
@@ -28,7 +30,8 @@ float add_truncating(float sum, float dot, float scales) {
 Outputs run_model(AddBlock add, const Problem& problem) {
   const Shape& shape = problem.shape;
   std::array<float, 256> scale_of{};
-  for (int byte = 0; byte < 256; ++byte) scale_of[byte] = static_cast<float>(decode(E4m3{static_cast<std::uint8_t>(byte)}));
+  for (int byte = 0; byte < 256; ++byte)
+    scale_of[byte] = static_cast<float>(decode(E4m3{static_cast<std::uint8_t>(byte)}));
   std::array<int, 16> units_of{};
   for (std::uint8_t code = 0; code < 16; ++code) units_of[code] = units(E2m1{code});
   Outputs outputs;
@@ -42,7 +45,8 @@ Outputs run_model(AddBlock add, const Problem& problem) {
         int quarters = 0;
         for (std::int64_t at = s * kBlockBytes; at < std::min((s + 1) * kBlockBytes, shape.row_bytes()); ++at)
           quarters += units_of[a[at] & 15] * b[2 * at] + units_of[a[at] >> 4] * b[2 * at + 1];
-        sum = add(sum, static_cast<float>(quarters) / 4, scale_of[problem.sfa.row(i, n)[s]] * scale_of[problem.sfb.row(0, n)[s]]);
+        sum = add(sum, static_cast<float>(quarters) / 4,
+                  scale_of[problem.sfa.row(i, n)[s]] * scale_of[problem.sfb.row(0, n)[s]]);
       }
       outputs.bits.push_back(round_to_output(sum * problem.alpha, problem.output));
     }
@@ -55,7 +59,9 @@ Outputs run_kernel(Runner& runner, const Contract& contract, const Problem& prob
     runner.begin_case(Isolation::kNewAddresses);  // A stale cache is for `check` to find.
     Observation observation = runner.call(make_image(plain_call(problem, contract), runner.source().protocol));
     if (observation.ending == Ending::kReturned) return {std::move(observation.outputs)};
-    return {{}, observation.ending == Ending::kRefused ? "it refuses the input" : "the call failed: " + observation.message};
+    return {
+        {},
+        observation.ending == Ending::kRefused ? "it refuses the input" : "the call failed: " + observation.message};
   } catch (const CannotCheck& error) {
     return {{}, error.what()};
   }
@@ -64,12 +70,15 @@ Outputs run_kernel(Runner& runner, const Contract& contract, const Problem& prob
 }  // namespace
 
 Subject subject_of(Runner& runner, const Contract& contract) {
-  return {runner.source().name, contract, [&runner, contract](const Problem& problem) { return run_kernel(runner, contract, problem); }};
+  return {runner.source().name, contract,
+          [&runner, contract](const Problem& problem) { return run_kernel(runner, contract, problem); }};
 }
 
 std::vector<Subject> models() {
   const auto model = [](std::string_view way, Accumulator accumulator, AddBlock add) {
-    return Subject{"model: " + std::string(way), {.device = DeviceKind::kCpu, .accumulate = accumulator}, std::bind_front(run_model, add)};
+    return Subject{"model: " + std::string(way),
+                   {.device = DeviceKind::kCpu, .accumulate = accumulator},
+                   std::bind_front(run_model, add)};
   };
   return {model(kFp32Way, Accumulator::kFp32, add_in_fp32), model(kFp16BlocksWay, Accumulator::kFp16, add_fp16_block),
           model(kFp16Way, Accumulator::kFp16, add_in_fp16), model(kTruncatingWay, Accumulator::kFp32, add_truncating)};

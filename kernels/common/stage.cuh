@@ -36,7 +36,9 @@ class alignas(128) Stage {
 
   __device__ VectorChunk vector(int chunk) const { return {b_[0][chunk], vector_scales(chunk)}; }
   __device__ std::uint32_t vector_word(int chunk, int word) const { return (&b_[0][chunk].x)[word]; }
-  __device__ float2 vector_scales(int chunk) const { return decode_scale_pair(scales_of_chunk(sfb_[0][chunk / 2], chunk)); }
+  __device__ float2 vector_scales(int chunk) const {
+    return decode_scale_pair(scales_of_chunk(sfb_[0][chunk / 2], chunk));
+  }
 
   __device__ float add_product(int row, int chunk, const VectorChunk& vector, float sum) const {
     return vector.add_product(a_[row][chunk], decode_scale_pair(scales_of_chunk(sfa_[row][chunk / 2], chunk)), sum);
