@@ -9,3 +9,4 @@ target_link_libraries(fp4check PRIVATE fp4check_fuzz fp4check_html fp4check_stud
 target_compile_definitions(fp4check PRIVATE FP4CHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(fp4check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_BIN_DIR})
 add_dependencies(fp4check fp4check_worker fp4check_kernels fp4check_nvcc_lowering)
+target_compile_options(fp4check PRIVATE -O1)  # Nothing here is hot, and its JSON is slow to optimise.

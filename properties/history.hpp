@@ -9,22 +9,29 @@ namespace fp4check {
 
 class RecentCalls {
  public:
+  // A cache may be filled thousands of calls before a rare path reads it.
   void add(Case passed) {
-    constexpr std::size_t kMostCalls = 64;
-    constexpr std::int64_t kMostElements = 1 << 22;
+    constexpr std::size_t kMostCalls = 4096;
+    constexpr std::int64_t kLargestCall = 1 << 22;
     for (Call& call : passed.calls) {
-      if (call.problem.shape.elements() <= kMostElements) calls_.push_back(std::move(call));
-      if (calls_.size() > kMostCalls) calls_.pop_front();
+      if (call.problem.shape.elements() > kLargestCall) continue;
+      elements_ += call.problem.shape.elements();
+      calls_.push_back(std::move(call));
+      while (calls_.size() > kMostCalls || elements_ > 16 * kLargestCall) {
+        elements_ -= calls_.front().problem.shape.elements();
+        calls_.pop_front();
+      }
     }
   }
 
-  void clear() { calls_.clear(); }
+  void clear() { *this = {}; }
   History history() const {
     return [this] { return std::vector(calls_.begin(), calls_.end()); };
   }
 
  private:
   std::deque<Call> calls_;
+  std::int64_t elements_ = 0;
 };
 
 }  // namespace fp4check

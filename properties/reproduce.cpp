@@ -84,7 +84,11 @@ Failure reproduce(Lab& lab, Failure seen, const History& history, Isolation fres
   if (!failure) {
     std::vector<Call> earlier = history();
     earlier.insert(earlier.end(), own.begin(), own.end());
-    failure = reproducer.after(std::move(earlier));
+    // The fewer there are, the sooner they shrink.
+    for (std::ptrdiff_t count = 8, tried = 0; !failure && tried < std::ssize(earlier); count *= 8) {
+      tried = std::min(count, std::ssize(earlier));
+      failure = reproducer.after({earlier.end() - tried, earlier.end()});
+    }
   }
   if (failure) return std::move(*failure);
   seen.dependence = Dependence::kUnknown;

@@ -16,11 +16,14 @@ function(fp4check_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 600)
 endfunction()
 
+# Keeps bytecode out of the source tree. With none kept at all, each start of PyTorch would take three times as long.
+set(FP4CHECK_PYTHON_CACHE PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache)
+
 # A pytest file that needs no GPU. It runs under the python3 on PATH, which ci/test provides.
 function(fp4check_add_pytest file)
   add_test(NAME ${file} COMMAND python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   set_tests_properties(${file} PROPERTIES
-    LABELS cpu TIMEOUT 600 COST 100 ENVIRONMENT "FP4CHECK_SUPPORT_DIR=${FP4CHECK_SUPPORT_DIR};PYTHONDONTWRITEBYTECODE=1")
+    LABELS cpu TIMEOUT 600 COST 100 ENVIRONMENT "FP4CHECK_SUPPORT_DIR=${FP4CHECK_SUPPORT_DIR};${FP4CHECK_PYTHON_CACHE}")
 endfunction()
 
 add_library(fp4check_test_support STATIC support/kernels.cpp)

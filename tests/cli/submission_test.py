@@ -55,11 +55,10 @@ def check(fp4check, device):
         "return c.copy_(gemv(a, b, untiled(sfa_permuted, *sfa.shape[:2]), untiled(sfb_permuted, *sfb.shape[:2])))",
     ],
 )
-def test_a_sound_submission_passes(check, fp4check, body):
-    status, report = check(f"{SOUND}    {body}")
+def test_a_sound_submission_passes(check, body):
+    status, report = check(f"{SOUND}    assert __import__('sys').dont_write_bytecode\n    {body}")
     assert (status, report["findings"]) == (0, [])
     assert report["cases"] > 100
-    assert not (fp4check.folder / "__pycache__").exists()
 
 
 @pytest.mark.parametrize(

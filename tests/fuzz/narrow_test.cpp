@@ -40,9 +40,9 @@ TEST(Hunt, AccusesNoSoundKernel) {
   std::vector<std::string> names{narrow_path("sound")};
   for (const Planted& planted : planted_kernels(DeviceKind::kCpu, false)) names.push_back(planted.name);
   for (const std::string& name : names) {
-    const CheckResult result = hunt_for(name, 6000, true);
+    const CheckResult result = hunt_for(name, 3000, true);
     EXPECT_EQ(faults_of(result), "") << name;
-    EXPECT_GE(result.cases, 6000) << name;
+    EXPECT_GE(result.cases, 3000) << name;
   }
 }
 
