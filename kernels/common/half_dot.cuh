@@ -109,6 +109,7 @@ class VectorBlock {
 // The same for two blocks.
 class VectorChunk {
  public:
+  // NOLINTNEXTLINE(modernize-pass-by-value): registers have nothing to move.
   __device__ VectorChunk(const VectorBlock& first, const VectorBlock& second) : first_(first), second_(second) {}
   __device__ VectorChunk(uint4 codes, float2 scales)
       : first_({codes.x, codes.y}, scales.x), second_({codes.z, codes.w}, scales.y) {}
