@@ -15,6 +15,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(reference)
 add_subdirectory(kernels)
+add_subdirectory(emulator)
 add_subdirectory(harness)
 add_subdirectory(properties)
 add_subdirectory(fuzz)

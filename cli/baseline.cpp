@@ -38,7 +38,7 @@ Baseline::Baseline(const Options& options) : options_(options) {
     for (const Json& entry : json.at("findings")) {
       const auto field = [&entry](const char* key) { return entry.at(key).get<std::string>(); };
       entries_.push_back({field("kernel"), field("property"), field("diagnosis"), field("conditions"),
-                          entry.at("causes").get<std::vector<std::string>>()});
+                          entry.at("causes").get<std::vector<std::string>>(), entry.value("emulated", false)});
     }
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{}: this is not a baseline, or it is damaged: {}", path, printable(error.what())));
@@ -66,12 +66,12 @@ void Baseline::apply(KernelReport& report) {
   if (!options_.baseline || !report.why_not_run.empty()) return;
   const std::vector<Finding>& findings = report.result.findings;
   // Only a whole check can tell that a fault is gone.
-  const bool saw_all =
-      report.result.stopped_because.empty() && options_.shapes.empty() && !report.hunt && !options_.sanitizer;
+  const bool saw_all = report.result.stopped_because.empty() && options_.shapes.empty() && !report.hunt &&
+                       !options_.sanitizer && report.result.skipped == 0;
   const auto is_gone = [&](const Entry& entry) {
     const auto is_this = [&entry](const Finding& finding) { return finding.in_contract() && entry.matches(finding); };
-    return saw_all && entry.property != "sanitizer" && is_about(entry, report.name) &&
-           std::ranges::none_of(findings, is_this);
+    return saw_all && entry.property != "sanitizer" && entry.emulated == report.emulation.has_value() &&
+           is_about(entry, report.name) && std::ranges::none_of(findings, is_this);
   };
   for (const Entry& entry : entries_) {
     if (is_gone(entry)) report.mended.push_back(entry.diagnosis);
@@ -83,8 +83,8 @@ void Baseline::apply(KernelReport& report) {
     const bool is_known = std::ranges::any_of(
         entries_, [&](const Entry& entry) { return is_about(entry, report.name) && entry.matches(finding); });
     if (!is_known && options_.update_baseline)
-      entries_.push_back(
-          {stored_name(report.name), finding.property, finding.diagnosis, finding.conditions, finding.causes});
+      entries_.push_back({stored_name(report.name), finding.property, finding.diagnosis, finding.conditions,
+                          finding.causes, report.emulation.has_value()});
     report.saved[i].is_known = is_known || options_.update_baseline;
   }
   const std::string& stop = report.result.stopped_because;
@@ -101,6 +101,7 @@ void Baseline::save() const {
                                 {"diagnosis", entry.diagnosis},
                                 {"conditions", entry.conditions},
                                 {"causes", entry.causes}});
+    if (entry.emulated) json["findings"].back()["emulated"] = true;
   }
   write_file_atomically(*options_.baseline, report_text(json));
 }

@@ -25,6 +25,7 @@ class Baseline {
     std::string kernel;  // A built-in name, or a path from the baseline's folder.
     std::string property, diagnosis, conditions;
     std::vector<std::string> causes;
+    bool emulated = false;  // A device and the emulator each see faults that the other misses.
 
     bool matches(const Finding& finding) const;
   };

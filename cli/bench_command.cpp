@@ -84,7 +84,7 @@ std::string to_table(const KernelTimes& times) {
   return text;
 }
 
-Json to_json(const Measurement& one) {
+Json measurement_json(const Measurement& one) {
   Json json{{"shape", shape_json(one.shape)},
             {"scales", name_of(one.scales)},
             {"wrong", one.wrong},
@@ -99,7 +99,7 @@ Json to_json(const Measurement& one) {
   return json;
 }
 
-std::string to_json(const std::vector<KernelTimes>& all, const Options& options) {
+std::string times_json(const std::vector<KernelTimes>& all, const Options& options) {
   Json json{{"format", kReportFormat},
             {"version", FP4CHECK_VERSION},
             {"seed", options.seed},
@@ -107,7 +107,7 @@ std::string to_json(const std::vector<KernelTimes>& all, const Options& options)
             {"kernels", Json::array()}};
   for (const KernelTimes& times : all) {
     Json timings = Json::array();
-    for (const Measurement& one : times.measurements) timings.push_back(to_json(one));
+    for (const Measurement& one : times.measurements) timings.push_back(measurement_json(one));
     json["kernels"].push_back({{"name", times.name},
                                {"device", name_of(times.device)},
                                {"device_name", device_name(times.device)},
@@ -129,7 +129,7 @@ ExitStatus run_bench(const Options& options) {
     all.push_back(time_kernel(name, options));
     print_section(to_table(all.back()), options, all.size() == 1);
   }
-  write_json(to_json(all, options), options);
+  write_json(times_json(all, options), options);
   if (std::ranges::any_of(all, &KernelTimes::is_wrong)) return ExitStatus::kFinding;
   const auto is_done = [](const KernelTimes& times) { return times.why_not_run.empty() && times.is_timed(); };
   return std::ranges::all_of(all, is_done) ? ExitStatus::kPassed : ExitStatus::kCouldNotCheck;

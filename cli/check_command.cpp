@@ -28,6 +28,20 @@ std::vector<Case> layer_cases(const Setting& layer, KernelReport& report) {
   return cases;
 }
 
+// With no kernel named and no GPU, the built-in GPU kernels are emulated.
+bool falls_back_on_emulation(const Options& options) {
+  return options.kernels.empty() && !options.device && !options.sanitizer && !find_gpu().gpu &&
+         why_no_emulator().empty();
+}
+
+Options options_for(const std::string& kernel, Options options) {
+  if (!falls_back_on_emulation(options)) return options;
+  options.device = find_built_in(kernel)->device;
+  options.compile.emulated = options.device == DeviceKind::kCuda;
+  if (!options.compile.emulated) options.compile.architecture.reset();
+  return options;
+}
+
 std::vector<std::string> runnable_built_ins(const Options& options) {
   std::vector<std::string> names;
   std::vector<std::string> left_out;
@@ -35,9 +49,12 @@ std::vector<std::string> runnable_built_ins(const Options& options) {
     if (options.device && kernel.device != options.device) continue;
     if (options.sanitizer && kernel.device == DeviceKind::kCpu) continue;
     // Asked for by --device, a missing GPU is an outcome and not a reason to skip.
-    const bool runnable = kernel.device == DeviceKind::kCpu || options.device || find_gpu().gpu;
+    const bool runnable =
+        kernel.device == DeviceKind::kCpu || options.device || find_gpu().gpu || falls_back_on_emulation(options);
     (runnable ? names : left_out).push_back(kernel.name);
   }
+  if (falls_back_on_emulation(options))
+    fmt::print(text_stream(options), "GPU kernels are emulated, since {}.\n\n", find_gpu().why_none);
   if (!left_out.empty())
     fmt::print(text_stream(options), "Left out, since {}: {}\n\n", find_gpu().why_none, fmt::join(left_out, ", "));
   if (names.empty())
@@ -54,7 +71,8 @@ ExitStatus run_check(const Options& options) {
   Baseline baseline(options);
   std::vector<KernelReport> reports;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
-    const auto open = [&](StatusLine& status) { return open_kernel(name, options, status); };
+    const Options own = options_for(name, options);
+    const auto open = [&](StatusLine& status) { return open_kernel(name, own, status); };
     const auto run = [&](Lab& lab, const OpenKernel&, StatusLine& status, KernelReport& report) {
       const auto progress = [&status](std::size_t done, std::size_t total, std::size_t findings) {
         if (done == total) {
@@ -74,10 +92,9 @@ ExitStatus run_check(const Options& options) {
       }
       report.result = check(lab, wanted);
     };
-    KernelReport& report = reports.emplace_back(examine(name, options, open, run));
+    KernelReport& report = reports.emplace_back(examine(name, own, open, run));
     for (const Finding& finding : report.result.findings)
-      report.saved.push_back(
-          save_finding(case_path(options.out_dir, finding, report, options), finding, report, options));
+      report.saved.push_back(save_finding(case_path(options.out_dir, finding, report, own), finding, report, own));
     baseline.apply(report);
     print_report(report, options, reports.size() == 1);
     if (options.fail_fast && report.verdict() == Verdict::kFail) break;
@@ -90,8 +107,14 @@ ExitStatus run_replay(const Options& given) {
   require_sound_options(given);
   const SavedCase saved = load_case(given.case_path);
   Options options = given;
-  if (!options.sanitizer) options.sanitizer = saved.sanitizer;
   const std::string name = options.kernels.empty() ? saved.kernel : options.kernels.front();
+  const bool can_be_emulated = lasting_name(name) == saved.kernel || name.ends_with(".cu");
+  if (saved.emulated && can_be_emulated && !options.device && !options.sanitizer) {
+    options.device = DeviceKind::kCuda;
+    options.compile.emulated = true;
+  }
+  if (options.compile.emulated && !options.compile.architecture) options.compile.architecture = saved.emulated;
+  if (!options.sanitizer && !options.compile.emulated) options.sanitizer = saved.sanitizer;
   // Another kernel is held to its own word, if it gives one.
   const auto open = [&](StatusLine& status) {
     return open_kernel(name, options, status, saved.contract, lasting_name(name) == saved.kernel);

@@ -9,7 +9,6 @@
 #include "reference/files.hpp"
 
 namespace fp4check::cli {
-namespace {
 
 namespace fs = std::filesystem;
 
@@ -18,8 +17,6 @@ std::optional<BuiltIn> find_built_in(const std::string& name) {
   const auto found = std::ranges::find(kernels, name, &BuiltIn::name);
   return found == kernels.end() ? std::nullopt : std::optional(*found);
 }
-
-}  // namespace
 
 std::string lasting_name(const std::string& kernel) {
   return find_built_in(kernel) ? kernel : fs::absolute(kernel).lexically_normal().string();
@@ -38,6 +35,8 @@ KernelReport examine(const std::string& name, const Options& options, const Open
                       .sanitizer = options.sanitizer};
   if (options.sanitizer && report.device == DeviceKind::kCpu)
     throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
+  if (options.compile.emulated)
+    report.emulation = {options.compile.architecture.value_or(kDefaultEmulatedArchitecture)};
   StatusLine status(name, options.verbose || options.traced);
   try {
     const OpenKernel kernel = open(status);
@@ -45,11 +44,15 @@ KernelReport examine(const std::string& name, const Options& options, const Open
     report.contract = kernel.contract;
     report.contract_origin = kernel.contract_origin;
     report.not_asked = kernel.not_asked;
+    if (report.emulation) report.emulation = {*kernel.runner->source().emulated, kernel.runner->emulated_target()};
     Lab lab(*kernel.runner, kernel.contract);
     run(lab, kernel, status, report);
     report.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
     if (report.result.cases == 0 && report.why_not_run.empty())
       report.why_not_run = "no case inside the contract gave any evidence";
+    // An interrupt may have reached the worker too.
+    if (report.emulation && !report.result.has_fault() && report.result.stopped_because.empty())
+      report.emulation->reach = kernel.runner->reach();
   } catch (const CannotCheck& error) {
     report.why_not_run = error.what();
   }
@@ -83,7 +86,8 @@ SavedFinding save_finding(const fs::path& path, const Finding& finding, const Ke
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
   try {
     save_case(path, {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property,
-                     finding.diagnosis, finding.causes, needs_sanitizer ? options.sanitizer : std::nullopt});
+                     finding.diagnosis, finding.causes, needs_sanitizer ? options.sanitizer : std::nullopt,
+                     report.emulation ? std::optional(report.emulation->architecture) : std::nullopt});
   } catch (const InputError& error) {
     return {"", printable(error.what())};
   }
@@ -95,6 +99,7 @@ std::string replay_command(const std::string& path, const std::string& kernel, c
   std::string command = fmt::format("fp4check replay {} {}", operand(path), operand(kernel));
   for (const std::string& folder : options.compile.include_dirs) command += " -I " + operand(folder);
   for (const std::string& flag : options.compile.flags) command += " " + shell_quoted("--flag=" + flag);
+  if (options.compile.emulated) command += " --device emulated";
   if (options.timeout) command += fmt::format(" --timeout {}", *options.timeout);
   return printable(command);
 }

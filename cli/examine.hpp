@@ -10,6 +10,8 @@
 
 namespace fp4check::cli {
 
+[[nodiscard]] std::optional<BuiltIn> find_built_in(const std::string& name);
+
 // A name that still means this kernel from another folder.
 [[nodiscard]] std::string lasting_name(const std::string& kernel);
 

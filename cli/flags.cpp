@@ -77,12 +77,32 @@ CLI::Option* add_path(CLI::App& command, const std::string& name, const std::str
   return add_value(command, name, type, help, [&path](const std::string& text) { path = text; });
 }
 
+void add_device_flags(CLI::App& command, Options& options) {
+  const std::string name = command.get_name();
+  const bool can_emulate = name == "check" || name == "replay" || name == "fuzz";
+  add_value(command, "--device", can_emulate ? "cuda|cpu|emulated" : "cuda|cpu",
+            can_emulate ? "Where it runs; emulated is a CUDA kernel's PTX on the CPU" : "Where it runs",
+            [&options, can_emulate, name](const std::string& text) {
+              const std::string device = to_lower(text);
+              options.compile.emulated = device == "emulated";
+              if (options.compile.emulated && !can_emulate)
+                throw InputError(fmt::format("{} needs a real device; only check, replay and fuzz can emulate", name));
+              if (!options.compile.emulated && device != "cuda" && device != "cpu")
+                throw InputError(fmt::format("--device cannot be '{}'; give cuda{}", text,
+                                             can_emulate ? ", cpu or emulated" : " or cpu"));
+              options.device = device == "cpu" ? DeviceKind::kCpu : DeviceKind::kCuda;
+            });
+  if (!can_emulate) return;
+  add_value(command, "--arch", "sm_NN", fmt::format("The GPU to emulate (default: {})", kDefaultEmulatedArchitecture),
+            [&options](const std::string& text) { options.compile.architecture = parse_architecture(text, "--arch"); });
+}
+
 void add_kernel_flags(CLI::App& command, Options& options) {
   add_path(command, "--contract", "FILE|contest|full", "What the kernel accepts, in place of what it declares",
            options.contract);
-  add_choice(command, "--device", "Where its pointers point", std::array{DeviceKind::kCuda, DeviceKind::kCpu},
-             options.device);
-  add_seconds(command, "--timeout", "When a call counts as hung (default: 5, or 60 for Python, more for large shapes)",
+  add_device_flags(command, options);
+  add_seconds(command, "--timeout",
+              "When a call counts as hung (default: 5, or 60 for Python and emulation, more for large shapes)",
               options.timeout);
   add_repeated(command, "-I,--include", "DIR", "A folder of headers for the kernel's build",
                [&](const std::string& folder) {

@@ -19,9 +19,9 @@ Json kernel_json(const KernelReport& report) {
   for (std::size_t i = 0; i < result.findings.size(); ++i)
     findings.push_back(finding_json(result.findings[i], report.saved[i]));
   Json json{{"name", report.name},
-            {"device", name_of(report.device)},
-            {"device_name", device_name(report.device)},
-            {"driver", text_or_null(driver_name(report.device))},
+            {"device", report.emulation ? "emulated" : name_of(report.device)},
+            {"device_name", device_name(report)},
+            {"driver", text_or_null(driver_name(report))},
             {"contract", report.contract ? Json(to_toml(*report.contract)) : Json()},
             {"lowered", report.lowered},
             {"verdict", kVerdicts[static_cast<std::size_t>(report.verdict())]},
@@ -31,6 +31,13 @@ Json kernel_json(const KernelReport& report) {
             {"seconds", result.seconds},
             {"findings", findings},
             {"mended", report.mended}};
+  for (const Shape& shape : result.shapes_left_out) json["shapes_left_out"].push_back(shape_json(shape));
+  if (result.skipped > 0) json["skipped"] = result.skipped;
+  if (report.emulation && report.emulation->reach) {
+    const Reach& reach = *report.emulation->reach;
+    json["reach"] = {
+        {"blocks", reach.blocks}, {"reached_blocks", reach.reached_blocks}, {"unreached", reach.unreached}};
+  }
   if (result.replayed + report.saved_left_out > 0)
     json["corpus"] = {
         {"replayed", result.replayed}, {"still_failing", result.still_failing}, {"left_out", report.saved_left_out}};

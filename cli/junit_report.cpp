@@ -73,8 +73,8 @@ std::string to_junit(std::span<const KernelReport> reports, std::uint64_t seed) 
     };
     property("version", FP4CHECK_VERSION);
     property("seed", std::to_string(seed));
-    property("device", device_name(report.device));
-    if (report.device == DeviceKind::kCuda && find_gpu().gpu) property("driver", find_gpu().gpu->driver);
+    property("device", device_name(report));
+    if (const std::string driver = driver_name(report); !driver.empty()) property("driver", driver);
     if (report.contract) property("contract", to_toml(*report.contract));
     xml += fmt::format("    </properties>\n{}    <system-out>{}</system-out>\n  </testsuite>\n", suite.cases,
                        escaped(to_text(report, seed, nullptr)));

@@ -26,6 +26,7 @@ struct Joined {
   std::int64_t reports = 0;
   std::set<std::int64_t> shards;
   fuzz::Dispatch dispatch;
+  std::vector<Shape> shapes_left_out;
 
   bool takes(const Json& kernel) const {
     // A hunt that did not get as far as a contract belongs with the others.
@@ -55,8 +56,21 @@ struct Joined {
     json["cases"] = json["cases"].get<std::int64_t>() + kernel.at("cases").get<std::int64_t>();
     json["seconds"] = json["seconds"].get<double>() + kernel.value("seconds", 0.0);
     for (const Json& finding : kernel.at("findings")) add_finding(finding);
+    add_left_out(kernel);
     if (kernel.contains("fuzz")) add_hunt(kernel["fuzz"]);
   }
+
+  void add_left_out(const Json& kernel) {
+    for (const Json& listed : kernel.value("shapes_left_out", Json::array())) {
+      const Shape shape = read_shape(listed);
+      if (contains(shapes_left_out, shape)) continue;
+      shapes_left_out.push_back(shape);
+      json["shapes_left_out"].push_back(shape_json(shape));
+    }
+    if (kernel.contains("skipped")) json["skipped"] = skipped() + kernel["skipped"].get<std::int64_t>();
+  }
+
+  std::int64_t skipped() const { return json.value("skipped", std::int64_t{0}); }
 
   void add_finding(const Json& finding) {
     const auto causes_of = [](const Json& one) {
@@ -169,6 +183,7 @@ std::string joined_text(const Joined& joined) {
   if (!json["reason"].is_null()) text += fmt::format("  not every run came to its end: {}\n", text_of(json, "reason"));
   if (json.contains("fuzz") && std::ssize(joined.shards) < json["fuzz"]["shard_count"].get<std::int64_t>())
     text += fmt::format("  only {} of {} shards are here\n", joined.shards.size(), json["fuzz"]["shard_count"].dump());
+  text += left_out_text(joined.shapes_left_out, joined.skipped());
   for (const Json& finding : json["findings"]) {
     text += fmt::format("\n  {}: {}\n    shape   {}\n",
                         finding["in_contract"] == true ? text_of(finding, "property") : "note, outside the contract",

@@ -13,13 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void require_room_for(const Shape& shape, const Contract& contract) {
+void require_room_for(const Shape& shape, const Contract& contract, bool emulated) {
   require_within_limits(shape, contract.b_rows, "the shapes to try");
   const std::int64_t bytes =
       (shape.m + contract.b_rows) * shape.l * (shape.row_bytes() + 2 * shape.blocks()) + 64 * shape.outputs();
   // The host holds the problem, its image, the shared copy and, while shrinking, a second of each.
   const std::int64_t host_need = 6 * bytes;
-  const std::int64_t gpu_need = contract.device == DeviceKind::kCuda ? 4 * bytes : 0;
+  const std::int64_t gpu_need = contract.device == DeviceKind::kCuda && !emulated ? 4 * bytes : 0;
   const std::int64_t gpu_has = gpu_need > 0 ? find_gpu().gpu->memory_bytes : 0;
   const bool host_short = host_need > host_memory_bytes();
   if (!host_short && gpu_need <= gpu_has) return;
@@ -72,17 +72,23 @@ void require_sound_options(const Options& options) {
 
 OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
                        const std::optional<Contract>& fallback, bool prefer_fallback) {
-  RunnerOptions runner_options{.timeout = options.timeout,
-                               .on_build = [&status] { status.show("compiling"); },
-                               .traced = options.traced,
-                               .sanitizer = options.sanitizer,
-                               .gpu = options.gpu};
+  RunnerOptions runner_options{
+      .timeout = options.timeout,
+      .on_build = [&status] { status.show("compiling"); },
+      .traced = options.traced,
+      .sanitizer = options.sanitizer,
+      .is_unhurried = !options.traced && (!options.shapes.empty() || !options.case_path.empty()),
+      .gpu = options.gpu};
   if (options.verbose) {
     runner_options.on_print = [&status](std::string_view text) {
       status.clear();
       fmt::print(stderr, "{}", printable(text));
     };
   }
+  if (options.compile.emulated && options.sanitizer)
+    throw InputError("--sanitize needs a GPU; the emulator has checks of its own");
+  if (options.compile.architecture && !options.compile.emulated)
+    throw InputError("--arch is for --device emulated; to build for a GPU, give --flag=-arch=...");
   status.show("building and loading");
   OpenKernel kernel{std::make_unique<Runner>(prepare_kernel(name, options.compile), runner_options)};
   const Protocol protocol = kernel.runner->source().protocol;
@@ -94,7 +100,7 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
         parse_contract(*text, fmt::format("the contract of {}", name), options.device.value_or(DeviceKind::kCuda));
     if (options.device && declared->device != device) {
       throw InputError(fmt::format("{} declares device = \"{}\", so it cannot run with --device {}", name,
-                                   name_of(declared->device), name_of(device)));
+                                   name_of(declared->device), options.compile.emulated ? "emulated" : name_of(device)));
     }
     device = declared->device;
   }
@@ -116,7 +122,7 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
   kernel.runner->use(kernel.contract.device);
   for (const std::vector<Shape>* shapes :
        std::array<const std::vector<Shape>*, 2>{&options.shapes, &kernel.contract.shapes}) {
-    for (const Shape& shape : *shapes) require_room_for(shape, kernel.contract);
+    for (const Shape& shape : *shapes) require_room_for(shape, kernel.contract, options.compile.emulated);
   }
   return kernel;
 }

@@ -29,6 +29,12 @@ struct HuntReport {
   std::string launches_unseen;  // Why the dispatch is missing, if it is.
 };
 
+struct EmulationReport {
+  std::string architecture;
+  std::string target;          // Of the PTX, which may be older. Empty if it did not load.
+  std::optional<Reach> reach;  // For a pass.
+};
+
 struct KernelReport {
   std::string name;
   DeviceKind device = DeviceKind::kCuda;
@@ -43,6 +49,7 @@ struct KernelReport {
   std::int64_t saved_left_out = 0;  // Cases of the corpus that are outside the contract, or need another sanitizer.
   std::int64_t layers = 0, layers_left_out = 0;  // Of --weights.
   std::optional<HuntReport> hunt;
+  std::optional<EmulationReport> emulation;
 
   std::vector<std::string> mended;  // The diagnoses in the baseline that are no longer found.
 
@@ -62,6 +69,10 @@ struct KernelReport {
   }
 };
 
+// The device's or the emulator's.
+[[nodiscard]] std::string device_name(const KernelReport& report);
+[[nodiscard]] std::string driver_name(const KernelReport& report);
+
 // "PASS", "FAIL" or "NOT RUN"
 [[nodiscard]] std::string_view word_for(Verdict verdict);
 
@@ -70,6 +81,9 @@ struct KernelReport {
 
 // The lines between that and the findings.
 [[nodiscard]] std::string circumstances_text(const KernelReport& report, std::uint64_t seed);
+
+// Those among them that tell what there was no time for.
+[[nodiscard]] std::string left_out_text(const std::vector<Shape>& shapes, std::int64_t skipped);
 
 // Its property, and whether it is known or only a note.
 [[nodiscard]] std::string finding_label(const Finding& finding, const SavedFinding& saved);

@@ -20,6 +20,7 @@ std::string names_in(const std::bitset<kCount>& set) {
 }
 
 std::string coverage_text(const Coverage& seen) {
+  if (seen.largest.m == 0) return "  covered: nothing, since no case passed\n";
   const bool streams = seen.launches[static_cast<std::size_t>(Launch::kGraph)];
   return fmt::format(
       "  covered, each by itself: {} of 64 codes by operand and nibble; {} sfa and {} sfb bytes; {} residues of K mod "
@@ -28,6 +29,16 @@ std::string coverage_text(const Coverage& seen) {
       seen.codes.count(), seen.sfa_bytes.count(), seen.sfb_bytes.count(), seen.k_residues.count(), kResidueModulus,
       seen.largest.m, seen.largest.k, seen.largest.l, names_in<LayoutKind>(seen.layouts),
       names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
+}
+
+std::string reach_text(const Reach& reach) {
+  constexpr std::ptrdiff_t kMostRanges = 24;
+  const auto shown = std::span(reach.unreached).first(std::min(std::ssize(reach.unreached), kMostRanges));
+  const std::size_t more = reach.unreached.size() - shown.size();
+  return fmt::format("  reached {} of the {} blocks of its PTX; {}{}{}\n", with_commas(reach.reached_blocks),
+                     with_commas(reach.blocks),
+                     shown.empty() ? "some copy of each source line ran" : "no case reached ", fmt::join(shown, " "),
+                     more > 0 ? fmt::format(" and {} more, which --json lists", more) : "");
 }
 
 std::string corpus_text(const KernelReport& report) {
@@ -51,6 +62,15 @@ std::string hunt_text(const HuntReport& hunt, const CheckResult& result) {
 
 }  // namespace
 
+std::string device_name(const KernelReport& report) {
+  if (!report.emulation) return device_name(report.device);
+  const auto& [architecture, target, reach] = *report.emulation;
+  return fmt::format("an emulated {}{}", architecture,
+                     target.empty() || target == architecture ? "" : ", from PTX for " + target);
+}
+
+std::string driver_name(const KernelReport& report) { return report.emulation ? "" : driver_name(report.device); }
+
 std::string_view word_for(Verdict verdict) {
   constexpr std::array<std::string_view, 3> kWords{"PASS", "FAIL", "NOT RUN"};
   return kWords[static_cast<std::size_t>(verdict)];
@@ -64,8 +84,9 @@ std::string outcome_text(const KernelReport& report) {
   const std::string_view fresh = known > 0 ? "new " : "";
   const std::string found = failures == 0 ? fmt::format("no {}fault", fresh)
                                           : fmt::format("{} {}finding{}", failures, fresh, failures == 1 ? "" : "s");
-  return fmt::format("{}{} in {} case{}, {:.1f} s", found, known > 0 ? fmt::format(" and {} known", known) : "",
-                     with_commas(result.cases), result.cases == 1 ? "" : "s", result.seconds);
+  return fmt::format("{}{} in {} {}case{}, {:.1f} s", found, known > 0 ? fmt::format(" and {} known", known) : "",
+                     with_commas(result.cases), report.emulation ? "emulated " : "", result.cases == 1 ? "" : "s",
+                     result.seconds);
 }
 
 std::string finding_label(const Finding& finding, const SavedFinding& saved) {
@@ -74,16 +95,26 @@ std::string finding_label(const Finding& finding, const SavedFinding& saved) {
                      to_string(finding.failure.call().problem.shape));
 }
 
+std::string left_out_text(const std::vector<Shape>& shapes, std::int64_t skipped) {
+  std::string list;
+  for (const Shape& shape : shapes) list += " " + to_string(shape);
+  std::string text =
+      shapes.empty() ? "" : fmt::format("  left out as too slow here, unless given by --shape:{}\n", list);
+  if (skipped > 0) text += fmt::format("  {} cases were skipped, since it is slow to emulate\n", with_commas(skipped));
+  return text;
+}
+
 std::string circumstances_text(const KernelReport& report, std::uint64_t seed) {
   const CheckResult& result = report.result;
   if (!report.contract) return "";
-  const std::string driver = driver_name(report.device);
-  std::string text = fmt::format("  on {}{}; contract: {}; seed {}; fp4check {}\n", device_name(report.device),
+  const std::string driver = driver_name(report);
+  std::string text = fmt::format("  on {}{}; contract: {}; seed {}; fp4check {}\n", device_name(report),
                                  driver.empty() ? "" : ", driver for CUDA " + driver, printable(report.contract_origin),
                                  seed, FP4CHECK_VERSION);
   if (report.hunt) text += hunt_text(*report.hunt, result);
   if (report.sanitizer)
     text += fmt::format("  under compute-sanitizer's {}, which leaves out large shapes\n", name_of(*report.sanitizer));
+  text += left_out_text(result.shapes_left_out, result.skipped);
   text += corpus_text(report);
   if (report.layers + report.layers_left_out > 0)
     text += fmt::format("  with {} of the {} tensors of --weights; any others are past the contract's sizes\n",
@@ -99,6 +130,7 @@ std::string circumstances_text(const KernelReport& report, std::uint64_t seed) {
     text += fmt::format("  no longer found, so --update-baseline drops it: {}\n", printable(diagnosis));
   if (report.verdict() == Verdict::kPass) {
     text += coverage_text(result.coverage);
+    if (report.emulation && report.emulation->reach) text += reach_text(*report.emulation->reach);
     if (result.inconclusive > 0) {
       text += fmt::format("  not counted: {} more whose bounds were too wide to prove anything\n",
                           with_commas(result.inconclusive));

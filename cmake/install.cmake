@@ -6,6 +6,9 @@ include(${CMAKE_CURRENT_LIST_DIR}/bundle.cmake)
 
 set(support lib/fp4check)
 set(helpers fp4check_nvcc_lowering fp4check_worker fp4check_worker_library)
+if(FP4CHECK_HAS_CUDA)
+  list(APPEND helpers fp4check_emulated_worker)
+endif()
 set_target_properties(fp4check PROPERTIES INSTALL_RPATH "$ORIGIN/../${support}")
 set_target_properties(${helpers} fp4check_reference_api PROPERTIES INSTALL_RPATH "$ORIGIN")
 

@@ -66,3 +66,11 @@ if(FP4CHECK_WERROR)
     $<$<COMPILE_LANGUAGE:CXX>:-Werror>
     $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings -Xcompiler=-Werror>)
 endif()
+
+# Compiles a target's files in batches, since most of the time that one takes to build or lint goes into the standard
+# library's templates. So the names that its files keep to themselves must differ too.
+function(fp4check_build_in_batches target)
+  if(CMAKE_UNITY_BUILD OR NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
+endfunction()

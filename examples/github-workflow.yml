@@ -16,6 +16,7 @@ env:
 jobs:
   check:
     # Your own runner, with a GPU and the CUDA Toolkit. For a CPU kernel, use ubuntu-24.04 and drop the condition.
+    # With the toolkit and no GPU, add --device emulated to the check.
     runs-on: [self-hosted, linux]
     # This skips forks' pull requests. A fork can edit it, so also require approval for their workflows in the settings.
     if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository

@@ -53,6 +53,15 @@ void copy_whole(const fs::path& from, const fs::path& to) {
   write_file_atomically(to, {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
 }
 
+fs::path add_finding(const StoredFinding& finding, std::vector<StoredFinding>& own, const fs::path& folder) {
+  for (const StoredFinding& other : own) {
+    if (are_twins(other.saved, finding.saved)) return other.path;
+  }
+  own.push_back({unused_path(folder / finding.path.filename()), finding.saved});
+  copy_whole(finding.path, own.back().path);
+  return own.back().path;
+}
+
 }  // namespace
 
 fs::path unused_path(const fs::path& wanted) {
@@ -85,16 +94,13 @@ InputFile Corpus::inputs_for(const std::string& name, const std::string& prefix)
 }
 
 fs::path Corpus::take(const StoredFinding& finding) const {
-  for (const StoredFinding& own : findings()) {
-    if (are_twins(own.saved, finding.saved)) return own.path;
-  }
-  const fs::path path = unused_path(findings_folder() / finding.path.filename());
-  copy_whole(finding.path, path);
-  return path;
+  std::vector<StoredFinding> own = findings();
+  return add_finding(finding, own, findings_folder());
 }
 
 void Corpus::take_from(const Corpus& source) const {
-  for (const StoredFinding& finding : source.findings()) take(finding);
+  std::vector<StoredFinding> own = findings();
+  for (const StoredFinding& finding : source.findings()) add_finding(finding, own, findings_folder());
   std::set<std::string> reports;
   for (const fs::path& path : report_files()) reports.insert(read_file(path, kLargestFile));
   for (const fs::path& path : source.report_files()) {

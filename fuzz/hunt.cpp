@@ -30,7 +30,10 @@ Budget budget_for(const Lab& lab, const HuntOptions& options) {
     return cost_of({{Step{{.shape = shape, .placement = plain_placement(contract)}}}});
   };
   const Size smallest = cost(Dimensions(contract).snap({}));
-  if (lab.sanitizer()) return {std::max<Size>(1 << 14, 4 * smallest), std::max(kMostSanitizedElements, 16 * smallest)};
+  if (lab.sanitizer())
+    return {std::max<Size>(1 << 14, 4 * smallest), std::max(kSanitizedEffort.most_elements, 16 * smallest)};
+  if (lab.is_emulated())
+    return {std::max<Size>(1 << 12, 4 * smallest), std::max(kEmulatedEffort.most_elements, 16 * smallest)};
   const Size unit = std::max<Size>(lab.on_gpu() ? 1 << 14 : 1 << 12, 4 * smallest);
   Size most = std::max<Size>(lab.on_gpu() ? 1 << 27 : 1 << 24, 16 * unit);
   for (const Shape& shape : listed_shapes(contract, options)) most = std::max(most, cost(shape) * 9 / 4);
@@ -83,6 +86,7 @@ class Hunt {
   void keep() {
     if (!options_.keep) return;
     InputFile file{drawn_ + 1, pool_.inputs()};
+    file.inputs.insert(file.inputs.end(), set_aside_.begin(), set_aside_.end());
     // Those of the last run are not in the pool before they have run again.
     if (unresumed_ > 0 || drawn_ == options_.earlier.drawn) file.inputs = options_.earlier.inputs;
     options_.keep(file);
@@ -94,7 +98,7 @@ class Hunt {
       PreparedCase prepared = prepare_case(lab_, options_.saved[i], {}, options_.cores);
       Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, Isolation::kNewProcess);
       counts_.add(prepared, trial);
-      ++counts_.replayed;
+      if (!trial.was_given_up()) ++counts_.replayed;
       if (!trial.failed()) continue;
       ++counts_.still_failing;
       prepared.calls.repeats = 1;
@@ -107,7 +111,11 @@ class Hunt {
     const Contract& contract = lab_.contract();
     for (std::size_t i = 0; i < 2 * kBatch; ++i) first_.push_back(mutator_.fresh());
     for (const Input& input : options_.earlier.inputs) {
-      if (is_inside(input, contract) && cost_of(input) <= budget_.most()) first_.push_back(mutator_.adopt(input));
+      if (is_inside(input, contract) && cost_of(input) <= budget_.most()) {
+        first_.push_back(mutator_.adopt(input));
+      } else {
+        set_aside_.push_back(input);
+      }
     }
     unresumed_ = first_.size();
     std::vector<Shape> listed = listed_shapes(contract, options_);
@@ -214,6 +222,7 @@ class Hunt {
   KernelNames names_;
   std::set<std::vector<std::string>> paths_;
   std::deque<Input> first_, ahead_;
+  std::vector<Input> set_aside_;  // Earlier inputs that only another contract or a faster device can run.
   std::size_t unresumed_ = 0;
   Size drawn_, total_cases_ = 0;
   bool last_was_fatal_ = false;

@@ -15,7 +15,7 @@ constexpr int kFormat = 1;
 
 constexpr auto kPatternNames = std::to_array<std::string_view>(
     {"dense", "comb", "one_hot", "one_hot_vector", "one_block", "scale_cycle", "constant", "tame", "zeros", "cancel",
-     "absorb", "ties", "large_scales", "gaussian", "random", "nan_scales"});
+     "absorb", "ties", "large_scales", "gaussian", "random", "nan_scales", "echoes", "largest_sum"});
 static_assert(kPatternNames.size() == kPatterns.size());
 constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
 constexpr auto kRelations =
@@ -75,13 +75,13 @@ Step read_step(const Json& json) {
 }
 
 InputFile read_file(const Json& json, const std::string& name) {
-  constexpr std::size_t kMostInputs = 1 << 20;
+  constexpr std::size_t kMostInputsOfAFile = 1 << 20;
   if (const std::int64_t format = read_number(json, "fp4check_inputs", 1, 1 << 30); format != kFormat) {
     throw InputError(fmt::format("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", name,
                                  format, kFormat));
   }
   InputFile file{read_number(json, "drawn", 0, std::int64_t{1} << 62)};
-  for (const Json& steps : list_of(json.at("inputs"), "inputs", 0, kMostInputs)) {
+  for (const Json& steps : list_of(json.at("inputs"), "inputs", 0, kMostInputsOfAFile)) {
     Input& input = file.inputs.emplace_back();
     for (const Json& step : list_of(steps, "steps", 1, kMostSteps)) input.steps.push_back(read_step(step));
   }

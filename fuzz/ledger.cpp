@@ -6,8 +6,9 @@ void Ledger::add(const CheckResult& counts, const Dispatch& dispatch, const std:
   const std::scoped_lock lock(mutex_);
   CheckResult& result = counts_.result;
   for (const auto count : {&CheckResult::cases, &CheckResult::inconclusive, &CheckResult::avoided,
-                           &CheckResult::replayed, &CheckResult::still_failing})
+                           &CheckResult::replayed, &CheckResult::still_failing, &CheckResult::skipped})
     result.*count += counts.*count;
+  for (const Shape& shape : counts.shapes_left_out) result.leave_out(shape);
   result.coverage.merge(counts.coverage);
   counts_.dispatch.merge(dispatch);
   for (const Mark mark : marks) marks_.insert(mark);

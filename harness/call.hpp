@@ -40,18 +40,25 @@ struct Spot {
   std::int64_t offset = 0;
 };
 
-enum class Ending : std::uint8_t { kReturned, kRefused, kReportedError, kCrashed, kHung };
+enum class Ending : std::uint8_t { kReturned, kRefused, kReportedError, kCrashed, kHung, kGivenUp };
+
+// A fault that the emulator stopped at.
+struct Detection {
+  std::string property, cause, text;
+};
 
 struct Observation {
   Ending ending = Ending::kReturned;
-  std::string message;        // The signal, CUDA error or exception, if any.
+  std::string message;        // The signal, CUDA error or exception; or where the emulator handed out poison.
   std::string printed;        // The end of what the kernel printed, unless it returned normally.
   std::optional<Spot> fault;  // Where a crash touched memory; the CPU alone tells.
   bool fault_is_write = false;
   std::optional<Spot> stray_write;  // The first changed byte that is no output.
   std::vector<OutputBits> outputs;  // In the order batch, row.
   std::optional<SanitizerReport> sanitizer;
-  Trace trace;  // Empty unless it was asked for.
+  std::optional<Detection> detection;
+  std::int64_t work = 0;  // Of the emulator: see harness/emulation.hpp.
+  Trace trace;            // Empty unless it was asked for.
 };
 
 }  // namespace fp4check

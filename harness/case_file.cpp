@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "harness/emulation.hpp"
 #include "harness/stored_json.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
@@ -67,6 +68,8 @@ SavedCase read_case(const TensorFile& file, const std::string& name) {
   for (const Sanitizer tool : kSanitizers) {
     if (file.metadata.contains("sanitizer") && field("sanitizer") == name_of(tool)) saved.sanitizer = tool;
   }
+  if (file.metadata.contains("emulated"))
+    saved.emulated = parse_architecture(field("emulated"), name + ": its architecture");
   const Json run = Json::parse(field("run"));
   saved.calls.repeats = read_number(run, "repeats", 1, kMaxRepeats);
   for (const Json& call : run.at("calls")) saved.calls.calls.push_back(read_call(call, file, saved.calls.calls.size()));
@@ -110,6 +113,7 @@ void save_case(const std::filesystem::path& path, const SavedCase& saved) {
                    {"diagnosis", printable(saved.diagnosis)}};
   file.metadata["causes"] = Json(saved.causes).dump(-1, ' ', false, Json::error_handler_t::replace);
   if (saved.sanitizer) file.metadata["sanitizer"] = name_of(*saved.sanitizer);
+  if (saved.emulated) file.metadata["emulated"] = *saved.emulated;
   write_safetensors(path, file);
 }
 

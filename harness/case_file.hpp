@@ -15,8 +15,9 @@ struct SavedCase {
   Contract contract;  // It decides how the outputs are judged.
   std::string kernel;
   std::string property, diagnosis;
-  std::vector<std::string> causes;     // Two findings that share one are the same fault.
-  std::optional<Sanitizer> sanitizer;  // The tool that it takes to see the fault.
+  std::vector<std::string> causes;      // Two findings that share one are the same fault.
+  std::optional<Sanitizer> sanitizer;   // The tool that it takes to see the fault.
+  std::optional<std::string> emulated;  // The architecture, if the emulator saw it.
 };
 
 void save_case(const std::filesystem::path& path, const SavedCase& saved);

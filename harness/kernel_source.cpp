@@ -6,8 +6,10 @@
 #include <cstring>
 #include <fstream>
 
+#include "harness/emulation.hpp"
 #include "harness/machine.hpp"
 #include "harness/text.hpp"
+#include "harness/toolchain/architecture_flags.hpp"
 #include "harness/toolchain/kernel_build.hpp"
 #include "harness/toolchain/subprocess.hpp"
 #include "reference/errors.hpp"
@@ -43,8 +45,9 @@ FileKind kind_of(const std::string& name) {
 
 int gpu_architecture() { return find_gpu().gpu ? find_gpu().gpu->architecture : 0; }
 
-BuiltKernel build_source(const fs::path& file, const CompileOptions& options) {
-  const BuildOptions plain{support_directory(), options.include_dirs, options.flags, gpu_architecture()};
+BuiltKernel build_source(const fs::path& file, const CompileOptions& options, const std::string& emulated = "") {
+  const BuildOptions plain{support_directory(), options.include_dirs, options.flags,
+                           emulated.empty() ? gpu_architecture() : 0, emulated};
   if (!options.with_coverage) return build_kernel(file, plain);
   BuildOptions covered = plain;
   for (const char* kind : {"trace-pc", "trace-cmp"})
@@ -72,6 +75,32 @@ std::vector<std::string> submission_command(const fs::path& file, const CompileO
   return command;
 }
 
+std::string emulated_architecture(const CompileOptions& options) {
+  if (options.architecture) return *options.architecture;
+  const std::vector<CodeRequest> requests = parse_architecture_flags(options.flags).requests;
+  if (requests.empty()) return kDefaultEmulatedArchitecture;
+  const auto newest =
+      std::ranges::max_element(requests, {}, [](const CodeRequest& request) { return request.front_end.number; });
+  return parse_architecture("sm_" + newest->front_end.name(), "the emulated architecture");
+}
+
+KernelSource prepare_emulated(const std::string& name, FileKind kind, const CompileOptions& options) {
+  if (kind == FileKind::kSubmission) {
+    throw InputError(
+        fmt::format("{} is a PyTorch file, which cannot be emulated; give a .cu file, or use a GPU", name));
+  }
+  if (const std::string why = why_no_emulator(); !why.empty()) throw CannotCheck(why);
+  const std::string architecture = emulated_architecture(options);
+  const std::string chip = architecture.substr(std::strlen("sm_"));
+  fs::path library = fs::absolute(name);
+  if (kind == FileKind::kBuiltIn) {
+    library = support_directory() / "kernels" / "emulated" / (name + ".so");
+    if (!fs::exists(library)) throw InputError(fmt::format("{} runs on the CPU, so it cannot be emulated", name));
+  }
+  if (kind == FileKind::kSource) library = build_source(name, options, chip).library;
+  return {name, Protocol::kNative, {support_directory() / "worker-emulated", library, chip}, {}, architecture};
+}
+
 }  // namespace
 
 std::vector<BuiltIn> built_in_kernels() {
@@ -90,6 +119,7 @@ void require_kernel_exists(const std::string& name) { kind_of(name); }
 
 KernelSource prepare_kernel(const std::string& name, const CompileOptions& options) {
   const FileKind kind = kind_of(name);
+  if (options.emulated) return prepare_emulated(name, kind, options);
   if (kind == FileKind::kSubmission) return {name, Protocol::kContest, submission_command(name, options), {}};
   BuiltKernel built{kind == FileKind::kBuiltIn ? support_directory() / "kernels" / (name + ".so") : fs::absolute(name)};
   if (kind == FileKind::kSource) built = build_source(name, options);

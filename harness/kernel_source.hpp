@@ -22,13 +22,16 @@ struct CompileOptions {
   std::vector<std::string> include_dirs;
   std::vector<std::string> flags;
   bool with_coverage = false;  // A source's host code reports to the trace, where its compiler can do that.
+  bool emulated = false;
+  std::optional<std::string> architecture;  // Of the emulated GPU. By default the newest that the flags name.
 };
 
 struct KernelSource {
   std::string name;  // As the user gave it.
   Protocol protocol = Protocol::kNative;
   std::vector<std::string> command;
-  std::vector<std::string> lowered;  // The instructions that its build rewrote for this GPU.
+  std::vector<std::string> lowered;     // The instructions that its build rewrote for this GPU.
+  std::optional<std::string> emulated;  // The architecture, such as sm_90.
 };
 
 // Throws an InputError unless `name` is a built-in kernel or a readable file of a known kind. Builds nothing.

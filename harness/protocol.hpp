@@ -26,7 +26,9 @@ inline constexpr std::size_t kImageAt = std::size_t{1} << 16;
 inline constexpr std::size_t kResultAt = kImageAt + kImageBytes;
 inline constexpr std::size_t kTraceAt = kResultAt + kResultBytes;
 inline constexpr std::size_t kTraceBytes = std::size_t{1} << 16;
-inline constexpr std::size_t kSharedBytes = kTraceAt + kTraceBytes;
+inline constexpr std::size_t kReachedAt = kTraceAt + kTraceBytes;
+inline constexpr std::size_t kReachedBytes = std::size_t{1} << 24;
+inline constexpr std::size_t kSharedBytes = kReachedAt + kReachedBytes;
 static_assert(kMaxSegments * sizeof(Segment) <= kImageAt);
 
 struct LaunchRecord {
@@ -50,7 +52,7 @@ struct TensorRequest {
   std::uint32_t first_segment, segment_count;
 };
 
-enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall };
+enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall, kDescribeReach };
 
 struct Request {
   Command command = Command::kCall;
@@ -66,6 +68,7 @@ struct Request {
   int timed_runs = 0;
   std::int64_t case_number = 0;
   std::int64_t image_bytes = 0;
+  std::int64_t most_work = 0;  // Of the emulator.
   std::uint32_t tensor_count = 0;
   std::array<TensorRequest, kMaxTensors> tensors{};
 };
@@ -79,17 +82,19 @@ enum class Event : std::uint8_t {
   kCannotRun,  // text: why. No fault of the kernel's arithmetic: a failed build, or no memory.
   kBadKernel,  // text: what the file lacks.
   kFaulted,    // text: the CUDA error. The worker is of no more use.
+  kDetected,   // text: a line each for the property, the cause and the report of a fault that the emulator saw.
+  kGivenUp,    // The call passed its most_work.
   kSignalled,  // spot: the address that a fatal signal names, if it is near a tensor.
   kExited,     // value: the wait status. Sent by the launcher.
 };
 
-enum class Note : std::uint8_t { kContract, kLowered, kLaunchesUnseen };
+enum class Note : std::uint8_t { kContract, kLowered, kLaunchesUnseen, kEmulated, kReach };
 
 struct Reply {
   Event event = Event::kDone;
   bool has_spot = false, spot_is_write = false;
   bool spent = false;  // The worker should not get another call.
-  std::int64_t value = 0;
+  std::int64_t value = 0, work = 0;
   Spot spot;
   std::array<char, 1000> text{};
 };

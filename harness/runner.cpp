@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <sstream>
 
 #include "harness/machine.hpp"
 #include "harness/text.hpp"
@@ -12,7 +13,6 @@
 namespace fp4check {
 namespace {
 
-using protocol::Command;
 using protocol::Event;
 using protocol::Reply;
 
@@ -54,6 +54,14 @@ void read_status(const Reply& reply, Observation& observation) {
   }
 }
 
+void read_detection(const Reply& reply, Observation& observation) {
+  Detection& detection = observation.detection.emplace();
+  std::istringstream lines(printable(reply.text.data()));
+  for (std::string* field : {&detection.property, &detection.cause, &detection.text}) std::getline(lines, *field);
+  observation.message = detection.text;
+  observation.ending = detection.property == "hang" ? Ending::kHung : Ending::kCrashed;
+}
+
 std::vector<std::string> launcher_command(const KernelSource& source, const RunnerOptions& options) {
   std::vector<std::string> words;
   if (options.sanitizer) words = sanitizer_command(*options.sanitizer);
@@ -86,9 +94,11 @@ Runner::Runner(KernelSource source, RunnerOptions options)
 }
 
 void Runner::use(DeviceKind device) {
-  if (device == DeviceKind::kCuda && !find_gpu().gpu) {
-    throw CannotCheck(
-        fmt::format("it needs a CUDA GPU, and {}. For a CPU kernel, give --device cpu", find_gpu().why_none));
+  if (device == DeviceKind::kCuda && !source_.emulated && !find_gpu().gpu) {
+    const bool could_emulate = source_.protocol == Protocol::kNative && why_no_emulator().empty();
+    throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. {}For a CPU kernel, give --device cpu",
+                                  find_gpu().why_none,
+                                  could_emulate ? "To check it without one, give --device emulated. " : ""));
   }
   device_ = device;
   worker_->send(device_request());
@@ -96,9 +106,9 @@ void Runner::use(DeviceKind device) {
 }
 
 protocol::Request Runner::device_request() const {
-  // CUPTI and compute-sanitizer cannot share a process.
-  return {.command = device_ == DeviceKind::kCpu ? Command::kUseCpu : Command::kUseCuda,
-          .traced = options_.traced && !options_.sanitizer};
+  // CUPTI and compute-sanitizer cannot share a process, and the emulator sees launches itself.
+  return {.command = device_ == DeviceKind::kCpu ? protocol::Command::kUseCpu : protocol::Command::kUseCuda,
+          .traced = options_.traced && !options_.sanitizer && !source_.emulated};
 }
 
 protocol::TraceBuffer& Runner::trace_buffer() const {
@@ -107,7 +117,7 @@ protocol::TraceBuffer& Runner::trace_buffer() const {
 
 std::unique_ptr<Worker> Runner::start_worker() const {
   std::unique_ptr<Worker> worker = launcher_.fork_worker();
-  worker->send({.command = Command::kLoad});
+  worker->send({.command = protocol::Command::kLoad});
   if (device_) worker->send(device_request());
   return worker;
 }
@@ -115,7 +125,7 @@ std::unique_ptr<Worker> Runner::start_worker() const {
 void Runner::ensure_worker() {
   if (worker_) return;
   // One death is seldom the last, and a CUDA context takes a while, so the next ones are opened meanwhile.
-  const std::size_t wanted = device_ == DeviceKind::kCuda && usable_cores() >= 4 ? 3 : 1;
+  const std::size_t wanted = device_ == DeviceKind::kCuda && !source_.emulated && usable_cores() >= 4 ? 3 : 1;
   while (spares_.size() < wanted) spares_.push_back(start_worker());
   worker_ = std::move(spares_.front());
   spares_.pop_front();
@@ -129,6 +139,29 @@ void Runner::await_set_up() {
   if (await_answer(kSetUpSeconds, observation)) return;
   const std::string printed = observation.printed + printable(launcher_.log().take(2000));
   throw CannotCheck(fmt::format("it did not load: {}\n{}", observation.message, trim(printed)));
+}
+
+void Runner::take_note(protocol::Note note, const char* text) {
+  switch (note) {
+    case protocol::Note::kLowered: lowered_.insert(printable(text)); break;
+    case protocol::Note::kLaunchesUnseen: launches_unseen_ = printable(text); break;
+    case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
+    case protocol::Note::kReach: reach_ += text; break;
+    case protocol::Note::kContract:
+      if (!device_) declared_contract_ = declared_contract_.value_or("") + text;
+  }
+}
+
+Reach Runner::reach() {
+  ensure_worker();
+  reach_.clear();
+  worker_->send({.command = protocol::Command::kDescribeReach});
+  await_set_up();
+  Reach reach;
+  std::istringstream lines(reach_);
+  lines >> reach.reached_blocks >> reach.blocks >> std::ws;
+  for (std::string line; std::getline(lines, line);) reach.unreached.push_back(printable(line));
+  return reach;
 }
 
 std::string Runner::take_prints() {
@@ -151,26 +184,23 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
     switch (reply->event) {
       case Event::kDone: return reply;
       case Event::kStarted: break;
-      case Event::kNote:
-        if (reply->value == static_cast<int>(protocol::Note::kLowered)) {
-          lowered_.insert(printable(reply->text.data()));
-        } else if (reply->value == static_cast<int>(protocol::Note::kLaunchesUnseen)) {
-          launches_unseen_ = printable(reply->text.data());
-        } else if (!device_) {
-          declared_contract_ = declared_contract_.value_or("") + reply->text.data();
-        }
-        break;
+      case Event::kNote: take_note(static_cast<protocol::Note>(reply->value), reply->text.data()); break;
       case Event::kBuilding:
         call_has_compiled_ = true;
         if (++builds == 1 && options_.on_build) options_.on_build();
         break;
       case Event::kBuilt: --builds; break;
-      case Event::kCannotRun: take_prints(); throw CannotCheck(printable(reply->text.data()));
+      case Event::kCannotRun:
+        take_prints();
+        if (reply->spent) worker_.reset();
+        throw CannotCheck(printable(reply->text.data()));
       case Event::kBadKernel: throw InputError(fmt::format("{}: {}", source_.name, printable(reply->text.data())));
       case Event::kSignalled:
         if (reply->has_spot) observation.fault = reply->spot;
         observation.fault_is_write = reply->spot_is_write;
         break;
+      case Event::kDetected: read_detection(*reply, observation); break;
+      case Event::kGivenUp: observation.ending = Ending::kGivenUp; break;
       case Event::kFaulted:
       case Event::kExited:
         observation.ending = Ending::kCrashed;
@@ -195,7 +225,16 @@ double Runner::timeout_for(const Shape& shape) const {
   const double fixed = source_.protocol == Protocol::kContest ? 60 : 5;
   const double per_element = device_ == DeviceKind::kCpu ? 500e-9 : 50e-9;
   const double slowdown = options_.sanitizer ? 20 : 1;
+  // The emulator sees a hang of device code by itself, and a launch may be slow for its number of blocks alone.
+  if (source_.emulated && !options_.timeout) {
+    return 60 + 1e-6 * static_cast<double>(shape.elements()) +
+           (options_.is_unhurried ? 2e-3 * static_cast<double>(shape.outputs()) : 0);
+  }
   return options_.timeout.value_or(slowdown * (fixed + per_element * static_cast<double>(shape.elements())));
+}
+
+std::int64_t Runner::most_work_for(const Shape& shape) const {
+  return options_.is_unhurried ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.elements();
 }
 
 void Runner::send(const Image& image, int timed_runs) {
@@ -213,7 +252,8 @@ void Runner::send(const Image& image, int timed_runs) {
                             .traced = options_.traced,
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
-                            .image_bytes = std::ssize(image.bytes)};
+                            .image_bytes = std::ssize(image.bytes),
+                            .most_work = most_work_for(image.shape)};
   auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
   std::uint32_t segment_count = 0;
   for (const TensorImage& tensor : image.tensors) {
@@ -246,7 +286,7 @@ Timings Runner::time(const Image& image, int runs) {
 Observation Runner::call(const Image& image, bool impatient) {
   ensure_worker();
   double seconds = timeout_for(image.shape);
-  if (impatient && slowest_call_ > 0 && !options_.sanitizer) {
+  if (impatient && slowest_call_ > 0 && !options_.sanitizer && !source_.emulated) {
     seconds = std::min(seconds, (device_ == DeviceKind::kCpu ? 0.05 : 0.5) + 2 * slowest_call_);
   }
   protocol::TraceBuffer& trace = trace_buffer();
@@ -260,6 +300,7 @@ Observation Runner::call(const Image& image, bool impatient) {
   if (options_.traced) observation.trace = read_trace(trace);
   // It prints before it lets the device's work end, so the report is there by now.
   if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take(1 << 20));
+  observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image.shape) : reply.value_or(Reply{}).work;
   if (!reply) return observation;
   if (!call_has_compiled_) slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
 

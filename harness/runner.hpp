@@ -9,6 +9,7 @@
 #include <string>
 
 #include "harness/contract.hpp"
+#include "harness/emulation.hpp"
 #include "harness/image.hpp"
 #include "harness/kernel_source.hpp"
 #include "harness/launcher.hpp"
@@ -24,7 +25,8 @@ struct RunnerOptions {
   std::function<void()> on_build;                  // Told when the kernel starts to compile.
   bool traced = false;                             // Observations come with a trace.
   std::optional<Sanitizer> sanitizer;
-  std::string gpu;  // If not empty, the worker's CUDA_VISIBLE_DEVICES.
+  bool is_unhurried = false;  // The emulator gives up no call.
+  std::string gpu;            // If not empty, the worker's CUDA_VISIBLE_DEVICES.
 };
 
 // Seconds of each run, with cold caches.
@@ -46,6 +48,10 @@ class Runner {
   const std::string& launches_unseen() const { return launches_unseen_; }
   DeviceKind device() const { return *device_; }
 
+  // Of the PTX that the emulator runs, such as sm_90. Empty on a real device.
+  const std::string& emulated_target() const { return emulated_target_; }
+  Reach reach();
+
   // Comes once, before any call.
   void use(DeviceKind device);
 
@@ -59,12 +65,14 @@ class Runner {
 
  private:
   double timeout_for(const Shape& shape) const;
+  std::int64_t most_work_for(const Shape& shape) const;
   std::unique_ptr<Worker> start_worker() const;
   protocol::Request device_request() const;
   protocol::TraceBuffer& trace_buffer() const;
   void ensure_worker();
   void await_set_up();
   std::optional<protocol::Reply> await_answer(double seconds, Observation& observation);
+  void take_note(protocol::Note note, const char* text);
   std::string take_prints();
   void send(const Image& image, int timed_runs = 0);
 
@@ -76,7 +84,7 @@ class Runner {
   std::optional<DeviceKind> device_;
   std::optional<std::string> declared_contract_;
   std::set<std::string> lowered_;
-  std::string launches_unseen_;
+  std::string launches_unseen_, emulated_target_, reach_;
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;
   bool wants_new_addresses_ = false;

@@ -17,7 +17,7 @@ namespace {
 using Cells = std::vector<std::string>;
 
 constexpr std::size_t kMostShapes = 4096;
-constexpr auto kKeys = std::to_array<std::string_view>({"m", "k", "l", "seed"});
+constexpr auto kColumnNames = std::to_array<std::string_view>({"m", "k", "l", "seed"});
 constexpr std::array kSizes{&Shape::m, &Shape::k, &Shape::l};
 
 struct Line {
@@ -87,13 +87,13 @@ std::int64_t read_size(const std::string& cell, const Line& line) {
 }
 
 [[noreturn]] void refuse_key(const std::string& key, const Line& line) {
-  line.refuse(fmt::format("'{}' is not known here; the nearest is {}", key, nearest(key.substr(0, 64), kKeys)));
+  line.refuse(fmt::format("'{}' is not known here; the nearest is {}", key, nearest(key.substr(0, 64), kColumnNames)));
 }
 
 bool is_keyed(const Line& line) {
   return std::ranges::any_of(split(line.text, ";,\t"), [](const std::string& cell) {
     const Cells pair = split(cell, ":=");
-    return pair.size() == 2 && contains(std::span(kKeys).first(3), pair[0]);
+    return pair.size() == 2 && contains(std::span(kColumnNames).first(3), pair[0]);
   });
 }
 
@@ -104,8 +104,8 @@ Shape read_keyed(const Line& line) {
     if (cell.empty()) continue;
     const Cells pair = split(cell, ":=");
     if (pair.size() != 2) line.refuse(fmt::format("'{}' is not a key and its value, such as k: 256", cell));
-    const auto key = std::ranges::find(kKeys, pair[0]) - kKeys.begin();
-    if (key == std::ssize(kKeys)) refuse_key(pair[0], line);
+    const auto key = std::ranges::find(kColumnNames, pair[0]) - kColumnNames.begin();
+    if (key == std::ssize(kColumnNames)) refuse_key(pair[0], line);
     if (contains(seen, pair[0])) line.refuse(pair[0] + " is given twice");
     seen.push_back(pair[0]);
     if (key < std::ssize(kSizes)) shape.*kSizes[key] = read_size(pair[1], line);
@@ -116,17 +116,17 @@ Shape read_keyed(const Line& line) {
 
 bool is_header(const Line& line) {
   const Cells cells = cells_of(line.text);
-  const auto count =
-      std::ranges::count_if(cells, [](const std::string& cell) { return contains(std::span(kKeys).first(3), cell); });
+  const auto count = std::ranges::count_if(
+      cells, [](const std::string& cell) { return contains(std::span(kColumnNames).first(3), cell); });
   return count >= 2 && !is_keyed(line) && std::ranges::none_of(cells, is_digits) && std::ssize(cells) <= 32;
 }
 
 // Other columns are the user's own, unless one of ours is missing.
 Cells read_header(const Line& line) {
   const Cells header = cells_of(line.text);
-  const auto unknown =
-      std::ranges::find_if(header, [](const std::string& cell) { return !cell.empty() && !contains(kKeys, cell); });
-  for (const std::string_view key : std::span(kKeys).first(3)) {
+  const auto unknown = std::ranges::find_if(
+      header, [](const std::string& cell) { return !cell.empty() && !contains(kColumnNames, cell); });
+  for (const std::string_view key : std::span(kColumnNames).first(3)) {
     if (std::ranges::count(header, key) > 1) line.refuse(fmt::format("there are two columns {}", key));
     if (contains(header, key)) continue;
     if (unknown != header.end())
@@ -150,7 +150,7 @@ Shape read_row(const Line& line, Cells header) {
   cells.resize(header.size());
   Shape shape;
   for (std::size_t key = 0; key < kSizes.size(); ++key) {
-    const auto column = std::ranges::find(header, kKeys[key]);
+    const auto column = std::ranges::find(header, kColumnNames[key]);
     if (column != header.end()) shape.*kSizes[key] = read_size(cells[column - header.begin()], line);
   }
   return shape;

@@ -4,6 +4,7 @@
 
 #include "properties/history.hpp"
 #include "properties/outside.hpp"
+#include "properties/pace.hpp"
 #include "properties/plan.hpp"
 #include "reference/errors.hpp"
 
@@ -20,8 +21,8 @@ class Campaign {
   void replay(const std::vector<Case>& saved) {
     for (const Case& calls : saved) {
       if (!ran_to_the_end()) return;
-      ++result_.replayed;
       if (run(prepare_case(lab_, calls, {}, usable_cores()), Isolation::kNewProcess)) ++result_.still_failing;
+      if (!last_was_given_up_) ++result_.replayed;
     }
   }
 
@@ -36,14 +37,18 @@ class Campaign {
   void run(const std::vector<Recipe>& plan) {
     std::optional<Prefetcher> prefetcher;
     std::size_t known_then = 0;
+    Pace pace(plan);
+    work_ = 0;
     for (std::size_t i = 0; i < plan.size() && result_.stopped_because.empty(); ++i) {
       if (options_.progress) options_.progress(i, plan.size(), triage_.findings().size());
       if (!prefetcher || triage_.known().size() != known_then) {
         prefetcher.emplace(lab_, std::span(plan).subspan(i), triage_.known());
         known_then = triage_.known().size();
       }
+      const bool has_time = pace.has_time_for(plan[i], work_) || !options_.shapes.empty();
+      if (!has_time) ++result_.skipped;
       for (PreparedCase& prepared : prefetcher->next()) {
-        if (result_.stopped_because.empty()) run(std::move(prepared), Isolation::kNone);
+        if (has_time && result_.stopped_because.empty()) run(std::move(prepared), Isolation::kNone);
       }
     }
     if (options_.progress) options_.progress(plan.size(), plan.size(), triage_.findings().size());
@@ -64,12 +69,16 @@ class Campaign {
     if (prepared.steered || prepared.doomed) ++result_.avoided;
     if (prepared.doomed) return false;
     const Stopwatch stopwatch;
+    const std::int64_t work_before = lab_.work();
     Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, isolation);
+    work_ += lab_.work() - work_before;
+    last_was_given_up_ = trial.was_given_up();
     if (last_was_fatal_ || is_fatal(trial.symptom)) seconds_lost_ += stopwatch.seconds();
     last_was_fatal_ = is_fatal(trial.symptom);
     result_.add(prepared, trial);
     if (!trial.failed()) {
       recent_.add(std::move(prepared.calls));
+      if (trial.was_given_up()) recent_.clear();  // Its worker is gone.
       return false;
     }
 
@@ -90,21 +99,31 @@ class Campaign {
   CheckResult result_;
   RecentCalls recent_;
   double seconds_lost_ = 0;
-  bool last_was_fatal_ = false;
+  std::int64_t work_ = 0;  // Of the emulator on the plan, without the experiments on its failures.
+  bool last_was_fatal_ = false, last_was_given_up_ = false;
 };
 
-std::vector<Recipe> plan_for(const Lab& lab, const CheckOptions& options, const std::vector<Shape>& inside) {
-  const Effort effort = lab.sanitizer() ? kSanitizedEffort : default_effort(lab.contract().device, lab.protocol());
-  if (!options.shapes.empty()) return make_plan_for(inside, lab.contract(), effort, options.seed);
-  std::vector<Recipe> plan = make_plan(lab.contract(), effort, options.seed);
-  if (lab.sanitizer())
-    std::erase_if(plan, [](const Recipe& recipe) { return recipe.shape.elements() > kMostSanitizedElements; });
-  return plan;
+Effort effort_for(const Lab& lab) {
+  if (lab.is_emulated()) return kEmulatedEffort;
+  return lab.sanitizer() ? kSanitizedEffort : default_effort(lab.contract().device, lab.protocol());
 }
 
 }  // namespace
 
+void CheckResult::leave_out(const Shape& shape) {
+  constexpr std::size_t kMostListed = 8;
+  if (shapes_left_out.size() < kMostListed && !contains(shapes_left_out, shape)) {
+    shapes_left_out.push_back(shape);
+  } else {
+    ++skipped;
+  }
+}
+
 void CheckResult::add(const PreparedCase& prepared, const Trial& trial) {
+  if (trial.was_given_up()) {
+    leave_out(prepared.prepared[trial.call].image.shape);
+    return;
+  }
   for (std::size_t i = 0; i < prepared.prepared.size(); ++i) {
     const bool failed = trial.failed() && i == trial.call;
     const std::int64_t calls = trial.lap + (i <= trial.call ? 1 : 0);
@@ -120,11 +139,13 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   std::vector<Shape> outside;
   for (const Shape& shape : options.shapes) (contract.allows(shape) ? inside : outside).push_back(shape);
 
+  const Effort effort = effort_for(lab);
   Campaign campaign(lab, options);
   try {
     campaign.replay(options.saved);
     campaign.run_given();
-    campaign.run(plan_for(lab, options, inside));
+    campaign.run(options.shapes.empty() ? make_plan(contract, effort, options.seed)
+                                        : make_plan_for(inside, contract, effort, options.seed));
   } catch (const CannotCheck& error) {
     // A path that cannot run here undoes a pass, but not a fault that is already known.
     if (campaign.triage().findings().empty()) throw;
@@ -136,6 +157,9 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
     probe_outside_shapes(lab, campaign.triage(), outside, options.seed);
   }
   CheckResult result = campaign.finish();
+  for (const Shape& shape : contract.shapes) {
+    if (options.shapes.empty() && shape.elements() > effort.most_elements) result.shapes_left_out.push_back(shape);
+  }
   result.seconds = stopwatch.seconds();
   return result;
 }

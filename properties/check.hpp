@@ -15,9 +15,6 @@ namespace fp4check {
 
 inline constexpr std::uint64_t kDefaultSeed = 1;
 
-// Larger cases take a sanitizer minutes, so they are tried only when asked for by shape.
-inline constexpr std::int64_t kMostSanitizedElements = 1 << 20;
-
 // `done` of `total` recipes have run.
 using Progress = std::function<void(std::size_t done, std::size_t total, std::size_t findings)>;
 
@@ -36,10 +33,14 @@ struct CheckResult {
   std::int64_t avoided = 0;       // Cases that were changed or left out, since they would meet a known fault.
   std::vector<Finding> findings;
   Coverage coverage;
+  // The contract's that are too large for a sanitizer or the emulator, and the first few that the emulator gave up.
+  std::vector<Shape> shapes_left_out;
+  std::int64_t skipped = 0;     // Further cases that the emulator had no time for.
   std::string stopped_because;  // Why the plan was not run to its end, if so.
   double seconds = 0;
   std::int64_t replayed = 0, still_failing = 0;  // Of the saved cases.
 
+  void leave_out(const Shape& shape);
   // Counts the calls that were made.
   void add(const PreparedCase& prepared, const Trial& trial);
   bool has_fault() const { return std::ranges::any_of(findings, &Finding::in_contract); }

@@ -13,7 +13,8 @@ Symptom symptom_of(Ending ending) {
     case Ending::kReportedError: return Symptom::kError;
     case Ending::kCrashed: return Symptom::kCrash;
     case Ending::kHung: return Symptom::kHang;
-    case Ending::kReturned: break;
+    case Ending::kReturned:
+    case Ending::kGivenUp: break;
   }
   return Symptom::kNone;
 }
@@ -52,10 +53,12 @@ PreparedCall Lab::prepare(const Call& call, int threads) const {
 Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {
   runner_.begin_case(isolation);
   Trial trial;
-  for (std::int64_t lap = 0; lap < repeats && !trial.failed(); ++lap) {
-    for (std::size_t i = 0; i < calls.size() && !trial.failed(); ++i) {
+  const auto goes_on = [&trial] { return !trial.failed() && !trial.was_given_up(); };
+  for (std::int64_t lap = 0; lap < repeats && goes_on(); ++lap) {
+    for (std::size_t i = 0; i < calls.size() && goes_on(); ++i) {
       std::optional<Observation> observation = make_call(calls[i].image);
       if (!observation) return {};
+      work_ += observation->work;
       trial = judge(calls[i], std::move(*observation));
       trial.call = i;
       trial.lap = lap;

@@ -34,6 +34,8 @@ struct Trial {
   bool wrote_outputs = false;
 
   bool failed() const { return symptom != Symptom::kNone; }
+  // By the emulator. It is neither a failure nor evidence.
+  bool was_given_up() const { return observation.ending == Ending::kGivenUp; }
 };
 
 class Deadline {
@@ -53,6 +55,8 @@ class Lab {
   const Contract& contract() const { return contract_; }
   Protocol protocol() const { return runner_.source().protocol; }
   std::optional<Sanitizer> sanitizer() const { return runner_.sanitizer(); }
+  bool is_emulated() const { return runner_.source().emulated.has_value(); }
+  std::int64_t work() const { return work_; }  // Of the emulator, in all trials so far.
   bool on_gpu() const { return contract_.device == DeviceKind::kCuda; }
 
   // Safe on any thread.
@@ -82,6 +86,7 @@ class Lab {
   Isolation isolation_ = Isolation::kNone;
   bool impatient_ = false;
   bool experimenting_ = false;
+  std::int64_t work_ = 0;
 };
 
 // While this lives, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.

@@ -41,18 +41,32 @@ class Planner {
       }
     }
     close_suite();
+  }
+
+  // Each byte once in the cheapest shape, so that none is left to chance, and then in each slot of each layout's tile.
+  void scale_bytes() {
+    const auto cycle = [this](const Shape& shape, std::uint64_t seed, Pattern pattern = Pattern::kScaleCycle) {
+      Recipe recipe = drawer_.draw(shape, pattern, PlacementStyle::kUsual);
+      recipe.values.seed = seed;
+      recipe.values.alpha = AlphaKind::kOne;
+      return recipe;
+    };
+    for (std::uint64_t seed = 0; seed < kScaleCycleLength; ++seed) {
+      offer(cycle(dimensions_.snap({}), seed));
+      if (contract_.signed_scales) offer(cycle(dimensions_.snap({}), kSignedScaleCycle + seed));
+      if (contract_.nan_scales && seed < kNanTurns) offer(cycle(dimensions_.snap({}), seed, Pattern::kNanScales));
+    }
+    close_suite(2 * effort_.suite_elements);
     const Shape tile = dimensions_.snap({tile_rows(Tiling::k128x4), kTileColumns * kBlockSize, kTileColumns});
     for (const Tiling tiling : contract_.scale_layouts) {
       const auto seeds = kScaleCycleLength * static_cast<std::uint64_t>(ceil_div(kTileColumns, tile.l));
       for (std::uint64_t seed = 0; seed < seeds; ++seed) {
-        Recipe recipe = drawer_.draw(tile, Pattern::kScaleCycle, PlacementStyle::kUsual);
-        recipe.values.seed = seed;
-        recipe.values.alpha = AlphaKind::kOne;
+        Recipe recipe = cycle(tile, seed);
         for (const Role role : kScaleRoles) recipe.placement[role].tiling = tiling;
         offer(recipe);
       }
     }
-    close_suite();
+    close_suite(effort_.tile_suites * effort_.suite_elements);
   }
 
   void sweep_k() {
@@ -61,7 +75,10 @@ class Planner {
     sweep(dimensions_.k,
           joined({every(1, 1, 130), every(kBlockSize, 16, 2304), tile_edges(128, 2304), {step, 2 * step, 3 * step}}),
           true);
-    sweep(dimensions_.k, {4096, 8192 + 1, 16384 + 1, 32768 + 1, kGateK - 1}, true);
+    std::vector<Size> powers;
+    for (Size power = 4096; power <= kGateK; power *= 2) powers.insert(powers.end(), {power - 1, power, power + 1});
+    std::erase(powers, kGateK + 1);
+    sweep(dimensions_.k, powers, true);
     sweep(
         dimensions_.k,
         joined({tile_edges(2304, kGateK - 1), tile_edges(2304, kGateK - 1, kBlockSize), primes, every(64, 2304, 8192)}),
@@ -73,6 +90,19 @@ class Planner {
     } else if (contract_.max_k < kMaxK) {
       sweep(dimensions_.k, {contract_.max_k}, true);
     }
+  }
+
+  // An integer that is wide enough for most rows may be too narrow for the longest.
+  void largest_sums() {
+    const Size longest = dimensions_.m.multiple <= kTinyRows ? contract_.max_k : std::min(contract_.max_k, kGateK);
+    for (const Size k : {std::min<Size>(longest, 4096), std::min(longest, kGateK), longest}) {
+      for (const std::uint64_t parity : {0, 1}) {
+        Recipe recipe = drawer_.draw(dimensions_.snap({k > kGateK ? 1 : 2, k, 1}), Pattern::kLargestSum, fast_style());
+        recipe.values.seed += (recipe.values.seed + parity) % 2;
+        offer(recipe);
+      }
+    }
+    close_suite();
   }
 
   void sweep_m() {
@@ -95,7 +125,9 @@ class Planner {
     sweep(dimensions_.l, {33, 65, 257}, true);
     const Shape smallest = dimensions_.snap({});
     const bool tiny = std::max(smallest.m, contract_.b_rows) * smallest.k <= 1024;
-    if (tiny) sweep(dimensions_.l, {1025, 65535, 65537}, true);
+    if (tiny && effort_.row_overhead == 0) sweep(dimensions_.l, {1025, 65535, 65537}, true);
+    if (tiny && effort_.row_overhead > 0)
+      require(drawer_.draw(dimensions_.snap({1, 16, 65537}), Pattern::kComb, PlacementStyle::kUsual));
     if (contract_.max_l < kMaxL) sweep(dimensions_.l, {contract_.max_l}, true);
   }
 
@@ -254,7 +286,8 @@ class Planner {
   }
 
   void require(const Recipe& recipe) {
-    if (within_limits(recipe.shape, contract_.b_rows)) plan_.push_back(recipe);
+    if (within_limits(recipe.shape, contract_.b_rows) && recipe.shape.elements() <= effort_.most_elements)
+      plan_.push_back(recipe);
   }
 
   void offer(const Recipe& recipe) { offers_.push_back(recipe); }
@@ -264,7 +297,8 @@ class Planner {
   // Takes as many offers as the budget pays for. A cheap one is likelier to stay, and every one has a chance.
   void close_suite(Size budget) {
     const auto cost = [this](const Recipe& recipe) {
-      return (recipe.shape.m + contract_.b_rows / 8) * recipe.shape.k * recipe.shape.l * calls_in(recipe.relation);
+      return ((recipe.shape.m + contract_.b_rows / 8) * recipe.shape.k + recipe.shape.m * effort_.row_overhead) *
+             recipe.shape.l * calls_in(recipe.relation);
     };
     std::vector<std::pair<double, std::size_t>> ranks;
     ranks.reserve(offers_.size());
@@ -295,7 +329,14 @@ class Planner {
 Effort default_effort(DeviceKind device, Protocol protocol) {
   constexpr Size kMillion = 1'000'000;
   const bool native = protocol == Protocol::kNative;
-  if (device == DeviceKind::kCpu) return {12 * kMillion, native ? 7000 : 1000, 1 << 16, native ? 2 : 1, false};
+  if (device == DeviceKind::kCpu) {
+    return {.suite_elements = 12 * kMillion,
+            .random_cases = native ? 7000 : 1000,
+            .typical_elements = 1 << 16,
+            .draws = native ? 2 : 1,
+            .thorough_on_listed = false,
+            .tile_suites = 3};
+  }
   return {300 * kMillion, native ? 10000 : 2500, 1 << 19, native ? 3 : 2, true, native ? 1 : 6};
 }
 
@@ -326,7 +367,9 @@ std::vector<Recipe> make_plan(const Contract& contract, const Effort& effort, st
   Planner planner(contract, effort, seed);
   planner.state();
   planner.values();
+  planner.scale_bytes();
   planner.sweep_k();
+  planner.largest_sums();
   planner.sweep_m();
   planner.sweep_l();
   planner.crossings();
@@ -342,6 +385,7 @@ std::vector<Recipe> make_plan_for(const std::vector<Shape>& shapes, const Contra
                                   std::uint64_t seed) {
   Effort thorough = effort;
   thorough.thorough_on_listed = true;
+  thorough.most_elements = kMaxElements;
   Planner planner(contract, thorough, seed);
   for (const Shape& shape : shapes) {
     const auto rounds = static_cast<int>(ceil_div(std::int64_t{8} * effort.draws, std::ssize(shapes)));

@@ -1,5 +1,6 @@
 #include "properties/recipe.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "properties/placements.hpp"
@@ -82,6 +83,15 @@ void add_symmetries(std::vector<Call>& calls, const Contract& contract, Rng& rng
   }
 }
 
+// Swaps two stretches of each row, as long as can be. Sums and xors over bytes or words stay as they were.
+void swap_stretches(Problem& problem, Role role) {
+  ByteMatrix& matrix = matrix_of(problem, role);
+  const std::int64_t whole_bytes = is_scale(role) ? matrix.columns : problem.shape.k / kElementsPerByte;
+  const auto length = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(whole_bytes / 2)));
+  for (std::int64_t i = 0; i < matrix.rows * matrix.batches; ++i)
+    std::swap_ranges(matrix.row(i, 0), matrix.row(i, 0) + length, matrix.row(i, 0) + length);
+}
+
 void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& contract, Rng& rng) {
   recipe.values.seed = rng.next();
   const Call other = make_call(recipe, contract);
@@ -94,6 +104,16 @@ void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& c
   calls.push_back(calls.back());
   if (contract.alpha) calls.back().problem.alpha = calls.back().problem.alpha == 1 ? 0.5F : 1;
   calls.push_back(calls.back());
+  // A cache that sums the contents, or samples them, sees all of the above.
+  for (const Role role : roles) {
+    calls.push_back(calls.back());
+    swap_stretches(calls.back().problem, role);
+  }
+  for (const Role role : roles) {
+    calls.push_back(calls.back());
+    change_one_factor(calls.back().problem, role, rng.below(recipe.shape.m), rng.below(recipe.shape.l), 1, rng);
+    match_broadcasts(calls.back());
+  }
 }
 
 void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
@@ -128,7 +148,7 @@ Call make_call(const Recipe& recipe, const Contract& contract) {
 }
 
 int calls_in(Relation relation) {
-  constexpr std::array kCalls{1, 6, 5, 6, 7, 3};
+  constexpr std::array kCalls{1, 6, 5, 6, 15, 3};
   return kCalls[static_cast<std::size_t>(relation)];
 }
 

@@ -16,7 +16,7 @@ enum class Relation : std::uint8_t {
   kPlacements,    // The same problem, placed in other ways.
   kPoisons,       // The same placement, with each poison in its padding.
   kSymmetries,    // Rows and batches permuted, signs flipped, a power of two moved between the scales and alpha.
-  kNewContents,   // One input after another changes at the same addresses, and then a call is repeated.
+  kNewContents,   // Each input changes at the same addresses, wholly, in order, in one place. One call is repeated.
   kAfterAnother,  // Following calls of other shapes and strides, which may leave something behind.
 };
 

@@ -95,4 +95,29 @@ Failure reproduce(Lab& lab, Failure seen, const History& history, Isolation fres
   return seen;
 }
 
+std::int64_t affordable_repeats(const Failure& failure) {
+  constexpr std::int64_t kWork = std::int64_t{1} << 29;
+  constexpr std::int64_t kWorkOfACall = 1 << 12;
+  return kWork / (failure.call().problem.shape.elements() + kWorkOfACall);
+}
+
+// A GPU loses the poison when it loads code or serves another process, such as a spare worker. So one call may pass
+// in spite of its poison, or fail without any. The emulator loses none, but its cases are replayed on GPUs too.
+Failure secure_shared_poison(Lab& lab, Failure failure) {
+  constexpr int kRuns = 5;
+  const std::int64_t repeats = std::clamp<std::int64_t>(affordable_repeats(failure), 4, 256);
+  Call call = failure.call();
+  for (const Poison poison : {call.placement.shared_memory, Poison::kNan, Poison::kLarge}) {
+    call.placement.shared_memory = poison;
+    const std::array prepared{lab.prepare(call, usable_cores())};
+    for (int run = 0, failures = 0; run < kRuns; ++run) {
+      Trial trial = lab.run(prepared, 1, Isolation::kNone);
+      if (trial.symptom == failure.trial.symptom && ++failures > kRuns / 2)
+        return {{{call}, repeats}, std::move(trial)};
+    }
+  }
+  failure.calls.repeats = std::max(failure.calls.repeats, repeats);
+  return failure;
+}
+
 }  // namespace fp4check

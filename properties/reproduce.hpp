@@ -31,4 +31,10 @@ using History = std::function<std::vector<Call>()>;
 [[nodiscard]] Failure reproduce(Lab& lab, Failure seen, const History& history,
                                 Isolation fresh = Isolation::kNewProcess);
 
+// How often the failing call can be made in some seconds.
+[[nodiscard]] std::int64_t affordable_repeats(const Failure& failure);
+
+// For a read of shared memory that nothing wrote: its call alone, under a poison that shows it, with enough repeats.
+[[nodiscard]] Failure secure_shared_poison(Lab& lab, Failure failure);
+
 }  // namespace fp4check

@@ -79,4 +79,17 @@ std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row,
   return both;
 }
 
+void keep_row_terms(Problem& problem, std::int64_t row, std::int64_t batch) {
+  std::uint8_t* a = problem.a.row(row, batch);
+  std::uint8_t* b = problem.b.row(0, batch);
+  for (std::int64_t s = 0; s < problem.shape.blocks(); ++s) {
+    bool has_terms = false;
+    for (std::int64_t at = s * kBlockBytes; at < std::min((s + 1) * kBlockBytes, problem.a.columns); ++at) {
+      if (a[at] == 0 || b[at] == 0) a[at] = b[at] = 0;
+      has_terms |= a[at] != 0;
+    }
+    if (!has_terms) problem.sfa.row(row, batch)[s] = problem.sfb.row(0, batch)[s] = kScaleOne.bits;
+  }
+}
+
 }  // namespace fp4check

@@ -21,4 +21,7 @@ struct Selection {
 // The columns where a row's a or b is not plain zero, the ones where both are coming first.
 [[nodiscard]] std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row, std::int64_t batch);
 
+// Clears what no term of the row uses.
+void keep_row_terms(Problem& problem, std::int64_t row, std::int64_t batch);
+
 }  // namespace fp4check

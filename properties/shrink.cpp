@@ -1,5 +1,7 @@
 #include "properties/shrink.hpp"
 
+#include <cmath>
+
 #include "properties/breaches.hpp"
 #include "properties/placements.hpp"
 #include "properties/recipe.hpp"
@@ -67,6 +69,11 @@ void drop_idle_settings(Call& call, const Contract& contract) {
   }
 }
 
+bool expects_infinity(const Case& sequence, const Trial& trial) {
+  const OutputType type = sequence.calls[trial.call].problem.output;
+  return !trial.wrong.empty() && std::isinf(decode(trial.allowances[trial.wrong.front()].answer, type));
+}
+
 bool has_one_shape(const Case& sequence) {
   return std::ranges::all_of(sequence.calls, [&](const Call& call) {
     return call.problem.shape == sequence.calls.front().problem.shape &&
@@ -109,6 +116,8 @@ bool Shrinker::attempt(Case candidate) {
   if (!began_explained_ && known_.explains(candidate.calls.back(), symptom)) return false;
   Trial trial = lab_.run(candidate);
   if (trial.symptom != symptom || trial.call + 1 != candidate.calls.size()) return false;
+  // An answer past the output's range says little, and passes for an overflow in the kernel.
+  if (expects_infinity(candidate, trial) && !expects_infinity(best_.calls, best_.trial)) return false;
   best_.calls = std::move(candidate);
   best_.trial = std::move(trial);
   ++successes_;

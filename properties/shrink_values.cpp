@@ -1,6 +1,7 @@
 // Turns values to zero and scales to one, and then what remains into the plainest codes.
 #include <algorithm>
 
+#include "properties/resize.hpp"
 #include "properties/shrinker.hpp"
 
 namespace fp4check {
@@ -10,27 +11,12 @@ using Size = std::int64_t;
 
 std::uint8_t plain_byte(Role role) { return is_scale(role) ? kScaleOne.bits : 0; }
 
-void keep_one_row(Call& call, Size row, Size batch) {
+void keep_one_row(Problem& problem, Size row, Size batch) {
   for (const Role role : kInputRoles) {
-    ByteMatrix& matrix = matrix_of(call.problem, role);
+    ByteMatrix& matrix = matrix_of(problem, role);
     const auto start = matrix.bytes.begin() + (matrix.row(is_vector(role) ? 0 : row, batch) - matrix.bytes.data());
     std::fill(matrix.bytes.begin(), start, plain_byte(role));
     std::fill(start + matrix.columns, matrix.bytes.end(), plain_byte(role));
-  }
-}
-
-// Clears what no term of the row uses.
-void keep_row_terms(Call& call, Size row, Size batch) {
-  Problem& problem = call.problem;
-  std::uint8_t* a = problem.a.row(row, batch);
-  std::uint8_t* b = problem.b.row(0, batch);
-  for (Size s = 0; s < problem.shape.blocks(); ++s) {
-    bool has_terms = false;
-    for (Size at = s * kBlockBytes; at < std::min((s + 1) * kBlockBytes, problem.a.columns); ++at) {
-      if (a[at] == 0 || b[at] == 0) a[at] = b[at] = 0;
-      has_terms |= a[at] != 0;
-    }
-    if (!has_terms) problem.sfa.row(row, batch)[s] = problem.sfb.row(0, batch)[s] = kScaleOne.bits;
   }
 }
 
@@ -73,9 +59,10 @@ void clear_range(Shrinker& shrinker, Role role, Size first, Size last) {
 }  // namespace
 
 void shrink_values(Shrinker& shrinker) {
-  const auto for_wrong_row = [&shrinker](void (*edit)(Call&, Size, Size)) {
-    shrinker.attempt(
-        [&, row = shrinker.wrong_row(), batch = shrinker.wrong_batch()](Call& call) { edit(call, row, batch); });
+  const auto for_wrong_row = [&shrinker](void (*edit)(Problem&, Size, Size)) {
+    shrinker.attempt([&, row = shrinker.wrong_row(), batch = shrinker.wrong_batch()](Call& call) {
+      edit(call.problem, row, batch);
+    });
   };
   shrinker.attempt([](Call& call) {
     for (const Role role : kInputRoles) std::ranges::fill(matrix_of(call.problem, role).bytes, plain_byte(role));

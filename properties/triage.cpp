@@ -25,15 +25,14 @@ double stretched(double seconds, const Failure& failure) {
 // A case that was kept because it failed soon was lucky, so a replay gets many more tries: some seconds' worth at
 // least.
 void add_repeats(Failure& failure) {
-  constexpr std::int64_t kWork = std::int64_t{1} << 29;
-  constexpr std::int64_t kWorkOfACall = 1 << 12;
-  const std::int64_t affordable = kWork / (failure.call().problem.shape.elements() + kWorkOfACall);
-  failure.calls.repeats = std::min<std::int64_t>(std::max(failure.calls.repeats * 16, affordable), 1 << 20);
+  const std::int64_t wanted = std::max(failure.calls.repeats * 16, affordable_repeats(failure));
+  failure.calls.repeats = std::min<std::int64_t>(wanted, 1 << 20);
 }
 
 // A new CUDA context for each of hundreds of experiments would take minutes.
 Isolation strong_isolation(const Lab& lab) {
-  return lab.on_gpu() || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses : Isolation::kNewProcess;
+  return (lab.on_gpu() && !lab.is_emulated()) || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses
+                                                                                      : Isolation::kNewProcess;
 }
 
 // Where a tile's edge matters, the smallest case is often all tail. One more tile shows where the trouble starts.
@@ -48,7 +47,13 @@ std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
 Finding make_finding(Lab& lab, Failure failure, const Trigger& trigger, const KnownFaults& known) {
   const Deadline deadline(stretched(kDiagnosisSeconds, failure));
   Diagnosis diagnosis = diagnose({lab, failure, known, deadline, telling_shape(trigger, failure.call().problem.shape)});
-  const std::string conditions = trigger.conditions();
+  if (contains(diagnosis.causes, kSharedMemoryCause)) failure = secure_shared_poison(lab, std::move(failure));
+  const bool varies = contains(diagnosis.causes, kChanceCause) && failure.dependence == Dependence::kNone;
+  if (varies) {
+    failure.dependence = Dependence::kChance;
+    add_repeats(failure);
+  }
+  const std::string conditions = varies ? "" : trigger.conditions();  // Those of a race were luck.
   if (!conditions.empty()) diagnosis.text += fmt::format(" ({})", conditions);
   std::vector<std::string_view> keys = breaches(failure.call(), lab.contract());
   return {diagnosis.property, diagnosis.text, diagnosis.causes, std::move(keys), std::move(failure), conditions};

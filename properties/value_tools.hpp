@@ -9,6 +9,7 @@
 
 namespace fp4check::values {
 
+inline constexpr std::uint8_t kScaleSign = 0x80;
 inline constexpr std::uint8_t kSignBits = 0x88;  // Of both values in a byte.
 inline constexpr int kLeastExponent = -9, kLeastNormalExponent = -6, kMostExponent = 8;
 
@@ -18,6 +19,8 @@ constexpr std::uint8_t scale_byte(int exponent, int mantissa = 0) {
   if (exponent < kLeastNormalExponent) return static_cast<std::uint8_t>(1 << (exponent - kLeastExponent));
   return static_cast<std::uint8_t>(std::min<int>((exponent + 7) << 3 | mantissa, kScaleMax.bits));
 }
+
+constexpr E2m1 negated(E2m1 value) { return {static_cast<std::uint8_t>(value.bits ^ 8U)}; }
 
 // A problem in the making.
 struct Canvas {
@@ -88,7 +91,10 @@ void paint_cancel(Canvas& canvas);
 void paint_absorb(Canvas& canvas);
 void paint_ties(Canvas& canvas);
 void paint_large_scales(Canvas& canvas);
+void paint_largest_sum(Canvas& canvas);
 void paint_gaussian(Canvas& canvas);
 void paint_random(Canvas& canvas);
+
+void paint_echoes(Canvas& canvas);
 
 }  // namespace fp4check::values

@@ -46,12 +46,12 @@ void keep_scales_inside(ByteMatrix& scales, std::uint8_t largest) {
   constexpr int kOneExponentStep = 8;
   if (largest == kScaleMax.bits) return;
   for (std::uint8_t& byte : scales.bytes) {
-    while (byte > largest && !is_nan(E4m3{byte})) byte -= kOneExponentStep;
+    while ((byte & ~kScaleSign) > largest && !is_nan(E4m3{byte})) byte -= kOneExponentStep;
   }
 }
 
 void sign_some_scales(ByteMatrix& scales, Rng& rng) {
-  for (std::uint8_t& byte : scales.bytes) byte |= rng.next() & 0x80;
+  for (std::uint8_t& byte : scales.bytes) byte |= rng.next() & kScaleSign;
 }
 
 }  // namespace
@@ -153,7 +153,7 @@ Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contra
   constexpr std::array<void (*)(Canvas&), kPatterns.size()> kPainters{
       paint_dense,        paint_comb,     paint_one_hot, paint_one_hot_vector, paint_one_block, paint_scale_cycle,
       paint_constant,     paint_tame,     paint_zeros,   paint_cancel,         paint_absorb,    paint_ties,
-      paint_large_scales, paint_gaussian, paint_random,  paint_nan_scales};
+      paint_large_scales, paint_gaussian, paint_random,  paint_nan_scales,     paint_echoes,    paint_largest_sum};
   Canvas canvas{Problem(shape), contract, recipe, Rng(recipe.seed)};
   Problem& problem = canvas.problem;
   problem.output = recipe.output;
@@ -161,7 +161,8 @@ Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contra
   if (!canvas.alpha_is_set) problem.alpha = draw_alpha(canvas);
   for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
     keep_scales_inside(*scales, contract.largest_scale().bits);
-    if (contract.signed_scales && canvas.rng.one_in(4)) sign_some_scales(*scales, canvas.rng);
+    const bool signs_by_turn = recipe.pattern == Pattern::kScaleCycle || recipe.pattern == Pattern::kNanScales;
+    if (contract.signed_scales && !signs_by_turn && canvas.rng.one_in(4)) sign_some_scales(*scales, canvas.rng);
   }
   if (shape.k % kElementsPerByte != 0) {  // So that equal problems compare equal.
     for (ByteMatrix* values : {&problem.a, &problem.b}) {

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "harness/call.hpp"
 #include "harness/contract.hpp"
+#include "properties/rng.hpp"
 #include "reference/problem.hpp"
 
 namespace fp4check {
@@ -27,15 +29,22 @@ enum class Pattern : std::uint8_t {
   kLargeScales,   // Scale products past fp16, or sums that only alpha brings back.
   kGaussian,      // Quantised by the standard recipe.
   kRandom,        // Any codes and scales; mostly judged by the bound.
-  kNanScales,     // Dense where the contract has none.
+  kNanScales,     // Ordinary data where the contract has none.
+  kEchoes,        // Blocks, rows and batches that differ from their neighbours in one factor of one term.
+  kLargestSum,    // Every term at its largest, which fills a kernel's integers.
 };
 
-inline constexpr auto kPatterns = std::to_array(
-    {Pattern::kDense, Pattern::kComb, Pattern::kOneHot, Pattern::kOneHotVector, Pattern::kOneBlock,
-     Pattern::kScaleCycle, Pattern::kConstant, Pattern::kTame, Pattern::kZeros, Pattern::kCancel, Pattern::kAbsorb,
-     Pattern::kTies, Pattern::kLargeScales, Pattern::kGaussian, Pattern::kRandom, Pattern::kNanScales});
+inline constexpr auto kPatterns =
+    std::to_array({Pattern::kDense, Pattern::kComb, Pattern::kOneHot, Pattern::kOneHotVector, Pattern::kOneBlock,
+                   Pattern::kScaleCycle, Pattern::kConstant, Pattern::kTame, Pattern::kZeros, Pattern::kCancel,
+                   Pattern::kAbsorb, Pattern::kTies, Pattern::kLargeScales, Pattern::kGaussian, Pattern::kRandom,
+                   Pattern::kNanScales, Pattern::kEchoes, Pattern::kLargestSum});
 
+// So many seeds in a row put a NaN of each sign in each scale tensor of a single row.
+inline constexpr std::uint64_t kNanTurns = 4;
 inline constexpr std::uint64_t kScaleCycleLength = 254;
+// From this seed on, for as many again, the cycled scales are negative where the contract allows it.
+inline constexpr std::uint64_t kSignedScaleCycle = kScaleCycleLength * kTileColumns;
 
 enum class AlphaKind : std::uint8_t { kOne, kPowerOfTwo, kAny, kExtreme };
 
@@ -48,5 +57,8 @@ struct ValueRecipe {
 
 // Scales and alpha stay inside the contract.
 [[nodiscard]] Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contract& contract);
+
+// In one term of the row, if it has any: negates the value, or halves the scale so many times.
+void change_one_factor(Problem& problem, Role role, std::int64_t row, std::int64_t batch, int halvings, Rng& rng);
 
 }  // namespace fp4check

@@ -11,10 +11,15 @@ namespace fp4check::values {
 namespace {
 
 constexpr E2m1 kValueHalf{0x1};
+constexpr std::uint8_t kSixes = kValueMax.bits * 0x11;
 
 int bits_in(std::int64_t value) { return 64 - std::countl_zero(static_cast<std::uint64_t>(value)); }
 
-E2m1 negated(E2m1 value) { return {static_cast<std::uint8_t>(value.bits ^ 8U)}; }
+void rescue_large_sums(Canvas& canvas) {
+  if (!canvas.may_choose_alpha()) return;
+  const double factor = canvas.recipe.alpha == AlphaKind::kAny ? 1 + canvas.rng.fraction() : 1;
+  canvas.set_alpha(std::ldexp(factor, -10 - bits_in(canvas.shape().k)));
+}
 
 // Makes blocks `half` to 2 * half - 1 cancel the first `half`.
 void mirror_blocks(Canvas& canvas, std::int64_t half) {
@@ -149,7 +154,7 @@ void paint_absorb(Canvas& canvas) {
   const std::int64_t small_block = rng.below(half);
   const std::int64_t fine_column = rng.below(kBlockSize);  // Holds halves among the sixes of each block.
   const auto paint_row = [&](std::uint8_t* values, std::uint8_t* scales, bool vector) {
-    std::fill_n(values, 2 * half * kBlockBytes, 0x77);
+    std::fill_n(values, 2 * half * kBlockBytes, kSixes);
     const auto share = [vector](int exponent) { return scale_byte(vector ? exponent / 2 : exponent - exponent / 2); };
     for (std::int64_t s = 0; s < half; ++s) {
       scales[s] = share(s == small_block ? small : large);
@@ -201,12 +206,11 @@ void paint_large_scales(Canvas& canvas) {
     rng.fill(scales->bytes);
     for (std::uint8_t& byte : scales->bytes) byte = static_cast<std::uint8_t>(largest - (byte * (spread + 1) >> 8));
   }
-  if (canvas.may_choose_alpha()) {
+  rescue_large_sums(canvas);
+  if (canvas.alpha_is_set) {
     const Codes codes{.signs = rng.one_in(2)};
     codes.fill(problem.a, rng);
     codes.fill(problem.b, rng);
-    const double factor = canvas.recipe.alpha == AlphaKind::kAny ? 1 + rng.fraction() : 1;
-    canvas.set_alpha(std::ldexp(factor, -10 - bits_in(canvas.shape().k)));
     return;
   }
   // 448 * 448 / 4 still fits fp16.
@@ -214,6 +218,27 @@ void paint_large_scales(Canvas& canvas) {
   halves.fill(problem.b, rng);
   canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
     if (!rng.one_in(4)) set_value(problem.a.row(i, n), draw_column(canvas.shape().k, rng), halves.draw(rng));
+  });
+}
+
+void paint_largest_sum(Canvas& canvas) {
+  constexpr int kMantissaBits = 7;
+  Problem& problem = canvas.problem;
+  Rng& rng = canvas.rng;
+  std::ranges::fill(problem.a.bytes, rng.one_in(2) ? kSixes : kSixes | kSignBits);
+  std::ranges::fill(problem.b.bytes, kSixes);
+  rescue_large_sums(canvas);
+  // The largest scale need not have the largest significand, so odd seeds take the one that has.
+  int scale = canvas.contract.largest_scale().bits;
+  if (canvas.recipe.seed % 2 == 1) scale -= (scale + 1) & kMantissaBits;
+  const bool any_sum_fits = canvas.alpha_is_set || (!canvas.is_fp16() && canvas.recipe.output != OutputType::kF16);
+  // Else a term is under 2^7 times the scales' powers of two, and the sum has to stay under 2^15.
+  if (!any_sum_fits)
+    scale = scale_byte(std::max(kLeastNormalExponent, (7 - bits_in(canvas.shape().k)) / 2), scale & kMantissaBits);
+  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) std::ranges::fill(scales->bytes, scale);
+  // One small scale makes the sum many more units of the least, as a shared exponent counts it.
+  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
+    if (i + n > 0) change_one_factor(problem, Role::kSfa, i, n, rng.between(1, 16), rng);
   });
 }
 

@@ -110,9 +110,10 @@ void paint_one_block(Canvas& canvas) {
   Rng& rng = canvas.rng;
   Codes{}.fill(problem.a, rng);
   Codes{}.fill(problem.b, rng);
-  if (rng.one_in(2)) {  // Sixes of one sign and a few halves: the largest dot product, with its last bit set.
+  if (!rng.one_in(3)) {  // Sixes of one sign: the largest dot product, or with a few halves one whose last bit is set.
     const auto signs = rng.pick<std::uint8_t>({0, kSignBits});
-    const auto byte_at = [](std::int64_t column) { return column % 7 == 3 ? 0x17 : 0x77; };
+    const bool with_halves = rng.one_in(2);
+    const auto byte_at = [with_halves](std::int64_t column) { return with_halves && column % 7 == 3 ? 0x17 : 0x77; };
     for (ByteMatrix* matrix : {&problem.a, &problem.b}) {
       for (std::size_t at = 0; at < matrix->bytes.size(); ++at) {
         matrix->bytes[at] =
@@ -144,7 +145,9 @@ void paint_scale_cycle(Canvas& canvas) {
   const auto turn = static_cast<std::int64_t>(canvas.recipe.seed % kScaleCycleLength);
   const auto lap = static_cast<std::int64_t>(canvas.recipe.seed / kScaleCycleLength % kTileColumns);
   ByteMatrix& cycled = turn < kBytes ? problem.sfa : problem.sfb;
-  for (std::size_t at = 0; at < cycled.bytes.size(); ++at) cycled.bytes[at] = (at * 5 + turn) % kBytes;
+  const bool is_signed = canvas.contract.signed_scales && canvas.recipe.seed / kSignedScaleCycle % 2 == 1;
+  for (std::size_t at = 0; at < cycled.bytes.size(); ++at)
+    cycled.bytes[at] = (at * 5 + turn) % kBytes | (is_signed ? kScaleSign : 0);
   kNonZeroCodes.fill(problem.b, canvas.rng);
   const Shape& shape = canvas.shape();
   canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
@@ -157,9 +160,11 @@ void paint_scale_cycle(Canvas& canvas) {
 void paint_constant(Canvas& canvas) {
   Problem& problem = canvas.problem;
   Rng& rng = canvas.rng;
-  const bool ones = rng.one_in(3);
-  const E2m1 a = ones ? kValueOne : kNonZeroCodes.draw(rng);
-  const E2m1 b = ones ? kValueOne : kNonZeroCodes.draw(rng);
+  const bool ones = rng.one_in(4);
+  const bool sixes = rng.one_in(2);  // They fill a kernel's integers soonest.
+  const auto draw = [&] { return sixes ? rng.pick({kValueMax, negated(kValueMax)}) : kNonZeroCodes.draw(rng); };
+  const E2m1 a = ones ? kValueOne : draw();
+  const E2m1 b = ones ? kValueOne : draw();
   std::ranges::fill(problem.a.bytes, a.bits * 0x11);
   std::ranges::fill(problem.b.bytes, b.bits * 0x11);
   const int excess = std::max(0, std::ilogb(static_cast<double>(canvas.shape().k) * decode(a) * decode(b)) - 13);
@@ -204,16 +209,21 @@ void paint_zeros(Canvas& canvas) {
 
 void paint_nan_scales(Canvas& canvas) {
   Rng& rng = canvas.rng;
-  if (!canvas.contract.nan_scales || rng.one_in(2)) {
+  const bool is_alone = canvas.shape().outputs() == 1;
+  if (is_alone) {
+    paint_constant(canvas);  // No zero shares the blame.
+  } else if (!canvas.contract.nan_scales || rng.one_in(2)) {
     paint_dense(canvas);
   } else {
     paint_zeros(canvas);
   }
   if (!canvas.contract.nan_scales) return;
+  const std::uint64_t turn = canvas.recipe.seed % kNanTurns;
+  const std::uint8_t nan = kScaleNan.bits | (canvas.contract.signed_scales && turn >= 2 ? kScaleSign : 0);
   canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
     const std::int64_t block = draw_column(canvas.shape().k, rng) / kBlockSize;
-    if (rng.one_in(4)) canvas.problem.sfa.row(i, n)[block] = kScaleNan.bits;
-    if (i == 0 && rng.one_in(5)) canvas.problem.sfb.row(0, n)[block] = kScaleNan.bits;
+    if (is_alone ? turn % 2 == 0 : rng.one_in(4)) canvas.problem.sfa.row(i, n)[block] = nan;
+    if (is_alone ? turn % 2 == 1 : i == 0 && rng.one_in(5)) canvas.problem.sfb.row(0, n)[block] = nan;
   });
 }
 

@@ -16,5 +16,7 @@ add_library(fp4check_reference STATIC
 target_link_libraries(fp4check_reference
   PUBLIC fp4check_options fmt::fmt Threads::Threads
   PRIVATE Eigen3::Eigen hwy::hwy nlohmann_json::nlohmann_json)
+fp4check_build_in_batches(fp4check_reference)
+set_source_files_properties(row_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It includes itself.
 
 add_subdirectory(api)

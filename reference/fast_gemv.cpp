@@ -16,9 +16,9 @@ constexpr std::int64_t kMinElementsPerThread = std::int64_t{1} << 20;
 constexpr std::int64_t kRowOverheadElements = 256;
 
 // Gives the rows of one tensor as consecutive bytes: in place where they are, else gathered.
-class RowReader {
+class RowGatherer {
  public:
-  RowReader(const TensorView& tensor, std::int64_t columns) : tensor_(tensor), columns_(columns) {
+  RowGatherer(const TensorView& tensor, std::int64_t columns) : tensor_(tensor), columns_(columns) {
     const Layout& layout = tensor.layout;
     const bool consecutive = layout.tiling == Tiling::kLinear ? layout.col_stride == 1 || columns == 1  //
                                                               : columns <= kTileColumns;
@@ -78,7 +78,7 @@ class Share {
   }
 
  private:
-  RowReader a_, b_, sfa_, sfb_;
+  RowGatherer a_, b_, sfa_, sfb_;
   DecodedVector vector_;
   std::int64_t begin_, end_;
 };

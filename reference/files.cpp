@@ -21,12 +21,12 @@ namespace {
 namespace fs = std::filesystem;
 using FileStatus = struct stat;
 
-[[noreturn]] void fail(std::string_view action, const fs::path& path, std::string_view reason) {
+[[noreturn]] void fail_to(std::string_view action, const fs::path& path, std::string_view reason) {
   throw InputError(fmt::format("cannot {} {}: {}", action, path.empty() ? "''" : path.string(), reason));
 }
 
-[[noreturn]] void fail(std::string_view action, const fs::path& path, int error = errno) {
-  fail(action, path, std::generic_category().message(error));
+[[noreturn]] void fail_to(std::string_view action, const fs::path& path, int error = errno) {
+  fail_to(action, path, std::generic_category().message(error));
 }
 
 class Descriptor {
@@ -48,7 +48,7 @@ void write_all(int descriptor, std::span<const std::string_view> pieces, const f
   for (std::string_view piece : pieces) {
     while (!piece.empty()) {
       const ssize_t written = ::write(descriptor, piece.data(), piece.size());
-      if (written < 0 && errno != EINTR) fail("write", path);
+      if (written < 0 && errno != EINTR) fail_to("write", path);
       if (written > 0) piece.remove_prefix(written);
     }
   }
@@ -73,7 +73,7 @@ fs::path follow_links(const fs::path& path) {
     if (not_a_link) return target;
     target = target.parent_path() / next;
   }
-  fail("write", path, ELOOP);
+  fail_to("write", path, ELOOP);
 }
 
 // Unlike mkstemp, this leaves the permissions to the umask.
@@ -83,16 +83,16 @@ std::pair<int, fs::path> create_temporary(const fs::path& folder, const fs::path
     fs::path name = folder / fmt::format(".fp4check-{}-{}.tmp", ::getpid(), serial++);
     const int descriptor = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor >= 0) return {descriptor, std::move(name)};
-    if (errno != EEXIST) fail("write", path);
+    if (errno != EEXIST) fail_to("write", path);
   }
 }
 
 void replace_file(const fs::path& path, std::span<const std::string_view> pieces, const FileStatus* old) {
   const fs::path target = follow_links(path);
-  if (!target.has_filename()) fail("write", path, "the path does not end in a file name");
+  if (!target.has_filename()) fail_to("write", path, "the path does not end in a file name");
   std::error_code error;
   if (target.has_parent_path()) fs::create_directories(target.parent_path(), error);
-  if (error) fail("write", path, error.message());
+  if (error) fail_to("write", path, error.message());
 
   const auto [number, temporary] = create_temporary(target.parent_path(), path);
   const Descriptor file(number);
@@ -100,8 +100,8 @@ void replace_file(const fs::path& path, std::span<const std::string_view> pieces
     if (old != nullptr) ::fchmod(file.get(), old->st_mode & 0777);  // Some file systems keep no permissions.
     write_all(file.get(), pieces, path);
     // Some file systems report a full disk no sooner than this.
-    if (::fsync(file.get()) != 0 && errno != EINVAL) fail("write", path);
-    if (::rename(temporary.c_str(), target.c_str()) != 0) fail("write", path);
+    if (::fsync(file.get()) != 0 && errno != EINVAL) fail_to("write", path);
+    if (::rename(temporary.c_str(), target.c_str()) != 0) fail_to("write", path);
   } catch (...) {
     ::unlink(temporary.c_str());
     throw;
@@ -113,13 +113,13 @@ void replace_file(const fs::path& path, std::span<const std::string_view> pieces
 MappedFile map_file(const fs::path& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A named pipe must not block.
   FileStatus status{};
-  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) fail("read", path);
-  if (S_ISDIR(status.st_mode)) fail("read", path, EISDIR);
-  if (!S_ISREG(status.st_mode)) fail("read", path, "it is a pipe or a device; save its contents to a file first");
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) fail_to("read", path);
+  if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
+  if (!S_ISREG(status.st_mode)) fail_to("read", path, "it is a pipe or a device; save its contents to a file first");
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return {};
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED) fail("read", path);
+  if (start == MAP_FAILED) fail_to("read", path);
   return {{static_cast<const std::uint8_t*>(start), size},
           std::shared_ptr<void>(start, [size](void* mapping) { ::munmap(mapping, size); })};
 }
@@ -133,16 +133,17 @@ void release_pages(std::span<const std::uint8_t> mapped) {
 
 std::string read_file(const fs::path& path, std::size_t max_bytes) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (file.get() < 0) fail("read", path);
+  if (file.get() < 0) fail_to("read", path);
   std::string text;
   std::array<char, 1 << 16> chunk;
   while (true) {
     // One byte past the limit is enough to tell that the file is too long.
     const ssize_t got = ::read(file.get(), chunk.data(), std::min(chunk.size() - 1, max_bytes - text.size()) + 1);
     if (got == 0) return text;
-    if (got < 0 && errno != EINTR) fail("read", path);
+    if (got < 0 && errno != EINTR) fail_to("read", path);
     if (got > 0) text.append(chunk.data(), got);
-    if (text.size() > max_bytes) fail("read", path, fmt::format("it is longer than the limit of {} bytes", max_bytes));
+    if (text.size() > max_bytes)
+      fail_to("read", path, fmt::format("it is longer than the limit of {} bytes", max_bytes));
   }
 }
 
@@ -157,7 +158,7 @@ void write_file_atomically(const fs::path& path, std::span<const std::string_vie
     replace_file(path, pieces, &old);
   } else {
     const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (file.get() < 0) fail("write", path);
+    if (file.get() < 0) fail_to("write", path);
     write_all(file.get(), pieces, path);
   }
 }

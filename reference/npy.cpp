@@ -10,7 +10,7 @@
 namespace fp4check {
 namespace {
 
-constexpr std::size_t kMaxHeaderBytes = 10'000;  // What numpy.load accepts.
+constexpr std::size_t kMaxNpyHeaderBytes = 10'000;  // What numpy.load accepts.
 
 // Reads the few Python literals that a header holds.
 class Literals {
@@ -123,7 +123,7 @@ std::int64_t read_header(std::string_view text, NpyArray& array) {
   return std::ranges::count(array.tensor.shape, 0) > 0 ? 0 : bytes;
 }
 
-NpyArray parse(std::span<const std::uint8_t> bytes) {
+NpyArray parse_array(std::span<const std::uint8_t> bytes) {
   refuse_lfs_pointer(text_of(bytes));
   if (!kNpyMagic.starts_with(text_of(bytes).substr(0, kNpyMagic.size()))) {
     fail("not a .npy file: it does not start with '{}'", excerpt(kNpyMagic));
@@ -140,7 +140,8 @@ NpyArray parse(std::span<const std::uint8_t> bytes) {
   const std::span<const std::uint8_t> digits = next(version[0] == 1 ? 2 : 4);
   std::size_t length = 0;
   for (std::size_t i = 0; i < digits.size(); ++i) length |= std::size_t{digits[i]} << (8 * i);
-  if (length > kMaxHeaderBytes) fail("it claims a header of {} bytes, past the limit of {}", length, kMaxHeaderBytes);
+  if (length > kMaxNpyHeaderBytes)
+    fail("it claims a header of {} bytes, past the limit of {}", length, kMaxNpyHeaderBytes);
 
   NpyArray array;
   const std::int64_t needed = read_header(text_of(next(length)), array);
@@ -156,7 +157,7 @@ NpyArray parse(std::span<const std::uint8_t> bytes) {
 }  // namespace
 
 NpyArray parse_npy(std::span<const std::uint8_t> bytes, const std::string& name) {
-  return about(name, [&] { return parse(bytes); });
+  return about(name, [&] { return parse_array(bytes); });
 }
 
 }  // namespace fp4check

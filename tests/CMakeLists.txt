@@ -1,14 +1,24 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# All test programs share one precompiled header, and so these flags. Tests are built more than they are run.
+add_library(fp4check_test_options INTERFACE)
+target_link_libraries(fp4check_test_options INTERFACE fp4check_options fmt::fmt GTest::gmock)
+target_compile_options(fp4check_test_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O1 -fPIC>)
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(fp4check_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(fp4check_test_headers PRIVATE fp4check_test_options)
+target_precompile_headers(fp4check_test_headers PRIVATE <chrono> <filesystem> <fmt/format.h> <gmock/gmock.h>)
+
 # fp4check_add_test(NAME SOURCES ... [LIBRARIES ...] [GPU])
 # Builds tests/NAME in the build tree. ci/test runs the label `cpu` and ci/gpu the label `gpu`.
 function(fp4check_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "GPU" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${test_SOURCES})
-  target_link_libraries(${name} PRIVATE fp4check_options GTest::gtest_main GTest::gmock ${test_LIBRARIES})
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)  # Tests are built more than they are run.
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(${name} PRIVATE fp4check_test_options GTest::gtest_main ${test_LIBRARIES})
+  target_precompile_headers(${name} REUSE_FROM fp4check_test_headers)
+  fp4check_build_in_batches(${name})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   set(label cpu)
   if(test_GPU)
     set(label gpu)
@@ -30,7 +40,7 @@ add_library(fp4check_test_support STATIC support/kernels.cpp)
 target_link_libraries(fp4check_test_support PUBLIC fp4check_properties)
 add_dependencies(fp4check_test_support fp4check_worker fp4check_kernels fp4check_planted)
 
-foreach(folder IN ITEMS faults fuzz harness kernels package properties python reference score studies toolchain)
+foreach(folder IN ITEMS emulator faults fuzz harness kernels package properties python reference score studies toolchain)
   add_subdirectory(${folder})
 endforeach()
 

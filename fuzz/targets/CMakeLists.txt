@@ -40,7 +40,7 @@ function(fp4check_add_fuzzer name)
   set_property(TARGET fp4check_fuzzers APPEND PROPERTY FUZZER_NAMES ${name})
 endfunction()
 
-fp4check_add_fuzzer(case_file harness/case_file.cpp harness/stored_json.cpp)
+fp4check_add_fuzzer(case_file harness/case_file.cpp harness/emulation.cpp harness/machine.cpp harness/stored_json.cpp)
 fp4check_add_fuzzer(compiler_words harness/toolchain/architecture_flags.cpp harness/toolchain/words.cpp)
 fp4check_add_fuzzer(contract harness/contract.cpp harness/contract_toml.cpp)
 fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
@@ -52,6 +52,8 @@ fp4check_add_fuzzer(npy reference/npy.cpp)
 fp4check_add_fuzzer(ptx_lowering
   harness/toolchain/ptx_arithmetic.cpp harness/toolchain/ptx_conversions.cpp harness/toolchain/ptx_instruction.cpp
   harness/toolchain/ptx_lowering.cpp harness/toolchain/ptx_memory.cpp)
+fp4check_add_fuzzer(ptx_syntax
+  emulator/ptx/lexer.cpp emulator/ptx/parser.cpp emulator/ptx/source_map.cpp emulator/ptx/types.cpp)
 fp4check_add_fuzzer(safetensors reference/files.cpp reference/safetensors.cpp)
 fp4check_add_fuzzer(sanitizer_output harness/sanitizer.cpp harness/toolchain/subprocess.cpp)
 fp4check_add_fuzzer(text harness/shape_list.cpp harness/shape_text.cpp harness/text.cpp)

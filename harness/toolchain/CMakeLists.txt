@@ -18,6 +18,7 @@ add_library(fp4check_toolchain STATIC
   subprocess.cpp
   words.cpp)
 target_link_libraries(fp4check_toolchain PUBLIC fp4check_reference)
+fp4check_build_in_batches(fp4check_toolchain)
 target_include_directories(fp4check_toolchain PRIVATE ${FP4CHECK_XXHASH_DIR})
 
 add_executable(fp4check_nvcc_lowering nvcc_lowering_main.cpp)

@@ -48,7 +48,8 @@ Words compiler_of(Language language, const BuildOptions& options) {
 }
 
 // nvcc refuses or warns of an option that is given twice, so the user's flags replace a default and do not follow it.
-Words default_flags(Language language, const Words& flags) {
+Words default_flags(Language language, const BuildOptions& options) {
+  const Words& flags = options.flags;
   const auto given = [&](std::string_view short_name, std::string_view long_name) {
     return std::ranges::any_of(
         flags, [&](const std::string& flag) { return flag.starts_with(short_name) || flag.starts_with(long_name); });
@@ -61,7 +62,9 @@ Words default_flags(Language language, const Words& flags) {
     return words;
   }
   append(words, {"-Xcompiler", "-fPIC"});
-  if (!given("-cudart", "--cudart")) words.emplace_back("-cudart=static");
+  const bool emulated = !options.emulated_chip.empty();
+  if (!given("-cudart", "--cudart")) words.emplace_back(emulated ? "-cudart=none" : "-cudart=static");
+  if (emulated && !given("-no-compress", "--no-compress")) words.emplace_back("--no-compress");
   if (!given("-G", "--device-debug")) words.emplace_back("-lineinfo");
   return words;
 }
@@ -110,7 +113,9 @@ BuiltKernel build_or_reuse(const fs::path& source, Language language, const Buil
   const fs::path path = fs::absolute(source);
   std::vector<fs::path> search_dirs = include_dirs(options);
   Words command = compiler_of(language, options);
-  append(command, default_flags(language, options.flags));
+  if (language == Language::kCuda && !options.emulated_chip.empty())
+    append(command, {"--only-ptx", options.emulated_chip});
+  append(command, default_flags(language, options));
   command.push_back(path);
   append(command, options.flags);  // After the source, so that -l works.
   for (const fs::path& dir : search_dirs) command.push_back("-I" + dir.string());

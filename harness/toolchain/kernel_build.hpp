@@ -12,6 +12,7 @@ struct BuildOptions {
   std::vector<std::string> include_dirs;  // -I
   std::vector<std::string> flags;         // Passed to the compiler word for word.
   int gpu_architecture = 0;               // Of the device that will run it, such as 90; 0 when there is none.
+  std::string emulated_chip;  // If not empty, such as 100a, the library holds its PTX alone, and no CUDA runtime.
 };
 
 struct BuiltKernel {

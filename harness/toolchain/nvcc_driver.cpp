@@ -42,6 +42,20 @@ std::map<std::string, std::string> profile_settings(std::string_view dry_run) {
   return settings;
 }
 
+// The caller has read nvcc's flags from the environment, so they must not come in again.
+Command nvcc_command(const std::string& chips, std::vector<std::string> words, const ScratchDirectory& scratch) {
+  words.insert(words.begin(), {find_nvcc(), "-gencode=" + chips});
+  return {.words = std::move(words),
+          .environment = {{"TMPDIR", scratch.path()}, {"NVCC_PREPEND_FLAGS", ""}, {"NVCC_APPEND_FLAGS", ""}}};
+}
+
+CommandResult run_and_restore(const Command& command, PathAliases& aliases) {
+  CommandResult result = run_command(command);
+  result.output = aliases.restore(std::move(result.output));
+  if (result.status == 0) aliases.restore_dependency_file();
+  return result;
+}
+
 CommandResult compile(const std::vector<std::string>& words, const GpuTarget& front_end, int gpu_architecture) {
   const ScratchDirectory scratch;
   const fs::path tools = scratch.path() / "tools";
@@ -50,15 +64,11 @@ CommandResult compile(const std::vector<std::string>& words, const GpuTarget& fr
   for (const std::string_view tool : kBackEndTools) fs::create_symlink(fs::canonical("/proc/self/exe"), tools / tool);
 
   PathAliases aliases(scratch.path());
-  Command command{.words = aliases.disguise(words),
-                  .environment = {{"TMPDIR", scratch.path()},
-                                  {"NVCC_PREPEND_FLAGS", ""},
-                                  {"NVCC_APPEND_FLAGS", ""},
-                                  {kToolFolderVariable, tools},
-                                  {kLoweringLogVariable, log},
-                                  {kGpuArchitectureVariable, std::to_string(gpu_architecture)}}};
-  command.words.insert(command.words.begin(),
-                       {find_nvcc(), fmt::format("-gencode=arch=compute_{0},code=sm_{0}", front_end.name())});
+  Command command =
+      nvcc_command(fmt::format("arch=compute_{0},code=sm_{0}", front_end.name()), aliases.disguise(words), scratch);
+  command.environment.insert({{kToolFolderVariable, tools},
+                              {kLoweringLogVariable, log},
+                              {kGpuArchitectureVariable, std::to_string(gpu_architecture)}});
 
   Command dry_run = command;
   dry_run.words.insert(dry_run.words.begin() + 1, "--dryrun");
@@ -70,13 +80,17 @@ CommandResult compile(const std::vector<std::string>& words, const GpuTarget& fr
     command.environment.merge(settings);
   }
 
-  CommandResult result = run_command(command);
-  result.output = aliases.restore(std::move(result.output));
-  if (result.status == 0) {
-    aliases.restore_dependency_file();
-    append_to_lowering_log(environment_variable(kLoweringLogVariable), read_lowering_log(log));
-  }
+  CommandResult result = run_and_restore(command, aliases);
+  if (result.status == 0) append_to_lowering_log(environment_variable(kLoweringLogVariable), read_lowering_log(log));
   return result;
+}
+
+ArchitectureFlags flags_with_environment(std::vector<std::string> words) {
+  const std::vector<std::string> before = split_words(environment_variable("NVCC_PREPEND_FLAGS"), " \t\n");
+  const std::vector<std::string> after = split_words(environment_variable("NVCC_APPEND_FLAGS"), " \t\n");
+  words.insert(words.begin(), before.begin(), before.end());
+  words.insert(words.end(), after.begin(), after.end());
+  return parse_architecture_flags(words);
 }
 
 bool cannot_lower(const CommandResult& result) { return first_error(result.output).starts_with(kCannotLower); }
@@ -119,11 +133,7 @@ std::string find_nvcc() {
 }
 
 CommandResult run_nvcc(std::vector<std::string> words, int gpu_architecture) {
-  const std::vector<std::string> before = split_words(environment_variable("NVCC_PREPEND_FLAGS"), " \t\n");
-  const std::vector<std::string> after = split_words(environment_variable("NVCC_APPEND_FLAGS"), " \t\n");
-  words.insert(words.begin(), before.begin(), before.end());
-  words.insert(words.end(), after.begin(), after.end());
-  const ArchitectureFlags flags = parse_architecture_flags(words);
+  const ArchitectureFlags flags = flags_with_environment(std::move(words));
   if (gpu_architecture == 0) {
     for (const CodeRequest& request : flags.requests)
       gpu_architecture = std::max(gpu_architecture, request.code.number);
@@ -137,6 +147,14 @@ CommandResult run_nvcc(std::vector<std::string> words, int gpu_architecture) {
   // The source may use what the toolkit's headers declare for Blackwell alone.
   CommandResult retried = compile(flags.other_words, {kBlackwell, "a"}, gpu_architecture);
   return retried.status == 0 || cannot_lower(retried) ? retried : both_failures(std::move(result), retried);
+}
+
+CommandResult run_nvcc_for_ptx(std::vector<std::string> words, const std::string& chip) {
+  const ScratchDirectory scratch;
+  PathAliases aliases(scratch.path());
+  words = aliases.disguise(flags_with_environment(std::move(words)).other_words);
+  return run_and_restore(
+      nvcc_command(fmt::format("arch=compute_{0},code=compute_{0}", chip), std::move(words), scratch), aliases);
 }
 
 bool is_back_end_tool(std::string_view name) { return std::ranges::find(kBackEndTools, name) != kBackEndTools.end(); }

@@ -16,6 +16,9 @@ namespace fp4check {
 // The calling executable must pass a call under a back-end tool's name to run_back_end_tool.
 [[nodiscard]] CommandResult run_nvcc(std::vector<std::string> words, int gpu_architecture);
 
+// The same for the emulator: PTX for that chip, such as 100a, in place of all that the arguments ask for.
+[[nodiscard]] CommandResult run_nvcc_for_ptx(std::vector<std::string> words, const std::string& chip);
+
 // nvcc's steps that name the chip: ptxas, fatbinary and nvlink.
 [[nodiscard]] bool is_back_end_tool(std::string_view name);
 

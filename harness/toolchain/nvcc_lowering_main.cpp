@@ -1,5 +1,6 @@
 // The nvcc stand-in:
 //   nvcc-lowering NVCC_ARGUMENTS...         builds for the device in $FP4CHECK_GPU_ARCH
+//   nvcc-lowering --only-ptx CHIP NVCC_ARGUMENTS...  builds for the emulator
 //   nvcc-lowering --lower-ptx INPUT OUTPUT  rewrites one PTX file for that device
 //   nvcc-lowering --first-error COMMAND...  runs a build that ends with its caller, and prints only its first error
 //   nvcc-lowering --inputs FILE.d...        prints the files that a build read, one a line
@@ -41,6 +42,7 @@ CommandResult dispatch(const std::string& name, const std::vector<std::string>& 
     lower_ptx_file(words[1], words[2], gpu_architecture());
     return {};
   }
+  if (words.size() > 1 && words[0] == "--only-ptx") return run_nvcc_for_ptx({words.begin() + 2, words.end()}, words[1]);
   if (words.size() > 1 && words[0] == "--first-error") {
     const CommandResult result = run_command({.words = {words.begin() + 1, words.end()}});
     return {.status = result.status, .output = result.status == 0 ? "" : first_error(result.output) + '\n'};

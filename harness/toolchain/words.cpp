@@ -69,7 +69,7 @@ std::vector<std::string> parse_dependencies(std::string_view rule) {
   for (std::size_t at = colon + 1; at < rule.size() && rule[at] != '\n'; ++at) {
     const std::string_view pair = rule.substr(at, 2);
     if (pair == "\\ " || pair == "\\\t") {
-      files.back().resize(files.back().size() - trailing_backslashes(files.back()) / 2);
+      files.back().erase(files.back().size() - trailing_backslashes(files.back()) / 2);
       files.back() += rule[++at];
     } else if (pair == "\\#" || pair == "$$") {
       files.back() += rule[++at];

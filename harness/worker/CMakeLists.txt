@@ -1,6 +1,7 @@
 add_library(fp4check_worker_library SHARED
   guarded_memory.cpp host_device.cpp host_timer.cpp launcher_loop.cpp serve.cpp)
 target_link_libraries(fp4check_worker_library PRIVATE fp4check_protocol)
+fp4check_build_in_batches(fp4check_worker_library)
 # Its CUDA runtime must stay hidden from the kernel's own, and from PyTorch's.
 target_link_options(fp4check_worker_library PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(fp4check_worker_library PROPERTIES
@@ -19,7 +20,22 @@ else()
   target_sources(fp4check_worker_library PRIVATE no_cuda_device.cpp)
 endif()
 
-add_executable(fp4check_worker code_trace.cpp native_main.cpp)
-target_link_libraries(fp4check_worker PRIVATE fp4check_options fp4check_worker_library ${CMAKE_DL_LIBS})
-target_link_options(fp4check_worker PRIVATE LINKER:--export-dynamic-symbol=__sanitizer_cov_*)
+add_library(fp4check_library_hooks OBJECT code_trace.cpp library_hooks.cpp)
+target_link_libraries(fp4check_library_hooks PUBLIC fp4check_options fp4check_worker_library ${CMAKE_DL_LIBS})
+target_link_options(fp4check_library_hooks INTERFACE LINKER:--export-dynamic-symbol=__sanitizer_cov_*)
+# Code for an executable reaches a thread's variable without a call.
+set_target_properties(fp4check_library_hooks PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_compile_options(fp4check_library_hooks PRIVATE -fPIE)
+
+add_executable(fp4check_worker native_main.cpp)
+target_link_libraries(fp4check_worker PRIVATE fp4check_library_hooks)
 set_target_properties(fp4check_worker PROPERTIES OUTPUT_NAME worker RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
+
+if(FP4CHECK_HAS_CUDA)
+  add_executable(fp4check_emulated_worker emulated_device.cpp emulated_main.cpp emulated_tensors.cpp)
+  target_link_libraries(fp4check_emulated_worker PRIVATE fp4check_emulated_runtime fp4check_library_hooks fp4check_protocol)
+  set_target_properties(fp4check_emulated_worker PROPERTIES
+    OUTPUT_NAME worker-emulated RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
+  fp4check_build_in_batches(fp4check_emulated_worker)
+  add_dependencies(fp4check_worker fp4check_emulated_worker)
+endif()

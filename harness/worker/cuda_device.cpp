@@ -29,16 +29,6 @@ Function* driver_function(const char* name) {
   return reinterpret_cast<Function*>(function);
 }
 
-std::uint32_t shared_word(Poison poison) {
-  switch (poison) {
-    case Poison::kZero: return 0;
-    case Poison::kNan: return 0x7FFF7FFF;  // NaN as fp32, fp16, bf16 and E4M3.
-    case Poison::kLarge: return 0x57575757;
-    case Poison::kRandom: break;
-  }
-  return 0x3C41B93A;
-}
-
 // Grows as needed. It is never given back: the worker ends with its process.
 template <bool kPinned>
 class Buffer {

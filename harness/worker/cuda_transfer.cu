@@ -7,7 +7,6 @@ namespace {
 
 constexpr int kThreads = 1024;
 constexpr int kWidth = sizeof(uint4);
-constexpr std::uint8_t kDecoyByte = 0x2B;  // A legal scale and two legal values.
 
 // Spreads a piece over the grid, by vectors where both sides line up and by bytes elsewhere. Each piece starts on
 // another block, so that small ones are moved side by side.

@@ -8,17 +8,38 @@
 #include <span>
 #include <string>
 
-#include "harness/call.hpp"
+#include "harness/protocol.hpp"
 
 namespace fp4check::worker {
 
 using Address = std::uint64_t;
+
+// What inputs hold before they are ready: a legal scale, and two legal values.
+inline constexpr std::uint8_t kDecoyByte = 0x2B;
+
+constexpr std::uint32_t shared_word(Poison poison) {
+  switch (poison) {
+    case Poison::kZero: return 0;
+    case Poison::kNan: return 0x7FFF7FFF;  // NaN as fp32, fp16, bf16 and E4M3.
+    case Poison::kLarge: return 0x57575757;
+    case Poison::kRandom: break;
+  }
+  return 0x3C41B93A;
+}
 
 // A segment of the image with its address.
 struct Piece {
   Address address = 0;
   std::int64_t position = 0, size = 0;
   bool is_output = false;
+};
+
+struct PlacedTensor {
+  fp4check_tensor descriptor{};
+  std::int64_t size = 0;
+  std::span<const Piece> pieces;
+
+  Address base() const { return reinterpret_cast<Address>(descriptor.data); }
 };
 
 struct Job {
@@ -29,6 +50,13 @@ struct Job {
   Launch launch = Launch::kDefaultStream;
   Poison shared_memory = Poison::kZero;
   std::function<int(void* stream)> call;
+
+  // For the emulator.
+  Shape shape;
+  std::span<const PlacedTensor> tensors;   // By role.
+  std::span<std::uint8_t> reached;         // A flag for each basic block. They outlive the worker.
+  protocol::TraceBuffer* trace = nullptr;  // Null unless the call is traced.
+  std::int64_t most_work = 0;
 };
 
 struct JobResult {
@@ -36,6 +64,8 @@ struct JobResult {
   std::optional<std::int64_t> changed_input;  // The first position in the image that no longer holds.
   std::string fault;                          // Not empty when the device is lost.
   std::string launch_error;                   // Not empty when the call could not be captured.
+  std::string hint;                           // What the emulator saw that would explain a failure.
+  std::int64_t work = 0;
 };
 
 // Members throw CannotCheck for trouble that is not the kernel's doing.
@@ -47,9 +77,14 @@ class Device {
   virtual void map(Address address, std::int64_t size) = 0;
   virtual void unmap(Address address, std::int64_t size) = 0;
   virtual JobResult run(const Job& job) = 0;
+  // "REACHED TOTAL", then a line for each range of source lines that was not reached.
+  virtual std::string describe_reach(std::span<const std::uint8_t> /*reached*/) const { return ""; }
 };
 
 [[nodiscard]] std::unique_ptr<Device> open_host_device();
 [[nodiscard]] std::unique_ptr<Device> open_cuda_device();
 
 }  // namespace fp4check::worker
+
+// From now on, this process opens that device in place of the GPU.
+[[gnu::visibility("default")]] void fp4check_worker_replace_gpu(std::unique_ptr<fp4check::worker::Device> (*open)());

@@ -26,6 +26,7 @@ using protocol::Reply;
 int reply_socket = -1;
 std::string explanation;
 std::atomic<protocol::TraceBuffer*> open_trace = nullptr;
+std::unique_ptr<Device> (*open_gpu)() = open_cuda_device;
 struct Placed {
   Address base = 0;
   std::int64_t size = 0;
@@ -85,14 +86,18 @@ class Caller {
  public:
   Caller(bool on_gpu, const Hooks& hooks)
       : on_gpu_(on_gpu),
-        device_(on_gpu ? open_cuda_device() : open_host_device()),
+        device_(on_gpu ? open_gpu() : open_host_device()),
         memory_(*device_),
         hooks_(hooks),
         // Read-only, so that a wild store cannot change what the inputs are compared with.
         request_memory_(map_shared(0, protocol::kResultAt, PROT_READ)),
         result_memory_(map_shared(protocol::kResultAt, protocol::kResultBytes, PROT_READ | PROT_WRITE)),
         trace_(reinterpret_cast<protocol::TraceBuffer*>(
-            map_shared(protocol::kTraceAt, protocol::kTraceBytes, PROT_READ | PROT_WRITE))) {}
+            map_shared(protocol::kTraceAt, protocol::kTraceBytes, PROT_READ | PROT_WRITE))),
+        reached_(map_shared(protocol::kReachedAt, protocol::kReachedBytes, PROT_READ | PROT_WRITE),
+                 protocol::kReachedBytes) {}
+
+  std::string describe_reach() const { return device_->describe_reach(reached_); }
 
   Reply call(const protocol::Request& request) {
     memory_.begin_call(request.new_addresses);
@@ -107,6 +112,12 @@ class Caller {
       for (const Segment& segment : segments_of(request, role)) {
         pieces.push_back({base + segment.offset, segment.position, segment.size, role == Role::kC});
       }
+    }
+    std::vector<PlacedTensor> placed_tensors;
+    for (std::size_t i = 0; i < request.tensor_count; ++i) {
+      const protocol::TensorRequest& tensor = request.tensors[i];
+      placed_tensors.push_back(
+          {tensors[i], tensor.size, std::span(pieces).subspan(tensor.first_segment, tensor.segment_count)});
     }
     const auto call_kernel = [&](void* stream) {
       const auto& [a, b, sfa, sfb, c, sfa_tiles, sfb_tiles] = tensors;
@@ -127,7 +138,12 @@ class Caller {
                       {result_memory_, static_cast<std::size_t>(c_bytes)},
                       request.launch,
                       request.shared_memory,
-                      call_kernel});
+                      call_kernel,
+                      request.shape,
+                      placed_tensors,
+                      reached_,
+                      request.traced ? trace_ : nullptr,
+                      request.most_work});
     if (request.timed_runs == 0 || !result.fault.empty()) return describe(result);
     const Shape& shape = request.shape;
     return time(request.timed_runs, [&] { call_kernel(nullptr); },
@@ -161,7 +177,9 @@ class Caller {
       // A failed capture leaves runtimes in states that would spoil later calls.
       return with_text({.spent = true, .value = FP4CHECK_ERROR}, "graph capture failed: " + result.launch_error);
     }
+    if (explanation.empty()) explanation = result.hint;
     Reply reply = reply_for(result.status);
+    reply.work = result.work;
     reply.has_spot = result.changed_input.has_value();
     reply.spot.offset = result.changed_input.value_or(0);  // A position in the image; fp4check knows whose.
     return reply;
@@ -175,6 +193,7 @@ class Caller {
   const std::uint8_t* request_memory_;
   std::uint8_t* result_memory_;
   protocol::TraceBuffer* trace_;
+  std::span<std::uint8_t> reached_;
 };
 
 // A hunt goes on without them, and says so.
@@ -200,6 +219,10 @@ void serve(int socket, const Hooks& hooks) {
       switch (request.command) {
         case protocol::Command::kLoad: send(reply_for(hooks.load())); break;
         case protocol::Command::kCall: send(caller->call(request)); break;
+        case protocol::Command::kDescribeReach:
+          fp4check_worker_note(static_cast<int>(protocol::Note::kReach), caller->describe_reach().c_str());
+          send({});
+          break;
         case protocol::Command::kUseCpu:
         case protocol::Command::kUseCuda:
           caller.emplace(request.command == protocol::Command::kUseCuda, hooks);
@@ -236,6 +259,16 @@ void fp4check_worker_note(int note, const char* text) {
 
 void fp4check_worker_building(int started) {
   fp4check::worker::send({.event = started != 0 ? Event::kBuilding : Event::kBuilt});
+}
+
+void fp4check_worker_replace_gpu(std::unique_ptr<fp4check::worker::Device> (*open)()) {
+  fp4check::worker::open_gpu = open;
+}
+
+void fp4check_worker_end(int event, const char* text) {
+  std::fflush(stdout);
+  fp4check::worker::send(fp4check::worker::with_text({.event = static_cast<Event>(event), .spent = true}, text));
+  _exit(0);
 }
 
 void* fp4check_worker_trace() { return fp4check::worker::open_trace; }

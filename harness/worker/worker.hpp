@@ -40,6 +40,8 @@ extern "C" {
 [[gnu::visibility("default")]] void fp4check_worker_explain(const char* text);
 [[gnu::visibility("default")]] void fp4check_worker_note(int note, const char* text);
 [[gnu::visibility("default")]] void fp4check_worker_building(int started);
+// Answers the present call with that protocol::Event, and ends the worker.
+[[gnu::visibility("default"), noreturn]] void fp4check_worker_end(int event, const char* text);
 // The protocol::TraceBuffer of a traced call, else null.
 [[gnu::visibility("default")]] void* fp4check_worker_trace();
 // What follows in this call is the adapter's work, not the kernel's.

@@ -25,14 +25,18 @@ class Decoder {
     return is_scale(role_) ? decode(E4m3{bits}) : decode(E2m1{bits});
   }
 
-  // What a code acts as, if that is not what it means.
-  std::optional<double> misreading(Size code) const {
-    Call call = probe_.one_term(column_);
+  void put(Size code, Call& call) const {
     if (is_scale(role_)) {
       set_byte_column(matrix_of(call.problem, role_), column_ / kBlockSize, static_cast<std::uint8_t>(code));
     } else {
       set_column(matrix_of(call.problem, role_), column_, E2m1{static_cast<std::uint8_t>(code)});
     }
+  }
+
+  // What a code acts as, if that is not what it means.
+  std::optional<double> misreading(Size code) const {
+    Call call = probe_.one_term(column_);
+    put(code, call);
     return unless_right(probe_.measure(call), meaning(code));
   }
 
@@ -111,6 +115,23 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   return diagnosis;
 }
 
+Explanation explain_product(const Probe& probe, Role first, Role second, Size column) {
+  const Decoder x(probe, first, column);
+  const Decoder y(probe, second, column);
+  Call call = probe.one_term(column);
+  x.put(x.own_code(), call);
+  y.put(y.own_code(), call);
+  const double x_value = x.meaning(x.own_code());
+  const double y_value = y.meaning(y.own_code());
+  const std::optional<double> seen = probe.measure(call);
+  if (!seen || !probe.scene().lab.run(call).failed()) return std::nullopt;
+  return Diagnosis{
+      "equivalence",
+      {fmt::format("product {} {}", name_of(first), name_of(second))},
+      fmt::format("{} {} and {} {} are right alone, but their product acts as {}, not {}", name_of(first),
+                  number(x_value), name_of(second), number(y_value), number(*seen), number(x_value * y_value))};
+}
+
 }  // namespace
 
 Explanation explain_decoding(const Probe& probe) {
@@ -118,6 +139,19 @@ Explanation explain_decoding(const Probe& probe) {
     if (probe.measure(probe.one_term(column)) != 1) continue;  // Then the column is at fault, not a code.
     for (const Role role : kInputRoles) {
       if (Explanation explanation = explain_code(probe, role, column)) return explanation;
+    }
+  }
+  return std::nullopt;
+}
+
+Explanation explain_pair(const Probe& probe) {
+  for (const Size column : probe.suspect_columns()) {
+    if (probe.measure(probe.one_term(column)) != 1) continue;
+    for (std::size_t first = 0; first < kInputRoles.size(); ++first) {
+      for (std::size_t second = first + 1; second < kInputRoles.size(); ++second) {
+        if (Explanation explanation = explain_product(probe, kInputRoles[first], kInputRoles[second], column))
+          return explanation;
+      }
     }
   }
   return std::nullopt;

@@ -1,6 +1,8 @@
 // Results that depend on more than the call's arguments.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {
@@ -59,7 +61,33 @@ Diagnosis explain_earlier_calls(const Scene& scene) {
       "state", {"state"}, fmt::format("something is left over from an earlier call: after one {}, {}", other, effect)};
 }
 
+Diagnosis results_vary() {
+  return {"state",
+          {kChanceCause},
+          "equal calls give different results, some of them wrong, as a race or a hidden counter would"};
+}
+
 }  // namespace
+
+// A race may lose every time, and then any experiment on it would be read wrongly.
+Explanation explain_varying(const Probe& probe) {
+  constexpr double kRoundingShare = 0x1p-6;  // An order of summation that varies is no fault.
+  const Allowance& allowance = probe.trial().allowances[probe.index()];
+  if (allowance.evidence == Evidence::kNone) return std::nullopt;
+  Lab& lab = probe.scene().lab;
+  const Image image = make_image(probe.call(), lab.protocol());
+  const int runs = image.shape.elements() > (1 << 23) ? 2 : 6;
+  std::optional<double> first;
+  for (int run = 0; run < runs; ++run) {
+    const Observation observation = lab.observe(image);
+    if (observation.ending != Ending::kReturned) return std::nullopt;
+    const double output = decode(observation.outputs[probe.index()], image.output);
+    if (!first) first = output;
+    if (std::abs(output - *first) > allowance.high - allowance.low + kRoundingShare * std::abs(*first))
+      return results_vary();
+  }
+  return std::nullopt;
+}
 
 Diagnosis explain_dependence(const Scene& scene) {
   const Failure& failure = scene.failure;
@@ -76,10 +104,8 @@ Diagnosis explain_dependence(const Scene& scene) {
     return diagnosis;
   }
   if (seen_once)
-    return {"state", {"chance"}, "unexplained: an output was wrong once, and not when the call was made again"};
-  return {"state",
-          {"chance"},
-          "equal calls give different results, some of them wrong, as a race or a hidden counter would"};
+    return {"state", {kChanceCause}, "unexplained: an output was wrong once, and not when the call was made again"};
+  return results_vary();
 }
 
 }  // namespace fp4check::diagnosis

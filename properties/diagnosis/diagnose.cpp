@@ -12,7 +12,8 @@ Explanation first_that_fits(const Probe& probe) {
   // Each may rely on the ones before it having found nothing.
   for (const auto explain :
        {explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding, explain_decoding,
-        explain_non_finite, explain_weights, explain_precision, explain_shortcut}) {
+        explain_non_finite, explain_weights, explain_range, explain_other_outputs, explain_precision, explain_shortcut,
+        explain_pair, explain_wrapping, explain_idle_inputs}) {
     if (Explanation explanation = explain(probe)) return explanation;
   }
   return std::nullopt;
@@ -36,7 +37,11 @@ bool reads_unwritten_shared_memory(const Scene& scene, const Call& call) {
 }
 
 Diagnosis explain_shared_memory(const Scene& scene, Call call) {
-  Diagnosis diagnosis{"memory", {"shared memory"}, "it reads shared memory that nothing wrote"};
+  Diagnosis diagnosis{"memory", {kSharedMemoryCause}, "it reads shared memory that nothing wrote"};
+  // The emulator knows where, and hands the same poison to a shuffle from an absent lane.
+  const Observation seen =
+      scene.lab.is_emulated() ? scene.lab.observe(make_image(call, scene.lab.protocol())) : Observation{};
+  if (seen.ending == Ending::kReturned && !seen.message.empty()) diagnosis.text = seen.message;
   call.placement.shared_memory = Poison::kZero;
   const Shape shape = call.problem.shape;
   for (const Pattern pattern : {Pattern::kComb, Pattern::kDense}) {
@@ -79,6 +84,7 @@ Diagnosis explain_launch(const Scene& scene) {
 Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial& trial) {
   if (reads_unwritten_shared_memory(scene, call)) return explain_shared_memory(scene, call);
   const Probe probe(scene, call, trial);
+  if (Explanation explanation = explain_varying(probe)) return *explanation;
   if (Explanation explanation = first_that_fits(probe)) return *explanation;
   return {"equivalence",
           {"unexplained"},
@@ -92,6 +98,9 @@ Diagnosis diagnose(const Scene& scene) {
   const Symptom symptom = failure.trial.symptom;
   if (const std::optional<SanitizerReport>& report = failure.trial.observation.sanitizer)
     return {"sanitizer", {report->cause}, fmt::format("{}: {}", name_of(*scene.lab.sanitizer()), report->text)};
+  if (const std::optional<Detection>& detection = failure.trial.observation.detection;
+      detection && failure.dependence == Dependence::kNone)
+    return {detection->property, {detection->cause}, detection->text};
   // A plain launch was tried while shrinking, so one that is left is needed. Such races often come and go.
   const bool needs_launch = failure.call().launch == Launch::kLateInputs || failure.call().launch == Launch::kGraph;
   if (needs_launch && !is_fatal(symptom)) return diagnosis::explain_launch(scene);

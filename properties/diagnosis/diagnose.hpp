@@ -16,6 +16,9 @@ struct Diagnosis {
   std::string text;
 };
 
+inline constexpr const char* kSharedMemoryCause = "shared memory";
+inline constexpr const char* kChanceCause = "chance";
+
 struct Property {
   std::string_view name, claim;
 };

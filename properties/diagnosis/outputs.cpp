@@ -52,6 +52,7 @@ Explanation explain_unwritten(const Probe& probe) {
 
   // With an answer of zero, "untouched" and "added to" would look alike.
   Call lit = probe.one_term(0);
+  lit.problem.alpha = probe.problem().alpha;
   const double over_zero = output_over(lit, Poison::kZero);
   if (over_zero != 0) {
     if (output_over(lit, Poison::kLarge) != over_zero)
@@ -62,6 +63,12 @@ Explanation explain_unwritten(const Probe& probe) {
     return Diagnosis{"memory",
                      {"unwritten"},
                      fmt::format("an output is never written when its answer is {}", number(probe.answer()))};
+  }
+  Call unscaled = lit;
+  unscaled.problem.alpha = 1;
+  if (kept_poison && lit.problem.alpha != 1 && output_over(unscaled, Poison::kNan) == 1) {
+    return Diagnosis{
+        "memory", {"unwritten"}, fmt::format("an output is never written when alpha is {}", number(lit.problem.alpha))};
   }
   std::string where;
   if (scene.telling_shape) {

@@ -24,9 +24,22 @@ std::vector<std::int64_t> Probe::suspect_columns() const {
   return columns;
 }
 
+std::vector<Block> Probe::blocks_of(const Problem& problem) const {
+  std::vector<Block> blocks(problem.shape.blocks());
+  for (std::int64_t j = 0; j < problem.shape.k; ++j) {
+    Block& block = blocks[j / kBlockSize];
+    block.dot += decode(value_at(problem.a.row(row(), batch()), j)) * decode(value_at(problem.b.row(0, batch()), j));
+    block.sfa = decode(E4m3{problem.sfa.row(row(), batch())[j / kBlockSize]});
+    block.sfb = decode(E4m3{problem.sfb.row(0, batch())[j / kBlockSize]});
+  }
+  return blocks;
+}
+
 Call Probe::blank() const {
   Call call{Problem(problem().shape), call_.placement, call_.launch};
-  call.problem.alpha = problem().alpha;
+  // Any other would round the measurements. Its stand-in is not 1 either, since that may have a path of its own.
+  const bool is_plain = contains(std::array{0.5F, 1.0F, 2.0F}, std::abs(problem().alpha));
+  call.problem.alpha = is_plain ? problem().alpha : std::copysign(0.5F, problem().alpha);
   call.problem.output = problem().output;
   call.placement.poisoned.fill(false);
   return call;
@@ -48,6 +61,12 @@ std::optional<double> Probe::measure(const Image& image) const {
   const Observation observation = scene_.lab.observe(image);
   if (observation.ending != Ending::kReturned) return std::nullopt;
   return decode(observation.outputs[index()], image.output) / image.alpha;
+}
+
+bool Probe::is_right_in(const Call& call) const {
+  if (out_of_time()) return false;
+  const Trial trial = scene_.lab.run(call);
+  return trial.observation.ending == Ending::kReturned && !contains(trial.wrong, index());
 }
 
 void set_column(ByteMatrix& values, std::int64_t column, E2m1 value) {
@@ -89,6 +108,10 @@ std::string number(double value) {
   if (std::isinf(value)) return value > 0 ? "infinity" : "-infinity";
   return fmt::format("{:.9g}", value);
 }
+
+double real_value(std::int64_t term_units) { return std::ldexp(static_cast<double>(term_units), -kTermFractionBits); }
+
+double rounded(double value, OutputType type) { return decode(round_to_output(value, type), type); }
 
 bool same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
 

@@ -9,6 +9,10 @@
 
 namespace fp4check::diagnosis {
 
+struct Block {
+  double dot, sfa, sfb;
+};
+
 class Probe {
  public:
   // `trial` is what `call` gave, and has a wrong output.
@@ -28,7 +32,10 @@ class Probe {
   // A few columns that the wrong output's terms, or its leftover values, point to.
   std::vector<std::int64_t> suspect_columns() const;
 
-  // The call with all values zero, all scales one and no poison in its padding.
+  // Those of the watched output, in a problem of the call's shape.
+  std::vector<Block> blocks_of(const Problem& problem) const;
+
+  // The call with all values zero, all scales one, an alpha that is a power of two, and no poison in its padding.
   Call blank() const;
   // The same with a and b one at a single column.
   Call one_term(std::int64_t column) const;
@@ -36,6 +43,9 @@ class Probe {
   // The watched output over alpha; nothing if the kernel did not return one.
   std::optional<double> measure(const Call& call) const;
   std::optional<double> measure(const Image& image) const;
+
+  // Whether the watched output is right in another call of the same shape; false once time is up.
+  bool is_right_in(const Call& call) const;
 
  private:
   const Scene& scene_;
@@ -51,11 +61,15 @@ void set_byte_column(ByteMatrix& matrix, std::int64_t column, std::uint8_t byte)
 std::string describe_indices(const std::vector<std::int64_t>& indices, std::int64_t count, bool hexadecimal = false);
 std::string number(double value);
 
+double real_value(std::int64_t term_units);
+double rounded(double value, OutputType type);
+
 // Equal, or both NaN.
 bool same(double x, double y);
 
 using Explanation = std::optional<Diagnosis>;
 
+Explanation explain_varying(const Probe& probe);
 Explanation explain_unwritten(const Probe& probe);
 Explanation explain_alpha_or_rounding(const Probe& probe);
 Explanation explain_addressing(const Probe& probe);
@@ -63,8 +77,13 @@ Explanation explain_padding(const Probe& probe);
 Explanation explain_decoding(const Probe& probe);
 Explanation explain_non_finite(const Probe& probe);
 Explanation explain_weights(const Probe& probe);
+Explanation explain_range(const Probe& probe);
+Explanation explain_other_outputs(const Probe& probe);
 Explanation explain_precision(const Probe& probe);
 Explanation explain_shortcut(const Probe& probe);
+Explanation explain_pair(const Probe& probe);
+Explanation explain_wrapping(const Probe& probe);
+Explanation explain_idle_inputs(const Probe& probe);
 
 // Tries each of the above in turn; "unexplained" when none fits.
 Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial& trial);

@@ -13,7 +13,7 @@ using Size = std::int64_t;
 
 class WeightScan {
  public:
-  explicit WeightScan(const Probe& probe) : probe_(probe), ones_(probe.blank()) {
+  explicit WeightScan(const Probe& probe) : probe_(probe), ones_(probe.blank()), suspects_(probe.suspect_columns()) {
     std::ranges::fill(ones_.problem.b.bytes, kValueOne.bits * 0x11);
     probe.scene().known.steer(ones_);
     for (Size j = 0; j < probe.problem().shape.k; ++j) {  // A known fault may rule out some columns.
@@ -29,23 +29,46 @@ class WeightScan {
     const Size window = probe_.problem().output == OutputType::kBf16 ? 128 : 1024;
     if (probe_.measure(ones_) != 0) return std::nullopt;
     for (Size first = 0; first < std::ssize(columns_); first += window) {
-      if (!scan(std::span(columns_).subspan(first, std::min(window, std::ssize(columns_) - first))))
+      if (!scan_window(std::span(columns_).subspan(first, std::min(window, std::ssize(columns_) - first))))
         return std::nullopt;
     }
     return odd_ones_;
   }
 
  private:
-  bool scan(std::span<const Size> columns) {
+  std::optional<double> mean_weight(std::span<const Size> columns) const {
     Call call = ones_;
     ByteMatrix& a = call.problem.a;
     for (const Size j : columns) set_value(a.row(0, 0), j, kValueOne);
     for (Size i = 1; i < a.rows * a.batches; ++i) std::copy_n(a.row(0, 0), a.columns, a.row(i, 0));
     const std::optional<double> sum = probe_.measure(call);
-    if (!sum || !std::isfinite(*sum)) return false;
-    const double weight = *sum / static_cast<double>(columns.size());
+    return sum && std::isfinite(*sum) ? std::optional(*sum / static_cast<double>(columns.size())) : std::nullopt;
+  }
+
+  // Columns that are ignored and others that count twice can cancel. Then each has to be measured by itself.
+  bool scan_window(std::span<const Size> columns) {
+    const auto is_odd = [&](const Size& j) { return contains(columns, j) && mean_weight({&j, 1}) != 1; };
+    if (std::ranges::none_of(suspects_, is_odd) || mean_weight(columns) != 1) return scan(columns);
+    return std::ranges::all_of(columns, [this](const Size& j) { return scan({&j, 1}); });
+  }
+
+  // There is no time to measure thousands of columns singly, so a sample has to share the mean.
+  bool is_even(std::span<const Size> columns, double mean) const {
+    constexpr std::size_t kLeastColumns = 128;
+    constexpr std::size_t kStep = 37;  // Prime to every tile.
+    if (columns.size() < kLeastColumns || mean_weight(columns.last(1)) != mean) return false;
+    for (std::size_t at = 0; at < columns.size(); at += kStep) {
+      if (mean_weight(columns.subspan(at, 1)) != mean) return false;
+    }
+    return true;
+  }
+
+  bool scan(std::span<const Size> columns) {
+    const std::optional<double> measured = mean_weight(columns);
+    if (!measured) return false;
+    const double weight = *measured;
     if (weight == 1) return true;
-    if (weight == 0 || columns.size() == 1) {
+    if (weight == 0 || columns.size() == 1 || is_even(columns, weight)) {
       odd_ones_[weight].insert(odd_ones_[weight].end(), columns.begin(), columns.end());
       return true;
     }
@@ -54,7 +77,7 @@ class WeightScan {
 
   const Probe& probe_;
   Call ones_;
-  std::vector<Size> columns_;
+  std::vector<Size> suspects_, columns_;
   std::map<double, std::vector<Size>> odd_ones_;
 };
 
@@ -70,11 +93,25 @@ std::string name_columns(const std::vector<Size>& columns, const std::vector<Siz
   return fmt::format("elements k = {} are", describe_indices(columns, 0));
 }
 
+// Says so where the weight is alpha's doing.
+std::optional<std::string> misuse_of_alpha(const Probe& probe, Size column, double weight) {
+  Call unscaled = probe.one_term(column);
+  const double alpha = std::exchange(unscaled.problem.alpha, 1.0F);
+  if (alpha == 1 || probe.measure(unscaled) != 1) return std::nullopt;
+  if (weight == 1 / alpha) return "not multiplied by alpha";
+  for (int times = 2; times <= 16; ++times) {
+    if (weight == std::pow(alpha, times - 1)) return fmt::format("multiplied by alpha {} times", times);
+  }
+  return std::nullopt;
+}
+
 Explanation explain_at(const Probe& probe) {
   WeightScan scan(probe);
   const auto weights = scan.run();
   if (!weights || weights->empty()) return std::nullopt;
   const auto& [weight, columns] = *weights->begin();
+  if (const auto misuse = misuse_of_alpha(probe, columns.front(), weight))
+    return Diagnosis{"equivalence", {"alpha"}, name_columns(columns, scan.columns()) + " " + *misuse};
   if (weight == 2) return Diagnosis{"equivalence", {"twice"}, name_columns(columns, scan.columns()) + " counted twice"};
   if (weight != 0)
     return Diagnosis{"equivalence",
@@ -89,7 +126,9 @@ Explanation explain_at(const Probe& probe) {
                        fmt::format("the {} nibbles of a or b are read as zero", parity == 1 ? "high" : "low")};
     }
   }
-  return Diagnosis{"equivalence", {"ignored"}, name_columns(columns, scan.columns()) + " ignored"};
+  std::string text = name_columns(columns, scan.columns()) + " ignored";
+  if (weights->contains(2)) text += fmt::format(", and {} counted twice", name_columns(weights->at(2), scan.columns()));
+  return Diagnosis{"equivalence", {"ignored"}, text};
 }
 
 // The same fault at a shape that shows more of it.

@@ -70,7 +70,7 @@ def assert_correct(
     kernel: str | os.PathLike[str] | Callable[[Any], object],
     *,
     contract: str | os.PathLike[str] | Mapping[str, object] | None = None,
-    device: Literal["cuda", "cpu"] | None = None,
+    device: Literal["cuda", "cpu", "emulated"] | None = None,
     shapes: Iterable[Sequence[int]] = (),
     seed: int | None = None,
     out: str | os.PathLike[str] | None = None,

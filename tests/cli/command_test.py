@@ -81,7 +81,7 @@ def test_a_named_contract_keeps_the_kernels_device(fp4check):
         (["check", "cpu", "--shape", "12x"], "write MxKxL"),
         (["check", "cpu", "--seed", "-1"], "--seed"),
         (["check", "cpu", "--timeout", "0"], "above zero"),
-        (["check", "cpu", "--device", "tpu"], "give cuda or cpu"),
+        (["check", "cpu", "--device", "tpu"], "give cuda, cpu or emulated"),
         (["check", "cpu", "--device", "cuda"], 'declares device = "cpu"'),
         (["check", "cpu", "--json", "notes.txt/report.json"], "cannot write in"),
         (["check", "cpu", "-I", "nowhere"], "no such folder"),

@@ -84,6 +84,20 @@ def test_shards_repeat_differ_and_resume(fp4check):
     assert resumed["fuzz"]["coverage"] != fresh["fuzz"]["coverage"]
 
 
+def test_a_narrower_contract_keeps_the_inputs_that_it_cannot_run(fp4check):
+    def with_odd_k():
+        (file,) = kept(fp4check, "corpus").values()
+        return [steps for steps in file["inputs"] if any(step["k"] % 2 == 1 for step in steps)]
+
+    assert fp4check("fuzz", "cpu", "--cases", 2000, "--corpus", "corpus").returncode == 0
+    before = with_odd_k()
+    assert before
+    contract = fp4check.write("even.toml", 'device = "cpu"\nk_multiple = 2')
+    for _ in range(2):
+        assert fp4check("fuzz", "cpu", "--cases", 8000, "--corpus", "corpus", "--contract", contract).returncode == 0
+        assert with_odd_k() == before
+
+
 def test_merge_joins_corpora_and_reports(fp4check, buggy):
     reports = []
     for shard in range(2):

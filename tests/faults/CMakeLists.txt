@@ -5,6 +5,18 @@ set(catalogue ${CMAKE_CURRENT_SOURCE_DIR}/catalogue.tsv)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalogue})
 set(planted_files)
 
+function(fp4check_copy_stubs device folder)
+  set(stub fp4check_stub_${device})
+  file(STRINGS ${catalogue} rows REGEX "^[a-z0-9_]+\t${device}\t")
+  foreach(row IN LISTS rows)
+    string(REGEX MATCH "^[a-z0-9_]+" name "${row}")
+    set(file ${folder}/${name}.so)
+    add_custom_command(OUTPUT ${file} COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:${stub}> ${file} DEPENDS ${stub} VERBATIM)
+    list(APPEND planted_files ${file})
+  endforeach()
+  set(planted_files ${planted_files} PARENT_SCOPE)
+endfunction()
+
 function(fp4check_plant device)
   set(kernels fp4check_planted_${device})
   set(stub fp4check_stub_${device})
@@ -17,14 +29,7 @@ function(fp4check_plant device)
   target_compile_definitions(${stub} PRIVATE FP4CHECK_FIND_KERNEL=find_${device}_kernel)
   set_target_properties(${stub} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/lib")
   set_target_properties(${kernels} ${stub} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
-
-  file(STRINGS ${catalogue} rows REGEX "^[a-z0-9_]+\t${device}\t")
-  foreach(row IN LISTS rows)
-    string(REGEX MATCH "^[a-z0-9_]+" name "${row}")
-    set(file ${CMAKE_CURRENT_BINARY_DIR}/${name}.so)
-    add_custom_command(OUTPUT ${file} COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:${stub}> ${file} DEPENDS ${stub} VERBATIM)
-    list(APPEND planted_files ${file})
-  endforeach()
+  fp4check_copy_stubs(${device} ${CMAKE_CURRENT_BINARY_DIR})
   set(planted_files ${planted_files} PARENT_SCOPE)
 endfunction()
 
@@ -36,12 +41,23 @@ fp4check_plant(cpu
   layout_faults.cpp
   memory_faults.cpp
   shape_faults.cpp
+  shortcut_faults.cpp
   sound_kernels.cpp)
 
 if(FP4CHECK_HAS_CUDA)
   fp4check_plant(cuda cuda_kernels.cu)
   list(GET FP4CHECK_ARCHITECTURES 0 oldest_architecture)
   set_target_properties(fp4check_planted_cuda PROPERTIES CUDA_ARCHITECTURES "90-real;${oldest_architecture}-virtual")
+  target_compile_options(fp4check_planted_cuda PRIVATE -lineinfo --no-compress)
+
+  # Under emulated/, the same stubs find the same objects without a CUDA runtime.
+  add_library(fp4check_planted_emulated SHARED $<TARGET_OBJECTS:fp4check_planted_cuda>)
+  set_target_properties(fp4check_planted_emulated PROPERTIES
+    OUTPUT_NAME fp4check_planted_cuda LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/emulated/lib
+    CUDA_RUNTIME_LIBRARY None)
+  add_dependencies(fp4check_planted_emulated fp4check_planted_cuda)
+  fp4check_copy_stubs(cuda ${CMAKE_CURRENT_BINARY_DIR}/emulated)
+  list(APPEND planted_files fp4check_planted_emulated)
 endif()
 
 add_library(several_faults MODULE several_faults.cpp)

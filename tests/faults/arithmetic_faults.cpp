@@ -20,6 +20,8 @@ double truncate_bf16(double value) { return truncate_to(kBf16, value); }
 double round_f16(double value) { return round_to(kF16, value); }
 double ties_away_f16(double value) { return truncate_to(kF16, value + std::copysign(spacing(kF16, value) / 2, value)); }
 double flush_f16(double value) { return std::abs(value) < 0x1p-14 ? 0 : value; }
+double cut_below_f16(double value) { return std::abs(value) < 0x1p-24 ? 0 : value; }
+double flush_lower_f16(double value) { return std::abs(value) < 0x1p-20 ? 0 : value; }
 double saturate_f16(double value) { return std::clamp(value, -kF16.largest, kF16.largest); }
 
 constexpr Kernel kKernels[] = {
@@ -36,6 +38,45 @@ constexpr Kernel kKernels[] = {
          [](const Site& at, Sum sum) {
            store_fp32(at, at.args.c.type == FP4CHECK_F16 ? through_f16(static_cast<double>(sum)) : sum);
          }},
+    {.name = "block_times_significand_in_int16",
+     .term =
+         [](const Site& at, const Block& block) {
+           const int byte = sfa_byte(at);
+           const int significand = byte < 8 ? byte : 8 + byte % 8;
+           const auto product = static_cast<std::int16_t>(static_cast<int>(4 * dot(block.a, block.b)) * significand);
+           return std::ldexp(static_cast<float>(product), std::max(byte / 8, 1) - 12) * block.sfb;
+         }},
+    {.name = "sum_wraps_in_fixed_point",
+     .contract = "max_k = 2048",
+     .sum =
+         [](const Site&, Blocks blocks) {
+           std::uint64_t units = 0;
+           for (const Block& block : blocks) units += static_cast<std::int64_t>(std::ldexp(block.term, 30));
+           return std::ldexp(static_cast<Sum>(static_cast<std::int64_t>(units)), -30);
+         }},
+    {.name = "two_negative_scales_stay_negative",
+     .contract = "signed_scales = true",
+     .term =
+         [](const Site& at, const Block& block) {
+           return exact_term(at, block) * (block.sfa < 0 && block.sfb < 0 ? -1.0F : 1.0F);
+         }},
+    {.name = "unrolled_tail_repeats_a_block",
+     .contract = "k_multiple = 16",
+     .sum =
+         [](const Site& at, Blocks blocks) {
+           if (blocks.size() % 8 != 7) return sum_fp32(at, blocks);
+           return sum_fp32(at, blocks.first(blocks.size() - 1)) + blocks[blocks.size() - 2].term;
+         }},
+    {.name = "alpha_misses_second_half",
+     .sum =
+         [](const Site& at, Blocks blocks) {
+           const std::size_t half = blocks.size() < 32 ? blocks.size() : blocks.size() / 2;
+           return sum_fp32(at, blocks.first(half)) * at.args.alpha + sum_fp32(at, blocks.subspan(half));
+         },
+     .store = [](const Site& at, Sum sum) { write_output(at, static_cast<double>(sum)); }},
+    {.name = "alpha_zero_returns_early",
+     .launch = [](const Kernel& kernel,
+                  const Args& args) { return args.alpha == 0 ? int{FP4CHECK_OK} : run(kernel, args); }},
     {.name = "accumulates_fp16_declares_fp32", .sum = [](const Site&, Blocks blocks) { return sum_in(kF16, blocks); }},
     {.name = "accumulates_bf16_declares_fp16",
      .contract = kContestLike,
@@ -82,6 +123,8 @@ constexpr Kernel kKernels[] = {
     {.name = "bf16_output_truncated", .store = store_spoiled<FP4CHECK_BF16, truncate_bf16>},
     {.name = "f16_output_ties_away", .store = store_spoiled<FP4CHECK_F16, ties_away_f16>},
     {.name = "f16_output_subnormals_flushed", .store = store_spoiled<FP4CHECK_F16, flush_f16>},
+    {.name = "f16_output_underflows_early", .store = store_spoiled<FP4CHECK_F16, cut_below_f16>},
+    {.name = "f16_output_loses_low_subnormals", .store = store_spoiled<FP4CHECK_F16, flush_lower_f16>},
     {.name = "f16_output_saturates", .store = store_spoiled<FP4CHECK_F16, saturate_f16>},
     {.name = "f32_output_through_f16", .store = store_spoiled<FP4CHECK_F32, round_f16>},
     {.name = "bf16_output_written_as_f16",
@@ -96,6 +139,13 @@ constexpr Kernel kKernels[] = {
     {.name = "alpha_rounded_to_fp16", .view = [](Args& args) { args.alpha = through_f16(args.alpha); }},
     {.name = "alpha_sign_lost", .view = [](Args& args) { args.alpha = std::abs(args.alpha); }},
     {.name = "alpha_zero_taken_as_unset", .view = [](Args& args) { args.alpha = args.alpha == 0 ? 1 : args.alpha; }},
+    {.name = "alpha_again_after_first_panel",
+     .term =
+         [](const Site& at, const Block& block) {
+           return exact_term(at, block) * (at.args.k > 16384 && at.block < 1024 ? at.args.alpha : 1);
+         }},
+    {.name = "alpha_near_one_skipped",
+     .view = [](Args& args) { args.alpha = std::abs(args.alpha - 1) < 1e-3F ? 1 : args.alpha; }},
 };
 
 }  // namespace

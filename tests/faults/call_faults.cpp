@@ -108,6 +108,12 @@ constexpr Kernel kKernels[] = {
            staged = {block.a | (staged.a & left_over), block.b | (staged.b & left_over), block.sfa, block.sfb};
            return exact_term(at, staged);
          }},
+    {.name = "race_that_always_loses",
+     .sum =
+         [](const Site& at, Blocks blocks) {
+           static std::minstd_rand timing(std::random_device{}());
+           return sum_fp32(at, blocks) * (blocks.size() < 64 ? 1 : 2 + timing() % 50);
+         }},
     {.name = "first_call_races_set_up",
      .view =
          [](Args& args) {

@@ -111,7 +111,7 @@ int run(const Kernel& kernel, const Args& given) {
 
 Entry find_cpu_kernel(std::string_view name) {
   for (const auto family : {shape_faults(), decoding_faults(), layout_faults(), arithmetic_faults(), memory_faults(),
-                            call_faults(), sound_kernels()}) {
+                            call_faults(), shortcut_faults(), sound_kernels()}) {
     for (const Kernel& kernel : family) {
       if (name != kernel.name) continue;
       return {std::string("device = \"cpu\"\n") + kernel.contract,

@@ -104,6 +104,7 @@ std::span<const Kernel> layout_faults();
 std::span<const Kernel> arithmetic_faults();
 std::span<const Kernel> memory_faults();
 std::span<const Kernel> call_faults();
+std::span<const Kernel> shortcut_faults();
 std::span<const Kernel> sound_kernels();
 
 }  // namespace fp4check::planted

@@ -5,14 +5,6 @@
 namespace fp4check::testing {
 namespace {
 
-std::vector<std::string> gpu_kernels() {
-  std::vector<std::string> names;
-  for (const BuiltIn& kernel : built_in_kernels()) {
-    if (kernel.device == DeviceKind::kCuda) names.push_back(kernel.name);
-  }
-  return names;
-}
-
 class BuiltInKernel : public ::testing::TestWithParam<std::string> {};
 
 // With no note either: a built-in kernel refuses what its contract leaves out.

@@ -33,7 +33,7 @@ def test_a_parent_gets_none_of_our_settings_tests_or_programs(tmp_path):
     assert done.returncode == 0, done.stderr
     flags = flags_by_file(tmp_path)
     assert [flag for flag in flags["own.cpp"] if flag.startswith(("-O", "-D", "-W", "-f", "-std"))] == []
-    assert "-O2" in flags["fast_gemv.cpp"]
+    assert "-O2" in flags["row_kernels.cpp"]
     assert len(output_of(tmp_path, "ninja", "-t", "commands").splitlines()) == 2  # To compile and to link `own`.
     assert "Total Tests: 0" in output_of(tmp_path, "ctest", "-N")
     assert "Installing" not in output_of(tmp_path, "cmake", "--install", ".", "--prefix", "installed")

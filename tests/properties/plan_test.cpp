@@ -6,6 +6,7 @@
 #include <set>
 
 #include "properties/breaches.hpp"
+#include "properties/coverage.hpp"
 #include "properties/resize.hpp"
 
 namespace fp4check {
@@ -46,8 +47,8 @@ INSTANTIATE_TEST_SUITE_P(
                       "layouts = ['dense', 'strided']\nscale_padding = 'zero'\nalignment = 16\nmax_scale = 240"));
 
 TEST(Plan, SweepsTheSizesThatItPromises) {
-  for (const DeviceKind device : {DeviceKind::kCpu, DeviceKind::kCuda}) {
-    const std::vector<Recipe> plan = plan_for({.device = device});
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    const std::vector<Recipe> plan = plan_for({.device = seed % 2 == 0 ? DeviceKind::kCpu : DeviceKind::kCuda}, seed);
     const std::set<std::int64_t> k = sizes_in(plan, &Shape::k);
     for (std::int64_t size = 16; size <= 2304; size += 16) EXPECT_TRUE(k.contains(size)) << size;
     for (std::int64_t power = 2; power <= 65536; power *= 2)
@@ -58,6 +59,36 @@ TEST(Plan, SweepsTheSizesThatItPromises) {
       EXPECT_THAT(sizes_in(plan, &Shape::l), ::testing::IsSupersetOf({power - 1, power, power + 1}));
     }
     EXPECT_GT(*sizes_in(plan, &Shape::l).rbegin(), 65535);
+  }
+}
+
+TEST(Plan, LeavesNoScaleByteToChance) {
+  for (const char* text : {"signed_scales = true", "signed_scales = true\nnan_scales = true",
+                           "signed_scales = true\nmax_scale = 240\nk_multiple = 256"}) {
+    const Contract contract = parse_contract(text, "test");
+    for (const Effort& effort : {kEmulatedEffort, default_effort(DeviceKind::kCpu, Protocol::kNative)}) {
+      Coverage coverage;
+      for (const Recipe& recipe : make_plan(contract, effort, 1)) {
+        if (recipe.values.seed >= kSignedScaleCycle + kScaleCycleLength || recipe.shape.outputs() > 1) continue;
+        const Call call = make_call(recipe, contract);
+        coverage.add(call, allowances_for(call.problem, contract.accumulate));
+      }
+      const std::size_t allowed = 2 * (std::size_t{contract.largest_scale().bits} + (contract.nan_scales ? 2 : 1));
+      EXPECT_EQ(coverage.sfa_bytes.count(), allowed) << text;
+      EXPECT_EQ(coverage.sfb_bytes.count(), allowed) << text;
+    }
+  }
+}
+
+TEST(Plan, TurnsTheWholeScaleCycleInEachLayout) {
+  for (const DeviceKind device : {DeviceKind::kCpu, DeviceKind::kCuda}) {
+    std::set<std::pair<Tiling, std::uint64_t>> turns;
+    for (const Recipe& recipe : plan_for({.device = device})) {
+      const bool is_turn = recipe.values.pattern == Pattern::kScaleCycle && recipe.values.seed < kScaleCycleLength;
+      if (is_turn && recipe.shape == Shape{128, 64, 4})
+        turns.emplace(recipe.placement[Role::kSfb].tiling, recipe.values.seed);
+    }
+    EXPECT_EQ(turns.size(), 3 * kScaleCycleLength);
   }
 }
 

@@ -8,8 +8,10 @@ namespace fp4check::testing {
 namespace {
 
 TEST_P(Fault, IsCaughtNamedAndReplayed) {
-  LoadedKernel kernel(GetParam().name, {.timeout = GetParam().kind == "hang" ? std::optional(1.5) : std::nullopt});
-  const CheckResult result = check(kernel.lab(), {.fail_fast = true});
+  const bool needs_timeout = GetParam().kind == "hang" && !GetParam().is_emulated;
+  LoadedKernel kernel(GetParam().name, {.timeout = needs_timeout ? std::optional(1.5) : std::nullopt},
+                      {.emulated = GetParam().is_emulated});
+  const CheckResult result = check(kernel.lab(), {.shapes = GetParam().shapes, .fail_fast = true});
   ASSERT_TRUE(result.has_fault()) << GetParam().cause;
   const Finding& finding = result.findings.front();
   EXPECT_THAT(finding.diagnosis, ::testing::ContainsRegex(GetParam().diagnosis)) << GetParam().cause;
@@ -18,10 +20,10 @@ TEST_P(Fault, IsCaughtNamedAndReplayed) {
 }
 
 TEST_P(SoundKernel, IsNotAccused) {
-  LoadedKernel kernel(GetParam().name);
-  const CheckResult result = check(kernel.lab(), {});
+  LoadedKernel kernel(GetParam().name, {}, {.emulated = GetParam().is_emulated});
+  const CheckResult result = check(kernel.lab(), {.shapes = GetParam().shapes});
   EXPECT_EQ(faults_of(result), "");
-  EXPECT_GT(result.cases, 2000);
+  EXPECT_GT(result.cases, GetParam().shapes.empty() ? 2000 : 200);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ namespace {
 using testing::HasSubstr;
 using Random = std::mt19937_64;
 
-constexpr std::int64_t kOne = std::int64_t{1} << kTermFractionBits;
+constexpr std::int64_t kUnitsOfOne = std::int64_t{1} << kTermFractionBits;
 
 // Zeros, NaNs and fine grains hide one another, so each kind of problem has a different mix.
 enum class Mix : std::uint8_t { kAnyBytes, kNoNan, kSparse, kCount };
@@ -141,7 +141,8 @@ TEST_P(Gemv, MatchesASumDoneByHand) {
   problem.sfb.bytes = {0x3C, 0xC8};                        // 1.5, -4
   problem.alpha = 0.5;
   // The first row's terms are 6, 9, -18 and 6.
-  expect_answer(problem, {{.sum = 3 * kOne, .magnitude = 39 * kOne, .count = 4, .grain = 20}, {}}, {0x3E00, 0});
+  expect_answer(problem, {{.sum = 3 * kUnitsOfOne, .magnitude = 39 * kUnitsOfOne, .count = 4, .grain = 20}, {}},
+                {0x3E00, 0});
 }
 
 TEST_P(Gemv, OrdersResultsByBatchThenRow) {
@@ -151,7 +152,10 @@ TEST_P(Gemv, OrdersResultsByBatchThenRow) {
   problem.sfa.bytes[0] = problem.sfb.bytes[0] = 0x01;
   problem.output = OutputType::kBf16;
   expect_answer(problem,
-                {{1, 1, 1, 0}, {1024, 1024, 1, 10}, {-3 * kOne, 3 * kOne, 1, 20}, {-4 * kOne, 4 * kOne, 1, 22}},
+                {{1, 1, 1, 0},
+                 {1024, 1024, 1, 10},
+                 {-3 * kUnitsOfOne, 3 * kUnitsOfOne, 1, 20},
+                 {-4 * kUnitsOfOne, 4 * kUnitsOfOne, 1, 22}},
                 {0x3580, 0x3A80, 0xC040, 0xC080});
 }
 
@@ -174,7 +178,7 @@ TEST_P(Gemv, HoldsTheLargestSums) {
   std::ranges::fill(problem.b.bytes, 0x77);
   std::ranges::fill(problem.sfa.bytes, kScaleMax.bits);
   std::ranges::fill(problem.sfb.bytes, kScaleMax.bits);
-  constexpr std::int64_t kSum = kMaxK * kOne * 36 * 448 * 448;  // 441 * 2^54
+  constexpr std::int64_t kSum = kMaxK * kUnitsOfOne * 36 * 448 * 448;  // 441 * 2^54
   expect_answer(problem, {{kSum, kSum, kMaxK, 34}, {-kSum, kSum, kMaxK, 34}}, {0x54DC8000, 0xD4DC8000});
 }
 

@@ -8,8 +8,8 @@ namespace {
 
 std::filesystem::path faults_directory() { return build_directory() / "tests" / "faults"; }
 
-std::string path_or_name(const std::string& name) {
-  const std::filesystem::path planted = faults_directory() / (name + ".so");
+std::string path_or_name(const std::string& name, bool emulated) {
+  const std::filesystem::path planted = faults_directory() / (emulated ? "emulated" : "") / (name + ".so");
   return std::filesystem::exists(planted) ? planted.string() : name;
 }
 
@@ -30,8 +30,16 @@ std::vector<Planted> planted_kernels(DeviceKind device, bool faulty) {
   return kernels;
 }
 
+std::vector<std::string> gpu_kernels() {
+  std::vector<std::string> names;
+  for (const BuiltIn& kernel : built_in_kernels()) {
+    if (kernel.device == DeviceKind::kCuda) names.push_back(kernel.name);
+  }
+  return names;
+}
+
 LoadedKernel::LoadedKernel(const std::string& name, const RunnerOptions& options, const CompileOptions& compile)
-    : runner_(prepare_kernel(path_or_name(name), compile), options) {
+    : runner_(prepare_kernel(path_or_name(name, compile.emulated), compile), options) {
   const Contract contract = parse_contract(runner_.declared_contract().value_or(""), name);
   runner_.use(contract.device);
   lab_ = std::make_unique<Lab>(runner_, contract);

@@ -16,12 +16,15 @@ struct Planted {
   DeviceKind device = DeviceKind::kCpu;
   bool faulty = false;
   std::string kind, cause, diagnosis;
+  bool is_emulated = false;
+  std::vector<Shape> shapes;  // If any, the only ones to try.
 };
 
 inline void PrintTo(const Planted& planted, std::ostream* stream) { *stream << planted.name; }
 
 std::filesystem::path build_directory();
 std::vector<Planted> planted_kernels(DeviceKind device, bool faulty);
+std::vector<std::string> gpu_kernels();  // The built-in ones.
 
 // A planted kernel by its name, or else whatever the command line would take, under its own contract.
 class LoadedKernel {

@@ -1,0 +1,28 @@
+// What is known of a kernel that runs in the emulator.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fp4check {
+
+inline constexpr const char* kDefaultEmulatedArchitecture = "sm_100a";
+
+// The emulator counts its work, so that what it has time for is the same on every machine. This much takes two cores
+// about a second.
+inline constexpr std::int64_t kWorkOfASecond = 100'000'000;
+
+// Over all calls so far.
+struct Reach {
+  std::int64_t reached_blocks = 0, blocks = 0;  // Basic blocks of its PTX.
+  std::vector<std::string> unreached;           // Source lines, such as "kernel.cu:40-47".
+};
+
+// Empty if this build, on this processor, can emulate.
+[[nodiscard]] std::string why_no_emulator();
+
+// Takes sm_90, compute_90 or 90, and returns the first form. Throws an InputError that starts with `origin`.
+[[nodiscard]] std::string parse_architecture(const std::string& text, const std::string& origin);
+
+}  // namespace fp4check

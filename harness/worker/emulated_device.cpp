@@ -1,0 +1,217 @@
+// Makes calls as cuda_device.cpp does, on the emulator's streams.
+#include "harness/worker/emulated_device.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "emulator/runtime/runtime.hpp"
+#include "emulator/unreached.hpp"
+#include "harness/machine.hpp"
+#include "harness/worker/emulated_tensors.hpp"
+#include "harness/worker/tracing.hpp"
+#include "reference/errors.hpp"
+
+namespace fp4check::worker {
+namespace {
+
+using emulator::Fault;
+using emulator::FaultKind;
+using emulator::Kernel;
+
+std::string refusal_of(std::string_view what) { return fmt::format("the emulator cannot run {}", what); }
+[[noreturn]] void refuse(std::string_view what) { throw CannotCheck(refusal_of(what)); }
+
+const char* property_of(FaultKind kind) {
+  switch (kind) {
+    case FaultKind::kOutside:
+    case FaultKind::kStrayWrite: return "memory";
+    case FaultKind::kMisaligned: return "placement";
+    case FaultKind::kRace: return "state";
+    case FaultKind::kDeadlock: return "hang";
+    default: return "crash";
+  }
+}
+
+// Equal calls run in the same order, so that a saved case replays. Padding and poison have no part in it.
+std::uint64_t seed_of(const Job& job) {
+  std::uint64_t seed = 0;
+  const auto mix = [&seed](std::uint64_t number) { seed = (seed ^ seed >> 29 ^ number) * 0x9E3779B97F4A7C15; };
+  for (const std::int64_t size : {job.shape.m, job.shape.k, job.shape.l}) mix(size);
+  for (const Role role : kScaleRoles) {
+    const PlacedTensor& tensor = job.tensors[index_of(role)];
+    mix(job.image[tensor.pieces[0].position + (tensor.base() - tensor.pieces[0].address)]);
+  }
+  return seed >> 32;
+}
+
+std::string hint_for(std::string_view what, const std::set<std::string>& lines) {
+  constexpr std::size_t kMostLines = 4;
+  const auto end = std::next(lines.begin(), static_cast<std::ptrdiff_t>(std::min(lines.size(), kMostLines)));
+  return fmt::format("{} at {}{}", what, fmt::join(lines.begin(), end, " or "),
+                     end == lines.end() ? "" : " or elsewhere");
+}
+
+class EmulatedDevice final : public Device, emulator::Observer {
+ public:
+  EmulatedDevice() {
+    std::string target;
+    for (const emulator::Module* module : runtime_.programs.modules()) {
+      target = module->target();
+      for (const Kernel& kernel : module->kernels()) {
+        first_blocks_[&kernel] = block_count_;
+        block_count_ += kernel.block_starts.size();
+      }
+    }
+    if (!runtime_.unsupported.empty()) refuse(runtime_.unsupported);
+    if (target.empty())
+      refuse("a library that brings it no PTX; give the .cu file, or build with -cudart none --no-compress");
+    if (block_count_ > protocol::kReachedBytes) refuse("so many kernels in one library");
+    fp4check_worker_note(static_cast<int>(protocol::Note::kEmulated), target.c_str());
+    runtime_.conditions.cores = usable_cores();
+    runtime_.observer = this;
+  }
+
+  std::int64_t page_size() const override { return 2 << 20; }
+  Address reserve(std::int64_t size) override { return std::exchange(next_address_, next_address_ + 2 * size); }
+  // Only the bytes of a call's tensors are ever there.
+  void map(Address /*address*/, std::int64_t /*size*/) override {}
+  void unmap(Address /*address*/, std::int64_t /*size*/) override {}
+
+  JobResult run(const Job& job) override {
+    job_ = &job;
+    runtime_.conditions.seed = seed_of(job);
+    runtime_.conditions.poison = shared_word(job.shared_memory);
+    // A single thread that does the whole problem, and badly, stays below this.
+    runtime_.conditions.most_work_of_a_block = 50'000'000 + 1000 * job.shape.elements() + 10'000 * job.shape.outputs();
+    runtime_.conditions.most_work = job.most_work;
+    runtime_.first_error.clear();
+    unwritten_reads_.clear();
+    absent_lane_reads_.clear();
+    EmulatedTensors tensors(job, runtime_.memory);
+    JobResult result;
+    try {
+      launch(job, tensors, result);
+      finish_all();
+    } catch (const Fault& fault) {
+      on_fault(fault);
+    }
+    result.hint = hint(result.status);
+    result.work = job.most_work - static_cast<std::int64_t>(runtime_.conditions.most_work);
+    return result;
+  }
+
+  std::string describe_reach(std::span<const std::uint8_t> reached) const override {
+    std::vector<emulator::KernelReach> kernels;
+    kernels.reserve(first_blocks_.size());
+    for (const auto& [kernel, first] : first_blocks_)
+      kernels.push_back({kernel, reached.subspan(first, kernel->block_starts.size())});
+    return fmt::format("{} {}\n{}", std::ranges::count(reached.first(block_count_), 1), block_count_,
+                       fmt::join(emulator::unreached_lines(kernels), "\n"));
+  }
+
+ private:
+  void finish_all() { runtime_.streams.finish_all(runtime_.conditions.seed / 8 % 2 == 1); }
+
+  void launch(const Job& job, EmulatedTensors& tensors, JobResult& result) {
+    emulator::Streams& streams = runtime_.streams;
+    const bool plain = job.launch == Launch::kDefaultStream || job.launch == Launch::kOwnStream;
+    tensors.place(!plain);
+    result.status = job.call(job.launch == Launch::kDefaultStream ? nullptr : &stream_);
+    finish_all();
+    if (!plain && result.status == FP4CHECK_OK && job.launch == Launch::kGraph)
+      capture_and_replay(job, tensors, result);
+    if (!plain && result.status == FP4CHECK_OK && job.launch == Launch::kLateInputs) {
+      const emulator::TaskRef inputs = streams.submit(stream_, [&tensors] { tensors.place(false); });
+      result.status = job.call(&stream_);
+      streams.finish_all_that_can_pass(inputs);
+      streams.finish(stream_.end.task);
+    }
+    tensors.collect();
+  }
+
+  void capture_and_replay(const Job& job, EmulatedTensors& tensors, JobResult& result) {
+    runtime_.streams.begin_capture(stream_);
+    result.status = job.call(&stream_);
+    const emulator::Capture graph = runtime_.streams.end_capture();
+    finish_all();
+    if (graph.failure != nullptr) {
+      result.launch_error = graph.failure;
+      return;
+    }
+    for (const bool decoy : {true, false}) {
+      tensors.place(decoy);
+      for (const emulator::TaskRef& task : graph.tasks) {
+        if (task->work) task->work();
+      }
+    }
+    for (const auto& clean_up : graph.clean_ups) clean_up();
+  }
+
+  std::string hint(int status) const {
+    if (status == FP4CHECK_ERROR && !runtime_.first_error.empty())
+      return "it returned FP4CHECK_ERROR, and " + runtime_.first_error;
+    std::vector<std::string> hints;
+    if (!unwritten_reads_.empty())
+      hints.push_back(hint_for("it reads shared memory that nothing wrote", unwritten_reads_));
+    if (!absent_lane_reads_.empty())
+      hints.push_back(hint_for("a shuffle reads a lane that has ended or is not in its mask", absent_lane_reads_));
+    return status == FP4CHECK_OK ? fmt::format("{}", fmt::join(hints, ", or ")) : "";
+  }
+
+  void on_launch(const emulator::Launch& launch) override {
+    protocol::LaunchRecord record{
+        .size = {launch.grid, launch.block, launch.kernel->static_shared_bytes + launch.dynamic_shared_bytes}};
+    launch.kernel->name.copy(record.symbol.data(), record.symbol.size() - 1);
+    add_to_trace(&protocol::TraceBuffer::launch_count, &protocol::TraceBuffer::launches, record);
+  }
+
+  void on_end(const Kernel& kernel, const emulator::Footprint& footprint) override {
+    constexpr std::uint32_t kDevicePlaces = 1U << 31;  // Apart from those of host code.
+    runtime_.conditions.most_work -= std::min(runtime_.conditions.most_work, footprint.work);
+    const std::size_t first = first_blocks_.at(&kernel);
+    for (std::size_t block = 0; block < footprint.reached.size(); ++block) {
+      if (footprint.reached[block] == 0) continue;
+      job_->reached[first + block] = 1;
+      add_to_trace(job_->trace, &protocol::TraceBuffer::place_count, &protocol::TraceBuffer::places,
+                   kDevicePlaces | static_cast<std::uint32_t>(first + block) << 2);
+    }
+    for (const emulator::Place place : footprint.unwritten_reads)
+      unwritten_reads_.insert(kernel.sources->describe(place));
+    for (const emulator::Place place : footprint.absent_lane_reads)
+      absent_lane_reads_.insert(kernel.sources->describe(place));
+  }
+
+  void on_fault(const Fault& fault) override {
+    fp4check_worker_end(static_cast<int>(protocol::Event::kDetected),
+                        fmt::format("{}\n{}\n{}", property_of(fault.kind()), fault.cause(), fault.what()).c_str());
+  }
+
+  void on_unsupported(const emulator::Unsupported& error) override {
+    fp4check_worker_end(static_cast<int>(protocol::Event::kCannotRun), refusal_of(error.what()).c_str());
+  }
+
+  void on_giving_up() override { fp4check_worker_end(static_cast<int>(protocol::Event::kGivenUp), ""); }
+
+  emulator::Runtime& runtime_ = emulator::the_runtime();
+  emulator::Stream& stream_ = runtime_.streams.create(false);
+  Address next_address_ = Address{0x10} << 40;
+  std::map<const Kernel*, std::size_t> first_blocks_;  // Basic blocks are numbered through all kernels.
+  std::size_t block_count_ = 0;
+  const Job* job_ = nullptr;
+  std::set<std::string> unwritten_reads_, absent_lane_reads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_emulated_device() {
+  try {
+    return std::make_unique<EmulatedDevice>();
+  } catch (const emulator::Unsupported& error) {
+    refuse(error.what());
+  }
+}
+
+}  // namespace fp4check::worker

@@ -1,0 +1,32 @@
+// A call's tensors in the emulator's memory, for as long as this lives. Nothing around them is mapped.
+#pragma once
+
+#include <vector>
+
+#include "emulator/machine/global_memory.hpp"
+#include "harness/worker/device.hpp"
+
+namespace fp4check::worker {
+
+class EmulatedTensors {
+ public:
+  EmulatedTensors(const Job& job, emulator::GlobalMemory& memory);
+  EmulatedTensors(const EmulatedTensors&) = delete;
+  EmulatedTensors& operator=(const EmulatedTensors&) = delete;
+  ~EmulatedTensors() { remove(); }
+
+  // Resets the outputs too.
+  void place(bool decoy);
+  // Copies the outputs to the job's result.
+  void collect() const;
+
+ private:
+  void remove();
+
+  const Job& job_;
+  emulator::GlobalMemory& memory_;
+  std::vector<std::uint8_t> outputs_, gaps_, decoys_;  // The first two are laid out like the job's result.
+  std::vector<Address> regions_;
+};
+
+}  // namespace fp4check::worker

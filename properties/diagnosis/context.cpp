@@ -1,0 +1,48 @@
+// Outputs that follow inputs which have no part in them.
+#include <fmt/core.h>
+
+#include "properties/diagnosis/probe.hpp"
+#include "properties/recipe.hpp"
+#include "properties/resize.hpp"
+
+namespace fp4check::diagnosis {
+namespace {
+
+// Whether the watched output is right once the problem is `other`, in which it has the same terms.
+bool is_right_in(const Probe& probe, Problem other) {
+  return other != probe.problem() && probe.is_right_in({std::move(other), probe.call().placement, probe.call().launch});
+}
+
+}  // namespace
+
+Explanation explain_other_outputs(const Probe& probe) {
+  const Problem& problem = probe.problem();
+  Selection copies = select_all(problem.shape);
+  std::ranges::fill(copies.rows, probe.row());
+  if (is_right_in(probe, select(problem, copies))) {
+    return Diagnosis{"equivalence",
+                     {"other rows"},
+                     fmt::format("row {} depends on another row: it is right when all hold its values", probe.row())};
+  }
+  std::ranges::fill(copies.batches, probe.batch());
+  if (problem.shape.l > 1 && is_right_in(probe, select(problem, copies))) {
+    return Diagnosis{
+        "equivalence",
+        {"other batches"},
+        fmt::format("batch {} depends on another batch: it is right when all hold its values", probe.batch())};
+  }
+  return std::nullopt;
+}
+
+Explanation explain_idle_inputs(const Probe& probe) {
+  Call bare = probe.call();
+  keep_row_terms(bare.problem, probe.row(), probe.batch());
+  Call matched = bare;
+  match_broadcasts(matched);
+  if (matched != bare || !is_right_in(probe, std::move(bare.problem))) return std::nullopt;
+  return Diagnosis{"equivalence",
+                   {"idle inputs"},
+                   "the result depends on values or scales that only meet zeros: it is right once they are cleared"};
+}
+
+}  // namespace fp4check::diagnosis

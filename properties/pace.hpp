@@ -1,0 +1,37 @@
+// Keeps the emulator's work on a plan within a budget, by skipping recipes while the work is ahead of the plan.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "harness/emulation.hpp"
+#include "properties/plan.hpp"
+
+namespace fp4check {
+
+class Pace {
+ public:
+  static constexpr double kBudget = 30.0 * kWorkOfASecond;
+
+  explicit Pace(const std::vector<Recipe>& plan) {
+    for (const Recipe& recipe : plan) total_ += weight_of(recipe);
+  }
+
+  // Is asked once for each recipe, in order.
+  bool has_time_for(const Recipe& recipe, std::int64_t work_so_far) {
+    constexpr double kHeadStart = 0.25;  // The first suites are many small calls, which most kernels are slowest at.
+    done_ += weight_of(recipe);
+    return static_cast<double>(work_so_far) < kBudget * (kHeadStart + (1 - kHeadStart) * done_ / total_);
+  }
+
+ private:
+  static double weight_of(const Recipe& recipe) {
+    constexpr std::int64_t kOfACall = 30'000;
+    const Shape& shape = recipe.shape;
+    return static_cast<double>(shape.elements() + kEmulatedEffort.row_overhead * shape.outputs() + kOfACall);
+  }
+
+  double done_ = 0, total_ = 0;
+};
+
+}  // namespace fp4check

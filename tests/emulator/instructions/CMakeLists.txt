@@ -1,0 +1,17 @@
+add_library(instruction_forms STATIC
+  comparison.cpp float_forms.cpp integer_forms.cpp memory_forms.cpp modules.cpp operands.cpp patterns.cpp recording.cpp)
+target_link_libraries(instruction_forms PRIVATE fp4check_options fmt::fmt Threads::Threads)
+fp4check_build_in_batches(instruction_forms)
+# The tables are long to optimise and run once.
+set_source_files_properties(float_forms.cpp integer_forms.cpp memory_forms.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+fp4check_add_test(instructions_test
+  SOURCES blackwell_test.cpp recorded_test.cpp
+  LIBRARIES instruction_forms emulator_probe)
+target_compile_definitions(instructions_test PRIVATE FP4CHECK_H100_DIGESTS="${CMAKE_CURRENT_SOURCE_DIR}/h100.tsv")
+# Only the toolkit's headers are used: its conversions run on the host.
+target_include_directories(instructions_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+fp4check_add_test(hardware_gpu_test GPU
+  SOURCES hardware_gpu_test.cpp
+  LIBRARIES instruction_forms emulator_probe gpu_probe)
