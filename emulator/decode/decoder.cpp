@@ -16,7 +16,7 @@
 namespace fp4check::emulator {
 namespace {
 
-constexpr U64 kMaxParameterBytes = 32764, kMaxFrameBytes = 512 << 10, kMaxStaticSharedBytes = 48 << 10;
+constexpr U64 kMaxParameterBytes = 32764, kMaxFrameBytes = 512 << 10;
 constexpr U64 kSharedGap = 128;  // Between variables, so that an index out of range is seen.
 
 constexpr U64 round_up(U64 value, U64 step) { return (value + step - 1) / step * step; }
@@ -114,7 +114,7 @@ class Decoder final : public Surroundings {
   // ptxas packs a function's variables in their order, so each is only as well aligned as that leaves it.
   U64 add_shared(const Variable& variable) {
     const U64 packed = round_up(kernel_.static_shared_bytes, variable.alignment);
-    if (packed + variable.size > kMaxStaticSharedBytes) throw Unsupported("more than 48 KB of static shared memory");
+    if (packed + variable.size > kDefaultSharedBytes) throw Unsupported("more than 48 KB of static shared memory");
     const bool is_global = std::ranges::count(syntax_.variables, variable.name, &Variable::name) > 0;
     const U64 offset =
         round_up(shared_end_, std::max(variable.alignment, kSharedGap)) + (is_global ? 0 : packed % kSharedGap);

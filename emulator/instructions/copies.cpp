@@ -27,16 +27,12 @@ Value address_at(Decoding& d, std::size_t index, Space space) {
 void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
   Block& block = *warp.block;
   const U32 size = *warp.row<U32>(op.slots[kSize]);
-  const U32* valid = warp.row<U32>(op.slots[kValidSize]);
   const Targets to = locate(op, warp, warp.active, {Space::kShared, op.slots[kTo], 0, size, size, Use::kWrite});
   Lanes changed = 0;
-  for (Lanes rest = warp.active; rest != 0;) {
-    const U32 count = valid[first_of(rest)];
+  for_each_group(warp.active, warp.row<U32>(op.slots[kValidSize]), [&](U32 count, Lanes alike) {
     if (count > size)
-      warp.fail(op, first_of(rest), FaultKind::kMisuse, "cp.async has a source larger than the copy",
+      warp.fail(op, first_of(alike), FaultKind::kMisuse, "cp.async has a source larger than the copy",
                 fmt::format("{} bytes", count));
-    const Lanes alike = rest & lanes_where([&](int lane) { return valid[lane] == count; });
-    rest &= ~alike;
     const Targets from =
         locate(op, warp, count == 0 ? 0 : alike, {Space::kGlobal, op.slots[kFrom], 0, count, size, Use::kRead});
     for_each_lane(alike, [&](int lane) {
@@ -45,7 +41,7 @@ void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
       if (std::memcmp(to.at[lane], piece.data(), size) != 0) changed |= kLaneBits[lane];
       std::memcpy(to.at[lane], piece.data(), size);
     });
-  }
+  });
   block.order.tick();  // Its time tells this copy from others to the same bytes.
   block.shadow.write(op, warp, to, size, changed);
   for_each_lane(warp.active, [&](int lane) {

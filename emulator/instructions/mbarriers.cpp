@@ -16,12 +16,10 @@ Targets locate_mbarriers(const Op& op, Warp& warp, Use use) {
 template <typename Visit>
 void for_each_mbarrier(const Op& op, Warp& warp, const Visit& visit) {
   const Targets targets = locate_mbarriers(op, warp, Use::kRead);
-  for (Lanes rest = warp.active; rest != 0;) {
-    const int first = first_of(rest);
-    const Lanes alike = rest & lanes_where([&](int lane) { return targets.at[lane] == targets.at[first]; });
-    rest &= ~alike;
+  for_each_group(warp.active, targets.at.data(), [&](const U8* /*address*/, Lanes alike) {
+    const int first = first_of(alike);
     visit(warp.block->async.mbarrier_at(op, warp, first, offset_of(warp, targets, first)), alike);
-  }
+  });
 }
 
 void initialise(const Op& op, Warp& warp, void* /*result*/) {

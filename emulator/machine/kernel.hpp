@@ -54,6 +54,17 @@ template <typename Test>
   return lanes;
 }
 
+// Visits each key that the lanes hold once, with the lanes that hold it.
+template <typename Key, typename Visit>
+[[gnu::always_inline]] inline void for_each_group(Lanes lanes, const Key* keys, const Visit& visit) {
+  while (lanes != 0) {
+    const Key key = keys[first_of(lanes)];
+    const Lanes alike = lanes & lanes_where([&](int lane) { return keys[lane] == key; });
+    lanes &= ~alike;
+    visit(key, alike);
+  }
+}
+
 // A register of all lanes: 32 words, or 32 double words. A true predicate is a word of ones, and the bits above a
 // value of 8 or 16 bits mean nothing.
 struct alignas(64) Row {
@@ -112,6 +123,7 @@ inline constexpr U64 kSharedWindow = U64{0xF001} << 48, kLocalWindow = U64{0xF00
                      kParamWindow = U64{0xF003} << 48;
 inline constexpr U64 kWindowBits = ~U64{0xFFFFFFFF}, kConstantsAt = 1 << 28;
 inline constexpr U32 kStaticSharedAt = 1024, kMaxSharedBytes = 227 << 10;
+inline constexpr U32 kDefaultSharedBytes = 48 << 10;  // More must be dynamic, and asked for.
 
 struct SharedVariable {
   std::string name;

@@ -60,8 +60,6 @@ struct Warp {
   const Op* run_straight(const Op* op);
   U32 enter(U32 basic_block);
   void add_path(U32 position, Lanes lanes);
-  template <typename Visit>
-  void for_each_waiting_place(Lanes lanes, const Visit& visit);
   void resume(const Exchange& group);
   void wait_at(const Op& op, Lanes lanes);
   Lanes lanes_waiting_with(int lane, Lanes among) const;

@@ -17,20 +17,10 @@ void Warp::wait_at(const Op& op, Lanes lanes) {
   for_each_lane(lanes, [&](int lane) { waits_at_[lane] = &op; });
 }
 
-template <typename Visit>
-void Warp::for_each_waiting_place(Lanes lanes, const Visit& visit) {
-  while (lanes != 0) {
-    const Op* op = waits_at_[first_of(lanes)];
-    const Lanes alike = lanes & lanes_where([&](int lane) { return waits_at_[lane] == op; });
-    visit(*op, alike);
-    lanes &= ~alike;
-  }
-}
-
 void Warp::resume(const Exchange& group) {
-  for_each_waiting_place(group.lanes, [&](const Op& op, Lanes lanes) {
-    deliver(op, group, lanes);
-    add_path(static_cast<U32>(&op - ops_) + 1, lanes);
+  for_each_group(group.lanes, waits_at_.data(), [&](const Op* op, Lanes lanes) {
+    deliver(*op, group, lanes);
+    add_path(static_cast<U32>(op - ops_) + 1, lanes);
   });
 }
 
@@ -47,26 +37,22 @@ void Warp::deliver(const Op& op, const Exchange& group, Lanes lanes) {
 }
 
 const Op* Warp::meet(const Op& op) {
-  const U32* masks = row<U32>(op.slots[kMaskSlot]);
   Lanes incomplete = 0;
-  for (Lanes rest = active; rest != 0;) {
-    const Lanes mask = masks[first_of(rest)];
-    const Lanes alike = rest & lanes_where([&](int lane) { return masks[lane] == mask; });
-    rest &= ~alike;
+  for_each_group(active, row<U32>(op.slots[kMaskSlot]), [&](Lanes mask, Lanes alike) {
     if ((alike & ~mask) != 0) {
       fail(op, first_of(alike & ~mask), FaultKind::kWrongMask,
            "a lane runs a warp-wide instruction whose mask leaves it out", fmt::format("the mask is {:#010x}", mask));
     }
     if (alike != (mask & live)) {
       incomplete |= alike;
-      continue;
+      return;
     }
     Exchange group;
     group.lanes = alike;
     for (int i = 0; i < 3; ++i) group.in[i] = row<U32>(op.slots[kFirstInputSlot + i]);
     exchange(op, group);
     deliver(op, group, alike);
-  }
+  });
   if (incomplete != 0) {
     wait_at(op, incomplete);
     meeting_ |= incomplete;
@@ -113,14 +99,14 @@ void Warp::settle_barrier() {
   const Op& op = *waits_at_[first];
   const U32 barrier = row<U32>(op.slots[kBarrierSlot])[first];
   U32 true_count = 0;
-  for_each_waiting_place(live, [&](const Op& own, Lanes lanes) {
-    const U32* barriers = row<U32>(own.slots[kBarrierSlot]);
-    const U32* predicates = row<U32>(own.slots[kPredicateSlot]);
+  for_each_group(live, waits_at_.data(), [&](const Op* own, Lanes lanes) {
+    const U32* barriers = row<U32>(own->slots[kBarrierSlot]);
+    const U32* predicates = row<U32>(own->slots[kPredicateSlot]);
     if (const Lanes astray = lanes & lanes_where([&](int lane) { return barriers[lane] != barrier; }); astray != 0) {
-      fail(own, first_of(astray), FaultKind::kDeadlock, "it hangs: lanes of a warp wait at different barriers");
+      fail(*own, first_of(astray), FaultKind::kDeadlock, "it hangs: lanes of a warp wait at different barriers");
     }
-    if (&own != &op && (own.value & op.value & kAligned) != 0) {
-      fail(own, first_of(lanes), FaultKind::kMisuse, "a warp comes to a barrier in divergent code",
+    if (own != &op && (own->value & op.value & kAligned) != 0) {
+      fail(*own, first_of(lanes), FaultKind::kMisuse, "a warp comes to a barrier in divergent code",
            fmt::format("lane {} is at {}", first, block->line_of(op.place)));
     }
     true_count += std::popcount(lanes & lanes_where([&](int lane) { return predicates[lane] != 0; }));

@@ -31,7 +31,7 @@ int attribute_of(cudaDeviceAttr attribute) {
     case cudaDevAttrMaxGridDimX: return INT32_MAX;
     case cudaDevAttrMaxGridDimY:
     case cudaDevAttrMaxGridDimZ: return 65535;
-    case cudaDevAttrMaxSharedMemoryPerBlock: return 48 << 10;
+    case cudaDevAttrMaxSharedMemoryPerBlock: return kDefaultSharedBytes;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: return shared;
     case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return shared + static_cast<int>(kReservedSharedBytes);
     case cudaDevAttrReservedSharedMemoryPerBlock: return kReservedSharedBytes;

@@ -11,8 +11,6 @@
 namespace fp4check::emulator {
 namespace {
 
-constexpr U32 kDefaultSharedBytes = 48 << 10;
-
 thread_local std::vector<cudaLaunchConfig_t> configurations;  // Between <<<...>>> and its stub.
 
 const Kernel& kernel_at(Runtime& runtime, const void* function) {
