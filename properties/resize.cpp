@@ -79,6 +79,11 @@ std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row,
   return both;
 }
 
+void copy_first_row(ByteMatrix& matrix) {
+  for (std::int64_t i = 1; i < matrix.rows * matrix.batches; ++i)
+    std::copy_n(matrix.row(0, 0), matrix.columns, matrix.row(i, 0));
+}
+
 void keep_row_terms(Problem& problem, std::int64_t row, std::int64_t batch) {
   std::uint8_t* a = problem.a.row(row, batch);
   std::uint8_t* b = problem.b.row(0, batch);

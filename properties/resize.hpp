@@ -21,6 +21,9 @@ struct Selection {
 // The columns where a row's a or b is not plain zero, the ones where both are coming first.
 [[nodiscard]] std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row, std::int64_t batch);
 
+// Into every other row of every batch.
+void copy_first_row(ByteMatrix& matrix);
+
 // Clears what no term of the row uses.
 void keep_row_terms(Problem& problem, std::int64_t row, std::int64_t batch);
 

@@ -1,6 +1,7 @@
 // Data that is nearly equal to other data, which a cache or shortcut may take for equal.
 #include <cmath>
 
+#include "properties/resize.hpp"
 #include "properties/value_tools.hpp"
 
 namespace fp4check {
@@ -11,11 +12,6 @@ bool has_term(const Problem& problem, std::int64_t row, std::int64_t batch, std:
          units(value_at(problem.b.row(0, batch), column)) != 0 &&
          units(E4m3{problem.sfa.row(row, batch)[column / kBlockSize]}) != 0 &&
          units(E4m3{problem.sfb.row(0, batch)[column / kBlockSize]}) != 0;
-}
-
-void copy_first_row(ByteMatrix& matrix) {
-  for (std::int64_t i = 1; i < matrix.rows * matrix.batches; ++i)
-    std::copy_n(matrix.row(0, 0), matrix.columns, matrix.row(i, 0));
 }
 
 // Compared a word at a time, such scales pass for uniform.

@@ -50,14 +50,14 @@ Explanation explain_non_finite(const Probe& probe) {
                                   number(block.dot), number(scale)));
     }
   }
-  const bool large = real_value(fast_row_terms(view_of(problem))[probe.index()].magnitude) > kFp16Max;
+  const bool large = real_value(probe.terms_of(problem).magnitude) > kFp16Max;
   return large ? overflow("fp16 sum", "a partial sum overflows fp16")
                : overflow("overflow", "something overflows on the way");
 }
 
 Explanation explain_precision(const Probe& probe) {
   const Problem& problem = probe.problem();
-  const RowTerms terms = fast_row_terms(view_of(problem))[probe.index()];
+  const RowTerms terms = probe.terms_of(problem);
   const double error = std::abs(probe.got() / problem.alpha - real_value(terms.sum));
   const double kept_bits = std::log2(real_value(terms.magnitude) / error);
   constexpr double kLeastBits = 6;  // No floating-point format in use keeps fewer.

@@ -35,6 +35,16 @@ std::vector<Block> Probe::blocks_of(const Problem& problem) const {
   return blocks;
 }
 
+RowTerms Probe::terms_of(const Problem& problem) const {
+  GemvView one_row = view_of(problem);
+  one_row.shape = {1, problem.shape.k, 1};
+  one_row.a.data = problem.a.row(row(), batch());
+  one_row.b.data = problem.b.row(0, batch());
+  one_row.sfa.data = problem.sfa.row(row(), batch());
+  one_row.sfb.data = problem.sfb.row(0, batch());
+  return fast_row_terms(one_row).front();
+}
+
 Call Probe::blank() const {
   Call call{Problem(problem().shape), call_.placement, call_.launch};
   // Any other would round the measurements. Its stand-in is not 1 either, since that may have a path of its own.

@@ -34,6 +34,7 @@ class Probe {
 
   // Those of the watched output, in a problem of the call's shape.
   std::vector<Block> blocks_of(const Problem& problem) const;
+  RowTerms terms_of(const Problem& problem) const;
 
   // The call with all values zero, all scales one, an alpha that is a power of two, and no poison in its padding.
   Call blank() const;

@@ -89,7 +89,7 @@ void add_samples(const Probe& probe, const Call& call, const std::vector<OutputB
                  std::vector<Sample>& samples) {
   if (outputs.empty()) return;
   const Problem& problem = call.problem;
-  const RowTerms terms = fast_row_terms(view_of(problem))[probe.index()];
+  const RowTerms terms = probe.terms_of(problem);
   const bool exact =
       allowance_for(terms, {probe.scene().lab.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
   if (exact && !terms.nan)
@@ -196,7 +196,7 @@ Explanation explain_range(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (problem.alpha == 1 || probe.out_of_time()) return std::nullopt;
   const auto format = format_of(problem.output);
-  const double size = std::abs(real_value(fast_row_terms(view_of(problem))[probe.index()].sum) * problem.alpha);
+  const double size = std::abs(real_value(probe.terms_of(problem).sum) * problem.alpha);
   const bool is_tiny = size > 0 && size < std::ldexp(1.0, format.min_exponent);
   const bool is_huge = size > format.max_finite / 2;
   if (!is_tiny && !is_huge) return std::nullopt;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "properties/diagnosis/probe.hpp"
+#include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
 namespace {
@@ -40,7 +41,7 @@ class WeightScan {
     Call call = ones_;
     ByteMatrix& a = call.problem.a;
     for (const Size j : columns) set_value(a.row(0, 0), j, kValueOne);
-    for (Size i = 1; i < a.rows * a.batches; ++i) std::copy_n(a.row(0, 0), a.columns, a.row(i, 0));
+    copy_first_row(a);
     const std::optional<double> sum = probe_.measure(call);
     return sum && std::isfinite(*sum) ? std::optional(*sum / static_cast<double>(columns.size())) : std::nullopt;
   }
