@@ -98,9 +98,8 @@ class Hunt {
       PreparedCase prepared = prepare_case(lab_, options_.saved[i], {}, options_.cores);
       Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, Isolation::kNewProcess);
       counts_.add(prepared, trial);
-      if (!trial.was_given_up()) ++counts_.replayed;
+      counts_.count_replay(trial);
       if (!trial.failed()) continue;
-      ++counts_.still_failing;
       prepared.calls.repeats = 1;
       fail({std::move(prepared.calls), std::move(trial)}, i);
     }

@@ -21,8 +21,10 @@ class Campaign {
   void replay(const std::vector<Case>& saved) {
     for (const Case& calls : saved) {
       if (!ran_to_the_end()) return;
-      if (run(prepare_case(lab_, calls, {}, usable_cores()), Isolation::kNewProcess)) ++result_.still_failing;
-      if (!last_was_given_up_) ++result_.replayed;
+      PreparedCase prepared = prepare_case(lab_, calls, {}, usable_cores());
+      Trial trial = make_calls(prepared, Isolation::kNewProcess);
+      result_.count_replay(trial);
+      follow_up(std::move(prepared.calls), std::move(trial));
     }
   }
 
@@ -64,33 +66,38 @@ class Campaign {
   }
 
  private:
-  // Returns whether it failed.
-  bool run(PreparedCase prepared, Isolation isolation) {
+  void run(PreparedCase prepared, Isolation isolation) {
     if (prepared.steered || prepared.doomed) ++result_.avoided;
-    if (prepared.doomed) return false;
+    if (prepared.doomed) return;
+    Trial trial = make_calls(prepared, isolation);
+    follow_up(std::move(prepared.calls), std::move(trial));
+  }
+
+  Trial make_calls(const PreparedCase& prepared, Isolation isolation) {
     const Stopwatch stopwatch;
-    const std::int64_t work_before = lab_.work();
     Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, isolation);
-    work_ += lab_.work() - work_before;
-    last_was_given_up_ = trial.was_given_up();
+    work_ += trial.work;
     if (last_was_fatal_ || is_fatal(trial.symptom)) seconds_lost_ += stopwatch.seconds();
     last_was_fatal_ = is_fatal(trial.symptom);
     result_.add(prepared, trial);
+    return trial;
+  }
+
+  void follow_up(Case calls, Trial trial) {
     if (!trial.failed()) {
-      recent_.add(std::move(prepared.calls));
+      recent_.add(std::move(calls));
       if (trial.was_given_up()) recent_.clear();  // Its worker is gone.
-      return false;
+      return;
     }
 
-    prepared.calls.repeats = 1;  // Reproducing finds out anew how many it takes.
-    triage_.examine({std::move(prepared.calls), std::move(trial)}, recent_.history());
+    calls.repeats = 1;  // Reproducing finds out anew how many it takes.
+    triage_.examine({std::move(calls), std::move(trial)}, recent_.history());
     recent_.clear();
     if (options_.fail_fast) {
       stop("--fail-fast was given");
     } else if (seconds_lost_ > kMostSecondsLost) {
       stop("too many calls crashed or hung");
     }
-    return true;
   }
 
   Lab& lab_;
@@ -100,7 +107,7 @@ class Campaign {
   RecentCalls recent_;
   double seconds_lost_ = 0;
   std::int64_t work_ = 0;  // Of the emulator on the plan, without the experiments on its failures.
-  bool last_was_fatal_ = false, last_was_given_up_ = false;
+  bool last_was_fatal_ = false;
 };
 
 Effort effort_for(const Lab& lab) {
@@ -117,6 +124,11 @@ void CheckResult::leave_out(const Shape& shape) {
   } else {
     ++skipped;
   }
+}
+
+void CheckResult::count_replay(const Trial& trial) {
+  if (!trial.was_given_up()) ++replayed;
+  if (trial.failed()) ++still_failing;
 }
 
 void CheckResult::add(const PreparedCase& prepared, const Trial& trial) {

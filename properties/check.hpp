@@ -43,6 +43,7 @@ struct CheckResult {
   void leave_out(const Shape& shape);
   // Counts the calls that were made.
   void add(const PreparedCase& prepared, const Trial& trial);
+  void count_replay(const Trial& trial);
   bool has_fault() const { return std::ranges::any_of(findings, &Finding::in_contract); }
 };
 

@@ -58,10 +58,11 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
     for (std::size_t i = 0; i < calls.size() && goes_on(); ++i) {
       std::optional<Observation> observation = make_call(calls[i].image);
       if (!observation) return {};
-      work_ += observation->work;
+      const std::int64_t work = trial.work + observation->work;
       trial = judge(calls[i], std::move(*observation));
       trial.call = i;
       trial.lap = lap;
+      trial.work = work;
     }
   }
   return trial;

@@ -32,6 +32,7 @@ struct Trial {
   std::vector<Allowance> allowances;  // Kept when the call failed.
   std::vector<std::int64_t> wrong;    // Indices of outputs.
   bool wrote_outputs = false;
+  std::int64_t work = 0;  // Of the emulator, in all its calls.
 
   bool failed() const { return symptom != Symptom::kNone; }
   // By the emulator. It is neither a failure nor evidence.
@@ -56,7 +57,6 @@ class Lab {
   Protocol protocol() const { return runner_.source().protocol; }
   std::optional<Sanitizer> sanitizer() const { return runner_.sanitizer(); }
   bool is_emulated() const { return runner_.source().emulated.has_value(); }
-  std::int64_t work() const { return work_; }  // Of the emulator, in all trials so far.
   bool on_gpu() const { return contract_.device == DeviceKind::kCuda; }
 
   // Safe on any thread.
@@ -86,7 +86,6 @@ class Lab {
   Isolation isolation_ = Isolation::kNone;
   bool impatient_ = false;
   bool experimenting_ = false;
-  std::int64_t work_ = 0;
 };
 
 // While this lives, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.
