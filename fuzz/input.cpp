@@ -40,7 +40,7 @@ bool is_inside(const Step& step, const Contract& contract) {
   settings.problem.shape = step.recipe.shape;
   settings.problem.output = step.recipe.values.output;
   const auto is_allowed = [&contract](const Edit& edit) {
-    return !is_scale(edit.role) || allows_scale(contract, edit.byte);
+    return !is_scale(edit.role) || contract.allows(E4m3{edit.byte});
   };
   return within_limits(step.recipe.shape, contract.b_rows) && breaches(settings, contract).empty() &&
          std::ranges::all_of(step.edits, is_allowed) && (!step.alpha || allows_alpha(contract, *step.alpha));
@@ -74,11 +74,6 @@ std::int64_t cost_of(const Input& input) {
     }
   }
   return input.steps.size() == 1 ? cost * calls_in(input.steps.front().recipe.relation) : cost;
-}
-
-bool allows_scale(const Contract& contract, std::uint8_t byte) {
-  if (byte >= 0x80 && !contract.signed_scales) return false;
-  return is_nan(E4m3{byte}) ? contract.nan_scales : (byte & 0x7F) <= contract.largest_scale().bits;
 }
 
 bool allows_alpha(const Contract& contract, float alpha) {

@@ -43,7 +43,6 @@ struct Input {
 // The work of making and running them, in elements.
 [[nodiscard]] std::int64_t cost_of(const Input& input);
 
-[[nodiscard]] bool allows_scale(const Contract& contract, std::uint8_t byte);
 // Also keeps to the sizes of alpha that `check` draws, beyond which a sound kernel may underflow.
 [[nodiscard]] bool allows_alpha(const Contract& contract, float alpha);
 [[nodiscard]] bool is_inside(const Input& input, const Contract& contract);

@@ -61,7 +61,7 @@ void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
 }
 
 void add_edit(Step& step, Role role, std::uint8_t byte, const Contract& contract, Rng& rng) {
-  if (is_scale(role) && !allows_scale(contract, byte)) return;
+  if (is_scale(role) && !contract.allows(E4m3{byte})) return;
   if (step.edits.size() == kMostEdits) step.edits.erase(step.edits.begin() + rng.below(kMostEdits));
   const Extents extents = extents_of(role, step.recipe.shape, step.recipe.values.output, 1);
   step.edits.push_back({role, byte, draw_stretch(extents.rows, rng), draw_stretch(extents.columns, rng),

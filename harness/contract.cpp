@@ -15,6 +15,11 @@ bool Contract::allows(const Shape& shape) const {
                                      shape.k <= max_k && shape.l <= max_l);
 }
 
+bool Contract::allows(E4m3 scale) const {
+  if (scale.bits >= 0x80 && !signed_scales) return false;
+  return is_nan(scale) ? nan_scales : (scale.bits & 0x7F) <= largest_scale().bits;
+}
+
 E4m3 Contract::largest_scale() const {
   E4m3 scale = kScaleMax;
   while (scale.bits > 0 && decode(scale) > max_scale) --scale.bits;

@@ -55,6 +55,7 @@ struct Contract {
 
   bool allows(LayoutKind kind) const { return contains(layouts, kind); }
   bool allows(const Shape& shape) const;
+  bool allows(E4m3 scale) const;
   // The largest scale that max_scale allows.
   E4m3 largest_scale() const;
   friend bool operator==(const Contract&, const Contract&) = default;

@@ -51,9 +51,7 @@ class Decoder {
     const Contract& contract = probe_.scene().lab.contract();
     std::vector<Size> codes;
     for (Size code = 0; code < (is_scale(role_) ? 256 : 16); ++code) {
-      const E4m3 scale{static_cast<std::uint8_t>(code)};
-      const bool in_range = is_nan(scale) ? contract.nan_scales : (code & 0x7F) <= contract.largest_scale().bits;
-      const bool legal = !is_scale(role_) || (in_range && (code < 0x80 || contract.signed_scales));
+      const bool legal = !is_scale(role_) || contract.allows(E4m3{static_cast<std::uint8_t>(code)});
       if (code == own_code() || (legal && misreading(code))) codes.push_back(code);
     }
     return codes;

@@ -38,6 +38,19 @@ TEST(Contract, SurvivesBeingPrinted) {
     EXPECT_TRUE(parse_contract(to_toml(contract), "test") == contract);
 }
 
+TEST(Contract, AllowsTheScalesThatItsKeysName) {
+  const auto count_allowed = [](std::string_view text) {
+    const Contract contract = parse_contract(text, "test");
+    int count = 0;
+    for (int bits = 0; bits < 256; ++bits) count += contract.allows(E4m3{static_cast<std::uint8_t>(bits)}) ? 1 : 0;
+    return count;
+  };
+  EXPECT_EQ(count_allowed(""), 127);
+  EXPECT_EQ(count_allowed("nan_scales = true"), 128);
+  EXPECT_EQ(count_allowed("signed_scales = true"), 254);
+  EXPECT_EQ(count_allowed("max_scale = 1\nsigned_scales = true\nnan_scales = true"), 2 * (0x38 + 2));
+}
+
 TEST(Contract, ReadsTheSameAsPeopleSaveIt) {
   const Contract clean = parse_contract("k_multiple = 64\noutputs = ['f16', 'f32']", "test");
   for (const std::string_view text : {"\xEF\xBB\xBFk_multiple = 64\r\n\r\noutputs = ['f16', 'f32']\r\n"sv,
