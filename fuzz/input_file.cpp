@@ -18,8 +18,8 @@ constexpr auto kPatternNames = std::to_array<std::string_view>(
      "absorb", "ties", "large_scales", "gaussian", "random", "nan_scales", "echoes", "largest_sum"});
 static_assert(kPatternNames.size() == kPatterns.size());
 constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
-constexpr auto kRelations =
-    std::to_array<std::string_view>({"none", "placements", "poisons", "symmetries", "new_contents", "after_another"});
+constexpr auto kRelations = std::to_array<std::string_view>(
+    {"none", "placements", "poisons", "symmetries", "new_contents", "after_another", "refilled"});
 constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
 
 Json to_json(const Stretch& stretch) { return {{"first", stretch.first}, {"count", stretch.count}}; }

@@ -200,13 +200,13 @@ class Planner {
                          fast_style()));
     }
     close_suite(2 * effort_.suite_elements);
-    require(drawer_.draw(dimensions_.snap({4096, 4096, 1}), Pattern::kComb, PlacementStyle::kUsual));
+    require(refilled(dimensions_.snap({4096, 4096, 1})));
   }
 
   // `rounds` of everything on one shape, as far as the budget goes. The first few are never left out.
   void concentrate(const Shape& shape, int rounds, Size budget) {
     const bool thorough = effort_.thorough_on_listed || shape.elements() <= effort_.suite_elements / 4;
-    require(drawer_.draw(shape, Pattern::kComb, PlacementStyle::kUsual));
+    require(refilled(shape));
     if (thorough) {
       for (const Pattern pattern : {Pattern::kOneHot, Pattern::kDense, Pattern::kLargeScales}) {
         require(drawer_.draw(shape, pattern, PlacementStyle::kUsual));
@@ -256,6 +256,13 @@ class Planner {
   static Recipe with(Relation relation, Recipe recipe) {
     recipe.relation = relation;
     return recipe;
+  }
+
+  // A path for a large shape may have a cache of its own. Both calls are in memory at once, hence the limit.
+  Recipe refilled(const Shape& shape) {
+    constexpr Size kMostElements = Size{1} << 31;
+    const Relation relation = shape.elements() <= kMostElements ? Relation::kRefilled : Relation::kNone;
+    return with(relation, drawer_.draw(shape, Pattern::kComb, PlacementStyle::kUsual));
   }
 
   PlacementStyle fast_style() {

@@ -116,6 +116,11 @@ void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& c
   }
 }
 
+void add_refill(std::vector<Call>& calls, Recipe recipe, const Contract& contract, Rng& rng) {
+  recipe.values.seed = rng.next();
+  calls.push_back(make_call(recipe, contract));
+}
+
 void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
   Recipe larger = recipe;
   larger.shape.k += contract.k_multiple * rng.between(1, static_cast<int>(2 + recipe.shape.k / contract.k_multiple));
@@ -148,7 +153,7 @@ Call make_call(const Recipe& recipe, const Contract& contract) {
 }
 
 int calls_in(Relation relation) {
-  constexpr std::array kCalls{1, 6, 5, 6, 15, 3};
+  constexpr std::array kCalls{1, 6, 5, 6, 15, 3, 2};
   return kCalls[static_cast<std::size_t>(relation)];
 }
 
@@ -167,6 +172,7 @@ std::vector<Case> make_cases(Call call, const Recipe& recipe, const Contract& co
     case Relation::kSymmetries: add_symmetries(calls, contract, rng); break;
     case Relation::kNewContents: add_new_contents(calls, recipe, contract, rng); return {Case{std::move(calls)}};
     case Relation::kAfterAnother: put_others_first(calls, recipe, contract, rng); return {Case{std::move(calls)}};
+    case Relation::kRefilled: add_refill(calls, recipe, contract, rng); return {Case{std::move(calls)}};
   }
   return one_case_each(std::move(calls));
 }

@@ -18,6 +18,7 @@ enum class Relation : std::uint8_t {
   kSymmetries,    // Rows and batches permuted, signs flipped, a power of two moved between the scales and alpha.
   kNewContents,   // Each input changes at the same addresses, wholly, in order, in one place. One call is repeated.
   kAfterAnother,  // Following calls of other shapes and strides, which may leave something behind.
+  kRefilled,      // All inputs change once at the same addresses: two calls, which even a large shape can afford.
 };
 
 struct Recipe {

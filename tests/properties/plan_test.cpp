@@ -102,6 +102,22 @@ TEST(Plan, TriesListedShapesAndANeighbourAlongEachAxis) {
   }
 }
 
+TEST(Plan, GivesEvenALargeShapeNewContentsAtTheSameAddresses) {
+  Contract contract = contest_contract();
+  const Shape shape{2048, 1024, 2};
+  contract.shapes = {shape};
+  const Effort scant{1 << 10, 10, 1 << 10, 1, false};
+  for (const std::vector<Recipe>& plan : {make_plan(contract, scant, 1), make_plan_for({shape}, contract, scant, 1)}) {
+    const auto recipe = std::ranges::find(plan, shape, &Recipe::shape);
+    ASSERT_NE(recipe, plan.end());
+    const std::vector<Call> calls = make_cases(*recipe, contract).front().calls;
+    ASSERT_EQ(calls.size(), 2U);
+    EXPECT_TRUE(calls[0].placement == calls[1].placement);
+    for (const Role role : kInputRoles)
+      EXPECT_TRUE(matrix_of(calls[0].problem, role) != matrix_of(calls[1].problem, role)) << name_of(role);
+  }
+}
+
 TEST(Plan, FollowsTheSeed) {
   const Contract contract{.device = DeviceKind::kCpu};
   const auto sample = [&contract](std::uint64_t seed) {
