@@ -19,6 +19,9 @@ namespace fp4check {
 // Valid UTF-8 without control characters other than line feeds: safe for a terminal, JSON and XML.
 [[nodiscard]] std::string printable(std::string_view bytes);
 
+// As in a sentence: "a, b and c".
+[[nodiscard]] std::string joined_with_and(std::span<const std::string> items);
+
 // One word for a POSIX shell.
 [[nodiscard]] std::string shell_quoted(std::string_view word);
 

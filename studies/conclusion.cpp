@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "harness/text.hpp"
 #include "studies/measure.hpp"
 
 namespace fp4check {
@@ -34,10 +35,9 @@ bool is_typically_right(const KernelStudy& kernel) {
 }
 
 std::string names_of(const Kernels& kernels) {
-  std::string text;
-  for (std::size_t i = 0; i < kernels.size(); ++i)
-    text += (i == 0 ? "" : (i + 1 == kernels.size() ? " and " : ", ")) + kernels[i]->name;
-  return text;
+  std::vector<std::string> names;
+  for (const KernelStudy* kernel : kernels) names.push_back(kernel->name);
+  return joined_with_and(names);
 }
 
 // One sentence for the kernels of which `describe` says the same, in the order of the first of each.

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "harness/text.hpp"
 #include "properties/breaches.hpp"
 #include "properties/diagnosis/probe.hpp"
 #include "properties/resize.hpp"
@@ -222,13 +223,12 @@ Explanation explain_padding(const Probe& probe) {
   };
   for (const Padding padding : kPaddings) {
     if (!passes_with([padding](Placement& placement) { placement.poisons(padding) = false; })) continue;
-    std::vector<std::string_view> owners;
+    std::vector<std::string> owners;
     for (const Role role : kInputRoles) {
       if (passes_with([role](Placement& placement) { placement[role].poison = Poison::kZero; }))
-        owners.push_back(name_of(role));
+        owners.emplace_back(name_of(role));
     }
-    const std::string whose =
-        owners.empty() ? "an input" : fmt::format("{}", fmt::join(owners, owners.size() == 2 ? " and " : ", "));
+    const std::string whose = owners.empty() ? "an input" : joined_with_and(owners);
     const std::string_view effect = std::isnan(probe.got()) ? "a NaN there makes the output NaN" : "it is summed";
     if (padding == Padding::kSurroundings) {
       return Diagnosis{

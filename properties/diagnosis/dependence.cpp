@@ -1,15 +1,18 @@
 // Results that depend on more than the call's arguments.
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 
+#include "harness/machine.hpp"
+#include "harness/text.hpp"
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {
 namespace {
 
 bool fits(const Scene& scene, const Problem& supposed) {
-  const std::vector<Allowance> allowances = allowances_for(supposed, scene.lab.contract().accumulate);
+  const std::vector<Allowance> allowances = allowances_for(supposed, scene.lab.contract().accumulate, usable_cores());
   const std::vector<OutputBits>& outputs = scene.failure.trial.observation.outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!allowances[i].accepts(decode(outputs[i], supposed.output))) return false;
@@ -18,22 +21,23 @@ bool fits(const Scene& scene, const Problem& supposed) {
 }
 
 // The fewest of the earlier call's inputs that, put in place of this call's, give what the kernel gave.
-std::vector<std::string_view> stale_inputs(const Scene& scene, const Problem& earlier, const Problem& now) {
+std::vector<std::string> stale_inputs(const Scene& scene, const Problem& earlier, const Problem& now) {
   constexpr unsigned kAlphaBit = 1U << kInputRoles.size();
-  std::vector<std::string_view> fewest;
+  std::vector<std::string> fewest;
   for (unsigned stale = 1; stale < 2 * kAlphaBit; ++stale) {
+    if (!fewest.empty() && std::popcount(stale) >= std::ssize(fewest)) continue;
     Problem supposed = now;
-    std::vector<std::string_view> names;
+    std::vector<std::string> names;
     for (const Role role : kInputRoles) {
       if ((stale >> index_of(role) & 1U) == 0) continue;
       matrix_of(supposed, role) = matrix_of(earlier, role);
-      names.push_back(name_of(role));
+      names.emplace_back(name_of(role));
     }
     if ((stale & kAlphaBit) != 0) {
       supposed.alpha = earlier.alpha;
       names.emplace_back("alpha");
     }
-    if ((fewest.empty() || names.size() < fewest.size()) && fits(scene, supposed)) fewest = names;
+    if (fits(scene, supposed)) fewest = names;
   }
   return fewest;
 }
@@ -44,13 +48,12 @@ Diagnosis explain_earlier_calls(const Scene& scene) {
   const Call& now = failure.call();
   const bool alike = earlier.problem.shape == now.problem.shape;
   if (alike && failure.trial.symptom == Symptom::kWrongOutput) {
-    const std::vector<std::string_view> stale = stale_inputs(scene, earlier.problem, now.problem);
+    const std::vector<std::string> stale = stale_inputs(scene, earlier.problem, now.problem);
     if (!stale.empty()) {
-      return {
-          "state",
-          {"state"},
-          fmt::format("it uses the earlier call's {}: a stale cache hides new contents{}", fmt::join(stale, " and "),
-                      earlier.placement == now.placement ? " at the same addresses" : "")};
+      return {"state",
+              {"state"},
+              fmt::format("it uses the earlier call's {}: a stale cache hides new contents{}", joined_with_and(stale),
+                          earlier.placement == now.placement ? " at the same addresses" : "")};
     }
   }
   std::string other = alike ? "of the same shape" : "of shape " + to_string(earlier.problem.shape);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "harness/text.hpp"
 #include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
@@ -108,9 +109,7 @@ std::string describe_indices(const std::vector<std::int64_t>& indices, std::int6
     }
     first = last + 1;
   }
-  const std::string final_run = runs.back();
-  runs.pop_back();
-  return runs.empty() ? final_run : fmt::format("{} and {}", fmt::join(runs, ", "), final_run);
+  return joined_with_and(runs);
 }
 
 std::string number(double value) {

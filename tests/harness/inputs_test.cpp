@@ -104,6 +104,14 @@ TEST(ShapeText, IsReadOrRefused) {
   }
 }
 
+TEST(Text, ListsItemsAsASentenceDoes) {
+  using Items = std::vector<std::string>;
+  EXPECT_EQ(joined_with_and(Items{}), "");
+  EXPECT_EQ(joined_with_and(Items{"a"}), "a");
+  EXPECT_EQ(joined_with_and(Items{"a", "b"}), "a and b");
+  EXPECT_EQ(joined_with_and(Items{"a", "b", "sfa"}), "a, b and sfa");
+}
+
 TEST(Text, StaysText) {
   EXPECT_EQ(printable("a\x1b[31m\xFF\xC3\xA9\xC2\x9B\n"), "a?[31m?\xC3\xA9??\n");
   EXPECT_EQ(shell_quoted("it's $(here)"), R"('it'\''s $(here)')");
