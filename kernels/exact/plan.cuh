@@ -46,7 +46,7 @@ struct Plan {
   unsigned block_slots;  // The most that one thread block gets.
   unsigned slabs;
   int k;
-  Multiplier alpha;
+  double unit;
   fp4check_tensor c;
 };
 
@@ -116,7 +116,7 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
       .block_slots = static_cast<unsigned>(share) * kGroupRows,
       .slabs = static_cast<unsigned>(slabs),
       .k = k,
-      .alpha = split_alpha(args.alpha),
+      .unit = unit_value(args.alpha),
       .c = args.c,
   };
   return {plan, static_cast<unsigned>(ceil_div(groups, share)),

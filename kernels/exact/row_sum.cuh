@@ -47,39 +47,28 @@ __device__ __forceinline__ RowSum sum_blocks(const fp4check_gemv_args& args, std
   return sum;
 }
 
-// alpha * 2^-20 = significand * 2^-64 * power.
-struct Multiplier {
-  std::uint64_t significand;  // Its top bit is set, unless alpha is zero.
-  double power;               // A power of two with alpha's sign.
-};
+// What one unit of a sum adds to the output.
+inline double unit_value(float alpha) { return std::ldexp(double{alpha}, -kTermFractionBits); }
 
-inline Multiplier split_alpha(float alpha) {
-  int exponent = 0;
-  const double fraction = std::frexp(std::fabs(double{alpha}), &exponent);
-  return {static_cast<std::uint64_t>(std::ldexp(fraction, 64)),
-          std::copysign(std::ldexp(1.0, exponent - kTermFractionBits), double{alpha})};
-}
-
-// The product has up to 87 bits. This keeps the top 52 or 53, and sets the last if any bit below was set. Such a
-// double rounds to a narrower type just as the whole product would.
-__device__ __forceinline__ double multiply_rounding_to_odd(std::int64_t units, const Multiplier& alpha) {
-  constexpr int kDropped = 64 - 53;
+// The product has up to 87 bits. Of the two doubles beside it, this takes the odd one, which rounds to a narrower type
+// just as the whole product would.
+__device__ __forceinline__ double multiply_rounding_to_odd(std::int64_t units, double unit) {
+  constexpr std::uint64_t kLowMask = (1U << (53 - 24)) - 1;  // Times the 24 bits of alpha, these still fit a double.
   const std::uint64_t magnitude = units < 0 ? 0 - static_cast<std::uint64_t>(units) : units;
-  const int shift = __clzll(static_cast<std::int64_t>(magnitude | 1));
-  const std::uint64_t normalised = magnitude << shift;
-  const std::uint64_t high = __umul64hi(normalised, alpha.significand);
-  const bool inexact = (normalised * alpha.significand | high << (64 - kDropped)) != 0;
-  const auto kept = static_cast<double>(high >> kDropped | (inexact ? 1 : 0));
-  const double unshift = __hiloint2double((1023 + kDropped - shift) << 20, 0);
-  return kept * (unshift * (units < 0 ? -alpha.power : alpha.power));
+  const double factor = units < 0 ? -unit : unit;
+  const double low = static_cast<unsigned>(magnitude & kLowMask) * factor;
+  const auto high = static_cast<double>(magnitude & ~kLowMask);
+  const double below = __fma_rd(high, factor, low);
+  const double above = __fma_ru(high, factor, low);
+  return (__double2loint(below) & 1) != 0 ? below : above;
 }
 
 __device__ __forceinline__ void store_sum(const fp4check_tensor& c, std::int64_t row, std::int64_t batch, RowSum sum,
-                                          const Multiplier& alpha) {
+                                          double unit) {
   if (sum.nan) {
     store_nan(c, row, batch);
   } else {
-    store_output(c, row, batch, multiply_rounding_to_odd(static_cast<std::int64_t>(sum.units), alpha));
+    store_output(c, row, batch, multiply_rounding_to_odd(static_cast<std::int64_t>(sum.units), unit));
   }
 }
 

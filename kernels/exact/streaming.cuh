@@ -120,7 +120,7 @@ static __global__ void __launch_bounds__(kMaxWarps* kWarpSize, 1) streaming_gemv
 #pragma unroll 1
   for (unsigned index = thread; index < plan.block_slots; index += warps * kWarpSize) {
     const unsigned row = row_in_slot<Layout>(slot_of(index));
-    if (row <= plan.last_row) store_sum(plan.c, row, blockIdx.y, totals[index].value(), plan.alpha);
+    if (row <= plan.last_row) store_sum(plan.c, row, blockIdx.y, totals[index].value(), plan.unit);
   }
 }
 
