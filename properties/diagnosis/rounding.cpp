@@ -25,9 +25,14 @@ struct Model {
   double (*predict)(double sum, double alpha, OutputType type);
 };
 
+constexpr Model kIgnoresAlpha{"equivalence", "alpha", "alpha is ignored",
+                              [](double sum, double, OutputType type) { return rounded(sum, type); }};
+
+// The first that fits is taken. All compute in fp64, so any could stand in for the one that does nothing else.
 constexpr auto kModels = std::to_array<Model>({
-    {"equivalence", "alpha", "alpha is ignored",
-     [](double sum, double, OutputType type) { return rounded(sum, type); }},
+    {"equivalence", "rounding", "the result is rounded twice, first to fp64",
+     [](double sum, double alpha, OutputType type) { return rounded(sum * alpha, type); }},
+    kIgnoresAlpha,
     {"equivalence", "alpha", "the sum is divided by alpha, not multiplied",
      [](double sum, double alpha, OutputType type) { return rounded(sum / alpha, type); }},
     {"equivalence", "alpha", "alpha is applied twice",
@@ -75,8 +80,6 @@ constexpr auto kModels = std::to_array<Model>({
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF32), type); }},
     {"equivalence", "rounding", "the sum is rounded to fp32 before alpha is applied, which rounds twice",
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF32) * alpha, type); }},
-    {"equivalence", "rounding", "the result is rounded twice, first to fp64",
-     [](double sum, double alpha, OutputType type) { return rounded(sum * alpha, type); }},
 });
 
 // An output whose sum no sound accumulator can have changed.
@@ -169,7 +172,7 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
            std::ranges::all_of(samples, [&](const Sample& sample) { return predicts(model, sample, probe); });
   };
   if (std::ranges::none_of(kModels, fits)) return std::nullopt;
-  const bool ignores_this_alpha = fits(kModels.front());
+  const bool ignores_this_alpha = fits(kIgnoresAlpha);
   Call half = probe.call();
   half.problem.alpha /= 2;
   std::vector<Sample> halved;
