@@ -263,7 +263,8 @@ void Runner::send(const Image& image, int timed_runs) {
     std::ranges::copy(tensor.segments, segments + segment_count);
     segment_count += count;
   }
-  std::ranges::copy(image.bytes, launcher_.shared_memory() + protocol::kImageAt);
+  // GCC 12's ranges::copy takes constant bytes one at a time.
+  std::memcpy(launcher_.shared_memory() + protocol::kImageAt, image.bytes.data(), image.bytes.size());
   worker_->send(request);
 }
 

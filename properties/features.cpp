@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "properties/placements.hpp"
 #include "properties/recipe.hpp"
 
@@ -25,6 +27,19 @@ void for_each_scale_pair(ProblemType& problem, Visit visit) {
       for (std::int64_t s = 0; s < problem.sfa.columns; ++s) visit(sfa[s], sfb[s]);
     }
   }
+}
+
+// A large case that has been shrunk is mostly one byte over and over, so a stretch like the one before is skipped.
+template <typename Predicate>
+bool has_a_byte(const ByteMatrix& matrix, Predicate is_sought) {
+  constexpr std::size_t kStretch = 256;
+  const std::span<const std::uint8_t> bytes = matrix.bytes;
+  for (std::size_t start = 0; start < bytes.size(); start += kStretch) {
+    const auto stretch = bytes.subspan(start, std::min(kStretch, bytes.size() - start));
+    const bool is_repeat = start > 0 && std::memcmp(stretch.data(), stretch.data() - kStretch, stretch.size()) == 0;
+    if (!is_repeat && std::ranges::any_of(stretch, is_sought)) return true;
+  }
+  return false;
 }
 
 class FeatureList {
@@ -112,8 +127,7 @@ class FeatureList {
         Kind::kValues, {}, std::string(kHighNibbles),
         [](const Call& call) {
           const auto is_high = [](std::uint8_t byte) { return byte > 0x0F; };
-          return std::ranges::any_of(call.problem.b.bytes, is_high) ||
-                 std::ranges::any_of(call.problem.a.bytes, is_high);
+          return has_a_byte(call.problem.b, is_high) || has_a_byte(call.problem.a, is_high);
         },
         [](Call& call) {
           for (ByteMatrix* values : {&call.problem.a, &call.problem.b}) {
@@ -170,8 +184,7 @@ class FeatureList {
     add(
         Kind::kValues, role, fmt::format(fmt::runtime(text), name_of(role)),
         [=](const Call& call) {
-          return std::ranges::any_of(matrix_of(call.problem, role).bytes,
-                                     [&](std::uint8_t byte) { return table[byte] != byte; });
+          return has_a_byte(matrix_of(call.problem, role), [&](std::uint8_t byte) { return table[byte] != byte; });
         },
         [=](Call& call) {
           for (std::uint8_t& byte : matrix_of(call.problem, role).bytes) byte = table[byte];
