@@ -16,6 +16,11 @@ __device__ __forceinline__ uint4 load_streaming(const void* address) {
   return words;
 }
 
+// Starts to bring what lies at this address into the L2 cache.
+__device__ __forceinline__ void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // One block of a row of k values, at any stride and alignment. What lies past the row's end comes back as zeros.
 __device__ __forceinline__ uint2 load_block(const std::uint8_t* row, std::int64_t col_stride, int block, int k) {
   const std::uint8_t* first = row + block * (kBlockBytes * col_stride);

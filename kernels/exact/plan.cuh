@@ -37,14 +37,17 @@ struct Operand {
 
 // In the order in which the kernel needs them.
 struct Plan {
-  Operand b, sfb, a, sfa;
-  unsigned sfb_tile_stride;
+  Operand a;
   unsigned a_row_stride;
-  unsigned sfa_band_stride;  // From one row of scale tiles to the next.
   unsigned last_row;
+  unsigned last_lead_byte;   // Of a row, in the slabs that the warps begin with.
+  unsigned sfa_band_stride;  // From one row of scale tiles to the next.
+  Operand sfa, b, sfb;
+  unsigned sfb_tile_stride;
   unsigned slots;        // The rows, and what pads them to whole groups or 128x4 tiles.
   unsigned block_slots;  // The most that one thread block gets.
   unsigned slabs;
+  unsigned prefetched_slots;  // Those that thread blocks prefetch for each other: none unless all run at once.
   int k;
   double unit;
   fp4check_tensor c;
@@ -103,24 +106,27 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   const int share = choose_groups_per_block(groups, slabs, args.l, multiprocessors);
   const int across = ceil_div(slabs, ceil_div(slabs, kMaxWarps));
   const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
+  const int parts = ceil_div(groups, share);
+  const unsigned slots = static_cast<unsigned>(groups) * kGroupRows;
   const Plan plan{
+      .a = operand_of(args.a),
+      .a_row_stride = static_cast<unsigned>(args.a.row_stride),
+      .last_row = static_cast<unsigned>(args.m - 1),
+      .last_lead_byte = static_cast<unsigned>(std::min(ceil_div(k, 2), across * kSlabBytes) - 1),
+      .sfa_band_stride = static_cast<unsigned>(row_offset(args.sfa, tile_rows, ceil_div(k, kBlockSize))),
+      .sfa = operand_of(args.sfa),
       .b = operand_of(args.b),
       .sfb = operand_of(args.sfb),
-      .a = operand_of(args.a),
-      .sfa = operand_of(args.sfa),
       .sfb_tile_stride = static_cast<unsigned>(tile_stride(args.sfb.layout)),
-      .a_row_stride = static_cast<unsigned>(args.a.row_stride),
-      .sfa_band_stride = static_cast<unsigned>(row_offset(args.sfa, tile_rows, ceil_div(k, kBlockSize))),
-      .last_row = static_cast<unsigned>(args.m - 1),
-      .slots = static_cast<unsigned>(groups) * kGroupRows,
+      .slots = slots,
       .block_slots = static_cast<unsigned>(share) * kGroupRows,
       .slabs = static_cast<unsigned>(slabs),
+      .prefetched_slots = parts > 1 && parts * args.l <= multiprocessors ? slots : 0,
       .k = k,
       .unit = unit_value(args.alpha),
       .c = args.c,
   };
-  return {plan, static_cast<unsigned>(ceil_div(groups, share)),
-          dim3(kWarpSize, across, std::min(kMaxWarps / across, share))};
+  return {plan, static_cast<unsigned>(parts), dim3(kWarpSize, across, std::min(kMaxWarps / across, share))};
 }
 
 }  // namespace fp4check::kernels::exact

@@ -11,6 +11,7 @@
 
 #include "../common/async_copy.cuh"
 #include "../common/decode.cuh"
+#include "../common/load.cuh"
 #include "plan.cuh"
 #include "row_sum.cuh"
 #include "vector.cuh"
@@ -68,24 +69,34 @@ class SlabReader {
   // Starts to copy this lane's row, unless its group lies past the last one.
   __device__ void request(const Plan& plan, unsigned slot) const {
     if (slot < plan.slots) {
-      // A slot that only pads a group reads the last row, and its total is dropped.
-      const unsigned row = min(row_in_slot<Layout>(slot), plan.last_row);
-      const unsigned scale_slot = Layout == FP4CHECK_LINEAR ? row : slot;
-      const unsigned in_tile = scale_slot % kTileRows * kTileColumns;
-      const std::uint8_t* values = values_ + std::uint64_t{row} * plan.a_row_stride;
-      const std::uint8_t* scales = scales_ + std::uint64_t{scale_slot / kTileRows} * plan.sfa_band_stride + in_tile;
+      const Sources sources = sources_of(plan, slot);
       if (whole_) {
-        copy<true>(values, scales);
+        copy<true>(sources);
       } else {
-        copy<false>(values, scales);
+        copy<false>(sources);
       }
     }
     commit_copies();
   }
 
-  // Waits for the row, and leaves the buffer free for the next. Lanes read what others copied, hence the barriers.
+  // Brings this slab of a row into the L2 cache. Memory serves 64 bytes at a time, so that is a lane's share.
+  __device__ void prefetch_row(const Plan& plan, unsigned slot) const {
+    if (slot >= plan.prefetched_slots) return;
+    const Sources sources = sources_of(plan, slot);
+    const int byte = static_cast<int>(threadIdx.x % kRowLanes) * (kSlabBytes / kRowLanes - kChunkBytes);
+    if (!Ragged || byte < bytes_left_) prefetch(sources.values + byte);
+#pragma unroll
+    for (int tile = 0; tile < kSlabTiles; tile += kRowLanes) {
+      const int start = tile * kTileStride;
+      if (!Ragged || tile * kTileColumns < blocks_left_) prefetch(sources.scales + start);
+    }
+  }
+
+  // Waits for the row, which `Later` batches of copies follow, and leaves the buffer free for the next. Lanes read
+  // what others copied, hence the barriers.
+  template <int Later>
   __device__ LaneCodes take() const {
-    wait_for_copies<0>();
+    wait_for_copies<Later>();
     __syncwarp();
     LaneCodes codes;
 #pragma unroll
@@ -101,19 +112,33 @@ class SlabReader {
   static constexpr int kTileStride = tile_stride(Layout);
   static constexpr unsigned kTileRows = kTileStride / kTileColumns;
 
+  struct Sources {
+    const std::uint8_t* values;
+    const std::uint8_t* scales;
+  };
+
+  // A slot that only pads a group reads the last row, and its total is dropped.
+  __device__ Sources sources_of(const Plan& plan, unsigned slot) const {
+    const unsigned row = min(row_in_slot<Layout>(slot), plan.last_row);
+    const unsigned scale_slot = Layout == FP4CHECK_LINEAR ? row : slot;
+    const unsigned in_tile = scale_slot % kTileRows * kTileColumns;
+    return {values_ + std::uint64_t{row} * plan.a_row_stride,
+            scales_ + std::uint64_t{scale_slot / kTileRows} * plan.sfa_band_stride + in_tile};
+  }
+
   // Whole pieces take a third of the instructions.
   template <bool Whole>
-  __device__ void copy(const std::uint8_t* values, const std::uint8_t* scales) const {
+  __device__ void copy(const Sources& sources) const {
 #pragma unroll
     for (int tile = 0; tile < kSlabTiles; tile += kRowLanes) {
       const int valid = Whole ? kTileColumns : valid_bytes(blocks_left_ - tile * kTileColumns, kTileColumns);
       const int start = tile * kTileStride;
-      copy_4_async(shared_tiles_ + tile * kTileColumns, scales + start, valid);
+      copy_4_async(shared_tiles_ + tile * kTileColumns, sources.scales + start, valid);
     }
 #pragma unroll
     for (int byte = 0; byte < kSlabBytes; byte += kRowLanes * kChunkBytes) {
       const int valid = Whole ? kChunkBytes : valid_bytes(bytes_left_ - byte, kChunkBytes);
-      copy_16_async(shared_values_ + byte, values + byte, valid);
+      copy_16_async(shared_values_ + byte, sources.values + byte, valid);
     }
   }
 

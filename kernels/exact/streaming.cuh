@@ -11,6 +11,7 @@
 #include "../common/async_copy.cuh"
 #include "../common/decode.cuh"
 #include "../common/launch.cuh"
+#include "../common/load.cuh"
 #include "plan.cuh"
 #include "row_sum.cuh"
 #include "slab.cuh"
@@ -58,12 +59,27 @@ __device__ __forceinline__ unsigned slot_of(unsigned index) {
 // The index among the thread block's rows of this lane's first.
 __device__ __forceinline__ unsigned first_index() { return threadIdx.z * kGroupRows + threadIdx.x / kRowLanes; }
 
+// The first copy is a hundred instructions away, so memory meanwhile gets one row of each warp's first group. The loop
+// runs once: it keeps the compiler from mixing those instructions into these.
+template <int Layout>
+__device__ __forceinline__ void prefetch_lead(const Plan& plan) {
+  const unsigned slot = (threadIdx.z * gridDim.x + blockIdx.x) * kGroupRows;
+  const std::uint64_t row = min(row_in_slot<Layout>(slot), plan.last_row);
+  const std::uint8_t* values = plan.a.data + blockIdx.y * plan.a.batch_stride + row * plan.a_row_stride;
+  unsigned byte = min(threadIdx.y * kSlabBytes + threadIdx.x * kChunkBytes, plan.last_lead_byte);
+#pragma unroll 1
+  do {
+    prefetch(values + byte);
+    byte += kMaxWarps * kSlabBytes;
+  } while (byte <= plan.last_lead_byte);
+}
+
 template <int Layout, bool Ragged>
 __device__ __forceinline__ SlabReader<Layout, Ragged> start_slab(const Plan& plan, unsigned slab,
                                                                  WarpBuffers& buffers) {
-  request_vector<Ragged>(plan, slab, buffers.vector);  // First, or it would queue behind the matrix.
   const SlabReader<Layout, Ragged> reader(plan, slab, buffers.group);
   reader.request(plan, slot_of(first_index()));
+  request_vector<Ragged>(plan, slab, buffers.vector);
   return reader;
 }
 
@@ -75,28 +91,41 @@ __device__ __forceinline__ void sum_slab(const Plan& plan, unsigned slab, const 
   unsigned slot = pinned(slot_of(first_index()));
   SharedAddress total = pinned(shared_address(&totals[first_index()]));
   const ValueDecoder decoder;
+  if (slot >= plan.slots) return wait_for_copies<0>();
+
+  // A warp that falls behind would end the kernel alone, at the pace of memory's latency. So with each group it also
+  // prefetches the same part of another thread block's, and whichever of the two is late finds its group in the cache.
+  // The partner changes with every group, so that a slow block is helped by many.
+  constexpr unsigned kPartnerStep = 7;
+  unsigned partner = blockIdx.x;
+  const auto request_next = [&] {
+    reader.request(plan, slot + slot_step);
+    partner += kPartnerStep;
+    if (partner >= gridDim.x) partner -= gridDim.x;
+    reader.prefetch_row(plan, slot + slot_step + (partner - blockIdx.x) * kGroupRows);
+  };
+
+  LaneCodes codes = reader.template take<1>();
+  request_next();
   wait_for_copies<1>();
   if (Ragged) clear_spare_nibble(plan.k, slab, pool);
   const LaneVector vector = decode_vector(decoder, pool);
-  if (slot >= plan.slots) return;
-
   // The loop ends with the request, since the compiler would otherwise put it off until after the arithmetic.
-  LaneCodes codes = reader.take();
-  reader.request(plan, slot + slot_step);
 #pragma unroll 1
   while (true) {
     shared_object<RowTotal>(total).add(dot(decoder, codes, vector));
     total += blockDim.z * kGroupRows * unsigned{sizeof(RowTotal)};
     slot += slot_step;
     if (slot >= plan.slots) break;
-    codes = reader.take();
-    reader.request(plan, slot + slot_step);
+    codes = reader.template take<0>();
+    request_next();
   }
 }
 
 template <int Layout, bool Ragged>
 static __global__ void __launch_bounds__(kMaxWarps* kWarpSize, 1) streaming_gemv(const Plan plan) {
   extern __shared__ WarpBuffers buffers[];
+  prefetch_lead<Layout>(plan);
   const unsigned warp = threadIdx.z * blockDim.y + threadIdx.y;
   unsigned slab = threadIdx.y;
   auto reader = start_slab<Layout, Ragged>(plan, slab, buffers[warp]);
