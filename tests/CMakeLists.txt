@@ -26,8 +26,9 @@ function(fp4check_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 600)
 endfunction()
 
-# Keeps bytecode out of the source tree. With none kept at all, each start of PyTorch would take three times as long.
-set(FP4CHECK_PYTHON_CACHE PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache)
+# Keeps bytecode out of the source tree. With none kept at all, each start of PyTorch would take three times as long,
+# and many containers switch it off.
+set(FP4CHECK_PYTHON_CACHE PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache PYTHONDONTWRITEBYTECODE=)
 
 # A pytest file that needs no GPU. It runs under the python3 on PATH, which ci/test provides.
 function(fp4check_add_pytest file)
