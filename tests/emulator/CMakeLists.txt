@@ -14,7 +14,7 @@ fp4check_add_test(emulated_kernels_test SOURCES kernels_test.cpp lost_poison_tes
 fp4check_add_test(same_bits_gpu_test GPU SOURCES same_bits_gpu_test.cpp LIBRARIES fp4check_test_support)
 fp4check_add_pytest(emulated_command_test.py)
 fp4check_add_pytest(families_test.py)
-set_tests_properties(families_test.py PROPERTIES COST 200)
+set_tests_properties(families_test.py PROPERTIES COST 200 TIMEOUT 1800)
 
 # Built as docs/emulation.md tells users to build a library.
 foreach(source IN ITEMS independent/sound_bulk_mbarrier.cu independent/sound_cp_async_fork.cu
