@@ -62,6 +62,12 @@ TEST(Plan, SweepsTheSizesThatItPromises) {
   }
 }
 
+TEST(Plan, TriesManyRowsThatAreAlsoLong) {
+  const auto is_both = [](const Recipe& recipe) { return recipe.shape.m >= 192 && recipe.shape.k >= 17 * 1024; };
+  for (const Effort& effort : {kEmulatedEffort, default_effort(DeviceKind::kCpu, Protocol::kNative)})
+    EXPECT_TRUE(std::ranges::any_of(make_plan({}, effort, 1), is_both));
+}
+
 TEST(Plan, LeavesNoScaleByteToChance) {
   for (const char* text : {"signed_scales = true", "signed_scales = true\nnan_scales = true",
                            "signed_scales = true\nmax_scale = 240\nk_multiple = 256"}) {
