@@ -4,6 +4,7 @@
 #include "common/arguments.hpp"
 #include "common/launch.cuh"
 #include "exact/general.cuh"
+#include "exact/long_rows.cuh"
 #include "exact/streaming.cuh"
 
 const char* fp4check_contract() {
@@ -17,5 +18,9 @@ signed_scales = true
 int fp4check_gemv(const fp4check_gemv_args* args) {
   using namespace fp4check::kernels;
   if (!are_valid(args)) return FP4CHECK_REFUSED;
-  return status_of(exact::can_stream(*args) ? exact::launch_streaming(*args) : exact::launch_general(*args));
+  int multiprocessors = 0;
+  if (count_multiprocessors(multiprocessors) != cudaSuccess) return FP4CHECK_ERROR;
+  if (exact::has_few_long_rows(*args, multiprocessors)) return status_of(exact::launch_long_rows(*args));
+  return status_of(exact::can_stream(*args) ? exact::launch_streaming(*args, multiprocessors)
+                                            : exact::launch_general(*args));
 }

@@ -29,6 +29,7 @@ inline constexpr int kSlabTiles = kSlabBlocks / kTileColumns;
 inline constexpr int kSlabColumns = kSlabBlocks * kBlockSize;
 inline constexpr int kMaxWarps = 16;
 inline constexpr int kMaxGroups = 256;  // Of one thread block, whose shared memory holds a total for each row.
+inline constexpr int kPartnerStep = 7;  // From one thread block that another prefetches for to the next.
 
 struct Operand {
   const std::uint8_t* data;
@@ -47,7 +48,7 @@ struct Plan {
   unsigned slots;        // The rows, and what pads them to whole groups or 128x4 tiles.
   unsigned block_slots;  // The most that one thread block gets.
   unsigned slabs;
-  unsigned prefetched_slots;  // Those that thread blocks prefetch for each other: none unless all run at once.
+  unsigned prefetched_slots;  // Those that thread blocks prefetch for each other: all or none.
   int k;
   double unit;
   fp4check_tensor c;
@@ -108,6 +109,8 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
   const int parts = ceil_div(groups, share);
   const unsigned slots = static_cast<unsigned>(groups) * kGroupRows;
+  // A step must wrap round the batch's thread blocks at most once, and they must all run at the same time.
+  const bool has_partners = parts > kPartnerStep && parts * args.l <= multiprocessors;
   const Plan plan{
       .a = operand_of(args.a),
       .a_row_stride = static_cast<unsigned>(args.a.row_stride),
@@ -121,7 +124,7 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
       .slots = slots,
       .block_slots = static_cast<unsigned>(share) * kGroupRows,
       .slabs = static_cast<unsigned>(slabs),
-      .prefetched_slots = parts > 1 && parts * args.l <= multiprocessors ? slots : 0,
+      .prefetched_slots = has_partners ? slots : 0,
       .k = k,
       .unit = unit_value(args.alpha),
       .c = args.c,

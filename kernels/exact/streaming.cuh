@@ -10,7 +10,6 @@
 
 #include "../common/async_copy.cuh"
 #include "../common/decode.cuh"
-#include "../common/launch.cuh"
 #include "../common/load.cuh"
 #include "plan.cuh"
 #include "row_sum.cuh"
@@ -96,7 +95,6 @@ __device__ __forceinline__ void sum_slab(const Plan& plan, unsigned slab, const 
   // A warp that falls behind would end the kernel alone, at the pace of memory's latency. So with each group it also
   // prefetches the same part of another thread block's, and whichever of the two is late finds its group in the cache.
   // The partner changes with every group, so that a slow block is helped by many.
-  constexpr unsigned kPartnerStep = 7;
   unsigned partner = blockIdx.x;
   const auto request_next = [&] {
     reader.request(plan, slot + slot_step);
@@ -168,16 +166,13 @@ inline fp4check_gemv_args skip_batches(fp4check_gemv_args args, std::int64_t cou
 }
 
 // Only for arguments that can_stream accepts.
-inline cudaError_t launch_streaming(const fp4check_gemv_args& args) {
+inline cudaError_t launch_streaming(const fp4check_gemv_args& args, int multiprocessors) {
   constexpr std::int64_t kMaxGridY = 65535;
   auto* kernel = streaming_kernel<FP4CHECK_LINEAR>(args.k);
   if (args.sfa.layout == FP4CHECK_SWIZZLE_128X4) kernel = streaming_kernel<FP4CHECK_SWIZZLE_128X4>(args.k);
   if (args.sfa.layout == FP4CHECK_SWIZZLE_8X4) kernel = streaming_kernel<FP4CHECK_SWIZZLE_8X4>(args.k);
 
-  int multiprocessors = 0;
-  cudaError_t error = count_multiprocessors(multiprocessors);
-  if (error != cudaSuccess) return error;
-  error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSharedBytes);
+  cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSharedBytes);
 
   for (std::int64_t batch = 0; batch < args.l && error == cudaSuccess; batch += kMaxGridY) {
     const Launch launch = plan_launch(skip_batches(args, batch), multiprocessors);

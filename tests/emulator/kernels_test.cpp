@@ -49,6 +49,14 @@ TEST(EmulatedCheck, SkipsASlowKernelsRecipesAllAlongThePlan) {
   EXPECT_THAT(run_by_quarter, ::testing::Each(::testing::Gt(plan.size() / 100)));
 }
 
+// Most of the plan's long rows come few at a time, which `exact` has a path for. These outnumber the multiprocessors.
+TEST(EmulatedExactKernel, StreamsManyLongRows) {
+  LoadedKernel kernel("exact", {}, {.emulated = true});
+  const std::array patterns{Pattern::kComb, Pattern::kDense, Pattern::kNanScales, Pattern::kLargestSum};
+  for (const Shape& shape : {Shape{17, 17408, 1}, Shape{9, 33001, 2}})
+    EXPECT_EQ(failures_at(kernel.lab(), shape, PlacementStyle::kAligned, patterns), "");
+}
+
 struct Independent {
   const char* name;
   std::vector<Shape> shapes;  // A few, for those that are slow to emulate.

@@ -17,6 +17,17 @@ TEST_P(BuiltInKernel, PassesEveryCase) {
   EXPECT_TRUE(result.coverage.launches.all());
 }
 
+// Most of the plan's long rows come few at a time, and a kernel may have a path for that. These outnumber any GPU's
+// multiprocessors.
+TEST_P(BuiltInKernel, PassesManyLongRows) {
+  LoadedKernel kernel(GetParam());
+  for (const PlacementStyle style : {PlacementStyle::kAligned, PlacementStyle::kAllOdd}) {
+    for (const Shape& shape : {Shape{257, 17408, 1}, Shape{129, 40001, 2}})
+      EXPECT_EQ(failures_at(kernel.lab(), shape, style, kPatterns), "");
+  }
+  EXPECT_EQ(failures_at(kernel.lab(), {257, kMaxK, 1}, PlacementStyle::kUsual, std::array{Pattern::kLargestSum}), "");
+}
+
 INSTANTIATE_TEST_SUITE_P(Gpu, BuiltInKernel, ::testing::ValuesIn(gpu_kernels()),
                          [](const auto& test) { return test.param; });
 

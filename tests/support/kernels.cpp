@@ -54,4 +54,19 @@ std::string faults_of(const CheckResult& result) {
   return text;
 }
 
+std::string failures_at(Lab& lab, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns) {
+  RecipeDrawer drawer(lab.contract(), kDefaultSeed);
+  std::string text;
+  for (const Pattern pattern : patterns) {
+    for (const std::uint64_t seed : {0, 1}) {
+      Recipe recipe = drawer.draw(shape, pattern, style);
+      recipe.values.seed = seed;
+      const Trial trial = lab.run(make_call(recipe, lab.contract()));
+      if (trial.failed() || trial.was_given_up())
+        text += "pattern " + std::to_string(static_cast<int>(pattern)) + " at " + to_string(shape) + "\n";
+    }
+  }
+  return text;
+}
+
 }  // namespace fp4check::testing

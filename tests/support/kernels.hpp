@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <memory>
 #include <ostream>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "properties/check.hpp"
+#include "properties/plan.hpp"
 
 namespace fp4check::testing {
 
@@ -40,5 +42,8 @@ class LoadedKernel {
 
 // The diagnoses inside the contract, a line each.
 std::string faults_of(const CheckResult& result);
+
+// Calls the kernel twice with each pattern, on an even and an odd seed. A line for each call that did not pass.
+std::string failures_at(Lab& lab, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns);
 
 }  // namespace fp4check::testing
