@@ -202,7 +202,7 @@ class Planner {
     close_suite(2 * effort_.suite_elements);
     require(refilled(dimensions_.snap({4096, 4096, 1})));
     // The sweep's long rows come few at a time. These outnumber a GPU's multiprocessors.
-    require(drawer_.draw(dimensions_.snap({192, 17 * 1024, 1}), Pattern::kComb, PlacementStyle::kUsual));
+    require(drawer_.draw(dimensions_.snap({192, 17408, 1}), Pattern::kComb, PlacementStyle::kUsual));
   }
 
   // `rounds` of everything on one shape, as far as the budget goes. The first few are never left out.

@@ -63,7 +63,7 @@ TEST(Plan, SweepsTheSizesThatItPromises) {
 }
 
 TEST(Plan, TriesManyRowsThatAreAlsoLong) {
-  const auto is_both = [](const Recipe& recipe) { return recipe.shape.m >= 192 && recipe.shape.k >= 17 * 1024; };
+  const auto is_both = [](const Recipe& recipe) { return recipe.shape.m >= 192 && recipe.shape.k >= 17408; };
   for (const Effort& effort : {kEmulatedEffort, default_effort(DeviceKind::kCpu, Protocol::kNative)})
     EXPECT_TRUE(std::ranges::any_of(make_plan({}, effort, 1), is_both));
 }
