@@ -1,5 +1,6 @@
 """The command as a user meets it: exit statuses, reports, saved cases and interrupts."""
 
+import errno
 import json
 import os
 import pty
@@ -146,11 +147,24 @@ def test_list_and_help(fp4check):
         assert f"Example: fp4check {command}" in fp4check(command, "--help").stdout
 
 
+def read_terminal(descriptor):
+    """Output arrives in pieces, even after its writer has gone. Its end is EIO."""
+    shown = b""
+    with open(descriptor, "rb", buffering=0) as terminal:
+        try:
+            while piece := terminal.read(1 << 16):
+                shown += piece
+        except OSError as error:
+            assert error.errno == errno.EIO
+    return shown
+
+
 def test_a_terminal_gets_progress_and_colour(fp4check):
     ours, theirs = pty.openpty()
     environment = {**fp4check.environment, "TERM": "xterm", "NO_COLOR": ""}
     subprocess.run([fp4check.program, "check", "cpu", *SMALL], stdout=theirs, stderr=theirs, env=environment)
-    shown = os.read(ours, 1 << 16)
+    os.close(theirs)
+    shown = read_terminal(ours)
     assert b"cpu: building and loading" in shown
     assert b"\x1b[1;32mPASS" in shown
 
