@@ -27,6 +27,8 @@ struct Recipe {
   Placement placement;
   Launch launch = Launch::kDefaultStream;
   Relation relation = Relation::kNone;
+  // One of the calls that a listed or given shape is promised. It is never left out, for its size or for time.
+  bool is_named = false;
 };
 
 [[nodiscard]] Call make_call(const Recipe& recipe, const Contract& contract);
