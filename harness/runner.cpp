@@ -214,6 +214,15 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
   return std::nullopt;
 }
 
+void Runner::require_working_device() {
+  if (device_ != DeviceKind::kCuda || source_.emulated) return;
+  try {
+    ensure_worker();
+  } catch (const CannotCheck& error) {
+    throw DeviceLost(fmt::format("the GPU stopped working: {}", error.what()));
+  }
+}
+
 void Runner::begin_case(Isolation isolation) {
   ++case_number_;
   wants_new_addresses_ = isolation == Isolation::kNewAddresses;

@@ -13,8 +13,15 @@
 #include "harness/image.hpp"
 #include "harness/kernel_source.hpp"
 #include "harness/launcher.hpp"
+#include "reference/errors.hpp"
 
 namespace fp4check {
+
+// The GPU itself has stopped working, so a failed call says nothing about the kernel.
+class DeviceLost : public CannotCheck {
+ public:
+  using CannotCheck::CannotCheck;
+};
 
 // How far a case is kept from what earlier calls left behind.
 enum class Isolation : std::uint8_t { kNone, kNewAddresses, kNewProcess };
@@ -59,6 +66,10 @@ class Runner {
   // An impatient call is given up soon after the slowest one so far would have ended. That is for narrowing down a
   // hang that is already known.
   Observation call(const Image& image, bool impatient = false);
+
+  // Throws DeviceLost unless the GPU still does a trivial job for a process that holds no kernel. It comes before any
+  // failure is blamed on the kernel.
+  void require_working_device();
 
   // For an image whose tensors are aligned and not broadcast.
   Timings time(const Image& image, int runs);

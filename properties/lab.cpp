@@ -85,6 +85,8 @@ Observation Lab::observe(const Image& image) {
 std::optional<Observation> Lab::make_call(const Image& image) {
   try {
     return runner_.call(image, impatient_);
+  } catch (const DeviceLost&) {
+    throw;
   } catch (const CannotCheck&) {
     if (!experimenting_) throw;
     return std::nullopt;

@@ -71,6 +71,9 @@ class Lab {
   // Makes a call whose memory was edited, so that no answer is known.
   Observation observe(const Image& image);
 
+  // Throws DeviceLost if a failure could be the GPU's own.
+  void require_working_device() { runner_.require_working_device(); }
+
   // How far experiments are kept from earlier calls. It rises once a kernel is known to have a memory.
   Isolation isolation() const { return isolation_; }
   void set_isolation(Isolation isolation) { isolation_ = isolation; }

@@ -50,12 +50,12 @@ class Buffer {
 };
 
 // Thrown where an error can only come from the kernel under test.
-struct DeviceLost {
+struct KernelFault {
   cudaError_t status;
 };
 
 void blame_kernel(cudaError_t status) {
-  if (status != cudaSuccess) throw DeviceLost{status};
+  if (status != cudaSuccess) throw KernelFault{status};
 }
 
 class CudaDevice final : public Device {
@@ -107,8 +107,8 @@ class CudaDevice final : public Device {
     try {
       launch(job, result);
       if (result.launch_error.empty()) download(job, result);
-    } catch (const DeviceLost& lost) {
-      result.fault = describe(lost.status);
+    } catch (const KernelFault& fault) {
+      result.fault = describe(fault.status);
     }
     return result;
   }
