@@ -138,12 +138,18 @@ void add_report_flags(CLI::App& command, Options& options) {
   add_path(command, "--html", "FILE", "Also write a self-contained page", options.html_path);
 }
 
+void add_allow_partial(CLI::App& command, Options& options) {
+  command.add_flag("--allow-partial", options.allow_partial,
+                   "List a named shape or tensor that could not be tried, instead of exiting 3");
+}
+
 void add_finding_flags(CLI::App& command, Options& options) {
   CLI::Option* baseline =
       add_path(command, "--baseline", "FILE", "Known findings, which do not fail it", options.baseline);
   command.add_flag("--update-baseline", options.update_baseline, "Make that file hold what is found now")
       ->needs(baseline);
   command.add_flag("--fail-fast", options.fail_fast, "Stop at the first finding");
+  add_allow_partial(command, options);
   command.add_option("--out", options.out_dir, "Where failing cases are saved (default: fp4check-cases)")
       ->type_name("DIR");
 }
@@ -183,6 +189,7 @@ CLI::App* add_study(CLI::App& app, Options& options) {
   add_kernel_flags(*study, options);
   add_seed(*study, options);
   add_weight_flags(*study, options);
+  add_allow_partial(*study, options);
   add_json(*study, options);
   add_path(*study, "--csv", "FILE", "Also write every figure as CSV", options.csv_path);
   add_path(*study, "--html", "FILE", "Also write a page with plots", options.html_path);

@@ -25,6 +25,7 @@ struct Options {
   std::vector<Shape> shapes;
   std::optional<double> timeout;
   bool fail_fast = false;
+  bool allow_partial = false;
   bool verbose = false;
   std::optional<Tiling> scales;
   std::int64_t runs = 21;
