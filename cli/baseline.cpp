@@ -7,6 +7,7 @@
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
 #include "reference/files.hpp"
+#include "reference/json_text.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -30,7 +31,7 @@ Baseline::Baseline(const Options& options) : options_(options) {
   const std::string text = exists ? normalise_text(read_file(path, kLargestBaseline)) : "";
   if (trim(text).empty()) return;
   try {
-    const Json json = Json::parse(text, nullptr, true, true);
+    const Json json = parse_json<Json>(text, path + ": the baseline", JsonComments::kSkipped);
     if (json.at("fp4check_baseline") != kBaselineFormat) {
       throw InputError(fmt::format("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", path,
                                    json["fp4check_baseline"].dump(), kBaselineFormat));

@@ -9,6 +9,7 @@
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
 #include "reference/files.hpp"
+#include "reference/json_text.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -121,7 +122,7 @@ class Merger {
                                     printable(cause.what())));
     };
     try {
-      Json report = Json::parse(text);
+      Json report = parse_json<Json>(text, "it");
       if (report.at("format") != kReportFormat)
         throw InputError(
             fmt::format("it has format {}, and this fp4check reads format {}", report["format"].dump(), kReportFormat));

@@ -15,7 +15,9 @@ RealData::RealData(const Options& options) {
         fmt::format("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors_.size(), kMostVectors));
   const WeightOptions wanted{options.tensor_pattern.value_or(""), options.transposed, options.global_scale,
                              options.scales};
-  layers_ = layer_settings(open_weights(*options.weights, wanted), vectors_, options.seed);
+  Weights weights = open_weights(*options.weights, wanted);
+  layers_ = layer_settings(weights.layers, vectors_, options.seed);
+  unread_ = std::move(weights.unread);
 }
 
 }  // namespace fp4check::cli

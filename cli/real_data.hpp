@@ -15,10 +15,12 @@ class RealData {
 
   // None without --weights.
   const std::vector<Setting>& layers() const { return layers_; }
+  const std::vector<UnreadTensor>& unread() const { return unread_; }
 
  private:
   std::vector<std::vector<float>> vectors_;
   std::vector<Setting> layers_;
+  std::vector<UnreadTensor> unread_;
 };
 
 }  // namespace fp4check::cli

@@ -5,6 +5,7 @@
 #include "harness/stored_json.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
+#include "reference/json_text.hpp"
 
 namespace fp4check::fuzz {
 namespace {
@@ -106,7 +107,7 @@ InputFile parse_input_file(std::string_view text, const std::string& name) {
                                   name, printable(cause.what())));
   };
   try {
-    return read_file(Json::parse(text), name);
+    return read_file(parse_json<Json>(text, name + ": this corpus file"), name);
   } catch (const Malformed& error) {
     throw refusal(error);
   } catch (const Json::exception& error) {

@@ -10,6 +10,7 @@
 #include "reference/errors.hpp"
 #include "reference/files.hpp"
 #include "reference/gemv.hpp"
+#include "reference/json_text.hpp"
 #include "reference/safetensors.hpp"
 
 namespace fp4check {
@@ -64,13 +65,14 @@ SavedCase read_case(const TensorFile& file, const std::string& name) {
                   .kernel = field("kernel"),
                   .property = field("property"),
                   .diagnosis = field("diagnosis")};
-  if (file.metadata.contains("causes")) saved.causes = Json::parse(field("causes")).get<std::vector<std::string>>();
+  if (file.metadata.contains("causes"))
+    saved.causes = parse_json<Json>(field("causes"), name + ": its header").get<std::vector<std::string>>();
   for (const Sanitizer tool : kSanitizers) {
     if (file.metadata.contains("sanitizer") && field("sanitizer") == name_of(tool)) saved.sanitizer = tool;
   }
   if (file.metadata.contains("emulated"))
     saved.emulated = parse_architecture(field("emulated"), name + ": its architecture");
-  const Json run = Json::parse(field("run"));
+  const Json run = parse_json<Json>(field("run"), name + ": its header");
   saved.calls.repeats = read_number(run, "repeats", 1, kMaxRepeats);
   for (const Json& call : run.at("calls")) saved.calls.calls.push_back(read_call(call, file, saved.calls.calls.size()));
   if (saved.calls.calls.empty()) throw Malformed("it holds no call");

@@ -5,6 +5,7 @@ add_library(fp4check_reference STATIC
   files.cpp
   float_matrix.cpp
   formats.cpp
+  json_text.cpp
   model_files.cpp
   npy.cpp
   plain_gemv.cpp
@@ -12,6 +13,7 @@ add_library(fp4check_reference STATIC
   quantiser.cpp
   row_kernels.cpp
   safetensors.cpp
+  tensor_roles.cpp
   weights.cpp)
 target_link_libraries(fp4check_reference
   PUBLIC fp4check_options fmt::fmt Threads::Threads

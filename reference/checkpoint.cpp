@@ -3,7 +3,6 @@
 #include "reference/checkpoint.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <vector>
 
@@ -22,9 +21,6 @@ const ModelTensor* find(const Model& model, const std::string& name) {
   const auto found = model.find(name);
   return found == model.end() ? nullptr : &found->second;
 }
-
-// "a.b." for "a.b.weight"
-std::string module_of(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
 
 std::int64_t matrices_in(const ModelTensor& values) { return values.shape.size() == 3 ? values.shape[0] : 1; }
 
@@ -173,6 +169,8 @@ float global_scale_of(const ModelTensor& values, std::int64_t index, const Model
 
 }  // namespace
 
+std::string module_of(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
+
 std::string weight_name_of(std::string_view name) {
   return std::string(name.substr(0, name.size() - (name.ends_with(kPacked) ? kPacked.size() : 0)));
 }
@@ -181,18 +179,6 @@ bool holds_nvfp4_values(const ModelTensor& tensor, const Model& model) {
   const std::string weight = weight_name_of(tensor.name);
   return tensor.dtype == "F4" ||
          (tensor.dtype == "U8" && (weight.ends_with("weight") || model.contains(weight + "_scale")));
-}
-
-bool holds_scales(const ModelTensor& tensor, const Model& model) {
-  const std::string module = module_of(tensor.name);
-  const std::size_t word = tensor.name.find("scale", module.size());
-  if (word == std::string::npos) return false;
-  const std::string stem = tensor.name.substr(0, std::max(word, std::size_t{1}) - 1);
-  if (model.contains(stem) || model.contains(stem + "_packed")) return true;
-  return std::ranges::any_of(std::array{"weight", "weight_packed", "qweight"}, [&](const char* name) {
-    const ModelTensor* owner = find(model, module + name);
-    return owner != nullptr && !holds_floats(*owner);
-  });
 }
 
 StoredLayer open_nvfp4(const ModelTensor& values, std::int64_t index, const Model& model,

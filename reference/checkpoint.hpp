@@ -10,14 +10,14 @@
 
 namespace fp4check {
 
+// "a.b." for "a.b.weight"
+[[nodiscard]] std::string module_of(const std::string& name);
+
 // "a.weight" for "a.weight_packed" and for itself. The names of its scales start with this.
 [[nodiscard]] std::string weight_name_of(std::string_view name);
 
 // Whether type and name say that these are packed E2M1 values. Their scales may yet be missing.
 [[nodiscard]] bool holds_nvfp4_values(const ModelTensor& tensor, const Model& model);
-
-// Whether this tensor scales a quantised one of any kind, and so is no weight even if it is a matrix of floats.
-[[nodiscard]] bool holds_scales(const ModelTensor& tensor, const Model& model);
 
 // Matrix `index` of `values`, which has two or three axes and is not empty. Checks its scales. Leaves the name empty.
 [[nodiscard]] StoredLayer open_nvfp4(const ModelTensor& values, std::int64_t index, const Model& model,

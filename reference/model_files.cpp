@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reference/files.hpp"
+#include "reference/json_text.hpp"
 #include "reference/npy.hpp"
 #include "reference/refusals.hpp"
 
@@ -34,6 +35,7 @@ Model open_file(const fs::path& path) {
   Model model;
   if (text_of(mapped.bytes).starts_with(kNpyMagic) || path.extension() == ".npy") {
     const NpyArray array = parse_npy(mapped.bytes, file->path);
+    file->is_npy = true;
     file->fortran_order = array.fortran_order;
     file->big_endian = array.big_endian;
     model[path.stem()] = {array.tensor, path.stem(), file};
@@ -51,7 +53,7 @@ std::map<std::string, std::vector<std::string>> parse_index(std::string_view tex
   if (text.size() > kMaxIndexBytes) fail("an index of {} bytes is past the limit of {}", text.size(), kMaxIndexBytes);
   nlohmann::json index;
   try {
-    index = nlohmann::json::parse(text);
+    index = parse_json<nlohmann::json>(text, "the index");
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();  // It opens with the library's code in brackets.
     fail("the index is not valid JSON: {}", excerpt(message.substr(message.find(' ') + 1)));

@@ -14,7 +14,7 @@ struct ModelFile {
   std::string path;
   std::map<std::string, std::string> metadata;
   std::shared_ptr<const void> mapping;
-  bool fortran_order = false, big_endian = false;
+  bool is_npy = false, fortran_order = false, big_endian = false;
 };
 
 struct ModelTensor : StoredTensor {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "reference/files.hpp"
+#include "reference/json_text.hpp"
 #include "reference/refusals.hpp"
 
 namespace fp4check {
@@ -20,7 +21,6 @@ using Json = nlohmann::json;
 
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
-constexpr std::size_t kMaxDepth = 16;  // The format itself needs three levels.
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 struct Dtype {
@@ -34,53 +34,16 @@ constexpr Dtype kDtypes[] = {{"F4", 4},          {"F6_E2M3", 6}, {"F6_E3M2", 6},
                              {"U32", 32},        {"I32", 32},    {"F32", 32},    {"U64", 64},    {"I64", 64},
                              {"F64", 64},        {"C64", 64}};
 
-// Finds what the parsed document would hide: repeated keys, and nesting that costs memory without limit.
-class HeaderScreen : public nlohmann::json_sax<Json> {
- public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool start_object(std::size_t /*size*/) override { return enter(); }
-  bool start_array(std::size_t /*size*/) override { return enter(); }
-  bool end_object() override { return leave(); }
-  bool end_array() override { return leave(); }
-
-  bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) fail("the header has the key '{}' twice", excerpt(name));
-    return true;
-  }
-
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
-    const std::string_view message = error.what();  // It opens with the library's code in brackets.
-    fail("the header is not valid JSON: {}", excerpt(message.substr(message.find(' ') + 1)));
-  }
-
- private:
-  bool enter() {
-    if (keys_.size() == kMaxDepth) fail("the header is nested more than {} levels deep", kMaxDepth);
-    keys_.emplace_back();
-    return true;
-  }
-
-  bool leave() {
-    keys_.pop_back();
-    return true;
-  }
-
-  std::vector<std::set<std::string>> keys_;
-};
-
 Json parse_header(std::string_view text) {
   if (!text.starts_with('{')) fail("not a safetensors file: the header does not start with '{{'");
   // The parser would take one for the end of the text.
   if (text.find('\0') != std::string_view::npos) fail("the header is not valid JSON: it holds a zero byte");
-  HeaderScreen screen;
-  Json::sax_parse(text, &screen);
-  return Json::parse(text);
+  try {
+    return parse_json<Json>(text, "the header");
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();  // It opens with the library's code in brackets.
+    fail("the header is not valid JSON: {}", excerpt(message.substr(message.find(' ') + 1)));
+  }
 }
 
 std::string_view header_of(std::string_view file) {

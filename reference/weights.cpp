@@ -11,6 +11,7 @@
 #include "reference/float_matrix.hpp"
 #include "reference/model_files.hpp"
 #include "reference/refusals.hpp"
+#include "reference/tensor_roles.hpp"
 
 namespace fp4check {
 namespace {
@@ -54,6 +55,7 @@ std::string some_names(const Tensors& tensors) {
 
 // Empty if the tensor is a matrix of weights, or a stack of them.
 std::string_view why_unusable(const ModelTensor& tensor, const Model& model) {
+  if (holds_bias(tensor)) return "is a bias";
   if (holds_scales(tensor, model)) return "holds the scales of another tensor";
   if (tensor.shape.size() != 2 && tensor.shape.size() != 3) return "is neither a matrix nor a stack of matrices";
   if (tensor.bytes.empty()) return "is empty";
@@ -122,48 +124,67 @@ void add_layers(const ModelTensor& tensor, const Model& model, const WeightOptio
   }
 }
 
-// The tensors that the pattern asks for and that can be used. Never empty.
-Tensors choose(const std::filesystem::path& path, const Model& model, const std::string& pattern) {
-  const Tensors all = in_natural_order(model);
-  Tensors usable, matched, chosen;
-  for (const ModelTensor* tensor : all) {
+struct Choice {
+  Tensors usable;   // Whether the pattern asks for them or not.
+  Tensors matched;  // Whether they can be used or not.
+  Tensors chosen, unread;
+};
+
+Choice choose(const Model& model, const std::string& pattern) {
+  Choice choice;
+  for (const ModelTensor* tensor : in_natural_order(model)) {
     const bool can_use = why_unusable(*tensor, model).empty();
-    if (can_use) usable.push_back(tensor);
+    if (can_use) choice.usable.push_back(tensor);
     if (!matches(pattern, tensor->name) && !index_asked_for(pattern, *tensor)) continue;
-    matched.push_back(tensor);
+    choice.matched.push_back(tensor);
     // Convolutions and position tables have three axes too, so a stack of floats has to be asked for or be named as
     // one.
     const bool wanted = tensor->shape.size() != 3 || !pattern.empty() || model.size() == 1 || !holds_floats(*tensor) ||
                         tensor->name.find("expert") != std::string::npos;
-    if (can_use && wanted) chosen.push_back(tensor);
+    if (can_use && wanted) choice.chosen.push_back(tensor);
+    if (!can_use && holds_quantised_weights(*tensor, model)) choice.unread.push_back(tensor);
   }
-  if (!chosen.empty()) return chosen;
+  return choice;
+}
+
+[[noreturn]] void refuse_empty_choice(const std::filesystem::path& path, const Model& model, const std::string& pattern,
+                                      const Choice& choice) {
   if (model.empty()) fail("{}: there is no tensor in it", path.string());
-  if (matched.empty()) {
+  if (choice.matched.empty()) {
     fail("{}: no tensor matches --tensor '{}', which has to match a whole name; there are {}", path.string(),
-         excerpt(pattern), some_names(usable.empty() ? all : usable));
+         excerpt(pattern), some_names(choice.usable.empty() ? in_natural_order(model) : choice.usable));
   }
-  if (pattern.empty() && !usable.empty()) {
+  if (pattern.empty() && !choice.usable.empty() && choice.unread.empty()) {
     fail("{}: there is no matrix in it; to take a tensor of three axes as a stack, pick it with --tensor: {}",
-         path.string(), some_names(usable));
+         path.string(), some_names(choice.usable));
   }
   // The largest is the likeliest to have been meant.
-  const ModelTensor& meant = **std::ranges::max_element(matched, {}, [](const auto* x) { return x->bytes.size(); });
-  fail("{} {}, and no other {} can be used{}", meant.subject(), why_unusable(meant, model),
-       pattern.empty() ? "tensor" : "match of --tensor", usable.empty() ? "" : "; these can: " + some_names(usable));
+  const ModelTensor& meant = **std::ranges::max_element(choice.unread.empty() ? choice.matched : choice.unread, {},
+                                                        [](const auto* x) { return x->bytes.size(); });
+  fail("{} {}, and no other {} can be used{}{}", meant.subject(), why_unusable(meant, model),
+       pattern.empty() ? "tensor" : "match of --tensor",
+       choice.unread.empty() ? "" : "; quantised in a form that is not read: " + some_names(choice.unread),
+       choice.usable.empty() ? "" : "; --tensor can pick " + some_names(choice.usable));
 }
 
 }  // namespace
 
-std::vector<StoredLayer> open_weights(const std::filesystem::path& path, const WeightOptions& options) {
+Weights open_weights(const std::filesystem::path& path, const WeightOptions& options) {
   const Model model = open_model(path);
-  const Tensors chosen = choose(path, model, options.pattern);
+  const Choice choice = choose(model, options.pattern);
+  const Tensors& chosen = choice.chosen;
+  if (chosen.empty()) refuse_empty_choice(path, model, options.pattern, choice);
   if (options.transposed && std::ranges::none_of(chosen, [](const auto* tensor) { return holds_floats(*tensor); })) {
     fail("{} is in NVFP4, whose blocks lie along its rows; drop --transpose", chosen[0]->subject());
   }
-  std::vector<StoredLayer> layers;
-  for (const ModelTensor* tensor : chosen) add_layers(*tensor, model, options, layers);
-  return layers;
+  Weights weights;
+  for (const ModelTensor* tensor : chosen) add_layers(*tensor, model, options, weights.layers);
+  for (const ModelTensor* tensor : choice.unread) {
+    weights.unread.push_back(
+        {tensor->name, fmt::format("it looks like quantised weights ({}) in a form that is not read",
+                                   describe_tensor(tensor->dtype, tensor->shape))});
+  }
+  return weights;
 }
 
 std::vector<std::vector<float>> load_vectors(const std::filesystem::path& path) {

@@ -40,8 +40,19 @@ struct StoredLayer {
   std::function<Layer()> load;  // Reads this tensor alone.
 };
 
-// Reads and checks the headers and the stored scales, and no values. In natural order of names, and never empty.
-[[nodiscard]] std::vector<StoredLayer> open_weights(const std::filesystem::path& path, const WeightOptions& options);
+// It looks like quantised weights, and was asked for, but is in a form that cannot be read.
+struct UnreadTensor {
+  std::string name, reason;
+};
+
+// Both are in natural order of names.
+struct Weights {
+  std::vector<StoredLayer> layers;  // Never empty.
+  std::vector<UnreadTensor> unread;
+};
+
+// Reads and checks the headers and the stored scales, and no values.
+[[nodiscard]] Weights open_weights(const std::filesystem::path& path, const WeightOptions& options);
 
 // For --vector: rows of equal length, from a .npy or safetensors file that holds one float tensor.
 [[nodiscard]] std::vector<std::vector<float>> load_vectors(const std::filesystem::path& path);

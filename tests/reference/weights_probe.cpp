@@ -82,7 +82,9 @@ void run(const std::vector<std::string>& words) {
     for (const std::vector<float>& vector : vectors) joined.insert(joined.end(), vector.begin(), vector.end());
     output.add("vectors", joined, std::ssize(vectors));
   } else {
-    add_layers(open_weights(input, options_of(std::span(words).subspan(3))), job == "layers", output);
+    const Weights weights = open_weights(input, options_of(std::span(words).subspan(3)));
+    add_layers(weights.layers, job == "layers", output);
+    for (const UnreadTensor& tensor : weights.unread) output.file.metadata["unread"] += tensor.name + "\n";
   }
   // Unlike getrusage, this leaves out what the parent held before exec.
   output.file.metadata["status"] = read_file("/proc/self/status", 1 << 20);

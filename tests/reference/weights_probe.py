@@ -50,6 +50,9 @@ class Probe:
         names = metadata["names"].splitlines()
         return {name: Layer(*(tensors.get(f"{name}/{part}") for part in parts)) for name in names}
 
+    def unread(self, path, **flags):
+        return self._run("walk", path, **flags)[1].get("unread", "").splitlines()
+
     def quantise(self, matrix):
         np.save(self.folder / "w.npy", matrix)
         return self.layers(self.folder / "w.npy")["w"]

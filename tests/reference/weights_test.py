@@ -139,6 +139,46 @@ def test_patterns_choose_among_the_matrices(probe, save):
     probe.refuses(save({}), "no tensor")
 
 
+def codes(*shape, dtype=np.uint8):
+    return np.ones(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("values", "others"),
+    [
+        ({"weight": codes(8, 8, dtype=np.uint32)}, {"scales": codes(8, 4)}),
+        ({"weight": codes(8, 8, dtype=np.uint32)}, {"scales": gaussian(8, 1), "biases": gaussian(8, 1)}),
+        ({"up_blocks": codes(2, 8, 2, 16)}, {"up_scales": codes(2, 8, 2), "up_bias": gaussian(2, 8)}),
+        ({"up": codes(2, 32, 8)}, {"up_weight_scale": codes(2, 4, 8, dtype=E4M3)}),
+        ({"_weight_qdata": codes(8, 32)}, {"_weight_scale": codes(8, 4, dtype=E4M3)}),
+        ({"weight": codes(8, 16, dtype=np.int8)}, {"scale": codes(8, 1)}),
+        ({"qweight": codes(8, 8, dtype=np.int32)}, {"qzeros": codes(1, 8, dtype=np.int32), "scales": gaussian(1, 8)}),
+        ({"W_q": codes(8, 8)}, {"scale": gaussian(16, 1), "zero": gaussian(16, 1)}),
+        ({"weight": codes(8, 32, dtype=E4M3)}, {"weight_scale_inv": gaussian(1, 1)}),
+        ({"weight": codes(256)}, {"weight_scale": codes(32, dtype=E4M3)}),
+        ({"up": codes(8, 32)}, {}),
+    ],
+)
+def test_quantised_weights_that_are_not_read_are_named_and_their_other_parts_are_no_weights(
+    probe, save, values, others
+):
+    layer = {f"mlp.{name}": tensor for name, tensor in (values | others).items()}
+    (name,) = (f"mlp.{name}" for name in values)
+    path = save(layer | {"head.weight": gaussian(4, 16)})
+    assert (list(probe.layers(path)), probe.unread(path)) == (["head.weight"], [name])
+    assert probe.unread(path, tensor="head.*") == []
+    probe.refuses(save(layer), f"not read: '{name}'")
+
+
+def test_a_bias_is_no_weight_and_masks_and_indices_are_not_missed(probe, save):
+    tensors = {"experts.down_bias": gaussian(4, 16), "gate.biases": gaussian(4, 16), "unbiased": gaussian(4, 16)}
+    tensors |= {"attn.bias": codes(1, 1, 4, 4), "attn.mask": codes(4, 4), "positions": codes(1, 8, dtype=np.int32)}
+    path = save(tensors)
+    assert (list(probe.layers(path)), probe.unread(path)) == (["unbiased"], [])
+    probe.refuses(path, "is a bias", tensor="gate.biases")
+    assert list(probe.layers(save(gaussian(4, 16), "no_bias.npy"))) == ["no_bias"]
+
+
 def test_sizes_past_a_limit_name_their_flag(probe, save):
     path = save(np.zeros((1, 2**20 + 1), np.float16), "w.npy")
     probe.refuses(path, "K = 1048577", "add --transpose")
