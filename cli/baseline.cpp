@@ -28,7 +28,7 @@ Baseline::Baseline(const Options& options) : options_(options) {
   if (!exists && !options.update_baseline)
     throw InputError(fmt::format("--baseline {}: there is no such file; --update-baseline makes it", path));
   folder_ = fs::absolute(path).lexically_normal().parent_path();
-  const std::string text = exists ? normalise_text(read_file(path, kLargestBaseline)) : "";
+  const std::string text = exists ? normalise_text(read_file(path, kLargestBaseline), path) : "";
   if (trim(text).empty()) return;
   try {
     const Json json = parse_json<Json>(text, path + ": the baseline", JsonComments::kSkipped);

@@ -5,6 +5,7 @@
 #include "cli/json.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/output.hpp"
+#include "cli/preflight.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
 #include "studies/bench.hpp"
@@ -123,7 +124,7 @@ std::string times_json(const std::vector<KernelTimes>& all, const Options& optio
 }  // namespace
 
 ExitStatus run_bench(const Options& options) {
-  require_sound_options(options);
+  require_sound_options(options, ReportSubject::kSpeed);
   std::vector<KernelTimes> all;
   for (const std::string& name : options.kernels) {
     all.push_back(time_kernel(name, options));

@@ -3,6 +3,7 @@
 
 #include "cli/baseline.hpp"
 #include "cli/examine.hpp"
+#include "cli/kernel_location.hpp"
 #include "cli/output.hpp"
 #include "cli/real_data.hpp"
 #include "reference/errors.hpp"
@@ -62,6 +63,16 @@ std::vector<std::string> runnable_built_ins(const Options& options) {
   return names;
 }
 
+// Whoever made a case chose the path in it, so that path alone is no reason to run a file.
+std::string kernel_of_case(const SavedCase& saved, const std::string& path) {
+  const std::vector<std::string> kernels = kernels_at(location_of(saved, path));
+  if (kernels.size() == 1) return kernels.front();
+  throw InputError(fmt::format("{} was saved from {}, which {}; name the kernel: fp4check replay CASE KERNEL", path,
+                               saved.kernel,
+                               kernels.empty() ? "is neither built in nor found in the working folder"
+                                               : fmt::format("could be {} here", fmt::join(kernels, " or "))));
+}
+
 }  // namespace
 
 ExitStatus run_check(const Options& options) {
@@ -104,11 +115,13 @@ ExitStatus run_check(const Options& options) {
 }
 
 ExitStatus run_replay(const Options& given) {
-  require_sound_options(given);
   const SavedCase saved = load_case(given.case_path);
   Options options = given;
-  const std::string name = options.kernels.empty() ? saved.kernel : options.kernels.front();
-  const bool can_be_emulated = lasting_name(name) == saved.kernel || name.ends_with(".cu");
+  if (options.kernels.empty()) options.kernels = {kernel_of_case(saved, given.case_path)};
+  require_sound_options(options);
+  const std::string name = options.kernels.front();
+  const bool is_its_kernel = given.kernels.empty() || is_same_kernel(location_of(saved, given.case_path), name);
+  const bool can_be_emulated = is_its_kernel || name.ends_with(".cu");
   if (saved.emulated && can_be_emulated && !options.device && !options.sanitizer) {
     options.device = DeviceKind::kCuda;
     options.compile.emulated = true;
@@ -117,7 +130,7 @@ ExitStatus run_replay(const Options& given) {
   if (!options.sanitizer && !options.compile.emulated) options.sanitizer = saved.sanitizer;
   // Another kernel is held to its own word, if it gives one.
   const auto open = [&](StatusLine& status) {
-    return open_kernel(name, options, status, saved.contract, lasting_name(name) == saved.kernel);
+    return open_kernel(name, options, status, saved.contract, is_its_kernel);
   };
   KernelReport report =
       examine(name, options, open, [&saved](Lab& lab, const OpenKernel&, StatusLine&, KernelReport& seen) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/kernel_location.hpp"
 #include "cli/output.hpp"
 #include "harness/text.hpp"
 #include "properties/breaches.hpp"
@@ -81,13 +82,15 @@ fs::path case_path(const fs::path& folder, const Finding& finding, const KernelR
                               static_cast<std::uint32_t>(std::hash<std::string>()(identity)));
 }
 
-SavedFinding save_finding(const fs::path& path, const Finding& finding, const KernelReport& report,
+SavedFinding save_finding(const fs::path& wanted, const Finding& finding, const KernelReport& report,
                           const Options& options) {
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
+  const fs::path path = fuzz::place_for_case(wanted);
   try {
     save_case(path, {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property,
                      finding.diagnosis, finding.causes, needs_sanitizer ? options.sanitizer : std::nullopt,
-                     report.emulation ? std::optional(report.emulation->architecture) : std::nullopt});
+                     report.emulation ? std::optional(report.emulation->architecture) : std::nullopt,
+                     path_in_tree(report.name)});
   } catch (const InputError& error) {
     return {"", printable(error.what())};
   }
@@ -111,12 +114,17 @@ void print_report(const KernelReport& report, const Options& options, bool is_fi
 ExitStatus finish(const std::vector<KernelReport>& reports, const Options& options) {
   write_json(to_json(reports, options.seed), options);
   if (options.junit_path) write_file_atomically(*options.junit_path, to_junit(reports, options.seed));
-  if (options.markdown_path) write_file_atomically(*options.markdown_path, to_markdown(reports, options.seed));
+  if (options.markdown_path) write_markdown(to_markdown(reports, options.seed), options);
   if (options.html_path) write_file_atomically(*options.html_path, to_html(reports, options.seed));
   const auto any_is = [&reports](Verdict verdict) {
     return std::ranges::count(reports, verdict, &KernelReport::verdict) > 0;
   };
   if (any_is(Verdict::kFail)) return ExitStatus::kFinding;
+  for (const KernelReport& report : reports) {
+    for (const SavedFinding& saved : report.saved) {
+      if (saved.path.empty() && !any_is(Verdict::kNotRun)) throw InputError(saved.command);
+    }
+  }
   return any_is(Verdict::kNotRun) ? ExitStatus::kCouldNotCheck : ExitStatus::kPassed;
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "cli/open_kernel.hpp"
+#include "cli/preflight.hpp"
 #include "cli/report.hpp"
 #include "fuzz/corpus.hpp"
 
@@ -34,7 +35,7 @@ using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, Kernel
                                               const KernelReport& report, const Options& options);
 
 // A case that cannot be written gives the reason in place of a path: the verdict matters more than its file.
-[[nodiscard]] SavedFinding save_finding(const std::filesystem::path& path, const Finding& finding,
+[[nodiscard]] SavedFinding save_finding(const std::filesystem::path& wanted, const Finding& finding,
                                         const KernelReport& report, const Options& options);
 
 [[nodiscard]] std::string replay_command(const std::string& path, const std::string& kernel, const Options& options);

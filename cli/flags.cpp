@@ -160,6 +160,7 @@ void add_shapes(CLI::App& command, Options& options, const std::string& help) {
   add_repeated(command, "--shapes", "FILE", "The same for a list: CSV, or lines such as m: 128; k: 256; l: 1",
                [&](const std::string& path) {
                  constexpr std::size_t kLargestList = 1 << 20;
+                 options.shape_lists.push_back(path);
                  std::ranges::copy(parse_shape_list(read_file(path, kLargestList), path),
                                    std::back_inserter(options.shapes));
                });

@@ -7,6 +7,8 @@
 
 #include "cli/baseline.hpp"
 #include "cli/examine.hpp"
+#include "cli/hunt_record.hpp"
+#include "cli/kernel_location.hpp"
 #include "fuzz/hunt.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
@@ -48,13 +50,11 @@ class Campaign {
  public:
   // Reads the corpus now, so that a damaged one costs no build.
   explicit Campaign(const Options& options)
-      : options_(options),
-        kernel_(options.kernels.front()),
-        name_(fmt::format("{}-{}of{}", file_stem(kernel_), options.shard.index, options.shard.count)),
-        earlier_(options.jobs) {
+      : options_(options), kernel_(options.kernels.front()), earlier_(options.jobs) {
     if (!options.corpus) return;
     require_writable(*options.corpus, "--corpus", true);
     corpus_.emplace(*options.corpus);
+    name_ = hunt_name(options);
     lock_.emplace(*corpus_, name_);
     stored_ = corpus_->findings();
     for (std::size_t job = 0; job < earlier_.size(); ++job)
@@ -96,13 +96,34 @@ class Campaign {
     if (!corpus_) return;
     if (!report.result.has_fault()) report.why_not_run = report.result.cases == 0 ? "no case has run" : trouble();
     try {
-      write_file_atomically(corpus_->report_path(name_), to_json({&report, 1}, options_.seed));
+      write_file_atomically(corpus_->report_path(name_),
+                            with_hunt_record(to_json({&report, 1}, options_.seed), kernel_, cases_judged(report)));
     } catch (const InputError& error) {
       note_trouble(error.what());
     }
   }
 
  private:
+  // The fingerprints of the cases that this hunt has saved, and of the kernel's earlier ones that it has replayed. That
+  // another kernel or device passes a case says nothing about the fault.
+  std::set<std::string> cases_judged(const KernelReport& report) const {
+    std::set<std::string> cases;
+    const auto add = [&cases](const std::filesystem::path& path) {
+      if (std::error_code removed; std::filesystem::exists(path, removed)) cases.insert(case_fingerprint(path));
+    };
+    for (const SavedFinding& saved : report.saved) {
+      if (std::ranges::count(stored_, std::filesystem::path(saved.path), &fuzz::StoredFinding::path) == 0)
+        add(saved.path);
+    }
+    for (const auto* finding :
+         std::span(replayed_).first(std::min<std::size_t>(report.result.replayed, replayed_.size()))) {
+      if (finding->saved.emulated.has_value() == report.emulation.has_value() &&
+          is_same_kernel(location_of(finding->saved, finding->path), kernel_))
+        add(finding->path);
+    }
+    return cases;
+  }
+
   std::string job_name(std::size_t job) const { return fmt::format("{}-job{}", name_, job); }
 
   void work(std::size_t job, Lab& first_lab, fuzz::Ledger& ledger, StatusLine& status) {

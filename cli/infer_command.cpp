@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/open_kernel.hpp"
+#include "cli/preflight.hpp"
 #include "harness/text.hpp"
 #include "properties/infer.hpp"
 

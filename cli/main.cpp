@@ -1,11 +1,14 @@
 // Flags in, exit status out.
+#include <fcntl.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 #include <limits>
 
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "harness/launcher.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
@@ -20,6 +23,13 @@ void keep_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
 }
 
+// A file that is opened later would take a closed stream's number, and get its text. Writes to this stand-in fail.
+void reserve_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int complain(const std::exception& error, ExitStatus status) {
   std::fputs(("fp4check: " + printable(error.what()) + "\n").c_str(), stderr);
   return static_cast<int>(status);
@@ -30,13 +40,16 @@ int complain(const std::exception& error, ExitStatus status) {
 
 int main(int argc, char** argv) {
   using namespace fp4check;
+  cli::reserve_closed_streams();
   cli::keep_freed_memory();
   end_launchers_on_interrupt();
   std::signal(SIGXFSZ, SIG_IGN);  // A write past a size limit then fails like one to a full disk.
   try {
     cli::Options options;
     const cli::Subcommand command = cli::parse_flags(argc, argv, options);
-    return command == nullptr ? 0 : static_cast<int>(command(options));
+    const cli::ExitStatus status = command == nullptr ? cli::ExitStatus::kPassed : command(options);
+    cli::require_all_printed(options);
+    return static_cast<int>(status);
   } catch (const InputError& error) {
     return cli::complain(error, cli::ExitStatus::kBadInput);
   } catch (const std::exception& error) {

@@ -5,7 +5,9 @@
 
 #include "cli/dispatch_report.hpp"
 #include "cli/examine.hpp"
+#include "cli/hunt_record.hpp"
 #include "cli/output.hpp"
+#include "cli/saved_accounts.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
 #include "reference/files.hpp"
@@ -17,14 +19,13 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-constexpr std::size_t kLargestReport = 64 << 20;
-
 std::string text_of(const Json& json, const char* key) { return json.at(key).get<std::string>(); }
 
 // Of one kernel, under one contract, on one kind of device.
 struct Joined {
   Json json;
   std::int64_t reports = 0;
+  std::int64_t unreported = 0;  // Saved cases that none of the reports speaks for.
   std::set<std::int64_t> shards;
   fuzz::Dispatch dispatch;
   std::vector<Shape> shapes_left_out;
@@ -38,10 +39,14 @@ struct Joined {
   }
 
   void add(const Json& kernel) {
-    if (reports++ == 0)
-      json = {
-          {"name", text_of(kernel, "name")}, {"verdict", "pass"}, {"reason", nullptr}, {"cases", 0}, {"seconds", 0.0},
-          {"findings", Json::array()}};
+    if (json.is_null())
+      json = {{"name", text_of(kernel, "name")},
+              {"verdict", "pass"},
+              {"reason", nullptr},
+              {"cases", 0},
+              {"seconds", 0.0},
+              {"findings", Json::array()},
+              {"not_tried", Json::array()}};
     for (const char* key : {"device", "device_name", "driver", "contract", "lowered", "sanitizer"}) {
       if (json[key].is_null()) json[key] = kernel.value(key, Json());
     }
@@ -57,8 +62,23 @@ struct Joined {
     json["cases"] = json["cases"].get<std::int64_t>() + kernel.at("cases").get<std::int64_t>();
     json["seconds"] = json["seconds"].get<double>() + kernel.value("seconds", 0.0);
     for (const Json& finding : kernel.at("findings")) add_finding(finding);
+    for (const Json& omission : kernel.value("not_tried", Json::array())) add_not_tried(omission);
     add_left_out(kernel);
     if (kernel.contains("fuzz")) add_hunt(kernel["fuzz"]);
+  }
+
+  void add_not_tried(const Json& omission) {
+    const auto identity = [](const Json& one) {
+      return Words{text_of(one, "kind"), text_of(one, "name"), text_of(one, "reason")};
+    };
+    const Words own = identity(omission);
+    const bool required = omission.at("required").get<bool>();
+    for (Json& listed : json["not_tried"]) {
+      if (identity(listed) != own) continue;
+      if (required) listed["required"] = true;
+      return;
+    }
+    json["not_tried"].push_back(omission);
   }
 
   void add_left_out(const Json& kernel) {
@@ -81,9 +101,12 @@ struct Joined {
     };
     const Words causes = causes_of(finding);
     const bool in_contract = finding.at("in_contract").get<bool>();
+    const bool is_known = finding.value("known", false);
     (void)read_shape(finding.at("shape"));
-    for (const Json& known : json["findings"]) {
-      if (known["in_contract"] == in_contract && share_a_cause(causes_of(known), causes)) return;
+    // One that a baseline knows must not stand in for one that fails the run.
+    for (const Json& listed : json["findings"]) {
+      const bool is_alike = listed["in_contract"] == in_contract && listed.value("known", false) == is_known;
+      if (is_alike && share_a_cause(causes_of(listed), causes)) return;
     }
     json["findings"].push_back(finding);
   }
@@ -108,15 +131,21 @@ class Merger {
 
   void add_corpus(const fs::path& folder) {
     const fuzz::Corpus corpus(folder);
-    const std::vector<fuzz::StoredFinding> findings = corpus.findings();
+    std::vector<fuzz::StoredFinding> findings = corpus.findings();
     if (findings.empty() && corpus.input_files().empty() && corpus.report_files().empty())
       throw InputError(fmt::format("{} is no corpus: it holds no findings, inputs or reports", folder.string()));
-    for (const fs::path& report : corpus.report_files()) add_report(report, findings);
-    corpora_.push_back(corpus);
+    accounts_.add_corpus(findings);
+    corpora_.push_back({corpus, std::move(findings)});
+  }
+
+  void add_reports_of_corpora() {
+    for (const auto& [corpus, findings] : corpora_) {
+      for (const fs::path& report : corpus.report_files()) add_report(report, findings);
+    }
   }
 
   void add_report(const fs::path& path, const std::vector<fuzz::StoredFinding>& beside) {
-    const std::string text = normalise_text(read_file(path, kLargestReport));
+    const std::string text = normalise_text(read_file(path, kLargestReport), path.string());
     const auto refusal = [&path](const std::exception& cause) {
       return InputError(fmt::format("{}: this is not a report of fp4check, or it is damaged: {}", path.string(),
                                     printable(cause.what())));
@@ -126,12 +155,14 @@ class Merger {
       if (report.at("format") != kReportFormat)
         throw InputError(
             fmt::format("it has format {}, and this fp4check reads format {}", report["format"].dump(), kReportFormat));
-      if (!seen_.insert(report.dump()).second) return;  // A shard's --json, and the same report in its corpus.
+      const auto fingerprints = take_hunt_record(report);
+      const bool is_new = seen_.insert(report.dump()).second;  // A shard's --json is also in its corpus.
+      if (is_new || fingerprints) accounts_.add_report(report, fingerprints);
+      if (!is_new) return;
       seeds_.insert(report.value("seed", kDefaultSeed));
       for (Json& kernel : report.at("kernels")) {
         for (Json& finding : kernel.at("findings")) point_at_case(finding, beside);
-        auto joined = std::ranges::find_if(kernels_, [&kernel](const Joined& other) { return other.takes(kernel); });
-        (joined == kernels_.end() ? kernels_.emplace_back() : *joined).add(kernel);
+        ++join(kernel).reports;
       }
     } catch (const Json::exception& error) {
       throw refusal(error);
@@ -140,10 +171,14 @@ class Merger {
     }
   }
 
+  void add_unreported_cases() {
+    for (const Json& kernel : accounts_.unreported()) ++join(kernel).unreported;
+  }
+
   // After every source has been read, so that a bad one leaves the target as it was.
   void copy() {
     if (!target_) return;
-    for (const fuzz::Corpus& corpus : corpora_) target_->take_from(corpus);
+    for (const Source& source : corpora_) target_->take_from(source.corpus);
     for (Joined& joined : kernels_) {
       for (Json& finding : joined.json["findings"]) {
         if (!finding["case"].is_string() || !fs::exists(text_of(finding, "case"))) continue;
@@ -156,6 +191,18 @@ class Merger {
   Json seed() const { return seeds_.size() == 1 ? Json(*seeds_.begin()) : Json(); }
 
  private:
+  struct Source {
+    fuzz::Corpus corpus;
+    std::vector<fuzz::StoredFinding> findings;
+  };
+
+  Joined& join(const Json& kernel) {
+    const auto found = std::ranges::find_if(kernels_, [&kernel](const Joined& other) { return other.takes(kernel); });
+    Joined& joined = found == kernels_.end() ? kernels_.emplace_back() : *found;
+    joined.add(kernel);
+    return joined;
+  }
+
   // The corpus may have moved since, or kept a twin in that file's place.
   static void point_at_case(Json& finding, const std::vector<fuzz::StoredFinding>& beside) {
     if (!finding.at("case").is_string()) return;
@@ -168,7 +215,8 @@ class Merger {
   }
 
   std::optional<fuzz::Corpus> target_;
-  std::vector<fuzz::Corpus> corpora_;
+  std::vector<Source> corpora_;
+  SavedAccounts accounts_;
   std::vector<Joined> kernels_;
   std::set<std::string> seen_;
   std::set<std::uint64_t> seeds_;
@@ -184,9 +232,16 @@ std::string joined_text(const Joined& joined) {
   if (!json["reason"].is_null()) text += fmt::format("  not every run came to its end: {}\n", text_of(json, "reason"));
   if (json.contains("fuzz") && std::ssize(joined.shards) < json["fuzz"]["shard_count"].get<std::int64_t>())
     text += fmt::format("  only {} of {} shards are here\n", joined.shards.size(), json["fuzz"]["shard_count"].dump());
+  if (joined.unreported > 0) {
+    text += fmt::format("  no report on this kernel lists or has replayed {} of its saved cases\n", joined.unreported);
+  }
+  for (const Json& omission : json["not_tried"]) {
+    text += fmt::format("  not tried: {} {}: {}\n", text_of(omission, "kind"), text_of(omission, "name"),
+                        text_of(omission, "reason"));
+  }
   text += left_out_text(joined.shapes_left_out, joined.skipped());
   for (const Json& finding : json["findings"]) {
-    text += fmt::format("\n  {}: {}\n    shape   {}\n",
+    text += fmt::format("\n  {}{}: {}\n    shape   {}\n", finding.value("known", false) ? "known, " : "",
                         finding["in_contract"] == true ? text_of(finding, "property") : "note, outside the contract",
                         text_of(finding, "diagnosis"), to_string(read_shape(finding["shape"])));
     if (finding["case"].is_string())
@@ -198,16 +253,18 @@ std::string joined_text(const Joined& joined) {
 }  // namespace
 
 ExitStatus run_merge(const Options& options) {
-  require_sound_options(options);
+  require_sound_options(options, ReportSubject::kMergedVerdicts);
   if (options.corpus) require_writable(*options.corpus, "--corpus", true);
   Merger merger(options);
   // Corpora first: their reports find their cases wherever the folder now is.
   for (const std::string& source : options.sources) {
     if (fs::is_directory(source)) merger.add_corpus(source);
   }
+  merger.add_reports_of_corpora();
   for (const std::string& source : options.sources) {
     if (!fs::is_directory(source)) merger.add_report(source, {});
   }
+  merger.add_unreported_cases();
   merger.copy();
 
   Json report{

@@ -1,17 +1,12 @@
 #include "cli/open_kernel.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <filesystem>
 
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 void require_room_for(const Shape& shape, const Contract& contract, bool emulated) {
   require_within_limits(shape, contract.b_rows, "the shapes to try");
@@ -39,36 +34,6 @@ std::string describe_loss(const Contract& whole, const Contract& part) {
 }
 
 }  // namespace
-
-void require_writable(const std::string& path, std::string_view flag, bool is_folder) {
-  std::error_code ignored;
-  if (path.empty()) throw InputError(fmt::format("{} is empty; give a path", flag));
-  if (fs::exists(path, ignored) && fs::is_directory(path, ignored) != is_folder) {
-    throw InputError(
-        fmt::format("{} {}: this is {}", flag, path, is_folder ? "a file; give a folder" : "a folder; give a file"));
-  }
-  fs::path existing = fs::absolute(path);
-  while (!fs::exists(existing, ignored)) existing = existing.parent_path();
-  const bool blocked = existing != fs::absolute(path) && !fs::is_directory(existing, ignored);
-  if (blocked || access(existing.c_str(), W_OK) != 0) {
-    throw InputError(fmt::format("{} {}: cannot write in {}; choose another place", flag, path, existing.string()));
-  }
-}
-
-void require_sound_options(const Options& options) {
-  for (const std::string& kernel : options.kernels) require_kernel_exists(kernel);
-  std::error_code ignored;
-  // A pipe can be read only once.
-  if (options.contract && !fs::is_fifo(*options.contract, ignored)) (void)load_contract(*options.contract);
-  if (options.json_path && *options.json_path != "-") require_writable(*options.json_path, "--json", false);
-  for (const auto& [path, flag] : {std::pair(options.junit_path, "--junit"),
-                                   {options.csv_path, "--csv"},
-                                   {options.markdown_path, "--markdown"},
-                                   {options.html_path, "--html"}}) {
-    if (path) require_writable(*path, flag, false);
-  }
-  if (options.out_dir != Options().out_dir) require_writable(options.out_dir, "--out", true);
-}
 
 OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
                        const std::optional<Contract>& fallback, bool prefer_fallback) {

@@ -18,11 +18,6 @@ struct OpenKernel {
   std::string not_asked;        // What the contract allows and the kernel's protocol cannot express.
 };
 
-void require_writable(const std::string& path, std::string_view flag, bool is_folder);
-
-// Refuses a bad kernel path, contract or report path before any work is done.
-void require_sound_options(const Options& options);
-
 // The contract comes from --contract, else the kernel, else `fallback`, else the default for its kind of file.
 [[nodiscard]] OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
                                      const std::optional<Contract>& fallback = {}, bool prefer_fallback = false);

@@ -23,6 +23,7 @@ struct Options {
   std::optional<DeviceKind> device;
   std::uint64_t seed = kDefaultSeed;
   std::vector<Shape> shapes;
+  std::vector<std::string> shape_lists;  // The files that some of them came from.
   std::optional<double> timeout;
   bool fail_fast = false;
   bool allow_partial = false;

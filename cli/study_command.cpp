@@ -6,6 +6,7 @@
 #include "cli/html/study_page.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/output.hpp"
+#include "cli/preflight.hpp"
 #include "cli/real_data.hpp"
 #include "cli/study_report.hpp"
 #include "reference/errors.hpp"
@@ -69,6 +70,7 @@ Study make_study(const Options& options) {
     kernel.device_name = device_name(kernel.device);
     kernel.driver = driver_name(kernel.device);
   }
+  study.unread = data.unread();
   study.conclusion = conclude(study);
   return study;
 }
@@ -76,12 +78,13 @@ Study make_study(const Options& options) {
 }  // namespace
 
 ExitStatus run_study(const Options& options) {
-  require_sound_options(options);
+  require_sound_options(options, ReportSubject::kAccuracy);
   const Study study = make_study(options);
   print_section(to_text(study), options, true);
   write_json(to_json(study), options);
   if (options.csv_path) write_file_atomically(*options.csv_path, to_csv(study));
   if (options.html_path) write_file_atomically(*options.html_path, to_html(study));
+  if (!study.unread.empty() && !options.allow_partial) return ExitStatus::kCouldNotCheck;
   const auto was_measured = [](const KernelStudy& kernel) { return kernel.typical.outputs > 0; };
   return std::ranges::all_of(study.kernels, was_measured) ? ExitStatus::kPassed : ExitStatus::kCouldNotCheck;
 }

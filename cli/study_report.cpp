@@ -124,6 +124,9 @@ std::string sweep_table(const Study& study, Sweep sweep, std::string_view title,
 std::string to_text(const Study& study) {
   std::string text;
   for (const std::string& sentence : study.conclusion) text += one_line(sentence) + "\n";
+  if (!study.unread.empty()) text += "\nNOT TRIED. Leave these out with --tensor, or accept it with --allow-partial:\n";
+  for (const UnreadTensor& tensor : study.unread)
+    text += fmt::format("  {}: {}\n", one_line(tensor.name), tensor.reason);
   std::size_t width = 0;
   for (const KernelStudy& kernel : study.kernels) width = std::max(width, one_line(kernel.name).size());
   text += fmt::format(
@@ -146,7 +149,11 @@ std::string to_json(const Study& study) {
             {"version", study.version},
             {"seed", study.seed},
             {"weights", text_or_null(study.weights)},
-            {"conclusion", study.conclusion}};
+            {"conclusion", study.conclusion},
+            {"not_tried", Json::array()}};
+  for (const UnreadTensor& tensor : study.unread)
+    json["not_tried"].push_back(
+        {{"kind", "tensor"}, {"name", tensor.name}, {"reason", tensor.reason}, {"required", true}});
   for (const KernelStudy& kernel : study.kernels) json["kernels"].push_back(kernel_json(kernel));
   return report_text(json);
 }
@@ -156,6 +163,10 @@ std::string to_csv(const Study& study) {
   std::string text = "kernel,sweep,setting,m,k,l,output";
   for (const auto& column : columns.items()) text += "," + column.key();
   text += ",reason\r\n";
+  for (const UnreadTensor& tensor : study.unread) {
+    text += fmt::format(",{},{}{},{}\r\n", name_of(Sweep::kLayer), csv_text(tensor.name),
+                        std::string(4 + columns.size(), ','), csv_text(tensor.reason));
+  }
   for (const KernelStudy& kernel : study.kernels) {
     if (!kernel.why_not_run.empty())
       text += fmt::format("{}{},{}\r\n", csv_text(kernel.name), std::string(6 + columns.size(), ','),

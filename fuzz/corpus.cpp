@@ -44,8 +44,7 @@ void add_new_inputs(InputFile& file, const InputFile& other) {
 }
 
 bool are_twins(const SavedCase& first, const SavedCase& second) {
-  const bool same_kernel = fs::path(first.kernel).filename() == fs::path(second.kernel).filename();
-  return first.calls == second.calls || (same_kernel && first.diagnosis == second.diagnosis);
+  return first.kernel == second.kernel && (first.calls == second.calls || first.diagnosis == second.diagnosis);
 }
 
 void copy_whole(const fs::path& from, const fs::path& to) {
@@ -62,13 +61,33 @@ fs::path add_finding(const StoredFinding& finding, std::vector<StoredFinding>& o
   return own.back().path;
 }
 
-}  // namespace
+bool holds_case(const fs::path& path) {
+  try {
+    (void)load_case(path);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
 
-fs::path unused_path(const fs::path& wanted) {
+fs::path first_free_name(const fs::path& wanted, bool may_replace_case) {
   fs::path path = wanted;
-  for (int copy = 2; fs::exists(path); ++copy)
+  std::error_code ignored;
+  for (int copy = 2; fs::exists(path, ignored) && !(may_replace_case && holds_case(path)); ++copy)
     path.replace_filename(fmt::format("{}-{}{}", wanted.stem().string(), copy, wanted.extension().string()));
   return path;
+}
+
+}  // namespace
+
+fs::path unused_path(const fs::path& wanted) { return first_free_name(wanted, false); }
+fs::path place_for_case(const fs::path& wanted) { return first_free_name(wanted, true); }
+
+bool Corpus::keeps(const fs::path& path) const {
+  return std::ranges::any_of(std::array{"findings", "inputs", "reports"}, [&](const char* part) {
+    return is_same_file(path, folder_ / part) ||
+           (path.extension() == ".json" && is_same_file(resolved_path(path).parent_path(), folder_ / part));
+  });
 }
 
 std::vector<StoredFinding> Corpus::findings() const {

@@ -28,6 +28,9 @@ class Corpus {
   std::filesystem::path inputs_path(const std::string& name) const { return folder_ / "inputs" / (name + ".json"); }
   std::filesystem::path report_path(const std::string& name) const { return folder_ / "reports" / (name + ".json"); }
 
+  // Whether a report written there would replace one of its files, or be read as one.
+  [[nodiscard]] bool keeps(const std::filesystem::path& path) const;
+
   // Also those at the top, so that a folder that `check` saved cases in is a corpus.
   [[nodiscard]] std::vector<StoredFinding> findings() const;
   [[nodiscard]] std::vector<std::filesystem::path> input_files() const;
@@ -36,7 +39,7 @@ class Corpus {
   // What the job `name` kept. One that has not run here yet starts from what others with its `prefix` have kept.
   [[nodiscard]] InputFile inputs_for(const std::string& name, const std::string& prefix) const;
 
-  // Copies what this one lacks, and leaves `source` as it is. Of findings with one diagnosis, one is enough.
+  // Copies what this one lacks, and leaves `source` as it is. Of a kernel's findings with one diagnosis, one is enough.
   void take_from(const Corpus& source) const;
 
   // Returns where it, or its twin, now is.
@@ -48,6 +51,9 @@ class Corpus {
 
 // `wanted`, or a name like it that no file has.
 [[nodiscard]] std::filesystem::path unused_path(const std::filesystem::path& wanted);
+
+// The same, but an earlier saved case may be replaced.
+[[nodiscard]] std::filesystem::path place_for_case(const std::filesystem::path& wanted);
 
 // Keeps a second hunt from writing over this one's files. It ends with the process, however that ends.
 class CorpusLock {

@@ -72,6 +72,7 @@ SavedCase read_case(const TensorFile& file, const std::string& name) {
   }
   if (file.metadata.contains("emulated"))
     saved.emulated = parse_architecture(field("emulated"), name + ": its architecture");
+  if (file.metadata.contains("kernel_in_tree")) saved.kernel_in_tree = field("kernel_in_tree");
   const Json run = parse_json<Json>(field("run"), name + ": its header");
   saved.calls.repeats = read_number(run, "repeats", 1, kMaxRepeats);
   for (const Json& call : run.at("calls")) saved.calls.calls.push_back(read_call(call, file, saved.calls.calls.size()));
@@ -116,6 +117,7 @@ void save_case(const std::filesystem::path& path, const SavedCase& saved) {
   file.metadata["causes"] = Json(saved.causes).dump(-1, ' ', false, Json::error_handler_t::replace);
   if (saved.sanitizer) file.metadata["sanitizer"] = name_of(*saved.sanitizer);
   if (saved.emulated) file.metadata["emulated"] = *saved.emulated;
+  if (!saved.kernel_in_tree.empty()) file.metadata["kernel_in_tree"] = printable(saved.kernel_in_tree);
   write_safetensors(path, file);
 }
 

@@ -18,6 +18,7 @@ struct SavedCase {
   std::vector<std::string> causes;      // Two findings that share one are the same fault.
   std::optional<Sanitizer> sanitizer;   // The tool that it takes to see the fault.
   std::optional<std::string> emulated;  // The architecture, if the emulator saw it.
+  std::string kernel_in_tree;           // The kernel's path from the working folder, if it lay there.
 };
 
 void save_case(const std::filesystem::path& path, const SavedCase& saved);

@@ -174,7 +174,7 @@ std::string as_strict_toml(std::string text) {
 
 toml::table parse_table(std::string_view text, std::string_view origin) {
   // Comments in a legacy code page are no reason to refuse a file.
-  const std::string clean = as_strict_toml(printable(normalise_text(text)));
+  const std::string clean = as_strict_toml(printable(normalise_text(text, origin)));
   // toml++ recurses once for each part of a dotted key, until the stack runs out.
   if (const std::ptrdiff_t dots = std::ranges::count(clean, '.'); dots > kMaxDots) {
     throw InputError(

@@ -1,10 +1,16 @@
 #include "harness/text.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <cstdint>
 #include <numeric>
+#include <system_error>
 #include <vector>
+
+#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {
@@ -19,24 +25,34 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
   text = result.append(text, done);
 }
 
-// Characters outside the basic plane can only be in comments, so each half becomes a question mark.
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    const unsigned first = static_cast<std::uint8_t>(bytes[at]);
-    const unsigned second = static_cast<std::uint8_t>(bytes[at + 1]);
-    const unsigned code = little_endian ? first | second << 8 : first << 8 | second;
-    if (code < 0x80) {
-      text += static_cast<char>(code);
-    } else if (code < 0x800) {
-      text += {static_cast<char>(0xC0 | code >> 6), static_cast<char>(0x80 | (code & 63))};
-    } else if (code >= 0xD800 && code < 0xE000) {
-      text += '?';
-    } else {
-      text += {static_cast<char>(0xE0 | code >> 12), static_cast<char>(0x80 | (code >> 6 & 63)),
-               static_cast<char>(0x80 | (code & 63))};
-    }
+class Converter {
+ public:
+  Converter(const char* from, const char* to) : handle_(iconv_open(to, from)) {
+    if (reinterpret_cast<std::intptr_t>(handle_) == -1)
+      throw std::system_error(errno, std::generic_category(), std::string("the C library cannot read ") + from);
   }
+  Converter(const Converter&) = delete;
+  Converter& operator=(const Converter&) = delete;
+  ~Converter() { iconv_close(handle_); }
+
+  // Takes from the front of `bytes` until `room` is full or a character is not valid. Returns the bytes it wrote.
+  std::size_t convert(std::string_view& bytes, std::span<std::byte> room) const {
+    char* from = const_cast<char*>(bytes.data());
+    char* to = reinterpret_cast<char*>(room.data());
+    std::size_t unread = bytes.size(), unused = room.size();
+    iconv(handle_, &from, &unread, &to, &unused);
+    bytes.remove_prefix(bytes.size() - unread);
+    return room.size() - unused;
+  }
+
+ private:
+  iconv_t handle_;
+};
+
+std::string from_utf16(std::string_view bytes, std::string_view origin) {
+  std::string text(2 * bytes.size(), '\0');
+  text.resize(Converter("UTF-16", "UTF-8").convert(bytes, std::as_writable_bytes(std::span(text))));
+  if (!bytes.empty()) throw InputError(std::string(origin) + ": this UTF-16 text is damaged; save it again as UTF-8");
   return text;
 }
 
@@ -55,21 +71,13 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 // The length of the printable character that `bytes` starts with, or 0.
-std::size_t printable_length(std::string_view bytes) {
-  const auto lead = static_cast<std::uint8_t>(bytes[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\n' ? 1 : 0;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : (lead < 0xF0 ? 3 : 4);
-  if (bytes.size() < length) return 0;
-  std::uint32_t code = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<std::uint8_t>(bytes[i]);
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 63U);
-  }
-  const std::uint32_t least = length == 2 ? 0xA0 : (length == 3 ? 0x800 : 0x10000);
-  const bool is_character = code <= 0x10FFFF && (code < 0xD800 || code >= 0xE000) && (code | 1) != 0xFFFF;
-  return code >= least && is_character ? length : 0;
+std::size_t printable_length(std::string_view bytes, const Converter& decoder) {
+  std::string_view rest = bytes;
+  wchar_t code = 0;
+  decoder.convert(rest, std::as_writable_bytes(std::span(&code, 1)));
+  const bool is_control = (code < 0x20 && code != '\n') || (code >= 0x7F && code < 0xA0);
+  const bool fits_xml = code <= 0x10FFFF && (code | 1) != 0xFFFF;
+  return !is_control && fits_xml ? bytes.size() - rest.size() : 0;
 }
 
 }  // namespace
@@ -87,10 +95,9 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kBlank) - first + 1);
 }
 
-std::string normalise_text(std::string_view bytes) {
-  const bool little_endian = bytes.starts_with("\xFF\xFE");
-  std::string text =
-      little_endian || bytes.starts_with("\xFE\xFF") ? from_utf16(bytes, little_endian) : std::string(bytes);
+std::string normalise_text(std::string_view bytes, std::string_view origin) {
+  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  std::string text = is_utf16 ? from_utf16(bytes, origin) : std::string(bytes);
   replace_all(text, "\xEF\xBB\xBF", "");
   replace_all(text, "\r\n", "\n");
   replace_all(text, "\r", "\n");
@@ -103,9 +110,10 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
 }
 
 std::string printable(std::string_view bytes) {
+  const Converter decoder("UTF-8", "WCHAR_T");
   std::string text;
   while (!bytes.empty()) {
-    const std::size_t length = printable_length(bytes);
+    const std::size_t length = printable_length(bytes, decoder);
     if (length > 0) {
       text += bytes.substr(0, length);
     } else {

@@ -11,7 +11,8 @@ namespace fp4check {
 [[nodiscard]] std::string_view trim(std::string_view text);
 
 // UTF-8 with plain line ends and spaces, from text that may be UTF-16 or have a byte-order mark, CR or no-break spaces.
-[[nodiscard]] std::string normalise_text(std::string_view bytes);
+// An InputError begins with `origin`.
+[[nodiscard]] std::string normalise_text(std::string_view bytes, std::string_view origin);
 
 // The entry of `known` that the fewest edits turn `word` into.
 [[nodiscard]] std::string_view nearest(std::string_view word, std::span<const std::string_view> known);

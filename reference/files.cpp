@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -165,6 +166,47 @@ void write_file_atomically(const fs::path& path, std::span<const std::string_vie
 
 void write_file_atomically(const fs::path& path, std::string_view text) {
   write_file_atomically(path, std::span<const std::string_view>(&text, 1));
+}
+
+void append_to_file(const fs::path& path, std::string_view separator, std::string_view text) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (file.get() < 0) fail_to("write", path);
+  ::flock(file.get(), LOCK_EX);  // For NFS, where appends can collide. Some file systems have no locks, and need none.
+  const std::string piece = fmt::format("{}{}", ::lseek(file.get(), 0, SEEK_END) > 0 ? separator : "", text);
+  write_all(file.get(), std::array<std::string_view, 1>{piece}, path);
+  if (::fsync(file.get()) != 0 && errno != EINVAL) fail_to("write", path);
+}
+
+fs::path resolved_path(const fs::path& path) {
+  fs::path resolved = path.is_absolute() ? fs::path("/") : fs::current_path();
+  // Part by part, since "missing/../link" reaches the link once a write has made the missing folder.
+  for (const fs::path& part : path.relative_path()) {
+    if (part.empty()) continue;
+    std::error_code error;
+    const fs::path next = follow_links(resolved / part);
+    resolved = fs::weakly_canonical(next, error);
+    if (error) resolved = next.lexically_normal();
+    if (!resolved.has_filename()) resolved = resolved.parent_path();
+  }
+  return resolved;
+}
+
+bool is_same_file(const fs::path& first, const fs::path& second) {
+  if (first.empty() || second.empty()) return false;
+  const fs::path one = resolved_path(first), other = resolved_path(second);
+  std::error_code missing;
+  return one == other || fs::equivalent(one, other, missing);
+}
+
+std::optional<fs::path> path_within(const fs::path& path, const fs::path& folder) {
+  fs::path way = resolved_path(path).lexically_relative(resolved_path(folder));
+  if (way.empty() || way == "." || *way.begin() == "..") return std::nullopt;
+  return way;
+}
+
+bool is_standard_stream(const fs::path& path) {
+  FileStatus status{};
+  return ::stat(path.c_str(), &status) == 0 && standard_stream_of(status) >= 0;
 }
 
 }  // namespace fp4check

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,5 +28,21 @@ void release_pages(std::span<const std::uint8_t> mapped);
 // fills. A path that is no regular file, such as /dev/stdout, is written in place.
 void write_file_atomically(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 void write_file_atomically(const std::filesystem::path& path, std::string_view text);
+
+// Adds `text` at the end in one piece, after `separator` unless the file is empty. Other writers may do so meanwhile.
+void append_to_file(const std::filesystem::path& path, std::string_view separator, std::string_view text);
+
+// The absolute path, without links, of the file that a write to `path` would reach. It need not exist.
+[[nodiscard]] std::filesystem::path resolved_path(const std::filesystem::path& path);
+
+// By any spelling or link, a hard one too. Neither need exist.
+[[nodiscard]] bool is_same_file(const std::filesystem::path& first, const std::filesystem::path& second);
+
+// The way down from `folder` to `path`, if it lies there once links are followed.
+[[nodiscard]] std::optional<std::filesystem::path> path_within(const std::filesystem::path& path,
+                                                               const std::filesystem::path& folder);
+
+// Whether standard output or standard error goes there.
+[[nodiscard]] bool is_standard_stream(const std::filesystem::path& path);
 
 }  // namespace fp4check

@@ -160,6 +160,10 @@ std::string ModelTensor::subject() const {
   return fmt::format("{}: tensor '{}' ({})", file->path, excerpt(name), describe_tensor(dtype, shape));
 }
 
+bool is_part_of_model(const fs::path& file) {
+  return file.string().ends_with(kShardEnding) || file.string().ends_with(kIndexEnding);
+}
+
 Model open_model(const fs::path& path) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) return open_folder(path);
   return path.extension() == ".json" ? open_index(path) : open_file(path);

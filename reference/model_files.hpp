@@ -27,6 +27,9 @@ struct ModelTensor : StoredTensor {
 
 using Model = std::map<std::string, ModelTensor>;
 
+// Whether a model's folder would be read for a file of this name.
+[[nodiscard]] bool is_part_of_model(const std::filesystem::path& file);
+
 // Maps the files and reads their headers alone.
 [[nodiscard]] Model open_model(const std::filesystem::path& path);
 

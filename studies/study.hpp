@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/contract.hpp"
+#include "reference/weights.hpp"
 
 namespace fp4check {
 
@@ -84,6 +85,7 @@ struct Study {
   std::string weights;                  // Their path, if any.
   std::vector<KernelStudy> kernels;     // The user's come before the models.
   std::vector<std::string> conclusion;  // Sentences; the first is the most important.
+  std::vector<UnreadTensor> unread;     // Of the weights.
 };
 
 }  // namespace fp4check

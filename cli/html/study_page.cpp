@@ -44,6 +44,14 @@ std::string conclusion(const Study& study) {
                      (rest.empty() ? "" : fmt::format("<ul>\n{}</ul>\n", rest)));
 }
 
+std::string not_tried(const Study& study) {
+  if (study.unread.empty()) return "";
+  std::string items;
+  for (const UnreadTensor& tensor : study.unread)
+    items += fmt::format("<li>{}: {}</li>\n", name(tensor.name), escape(tensor.reason));
+  return section("not-tried", "Not tried", fmt::format("<ul>\n{}</ul>\n", items));
+}
+
 std::string summary(const Study& study) {
   const std::string key = fmt::format(
       "Over {}. A ULP is one step of the output type; errors are counted from the exact sum, so a correctly rounded "
@@ -126,7 +134,7 @@ std::string setup(const Study& study) {
 }
 
 std::string body_of(const Study& study) {
-  std::string body = subject(study) + conclusion(study) + summary(study);
+  std::string body = subject(study) + conclusion(study) + not_tried(study) + summary(study);
   if (!kernels_that_ran(study).empty()) {
     body += error_against_k(study) + histograms(study) + overflow(study) + split(study) + other_sweeps(study);
   }

@@ -54,9 +54,10 @@ fp4check_add_fuzzer(ptx_lowering
   harness/toolchain/ptx_lowering.cpp harness/toolchain/ptx_memory.cpp)
 fp4check_add_fuzzer(ptx_syntax
   emulator/ptx/lexer.cpp emulator/ptx/parser.cpp emulator/ptx/source_map.cpp emulator/ptx/types.cpp)
-fp4check_add_fuzzer(safetensors reference/files.cpp reference/safetensors.cpp)
+fp4check_add_fuzzer(safetensors reference/files.cpp reference/json_text.cpp reference/safetensors.cpp)
 fp4check_add_fuzzer(sanitizer_output harness/sanitizer.cpp harness/toolchain/subprocess.cpp)
-fp4check_add_fuzzer(text harness/shape_list.cpp harness/shape_text.cpp harness/text.cpp)
+fp4check_add_fuzzer(text harness/shape_header.cpp harness/shape_list.cpp harness/shape_text.cpp harness/table_text.cpp
+  harness/text.cpp)
 
 if(FP4CHECK_FUZZERS)
   file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/fuzzers/names

@@ -36,7 +36,7 @@ bool check_contract(std::string_view input) {
 
   require(read(to_toml(*contract)) == contract, "a printed contract reads back the same");
   std::string from_windows = "\xEF\xBB\xBF";
-  for (const char c : normalise_text(input)) from_windows += c == '\n' ? "\r\n" : std::string(1, c);
+  for (const char c : normalise_text(input, "contract")) from_windows += c == '\n' ? "\r\n" : std::string(1, c);
   require(read(from_windows) == contract, "a byte-order mark and CR LF change nothing");
   return true;
 }

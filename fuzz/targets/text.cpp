@@ -75,20 +75,22 @@ void check_printable(std::string_view input) {
   }
 }
 
+std::string normalised(std::string_view bytes) { return normalise_text(bytes, "text"); }
+
 void check_normalising(std::string_view input) {
-  require(normalise_text(input).find('\r') == std::string::npos, "line ends are plain");
+  const auto any = unless_refused<InputError>("text: ", [&] { return normalised(input); });
+  require(!any || any->find('\r') == std::string::npos, "line ends are plain");
   const std::string text(input);
   if (!as_utf16(text, true)) return;
-  const std::string clean = normalise_text(text);
-  require(normalise_text(clean) == clean, "normal text stays as it is");
-  require(normalise_text("\xEF\xBB\xBF" + text) == clean, "a byte-order mark changes nothing");
+  const std::string clean = normalised(text);
+  require(normalised(clean) == clean, "normal text stays as it is");
+  require(normalised("\xEF\xBB\xBF" + text) == clean, "a byte-order mark changes nothing");
   std::string with_crlf;
   for (const char c : clean) with_crlf += c == '\n' ? "\r\n" : std::string(1, c);
-  require(normalise_text(with_crlf) == clean, "CR LF is one line end");
-  const bool in_basic_plane = std::ranges::all_of(text, [](char c) { return static_cast<std::uint8_t>(c) < 0xF0; });
+  require(normalised(with_crlf) == clean, "CR LF is one line end");
   for (const bool little_endian : {false, true}) {
     const std::string wide = *as_utf16("\xEF\xBB\xBF" + text, little_endian);
-    require(!in_basic_plane || normalise_text(wide) == clean, "UTF-16 reads as UTF-8 does");
+    require(normalised(wide) == clean, "UTF-16 reads as UTF-8 does");
   }
 }
 

@@ -55,6 +55,22 @@ def test_check_finds_a_fault_that_only_the_weights_reach(fp4check):
     assert (status, report["weights"]) == (0, {"layers": 1, "left_out": 0})
 
 
+def test_a_study_names_the_quantised_weights_that_it_cannot_read(fp4check):
+    name = "<b>up</b>_blocks"
+    packed = {name: np.ones((2, 4, 2, 16), np.uint8), "<b>up</b>_scales": np.ones((2, 4, 2), np.uint8)}
+    save_file(packed | {"head": np.ones((4, 32), np.float32)}, fp4check.folder / "model.safetensors")
+    words = ("study", "--weights", "model.safetensors", "--json", "s.json", "--html", "s.html", "--csv", "s.csv")
+    for more, status in [((), 3), (("--allow-partial",), 0)]:
+        done = fp4check(*words, *more)
+        assert (done.returncode, f"{name}: it looks like quantised weights" in done.stdout) == (status, True)
+        (omission,) = json.loads((fp4check.folder / "s.json").read_text())["not_tried"]
+        assert (omission["kind"], omission["name"]) == ("tensor", name)
+    assert "&lt;b&gt;up&lt;/<wbr>b&gt;_blocks" in (fp4check.folder / "s.html").read_text()
+    with open(fp4check.folder / "s.csv", newline="") as file:
+        row = next(csv.DictReader(file))
+    assert (row["setting"], row["reason"]) == (name, omission["reason"])
+
+
 def test_a_vector_of_another_length_is_refused(fp4check):
     np.save(fp4check.folder / "w.npy", np.ones((4, 32), np.float32))
     np.save(fp4check.folder / "x.npy", np.ones(4, np.float32))
