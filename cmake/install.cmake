@@ -9,6 +9,7 @@ set(helpers fp4check_nvcc_lowering fp4check_worker fp4check_worker_library)
 if(FP4CHECK_HAS_CUDA)
   list(APPEND helpers fp4check_emulated_worker)
 endif()
+add_dependencies(fp4check ${FP4CHECK_GEMV_LIBRARIES})  # ./run builds the command alone, and that must be enough to install.
 set_target_properties(fp4check PROPERTIES INSTALL_RPATH "$ORIGIN/../${support}")
 set_target_properties(${helpers} fp4check_reference_api PROPERTIES INSTALL_RPATH "$ORIGIN")
 

@@ -10,6 +10,8 @@
 #include "harness/machine.hpp"
 #include "harness/text.hpp"
 #include "harness/toolchain/architecture_flags.hpp"
+#include "harness/toolchain/cache_entries.hpp"
+#include "harness/toolchain/content_hash.hpp"
 #include "harness/toolchain/kernel_build.hpp"
 #include "harness/toolchain/subprocess.hpp"
 #include "reference/errors.hpp"
@@ -63,10 +65,17 @@ BuiltKernel build_source(const fs::path& file, const CompileOptions& options, co
 std::vector<std::string> submission_command(const fs::path& file, const CompileOptions& options) {
   const std::string chosen = environment_variable("FP4CHECK_PYTHON");
   const fs::path support = support_directory();
+  // Triton decides what in its cache is current, but does not know that its PTX is lowered.
+  const fs::path triton = hold_cache_entry(
+      "triton-" +
+      content_hash({file_hash(file), file_hash(support / "lowering-version"), std::to_string(gpu_architecture())}));
+  trim_cache();
   std::vector<std::string> command{chosen.empty() ? "python3" : chosen,
                                    support / "python" / "run_worker.py",
                                    "--support-dir=" + support.string(),
                                    "--cache-dir=" + cache_directory().string(),
+                                   "--run-dir=" + hold_temporary_cache_entry().string(),
+                                   "--triton-dir=" + triton.string(),
                                    fmt::format("--architecture={}", gpu_architecture()),
                                    "--submission=" + fs::absolute(file).string()};
   for (const std::string& folder : options.include_dirs)

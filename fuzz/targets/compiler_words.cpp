@@ -1,4 +1,4 @@
-// nvcc's flags, one a line; the same lines as paths in a dependency file; the same text as a compiler's output.
+// nvcc's flags, one a line; the same text as a compiler's output.
 #include <algorithm>
 
 #include "fuzz/targets/support.hpp"
@@ -43,31 +43,6 @@ void check_flags(const Words& words) {
   require(again->other_words == flags->other_words, "the other words pass through unchanged");
 }
 
-// GCC doubles the backslashes before a blank.
-std::string as_gcc_writes(std::string_view path) {
-  std::string text;
-  std::size_t backslashes = 0;
-  for (const char c : path) {
-    if (c == ' ' || c == '\t') text.append(backslashes + 1, '\\');
-    if (c == '#' || c == '$') text += c == '#' ? '\\' : '$';
-    text += c;
-    backslashes = c == '\\' ? backslashes + 1 : 0;
-  }
-  return text;
-}
-
-void check_dependencies(std::string_view input, Words paths) {
-  for (const std::string& path : parse_dependencies(input)) {
-    require(!path.empty() && path.find('\n') == std::string::npos, "a dependency is one line, and not empty");
-  }
-  std::erase_if(paths, [](const std::string& path) { return path.ends_with('\\'); });  // Make cannot spell those.
-  for (const auto spell : {escape_for_make, as_gcc_writes}) {
-    std::string rule = "kernel.so:";
-    for (const std::string& path : paths) rule += (path.size() % 2 == 0 ? " " : " \\\n  ") + spell(path);
-    require(parse_dependencies(rule + "\nother.o: other.h\n") == paths, "dependencies read back the same");
-  }
-}
-
 void check_first_error(std::string_view output) {
   const std::string error = first_error(output);
   require(!error.empty() && error.find_first_of("\r\n") == std::string::npos, "an error is one line");
@@ -82,7 +57,6 @@ void fuzz_one(std::string_view input) {
   const Words lines = split_words(input, "\n");
   check_splitting(input, lines);
   check_flags(lines);
-  check_dependencies(input, lines);
   check_first_error(input);
 }
 

@@ -11,7 +11,13 @@ set(lowering_sources
 add_library(fp4check_toolchain STATIC
   ${lowering_sources}
   build_cache.cpp
+  build_inputs.cpp
+  build_recorder.cpp
+  cache_entries.cpp
+  compilers.cpp
+  content_hash.cpp
   kernel_build.cpp
+  lookup_tracer.cpp
   lowering_log.cpp
   path_aliases.cpp
   scratch_directory.cpp
@@ -29,7 +35,7 @@ set_target_properties(fp4check_nvcc_lowering PROPERTIES
 
 configure_file(${PROJECT_SOURCE_DIR}/include/fp4check/kernel.h ${FP4CHECK_SUPPORT_DIR}/include/fp4check/kernel.h COPYONLY)
 
-# Cached builds are keyed by a hash of those files, so none outlives a change to a rewrite.
+# Triton's cache is keyed by a hash of those files, so nothing in it outlives a change to a rewrite.
 set(lowering_hashes "")
 foreach(source IN LISTS lowering_sources)
   file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${source} hash)

@@ -1,8 +1,7 @@
-// One folder for each way of building a source. It remembers which files the last build read, and what they held.
+// Runs a build, unless the same one ran before and every path that it looked at still holds what it held then.
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,33 +9,16 @@
 
 namespace fp4check {
 
-// 32 hexadecimal digits that depend on every byte, and on where each part ends.
-[[nodiscard]] std::string content_hash(const std::vector<std::string>& parts);
-
-// Holds the entry's lock while it lives, so a second process waits and then finds the first one's library.
-class CacheEntry {
- public:
-  // A header that appears in one of `search_dirs` could hide one that the build used, so that ends its validity too.
-  CacheEntry(std::filesystem::path folder, std::vector<std::filesystem::path> search_dirs);
-  CacheEntry(const CacheEntry&) = delete;
-  CacheEntry& operator=(const CacheEntry&) = delete;
-  ~CacheEntry();
-
-  [[nodiscard]] std::optional<BuiltKernel> find() const;
-
-  // An empty folder to build in. What a killed build left there is removed.
-  [[nodiscard]] std::filesystem::path begin_build();
-
-  // Moves the library out of that folder. With no `inputs`, the next run builds again.
-  [[nodiscard]] BuiltKernel store(const BuiltKernel& built, const std::vector<std::string>& inputs);
-
- private:
-  [[nodiscard]] std::string fingerprint(const std::vector<std::string>& inputs) const;
-
-  std::filesystem::path folder_;
-  std::vector<std::filesystem::path> search_dirs_;
-  std::filesystem::file_time_type build_start_;
-  int lock_ = -1;
+struct BuildJob {
+  std::vector<std::string> words;     // The command.
+  std::filesystem::path product;      // What it makes, in a temporary cache entry.
+  std::vector<std::string> identity;  // All that the command and that entry hold, but for the entry's own path.
+  std::filesystem::path stand_in;     // nvcc-lowering, which also watches builds.
+  int gpu_architecture = 0;
 };
+
+// The result stays as it is until this process ends. Runs of one job take turns, so only the first of them builds.
+// Throws CannotCheck with the compiler's first error, after `failure`.
+[[nodiscard]] BuiltKernel reuse_or_build(const BuildJob& job, const std::string& failure);
 
 }  // namespace fp4check

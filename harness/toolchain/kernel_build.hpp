@@ -1,4 +1,4 @@
-// Turns a user's .cu or .cpp file into a shared library, once for each content.
+// Turns a user's .cu or .cpp file into a shared library, or finds that the cache has it.
 #pragma once
 
 #include <filesystem>
@@ -22,8 +22,5 @@ struct BuiltKernel {
 
 // Throws CannotCheck with the compiler's first error, or with the instruction that cannot be lowered.
 [[nodiscard]] BuiltKernel build_kernel(const std::filesystem::path& source, const BuildOptions& options);
-
-// $FP4CHECK_CACHE, else $XDG_CACHE_HOME/fp4check, else ~/.cache/fp4check.
-[[nodiscard]] std::filesystem::path cache_directory();
 
 }  // namespace fp4check

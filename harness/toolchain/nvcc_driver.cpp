@@ -49,10 +49,9 @@ Command nvcc_command(const std::string& chips, std::vector<std::string> words, c
           .environment = {{"TMPDIR", scratch.path()}, {"NVCC_PREPEND_FLAGS", ""}, {"NVCC_APPEND_FLAGS", ""}}};
 }
 
-CommandResult run_and_restore(const Command& command, PathAliases& aliases) {
+CommandResult run_and_restore(const Command& command, const PathAliases& aliases) {
   CommandResult result = run_command(command);
   result.output = aliases.restore(std::move(result.output));
-  if (result.status == 0) aliases.restore_dependency_file();
   return result;
 }
 

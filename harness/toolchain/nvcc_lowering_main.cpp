@@ -2,8 +2,8 @@
 //   nvcc-lowering NVCC_ARGUMENTS...         builds for the device in $FP4CHECK_GPU_ARCH
 //   nvcc-lowering --only-ptx CHIP NVCC_ARGUMENTS...  builds for the emulator
 //   nvcc-lowering --lower-ptx INPUT OUTPUT  rewrites one PTX file for that device
-//   nvcc-lowering --first-error COMMAND...  runs a build that ends with its caller, and prints only its first error
-//   nvcc-lowering --inputs FILE.d...        prints the files that a build read, one a line
+//   nvcc-lowering --record OWN_FOLDER LIST COMMAND...  runs a build and lists its inputs
+//   nvcc-lowering --extension c++|cuda IDENTITY PRODUCT COMMAND...  makes PRODUCT by that command, or from the cache
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
@@ -12,13 +12,13 @@
 #include <exception>
 #include <filesystem>
 #include <iostream>
-#include <limits>
 
+#include "harness/toolchain/build_cache.hpp"
+#include "harness/toolchain/build_recorder.hpp"
+#include "harness/toolchain/compilers.hpp"
 #include "harness/toolchain/lowering_log.hpp"
 #include "harness/toolchain/nvcc_driver.hpp"
-#include "harness/toolchain/words.hpp"
 #include "reference/errors.hpp"
-#include "reference/files.hpp"
 
 namespace fp4check {
 namespace {
@@ -33,6 +33,19 @@ int gpu_architecture() {
   return number;
 }
 
+void build_extension(bool has_cuda, const std::string& identity, const std::filesystem::path& product,
+                     const std::vector<std::string>& command) {
+  const BuiltKernel built = reuse_or_build(
+      {.words = command,
+       .product = product,
+       .identity = {identity, describe_compiler(Language::kCxx), has_cuda ? describe_compiler(Language::kCuda) : ""},
+       .stand_in = std::filesystem::canonical("/proc/self/exe"),
+       .gpu_architecture = gpu_architecture()},
+      "");
+  std::filesystem::copy_file(built.library, product);
+  append_to_lowering_log(environment_variable(kLoweringLogVariable), built.lowered);
+}
+
 CommandResult dispatch(const std::string& name, const std::vector<std::string>& words) {
   if (is_back_end_tool(name)) return run_back_end_tool(name, words, gpu_architecture());
   if (!words.empty() && words[0] == "--lower-ptx") {
@@ -43,17 +56,12 @@ CommandResult dispatch(const std::string& name, const std::vector<std::string>& 
     return {};
   }
   if (words.size() > 1 && words[0] == "--only-ptx") return run_nvcc_for_ptx({words.begin() + 2, words.end()}, words[1]);
-  if (words.size() > 1 && words[0] == "--first-error") {
-    const CommandResult result = run_command({.words = {words.begin() + 1, words.end()}});
-    return {.status = result.status, .output = result.status == 0 ? "" : first_error(result.output) + '\n'};
+  if (words.size() > 3 && words[0] == "--record") {
+    return {.status = record_build({words.begin() + 3, words.end()}, words[1], words[2])};
   }
-  if (!words.empty() && words[0] == "--inputs") {
-    CommandResult result;
-    for (std::size_t i = 1; i < words.size(); ++i) {
-      const std::string rule = read_file(words[i], std::numeric_limits<int>::max());
-      for (const std::string& input : parse_dependencies(rule)) result.output.append(input).append("\n");
-    }
-    return result;
+  if (words.size() > 4 && words[0] == "--extension") {
+    build_extension(words[1] == "cuda", words[2], words[3], {words.begin() + 4, words.end()});
+    return {};
   }
   return run_nvcc(words, gpu_architecture());
 }

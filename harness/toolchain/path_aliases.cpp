@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-
 #include "harness/toolchain/scratch_directory.hpp"
 #include "harness/toolchain/words.hpp"
 #include "reference/files.hpp"
@@ -55,7 +53,6 @@ std::vector<std::string> PathAliases::disguise(const std::vector<std::string>& w
     } else if (const auto product = take_option(words, i, {"-o", "--output-file"})) {
       result.insert(result.end(), {"-o", output(*product)});
     } else if (const auto dependencies = take_option(words, i, {"-MF", "--dependency-output"})) {
-      dependency_file_ = *dependencies;
       result.insert(result.end(), {"-MF", output(*dependencies)});
     } else if (word.ends_with(".cu") && fs::is_regular_file(word, ignored) &&
                !(is_plain_path(word) && is_plain_path(fs::canonical(word).native()))) {
@@ -70,13 +67,6 @@ std::vector<std::string> PathAliases::disguise(const std::vector<std::string>& w
 std::string PathAliases::restore(std::string text) const {
   for (const auto& [alias, path] : aliases_) text = replace_all(text, alias, path);
   return text;
-}
-
-void PathAliases::restore_dependency_file() const {
-  if (aliases_.empty() || dependency_file_.empty() || !fs::exists(dependency_file_)) return;
-  std::string rule = read_file(dependency_file_, std::numeric_limits<int>::max());
-  for (const auto& [alias, path] : aliases_) rule = replace_all(rule, alias, escape_for_make(path));
-  write_file_atomically(dependency_file_, rule);
 }
 
 }  // namespace fp4check

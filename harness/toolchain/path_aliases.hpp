@@ -16,9 +16,8 @@ class PathAliases {
   // The command line with an alias for each source, include folder and output whose path is not plain.
   [[nodiscard]] std::vector<std::string> disguise(const std::vector<std::string>& words);
 
-  // Puts the real paths back into a message, and into the dependency file that the command line asked for.
+  // Puts the real paths back into a message.
   [[nodiscard]] std::string restore(std::string text) const;
-  void restore_dependency_file() const;
 
  private:
   std::string link_to(const std::filesystem::path& path);
@@ -28,7 +27,6 @@ class PathAliases {
 
   std::filesystem::path folder_;
   std::vector<std::pair<std::string, std::string>> aliases_;  // An alias, and the path that it stands for.
-  std::filesystem::path dependency_file_;
 };
 
 }  // namespace fp4check

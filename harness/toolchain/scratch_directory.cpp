@@ -28,8 +28,9 @@ namespace {
   char byte = 0;
   while (read(pipe_end, &byte, 1) < 0 && errno == EINTR) {
   }
-  std::error_code ignored;
-  std::filesystem::remove_all(path, ignored);
+  // A traced compiler is killed only after its tracer, and may add a last file.
+  std::error_code error;
+  for (int tries = 0; tries == 0 || (error && tries < 10); ++tries) std::filesystem::remove_all(path, error);
   _exit(EXIT_SUCCESS);
 }
 
@@ -44,7 +45,7 @@ bool is_plain_path(std::string_view path) {
 ScratchDirectory::ScratchDirectory() {
   std::string parent = environment_variable("TMPDIR");
   if (!parent.starts_with('/') || !is_plain_path(parent) || access(parent.c_str(), W_OK) != 0) parent = "/tmp";
-  std::string name = parent + "/fp4check-nvcc-XXXXXX";
+  std::string name = parent + "/fp4check-build-XXXXXX";
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0 || mkdtemp(name.data()) == nullptr) {
     throw CannotCheck(fmt::format("cannot make a temporary folder in {}: {}", parent, std::strerror(errno)));

@@ -59,14 +59,6 @@ std::vector<std::string> merged_environment(const std::map<std::string, std::str
   return entries;
 }
 
-std::vector<char*> null_terminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1, nullptr);
-  for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
-  return pointers;
-}
-
-int shell_status(int status) { return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status); }
-
 // A signal on a parent's death reaches only the child, and a compiler driver has children of its own. So the program
 // runs in a process group whose leader does nothing but watch our parent. This runs after a fork in a process that
 // may have threads, so it makes system calls only.
@@ -111,6 +103,14 @@ bool is_executable(const std::string& path) {
 
 }  // namespace
 
+std::vector<char*> word_pointers_of(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
+int shell_status(int status) { return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status); }
+
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
@@ -132,8 +132,8 @@ CommandResult run_command(const Command& command) {
   if (program.empty()) throw CannotCheck(fmt::format("cannot run {}: there is no such program", name));
   std::vector<std::string> words = command.words;
   std::vector<std::string> environment = merged_environment(command.environment);
-  std::vector<char*> word_pointers = null_terminated(words);
-  std::vector<char*> environment_pointers = null_terminated(environment);
+  std::vector<char*> word_pointers = word_pointers_of(words);
+  std::vector<char*> environment_pointers = word_pointers_of(environment);
   const auto failure = [&] { return CannotCheck(fmt::format("cannot run {}: {}", name, std::strerror(errno))); };
 
   const CapturedOutput output;

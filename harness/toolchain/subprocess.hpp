@@ -24,6 +24,12 @@ struct CommandResult {
 // The path of an executable, looked for in PATH unless the name holds a slash. Empty when there is none.
 [[nodiscard]] std::string find_program(const std::string& name);
 
+// As execve takes them.
+[[nodiscard]] std::vector<char*> word_pointers_of(std::vector<std::string>& words);
+
+// From waitpid's status to that of a CommandResult.
+[[nodiscard]] int shell_status(int status);
+
 // Empty when the variable is not set.
 [[nodiscard]] std::string environment_variable(const char* name);
 

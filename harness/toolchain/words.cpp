@@ -19,9 +19,6 @@ bool reports_error(std::string_view line) {
   return std::ranges::any_of(kMarks, [&](std::string_view mark) { return line.find(mark) != std::string_view::npos; });
 }
 
-// Before a blank, a Makefile has two for each one in the path.
-std::size_t trailing_backslashes(std::string_view text) { return text.size() - (text.find_last_not_of('\\') + 1); }
-
 }  // namespace
 
 std::vector<std::string> split_words(std::string_view text, std::string_view separators) {
@@ -60,38 +57,6 @@ std::string first_error(std::string_view output) {
   const std::string& line = found == lines.end() ? lines.back() : *found;
   const std::size_t refusal = line.find(kCannotLower);
   return line.substr(refusal == std::string::npos ? 0 : refusal, kLongestError);
-}
-
-std::vector<std::string> parse_dependencies(std::string_view rule) {
-  const std::size_t colon = std::min(rule.find(": "), rule.find(":\n"));
-  if (colon == std::string_view::npos) return {};
-  std::vector<std::string> files(1);
-  for (std::size_t at = colon + 1; at < rule.size() && rule[at] != '\n'; ++at) {
-    const std::string_view pair = rule.substr(at, 2);
-    if (pair == "\\ " || pair == "\\\t") {
-      files.back().erase(files.back().size() - trailing_backslashes(files.back()) / 2);
-      files.back() += rule[++at];
-    } else if (pair == "\\#" || pair == "$$") {
-      files.back() += rule[++at];
-    } else if (pair == "\\\n" || rule[at] == ' ') {
-      if (rule[at] == '\\') ++at;
-      files.emplace_back();
-    } else {
-      files.back() += rule[at];
-    }
-  }
-  std::erase(files, "");
-  return files;
-}
-
-std::string escape_for_make(std::string_view path) {
-  std::string text;
-  for (const char c : path) {
-    if (c == ' ' || c == '\t') text.append(trailing_backslashes(text) + 1, '\\');
-    if (c == '#') text += '\\';
-    text.append(c == '$' ? 2 : 1, c);
-  }
-  return text;
 }
 
 }  // namespace fp4check

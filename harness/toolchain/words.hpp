@@ -22,8 +22,4 @@ namespace fp4check {
 // The line of a compiler's, linker's or ninja's output that says what went wrong first.
 [[nodiscard]] std::string first_error(std::string_view output);
 
-// The files that the first rule of a Makefile fragment depends on, and a path as such a fragment spells it.
-[[nodiscard]] std::vector<std::string> parse_dependencies(std::string_view rule);
-[[nodiscard]] std::string escape_for_make(std::string_view path);
-
 }  // namespace fp4check

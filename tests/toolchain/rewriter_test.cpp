@@ -87,25 +87,6 @@ TEST(CompilerOutput, TheFirstErrorIsFoundAmongWarningsAndEchoes) {
   EXPECT_EQ(first_error("something\nelse\n"), "else");
 }
 
-TEST(CompilerOutput, DependenciesKeepTheirSpecialCharacters) {
-  const std::string odd = "/a b/#c$d.h";
-  EXPECT_THAT(parse_dependencies("k.so : k.cu \\\n    " + escape_for_make(odd) + " e.h\n\ne.h:\n"),
-              ElementsAre("k.cu", odd, "e.h"));
-}
-
-TEST(CompilerOutput, DependenciesAreSpeltAsGccDoes) {
-  const std::string rule = "k.o: a\\\\\\ b.h t\\\tb.h h\\\\#x.h p\\q.h\n";
-  const std::vector<std::string> paths = parse_dependencies(rule);
-  EXPECT_THAT(paths, ElementsAre("a\\ b.h", "t\tb.h", "h\\#x.h", "p\\q.h"));
-  std::string written = "k.o:";
-  for (const std::string& path : paths) written += " " + escape_for_make(path);
-  EXPECT_EQ(written + "\n", rule);
-}
-
-TEST(CompilerOutput, AnEmptyFirstRuleHasNoDependencies) {
-  EXPECT_THAT(parse_dependencies("k.so:\nother.o: other.h\n"), ElementsAre());
-}
-
 TEST(LowerPtx, RetargetsTheDirectiveAndNoName) {
   const std::string entry = "\n.entry prism_7() {}";
   EXPECT_EQ(lower_ptx(".target compute_100a" + entry, 90).text, ".target sm_90a" + entry);

@@ -1,4 +1,0 @@
-k.so : k.cu \
-  /a\ b/\#c$$d.h e.h
-
-e.h:
