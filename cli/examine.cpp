@@ -5,6 +5,7 @@
 #include "cli/kernel_location.hpp"
 #include "cli/output.hpp"
 #include "harness/text.hpp"
+#include "harness/toolchain/subprocess.hpp"
 #include "properties/breaches.hpp"
 #include "reference/errors.hpp"
 #include "reference/files.hpp"
@@ -12,6 +13,18 @@
 namespace fp4check::cli {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// A Python kernel needs the interpreter that ran it, whose environment need not be active in the user's shell.
+std::string invocation_for(const std::string& kernel) {
+  if (!to_lower(kernel).ends_with(".py")) return "fp4check";
+  const std::string python = environment_variable("FP4CHECK_PYTHON");
+  return fmt::format("env FP4CHECK_PYTHON={} {}", shell_quoted(python.empty() ? find_program("python3") : python),
+                     shell_quoted(fs::read_symlink("/proc/self/exe").string()));
+}
+
+}  // namespace
 
 std::optional<BuiltIn> find_built_in(const std::string& name) {
   const std::vector<BuiltIn> kernels = built_in_kernels();
@@ -99,7 +112,7 @@ SavedFinding save_finding(const fs::path& wanted, const Finding& finding, const 
 
 std::string replay_command(const std::string& path, const std::string& kernel, const Options& options) {
   const auto operand = [](const std::string& word) { return shell_quoted(word.starts_with('-') ? "./" + word : word); };
-  std::string command = fmt::format("fp4check replay {} {}", operand(path), operand(kernel));
+  std::string command = fmt::format("{} replay {} {}", invocation_for(kernel), operand(path), operand(kernel));
   for (const std::string& folder : options.compile.include_dirs) command += " -I " + operand(folder);
   for (const std::string& flag : options.compile.flags) command += " " + shell_quoted("--flag=" + flag);
   if (options.compile.emulated) command += " --device emulated";

@@ -1,6 +1,8 @@
 // One finding for a person: the cause, the smallest case, and which outputs are wrong.
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "cli/report.hpp"
 #include "harness/text.hpp"
 #include "properties/diagnosis/probe.hpp"
@@ -124,6 +126,8 @@ std::string finding_text(const Finding& finding, const SavedFinding& saved) {
   }
   if (const std::string printed = last_line(failure.trial.observation.printed); !printed.empty())
     text += line("printed", printed);
+  std::istringstream traceback(printable(failure.trial.observation.traceback));
+  for (std::string label = "raised", part; std::getline(traceback, part); label.clear()) text += line(label, part);
   if (!saved.command.empty()) text += line(saved.path.empty() ? "unsaved" : "replay", saved.command);
   return text;
 }

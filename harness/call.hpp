@@ -51,6 +51,7 @@ struct Observation {
   Ending ending = Ending::kReturned;
   std::string message;        // The signal, CUDA error or exception; or where the emulator handed out poison.
   std::string printed;        // The end of what the kernel printed, unless it returned normally.
+  std::string traceback;      // Of a Python exception.
   std::optional<Spot> fault;  // Where a crash touched memory; the CPU alone tells.
   bool fault_is_write = false;
   std::optional<Spot> stray_write;  // The first changed byte that is no output.

@@ -66,9 +66,9 @@ std::vector<std::string> submission_command(const fs::path& file, const CompileO
   const std::string chosen = environment_variable("FP4CHECK_PYTHON");
   const fs::path support = support_directory();
   // Triton decides what in its cache is current, but does not know that its PTX is lowered.
-  const fs::path triton = hold_cache_entry(
-      "triton-" +
-      content_hash({file_hash(file), file_hash(support / "lowering-version"), std::to_string(gpu_architecture())}));
+  const fs::path triton =
+      hold_cache_entry("triton-" + content_hash({file_hash(file), file_hash(support / "lowering-version"),
+                                                 std::to_string(gpu_architecture())}));
   trim_cache();
   std::vector<std::string> command{chosen.empty() ? "python3" : chosen,
                                    support / "python" / "run_worker.py",

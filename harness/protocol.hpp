@@ -88,7 +88,7 @@ enum class Event : std::uint8_t {
   kExited,     // value: the wait status. Sent by the launcher.
 };
 
-enum class Note : std::uint8_t { kContract, kLowered, kLaunchesUnseen, kEmulated, kReach };
+enum class Note : std::uint8_t { kContract, kLowered, kTraceback, kLaunchesUnseen, kEmulated, kReach };
 
 struct Reply {
   Event event = Event::kDone;

@@ -141,9 +141,10 @@ void Runner::await_set_up() {
   throw CannotCheck(fmt::format("it did not load: {}\n{}", observation.message, trim(printed)));
 }
 
-void Runner::take_note(protocol::Note note, const char* text) {
+void Runner::take_note(protocol::Note note, const char* text, Observation& observation) {
   switch (note) {
     case protocol::Note::kLowered: lowered_.insert(printable(text)); break;
+    case protocol::Note::kTraceback: observation.traceback += text; break;
     case protocol::Note::kLaunchesUnseen: launches_unseen_ = printable(text); break;
     case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
     case protocol::Note::kReach: reach_ += text; break;
@@ -184,7 +185,7 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
     switch (reply->event) {
       case Event::kDone: return reply;
       case Event::kStarted: break;
-      case Event::kNote: take_note(static_cast<protocol::Note>(reply->value), reply->text.data()); break;
+      case Event::kNote: take_note(static_cast<protocol::Note>(reply->value), reply->text.data(), observation); break;
       case Event::kBuilding:
         call_has_compiled_ = true;
         if (++builds == 1 && options_.on_build) options_.on_build();
@@ -193,7 +194,7 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
       case Event::kCannotRun:
         take_prints();
         if (reply->spent) worker_.reset();
-        throw CannotCheck(printable(reply->text.data()));
+        throw CannotCheck(printable(trim(fmt::format("{}\n{}", reply->text.data(), observation.traceback))));
       case Event::kBadKernel: throw InputError(fmt::format("{}: {}", source_.name, printable(reply->text.data())));
       case Event::kSignalled:
         if (reply->has_spot) observation.fault = reply->spot;

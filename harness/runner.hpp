@@ -83,7 +83,7 @@ class Runner {
   void ensure_worker();
   void await_set_up();
   std::optional<protocol::Reply> await_answer(double seconds, Observation& observation);
-  void take_note(protocol::Note note, const char* text);
+  void take_note(protocol::Note note, const char* text, Observation& observation);
   std::string take_prints();
   void send(const Image& image, int timed_runs = 0);
 

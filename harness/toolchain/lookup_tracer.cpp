@@ -35,10 +35,12 @@ struct LookupCall {
 };
 
 constexpr LookupCall kLookupCalls[] = {
-    {SYS_openat, true, true}, {SYS_openat2, true},    {SYS_newfstatat, true}, {SYS_statx, true},   {SYS_faccessat, true},
-    {SYS_faccessat2, true},   {SYS_readlinkat, true}, {SYS_execveat, true},   {SYS_execve, false},
+    {SYS_openat, true, true}, {SYS_openat2, true},   {SYS_newfstatat, true},
+    {SYS_statx, true},        {SYS_faccessat, true}, {SYS_faccessat2, true},
+    {SYS_readlinkat, true},   {SYS_execveat, true},  {SYS_execve, false},
 #ifdef __x86_64__
-    {SYS_open, false, true},  {SYS_stat, false},      {SYS_lstat, false},     {SYS_access, false}, {SYS_readlink, false},
+    {SYS_open, false, true},  {SYS_stat, false},     {SYS_lstat, false},
+    {SYS_access, false},      {SYS_readlink, false},
 #endif
 };
 

@@ -25,6 +25,7 @@ _SUBMISSION = '''"""A callable from fp4check.assert_correct, for `fp4check repla
 
 from fp4check._callables import unpack
 
+__tracebackhide__ = True
 custom_kernel = unpack({path!r}, {modules!r}, {pickled!r})
 '''
 
@@ -139,7 +140,7 @@ def unpack(path: list[str], modules: list[_Place], pickled: bytes) -> object:
     global in_worker
     in_worker = True
     sys.path[:0] = path
-    for name in ("submission", "task", "utils"):  # The worker's own would hide the caller's modules of these names.
+    for name in ("submission", "task", "utils", "reference"):  # The worker's own would hide the caller's modules.
         sys.modules.pop(name, None)
     for place in modules:
         _import(*place)

@@ -1,13 +1,16 @@
-"""Supplies `task` and `utils`, which the contest puts beside a submission."""
+"""Supplies `task`, `utils` and `reference`, which the contest puts beside a submission."""
 
 from __future__ import annotations
 
+import functools
 import sys
-import types
-from collections.abc import Callable
-from typing import Any, TypedDict
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import TypedDict
 
-import torch
+from fp4check import _contest_reference, _contest_utils
+from fp4check._imports import patch_on_import
 
 
 class TestSpec(TypedDict):
@@ -17,22 +20,25 @@ class TestSpec(TypedDict):
     seed: int
 
 
-def make_match_reference(reference: Callable[[Any], torch.Tensor], **tolerances: float) -> Callable[..., Any]:
-    """Submissions call this on import. fp4check never uses the result to judge them."""
-
-    def matches(data: Any, output: torch.Tensor) -> tuple[bool, str]:
-        close = torch.allclose(output, reference(data), tolerances.get("rtol", 1e-5), tolerances.get("atol", 1e-8))
-        return close, "" if close else "the output differs from the reference"
-
-    return matches
+_MEMBERS: dict[str, Mapping[str, object]] = {
+    "task": {"input_t": _contest_reference.input_t, "output_t": _contest_reference.output_t, "TestSpec": TestSpec},
+    "utils": vars(_contest_utils),
+    "reference": vars(_contest_reference),
+}
 
 
-def _register(name: str, **members: object) -> None:
-    module = types.ModuleType(name)
-    vars(module).update(members)
-    sys.modules[name] = module
+def _add_missing(members: Mapping[str, object], module: ModuleType) -> None:
+    for name, value in members.items():
+        if not name.startswith("_"):
+            vars(module).setdefault(name, value)
 
 
-def install() -> None:
-    _register("task", input_t=tuple[torch.Tensor, ...], output_t=torch.Tensor, TestSpec=TestSpec)
-    _register("utils", make_match_reference=make_match_reference)
+def install(folder: Path) -> None:
+    """A module of the user's own in `folder` comes first. It gains what it lacks, since its name may be a chance."""
+    for name, members in _MEMBERS.items():
+        if (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file():
+            patch_on_import({name: functools.partial(_add_missing, members)})
+        else:
+            module = sys.modules[name] = ModuleType(name)
+            module.__path__ = [str(folder / name)]  # A plain folder of that name still gives its modules.
+            _add_missing(members, module)

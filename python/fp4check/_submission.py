@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import hashlib
 import importlib.machinery
 import importlib.util
 import re
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from fp4check._imports import ignore_users_bytecode
+from fp4check._stand_in import BuildError, BuildSettings
+from fp4check._tracebacks import summary, users_traceback
 from fp4check._worker import Arguments, Extras, Status, Worker
 
 try:
@@ -29,16 +30,8 @@ else:
 _BLACKWELL = 100
 
 
-def _summary(error: BaseException, file: Path) -> str:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
-    if isinstance(error, SyntaxError):
-        lines = [error.lineno]
-    first_line = next(iter(str(error).strip().splitlines()), "")
-    return f"{type(error).__name__}: {first_line}" + (f" (line {lines[-1]})" if lines else "")
-
-
 def _build_error_in(error: BaseException | None) -> BaseException | None:
-    while error is not None and not isinstance(error, _toolchain.BuildError):
+    while error is not None and not isinstance(error, BuildError):
         error = error.__cause__ or error.__context__
     return error
 
@@ -63,16 +56,17 @@ class Submission:
         self._worker = worker
         self._file: Path = options.submission
         self._kernel: Callable[[tuple[torch.Tensor, ...]], Any]
+        self._build_settings: BuildSettings
 
     def prepare(self) -> None:
         """Does once, before any fork, all that needs no CUDA context."""
         options = self._options
-        key = hashlib.sha256(self._file.read_bytes())
-        key.update(repr((options.flag, options.architecture, torch.__version__, sys.version)).encode())
-        _contest_modules.install()
-        _toolchain.install(
+        _contest_modules.install(self._file.parent)
+        self._build_settings = _toolchain.install(
             support_dir=options.support_dir,
-            build_dir=options.cache_dir / "python" / key.hexdigest()[:24],
+            cache_dir=options.cache_dir,
+            run_dir=options.run_dir,
+            triton_dir=options.triton_dir,
             gpu_architecture=options.architecture,
             include_dirs=options.include,
             flags=options.flag,
@@ -80,7 +74,7 @@ class Submission:
         )
         sys.path.insert(0, str(self._file.parent))
         sys.argv = [str(self._file)]
-        sys.dont_write_bytecode = True  # The submission's folder is not ours to write in.
+        ignore_users_bytecode()
 
     @contextlib.contextmanager
     def _building(self) -> Iterator[None]:
@@ -89,7 +83,7 @@ class Submission:
         self._note_lowered()
 
     def _note_lowered(self) -> None:
-        for instruction in _toolchain.lowered_instructions():
+        for instruction in _toolchain.lowered_instructions(self._build_settings):
             self._worker.note_lowered(instruction)
 
     def load(self) -> Status:
@@ -103,8 +97,7 @@ class Submission:
         try:
             loader.exec_module(module)
         except BaseException as error:
-            reason = str(_build_error_in(error) or f"importing it failed: {_summary(error, self._file)}")
-            return self._worker.fail(Status.CANNOT_RUN, reason)
+            return self._fail_with(error, Status.CANNOT_RUN, "importing it failed:")
         if not callable(getattr(module, "custom_kernel", None)):
             return self._worker.fail(Status.BAD_KERNEL, "it has no function custom_kernel(data); define one")
         self._kernel = module.custom_kernel
@@ -123,10 +116,14 @@ class Submission:
                     return Status.OK
                 return self._deliver(result, data[-1], settle=extras.on_gpu and not args.stream)
         except BaseException as error:
-            if build_error := _build_error_in(error):
-                return self._worker.fail(Status.CANNOT_RUN, str(build_error))
             status = Status.CANNOT_RUN if _blames_the_machine(error, self._options.architecture) else Status.ERROR
-            return self._worker.fail(status, f"it raised {_summary(error, self._file)}")
+            return self._fail_with(error, status, "it raised")
+
+    def _fail_with(self, error: BaseException, status: Status, lead: str) -> Status:
+        if build_error := _build_error_in(error):
+            return self._worker.fail(Status.CANNOT_RUN, str(build_error))
+        self._worker.note_traceback(users_traceback(error))
+        return self._worker.fail(status, f"{lead} {summary(error, self._file)}")
 
     def _deliver(self, result: object, c: torch.Tensor, settle: bool) -> Status:
         """The returned tensor is the result, whether it is c or a new one."""
@@ -147,7 +144,7 @@ class Submission:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    for name in ("--support-dir", "--cache-dir", "--submission"):
+    for name in ("--support-dir", "--cache-dir", "--run-dir", "--triton-dir", "--submission"):
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--architecture", type=int, required=True)
     parser.add_argument("--include", action="append", default=[])

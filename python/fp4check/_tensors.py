@@ -9,14 +9,8 @@ import torch
 
 from fp4check._worker import Arguments, Extras, Tensor
 
-# Indexed by fp4check_type. PyTorch before 2.8 has no FP4 type, and its users pass bytes.
-_DTYPES = (
-    getattr(torch, "float4_e2m1fn_x2", torch.uint8),
-    torch.float8_e4m3fn,
-    torch.float16,
-    torch.bfloat16,
-    torch.float32,
-)
+PACKED_TYPE = getattr(torch, "float4_e2m1fn_x2", torch.uint8)  # PyTorch before 2.8 has none, and its users pass bytes.
+_DTYPES = (PACKED_TYPE, torch.float8_e4m3fn, torch.float16, torch.bfloat16, torch.float32)  # By fp4check_type.
 _BLOCK_SIZE = 16
 
 
@@ -25,7 +19,7 @@ class _DeviceBytes:
         self.__cuda_array_interface__ = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
 
 
-def _ceil_div(value: int, divisor: int) -> int:
+def ceil_div(value: int, divisor: int) -> int:
     return -(-value // divisor)
 
 
@@ -44,8 +38,8 @@ def _linear(tensor: Tensor, shape: Sequence[int], on_gpu: bool) -> torch.Tensor:
 
 
 def _tiled(tensor: Tensor, rows: int, blocks: int, batches: int, on_gpu: bool) -> torch.Tensor:
-    across = _ceil_div(blocks, 4)
-    shape = (32, 4, _ceil_div(rows, 128), 4, across, batches)
+    across = ceil_div(blocks, 4)
+    shape = (32, 4, ceil_div(rows, 128), 4, across, batches)
     return _view(tensor, shape, (16, 4, across * 512, 1, 512, tensor.batch_stride), on_gpu)
 
 
@@ -65,7 +59,7 @@ def contest_inputs(args: Arguments, extras: Extras) -> tuple[torch.Tensor, ...]:
     Each case has a version of its own, as if its values had been copied in, so a cache that minds versions is right
     between cases. Within a case the version stays, as it does when the allocator gives an address to a new tensor.
     """
-    packed, blocks, on_gpu = args.k // 2, _ceil_div(args.k, _BLOCK_SIZE), extras.on_gpu
+    packed, blocks, on_gpu = args.k // 2, ceil_div(args.k, _BLOCK_SIZE), extras.on_gpu
     tensors = (
         _linear(args.a, (args.m, packed, args.l), on_gpu),
         _linear(args.b, (extras.b_rows, packed, args.l), on_gpu),

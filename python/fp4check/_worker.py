@@ -65,6 +65,7 @@ class _Hooks(ctypes.Structure):
 
 class Worker:
     _LOWERED_NOTE = 1
+    _TRACEBACK_NOTE = 2
 
     def __init__(self, support_dir: Path) -> None:
         self._library = ctypes.CDLL(str(support_dir / "libfp4check_worker.so"))
@@ -80,6 +81,9 @@ class Worker:
 
     def note_lowered(self, instruction: str) -> None:
         self._library.fp4check_worker_note(self._LOWERED_NOTE, instruction.encode(errors="replace"))
+
+    def note_traceback(self, text: str) -> None:
+        self._library.fp4check_worker_note(self._TRACEBACK_NOTE, text.encode(errors="replace"))
 
     def end_trace(self) -> None:
         self._library.fp4check_worker_end_trace()

@@ -1,5 +1,10 @@
 """Contest-format files, on CPU tensors. submission_gpu_test.py runs the same ones on a GPU."""
 
+import os
+import py_compile
+import re
+from pathlib import Path
+
 import pytest
 
 SOUND = """
@@ -81,6 +86,59 @@ def test_a_failed_import_exits_3(check):
     status, report = check("import torch\nimport no_such_module")
     assert status == 3
     assert "No module named 'no_such_module' (line 2)" in report["reason"]
+
+
+@pytest.mark.parametrize(("call", "status"), [("fail()", 3), ("def custom_kernel(data):\n    fail()", 1)])
+def test_an_error_comes_with_the_users_part_of_its_traceback(fp4check, device, call, status):
+    fp4check.write(
+        "helper.py",
+        "def fail():\n    try:\n        1 / 0\n    except Exception as error:\n"
+        "        raise ValueError('first\\n' + 'long ' * 300 + 'last') from error\n",
+    )
+    file = fp4check.write("submission.py", "from helper import fail\n" + call)
+    done = fp4check("check", file, "--device", device, "--shape", "128x64x1", "--fail-fast")
+    frames = [(Path(path).name, int(line)) for path, line in re.findall(r'File "(.*)", line (\d+)', done.stdout)]
+    assert frames == [("helper.py", 3), ("submission.py", 2 + call.count("\n")), ("helper.py", 5)], done.stdout
+    assert (done.returncode, "long last" in done.stdout) == (status, True)
+
+
+USES_THE_CONTESTS_MODULES = """
+import torch, fp4check
+from reference import ceil_div, check_implementation, generate_input, ref_kernel, sf_vec_size, to_blocked
+from utils import DeterministicContext, verbose_allequal
+
+data = a, b, sfa, sfb, sfa_permuted, sfb_permuted, c = generate_input(m=256, k=320, l=2, seed=1)
+assert (a.shape, a.stride(), sfb.shape) == ((256, 160, 2), (160, 1, 256 * 160), (128, ceil_div(320, sf_vec_size), 2))
+assert (sfa_permuted.shape, sfa_permuted.stride()) == ((32, 4, 2, 4, 5, 2), (16, 4, 2560, 1, 512, 5120))
+swizzled = fp4check.swizzle(sfa)[:, 1]
+assert verbose_allequal(to_blocked(sfa[:, :, 1]), swizzled)[0]
+assert verbose_allequal(sfa_permuted[..., 1].permute(2, 4, 0, 1, 3).flatten().cpu(), swizzled)[0]
+answer = ref_kernel(data).clone()
+assert check_implementation(data, answer)[0] and not check_implementation(data, 1.01 * answer)[0]
+
+def custom_kernel(data):
+    with DeterministicContext():
+        assert torch.are_deterministic_algorithms_enabled()
+    assert not torch.are_deterministic_algorithms_enabled()
+    return ref_kernel(data)
+"""
+
+
+def test_the_contests_modules_are_supplied(check):
+    status, report = check(USES_THE_CONTESTS_MODULES)
+    assert (status, report["findings"]) == (0, []), report
+
+
+def test_the_users_own_utils_comes_first_and_is_read_from_its_source(check, fp4check):
+    utils = fp4check.folder / fp4check.write("utils.py", "set_seed = 0x0F")
+    saved = utils.stat()
+    py_compile.compile(utils, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    utils.write_text("set_seed = 0xFF")
+    os.utime(utils, ns=(saved.st_atime_ns, saved.st_mtime_ns))
+    status, report = check(
+        SOUND + "    from utils import set_seed\n    return gemv(a.view(torch.uint8) & set_seed, b, sfa, sfb)"
+    )
+    assert (status, report["findings"]) == (0, []), report
 
 
 def test_a_path_that_needs_another_gpu_is_no_fault_and_hides_none(check):

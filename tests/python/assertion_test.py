@@ -79,6 +79,22 @@ def test_a_faulty_closure_shows_its_shrunk_case_and_keeps_what_replays_it(tmp_pa
     assert fp4check.load_case(case).kernel == str(kernel)
 
 
+def test_a_callable_that_raises_shows_its_traceback_and_a_command_that_replays_it(monkeypatch):
+    def look_up(table):
+        return table["absent"]
+
+    with pytest.raises(AssertionError) as raised:
+        fp4check.assert_correct(lambda data: look_up({}), device="cpu", shapes=[(128, 64, 1)], flags=["--fail-fast"])
+    text = str(raised.value)
+    assert re.findall(r'File "(.*)", line \d+, in (.*)', text) == [(__file__, "<lambda>"), (__file__, "look_up")]
+    assert f"line {look_up.__code__.co_firstlineno + 1}, in look_up\n" in text
+    assert 'return table["absent"]' in text
+
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    done = subprocess.run(re.search("replay  (.*)", text)[1], shell=True, capture_output=True, text=True)
+    assert (done.returncode, "KeyError: 'absent'" in done.stdout) == (1, True), done
+
+
 @pytest.mark.parametrize("kind", ["function", "lambda", "partial"])
 def test_a_callable_arrives_as_it_is_now(kind, tmp_path, monkeypatch):
     monkeypatch.setitem(globals(), "MASK", 0x0F)

@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <future>
 
+#include "harness/toolchain/cache_entries.hpp"
 #include "reference/errors.hpp"
 #include "tests/toolchain/workspace.hpp"
 
@@ -39,10 +41,30 @@ class KernelBuild : public Workspace {
 
   // Makes $CC a script that runs `action` before each real compilation.
   void before_each_compilation(const std::string& action) {
-    const fs::path script = write("compiler", "#!/bin/sh\ncd \"$(dirname \"$0\")\"\n[ \"$1\" = --version ] || { " +
-                                                  action + "; }\nexec cc \"$@\"\n");
+    const fs::path script = write(
+        "compiler", "#!/bin/sh\ncd \"$(dirname \"$0\")\"\n[ \"$1\" = -v ] || { " + action + "; }\nexec cc \"$@\"\n");
     fs::permissions(script, fs::perms::owner_all);
     set_variable("CC", script);
+  }
+
+  // For a library that needs another: this process would go on using the one that it loaded first.
+  int answer_in_new_process(const fs::path& source) const {
+    const pid_t child = fork();
+    if (child == 0) _exit(answer_of(source));
+    int status = 0;
+    waitpid(child, &status, 0);
+    return shell_status(status);
+  }
+
+  void shell(const std::string& command) const {
+    const CommandResult result = run_command({.words = {"sh", "-ec", "cd \"$0\"; " + command, root}});
+    ASSERT_EQ(result.status, 0) << result.output;
+  }
+
+  // A kernel whose library takes a little over 0.4 MB.
+  fs::path large_source(int answer) const {
+    const std::string number = std::to_string(answer);
+    return write(number + ".c", "char filler[400000] = {1};\nint fp4check_gemv(void) { return " + number + "; }");
   }
 };
 
@@ -78,6 +100,133 @@ TEST_F(KernelBuild, CompilesAgainOnlyWhenSomethingChanged) {
   expect(5, 5, "a changed source");
   write(build_kernel(source, options).library, "damaged");
   expect(5, 6, "a damaged library");
+}
+
+TEST_F(KernelBuild, ARebuiltLibraryIsLinkedAgain) {
+  const fs::path source = write("kernel.c", "int helper(void);\nint fp4check_gemv(void) { return helper(); }");
+  options.flags = {"-L" + (root / "first").string(), "-L" + root.string(), "-lu", "-Wl,-rpath," + root.string()};
+  int answer = 0;
+  for (const char* make : {"ar rc libu.a u.o", "ar rc libu.a u.o", "cc -shared u.o -o libu.so",
+                           "cc -shared u.o -o libu.so", "mkdir first; ar rcT first/libu.a u.o", "true"}) {
+    write("u.c", "int helper(void) { return " + std::to_string(++answer) + "; }");
+    shell(std::string("cc -fPIC -c u.c; ") + make);
+    EXPECT_EQ(answer_in_new_process(source), answer) << make;
+  }
+}
+
+TEST_F(KernelBuild, FilesThatOnlyFlagsOrTheAssemblerNameCount) {
+  write("byte", "\1");
+  const fs::path source =
+      write("kernel.c", "__asm__(\".data; byte: .incbin \\\"" + (root / "byte").string() + R"(\"; .text");
+extern __attribute__((visibility("hidden"))) char byte;
+int fp4check_gemv(void) { return ANSWER + byte; })");
+  options.flags = {"@" + write("outer", "@" + write("inner", "-DANSWER=10").string()).string()};
+  EXPECT_EQ(answer_of(source), 11);
+  write("inner", "-DANSWER=20");
+  EXPECT_EQ(answer_of(source), 21);
+  write("byte", "\2");
+  EXPECT_EQ(answer_of(source), 22);
+}
+
+TEST_F(KernelBuild, AHeaderThatIsFoundOnlyNowCounts) {
+  const fs::path source = write("source/kernel.c", R"(#include <deep/in/answer.h>
+#if __has_include("../switch.h")
+#define EXTRA 100
+#else
+#define EXTRA 0
+#endif
+int fp4check_gemv(void) { return ANSWER + EXTRA; })");
+  for (const std::string version : {"1", "2", "3"})
+    write("v" + version + "/deep/in/answer.h", "#define ANSWER " + version);
+  set_variable("C_INCLUDE_PATH", root / "v1");
+  options.flags = {"-I" + (root / "early").string(), "-isystem", root / "the current version"};
+  EXPECT_EQ(answer_of(source), 1);
+  set_variable("C_INCLUDE_PATH", root / "v2");
+  EXPECT_EQ(answer_of(source), 2);
+  shell("ln -s v3 'the current version'");
+  EXPECT_EQ(answer_of(source), 3);
+  shell("ln -sfn v1 'the current version'");
+  EXPECT_EQ(answer_of(source), 1);
+  write("early/deep/in/answer.h", "#define ANSWER 4");
+  EXPECT_EQ(answer_of(source), 4);
+  write("switch.h", "");
+  EXPECT_EQ(answer_of(source), 104);
+}
+
+TEST_F(KernelBuild, TheWorkingFolderCountsOnlyWhereAFileIsFoundThroughIt) {
+  before_each_compilation("printf x >> count; cd \"$OLDPWD\"");
+  const fs::path source = write("source/kernel.c", kSource);
+  options.flags = {"-Iinclude", "-I" + write("last/answer.h", "#define ANSWER 3").parent_path().string()};
+  write("one/include/answer.h", "#define ANSWER 1");
+  write("two/include/answer.h", "#define ANSWER 2");
+  const fs::path start = fs::current_path();
+  for (const auto& [folder, answer] : {std::pair{"source", 3}, {"last", 3}, {"one", 1}, {"two", 2}}) {
+    fs::current_path(root / folder);
+    EXPECT_EQ(answer_of(source), answer) << folder;
+  }
+  fs::current_path(start);
+  EXPECT_EQ(fs::file_size(root / "count"), 3);
+}
+
+TEST_F(KernelBuild, AnUpgradedCompilerAndTheVariablesOfItsWrapperCount) {
+  const fs::path source = write("kernel.c", "int fp4check_gemv(void) { return ANSWER; }");
+  before_each_compilation("set -- \"$@\" -DANSWER=1");
+  EXPECT_EQ(answer_of(source), 1);
+  before_each_compilation("set -- \"$@\" -DANSWER=2");
+  EXPECT_EQ(answer_of(source), 2);
+  write("compiler", "#!/bin/sh\nexec cc \"$@\" $SITE_FLAGS\n");
+  fs::permissions(root / "compiler", fs::perms::owner_all);
+  for (const int answer : {3, 4}) {
+    set_variable("SITE_FLAGS", "-DANSWER=" + std::to_string(answer));
+    EXPECT_EQ(answer_of(source), answer);
+  }
+}
+
+TEST_F(KernelBuild, AnEditThatKeepsTheSizeAndTheTimeCounts) {
+  const fs::path header = write("answer.h", "#define ANSWER 1\n");
+  const fs::path source = write("kernel.c", kSource);
+  const fs::file_time_type saved = fs::last_write_time(header);
+  std::this_thread::sleep_for(std::chrono::seconds(3));  // A younger file is always read.
+  EXPECT_EQ(answer_of(source), 1);
+  std::ofstream(header) << "#define ANSWER 2\n";
+  fs::last_write_time(header, saved);
+  std::this_thread::sleep_for(std::chrono::seconds(3));
+  EXPECT_EQ(answer_of(source), 2);
+}
+
+TEST_F(KernelBuild, AFileThatIsSavedDuringTheBuildIsNotTrusted) {
+  before_each_compilation("[ -z \"$SAVE\" ] || { cat answer.h; echo '#define ANSWER 2' > answer.h; }");
+  const fs::path source = write("kernel.c", kSource);
+  for (const auto& [save, answer] : {std::pair{"yes", 2}, {"", 1}}) {
+    write("answer.h", "#define ANSWER 1\n");
+    set_variable("SAVE", save);
+    EXPECT_EQ(answer_of(source), answer);
+  }
+}
+
+TEST_F(KernelBuild, AFullCacheLosesWhatWasUsedLongestAgo) {
+  before_each_compilation("printf x >> count");
+  set_variable("FP4CHECK_CACHE_MB", "1");
+  const std::string others_bytes(2'000'000, 'x');
+  const std::array others{write(cache_directory() / "notes", others_bytes),
+                          write(cache_entries_directory() / "job-of-the-user/notes", others_bytes)};
+  for (const auto& [answer, compilations] : {std::pair{1, 1}, {2, 2}, {1, 2}, {3, 3}, {1, 3}, {3, 3}, {2, 4}}) {
+    EXPECT_EQ(answer_in_new_process(large_source(answer)), answer);
+    EXPECT_EQ(fs::file_size(root / "count"), compilations) << answer;
+  }
+  for (const fs::path& file : others) EXPECT_TRUE(fs::exists(file));
+}
+
+TEST_F(KernelBuild, WhatARunningCheckUsesOutlastsEvictionsAndNewBuilds) {
+  set_variable("FP4CHECK_CACHE_MB", "0");
+  const fs::path source = large_source(1);
+  const fs::path library = build_kernel(source, options).library;
+  const std::string code = read_file(library, 1 << 20);
+  write(source, "int fp4check_gemv(void) { return 2; }");
+  EXPECT_EQ(answer_in_new_process(source), 2);
+  EXPECT_EQ(read_file(library, 1 << 20), code);
+  set_variable("FP4CHECK_CACHE_MB", "1G");
+  EXPECT_THAT([&] { answer_of(source); }, ThrowsMessage<InputError>(HasSubstr("FP4CHECK_CACHE_MB is '1G'")));
 }
 
 TEST_F(KernelBuild, ConcurrentBuildsCompileOnce) {

@@ -86,6 +86,23 @@ TEST_F(Nvcc, ChecksBlackwellsCodeUnlessTheFlagsCoverTheDevice) {
   EXPECT_TRUE(fs::is_empty(root / "tmp"));
 }
 
+TEST_F(Nvcc, AnOptionsFileAndAHeaderOfDeviceCodeAloneCount) {
+  const fs::path source = write("my kernel/kernel.cu", R"(
+#if defined(__CUDA_ARCH__) && __has_include("device.h")
+#error the device has its header
+#endif
+extern "C" int fp4check_gemv(const void*) { return ANSWER; })");
+  options.emulated_chip = "90";
+  options.flags = {"-cudart=static", "--options-file", root / "options"};
+  for (const int answer : {1, 2}) {
+    write("options", "-DANSWER=" + std::to_string(answer));
+    EXPECT_EQ(answer_of(build_kernel(source, options)), answer);
+  }
+  write("my kernel/device.h", "");
+  EXPECT_THAT([&] { static_cast<void>(build_kernel(source, options)); },
+              ThrowsMessage<CannotCheck>(HasSubstr("the device has its header")));
+}
+
 TEST_F(Nvcc, ASourceThatNeedsBlackwellBuildsWithNoFlags) {
   const fs::path source = write("packed.cu", R"(
 __global__ void scale(float2* x) { x[0] = __fmul2_rn(x[1], x[2]); })");

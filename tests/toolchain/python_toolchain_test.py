@@ -4,7 +4,6 @@ Each script runs in a process of its own, as a worker does.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,9 +17,10 @@ def building():
     print("building")
     yield
 
-_toolchain.install(
-    support_dir=pathlib.Path(os.environ["FP4CHECK_SUPPORT_DIR"]), build_dir=pathlib.Path(sys.argv[1]),
-    gpu_architecture=90, include_dirs=["it's $here"], flags=["-D", "FLAG=(3 + 4)", "--use_fast_math"],
+cache, run_dir = map(pathlib.Path, sys.argv[1:3])
+settings = _toolchain.install(
+    support_dir=pathlib.Path(os.environ["FP4CHECK_SUPPORT_DIR"]), cache_dir=cache, run_dir=run_dir, triton_dir=run_dir,
+    gpu_architecture=90, include_dirs=["it's $here"], flags=["-D", "FLAG=(3 + 4)", "--use_fast_math", "-Iearly"],
     building=building)
 assert "torch" not in sys.modules and "triton" not in sys.modules
 """
@@ -44,7 +44,7 @@ __global__ void add(long long* x) { asm("add.rn.f32x2 %0, %0, %0;" : "+l"(*x)); 
 int from_cuda() { return 100 * NUMBER * FLAG; }'''
 try:
     module = load_inline("tiny", HOST, CUDA, no_implicit_headers=True, verbose=True)
-    print(module.answer, *_toolchain.lowered_instructions())
+    print(module.answer, *_toolchain.lowered_instructions(settings))
 except _toolchain.BuildError as error:
     print(error)
 """
@@ -66,21 +66,23 @@ for ptx, size in [(WIDEN, 32), ("tcgen05.wait::ld.sync.aligned;", 32), (WIDEN, 3
     source = triton.compiler.ASTSource(kernel, signature, {"ptx": ptx, "size": size})
     try:
         triton.compile(source, target=GPUTarget("cuda", 90, 32))
-        print("result:", *_toolchain.lowered_instructions())
+        print("result:", *_toolchain.lowered_instructions(settings))
     except Exception as error:
         kinds = (_toolchain.BuildError, triton.runtime.errors.PTXASError)
         print("result:", *(isinstance(error, kind) for kind in kinds), repr(str(error)))
 """
 
 
-def run(script: str, folder: Path, build_dir: str = "build dir") -> list[str]:
+def run(script: str, folder: Path, run_name: str = "first") -> list[str]:
+    run_dir = folder / "the cache" / "builds" / run_name
+    run_dir.mkdir(parents=True, exist_ok=True)
     (folder / "script.py").write_text(PRELUDE + script)
     environment = {
         **os.environ,
         "PYTHONPATH": str(Path(__file__).parents[2] / "python"),
         "FP4CHECK_SUPPORT_DIR": os.path.abspath(os.environ["FP4CHECK_SUPPORT_DIR"]),
     }
-    command = [sys.executable, "script.py", build_dir]
+    command = [sys.executable, "script.py", folder / "the cache", run_dir]
     return subprocess.check_output(command, cwd=folder, env=environment, text=True, timeout=600).splitlines()
 
 
@@ -88,15 +90,14 @@ def test_an_extension_is_built_once_for_each_content(tmp_path: Path) -> None:
     header = tmp_path / "it's $here" / "number.h"
     header.parent.mkdir()
     header.write_text("#define NUMBER 1\n")
-    assert run(EXTENSION, tmp_path) == ["building", "707 add.rn.f32x2"]
-
-    shutil.move(tmp_path / "build dir", tmp_path / "moved")
-    assert run(EXTENSION, tmp_path, "moved") == ["707 add.rn.f32x2"]
+    (tmp_path / "early").mkdir()
+    for run_name in ("first", "second"):
+        assert run(EXTENSION, tmp_path, run_name) == ["building", "707 add.rn.f32x2"]
+        assert len(list(tmp_path.glob("the cache/builds/*/*/main.o"))) == 1
 
     header.write_text("#error the header is broken\n")
-    (next(tmp_path.glob("moved/*/torch/*/build.ninja")).parent / "lock").touch()  # As a killed build leaves it.
-    started, message = run(EXTENSION, tmp_path, "moved")
-    assert started == "building"
+    assert run(EXTENSION, tmp_path, "second")[-1] == "707 add.rn.f32x2"  # A run keeps its code for every worker.
+    message = run(EXTENSION, tmp_path, "third")[-1]
     assert message.startswith(f"extension tiny did not build: {header}:1:2: error: #error the header is broken")
 
 

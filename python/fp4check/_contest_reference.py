@@ -1,0 +1,51 @@
+"""The names and signatures of the contest's `reference` module. Unlike the contest's, it needs no Blackwell GPU."""
+
+from __future__ import annotations
+
+import torch
+
+import fp4check
+from fp4check._contest_utils import make_match_reference
+from fp4check._tensors import PACKED_TYPE, ceil_div
+
+input_t = tuple[torch.Tensor, ...]
+output_t = torch.Tensor
+sf_vec_size = 16
+
+_VECTOR_ROWS = 128
+
+
+def _tiles(scales: torch.Tensor) -> torch.Tensor:
+    """[rows, blocks, L] as [32, 4, row tiles, 4, block tiles, L], with the strides of the 128x4 layout."""
+    rows, blocks, batches = scales.shape
+    down, across = ceil_div(rows, 128), ceil_div(blocks, 4)
+    tiles = scales.new_empty(batches, down, across, 32, 4, 4).permute(3, 4, 1, 5, 2, 0)
+    padded = torch.nn.functional.pad(scales, (0, 0, 0, 4 * across - blocks, 0, 128 * down - rows))
+    return tiles.copy_(padded.reshape(down, 4, 32, across, 4, batches).permute(2, 1, 0, 4, 3, 5))
+
+
+def to_blocked(input_matrix: torch.Tensor) -> torch.Tensor:
+    """A matrix of scales, flat in the 128x4 layout."""
+    return _tiles(input_matrix[..., None]).permute(5, 2, 4, 0, 1, 3).flatten()
+
+
+def ref_kernel(data: input_t) -> output_t:
+    a, b, sfa, sfb, _, _, c = data
+    return c.copy_(fp4check.reference_gemv(a, b, sfa, sfb))
+
+
+def generate_input(m: int, k: int, l: int, seed: int) -> input_t:  # noqa: E741 - the contest's name
+    """The contest's shapes, strides and range of values. As there, the plain scales stay on the host."""
+    torch.manual_seed(seed)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+
+    def integers(rows: int, columns: int, bound: int) -> torch.Tensor:
+        return torch.randint(bound, (l, rows, columns), dtype=torch.uint8).permute(1, 2, 0)
+
+    values = [integers(rows, k // 2, 4).to(device).view(PACKED_TYPE) for rows in (m, _VECTOR_ROWS)]
+    scales = [integers(rows, ceil_div(k, sf_vec_size), 3).to(torch.float8_e4m3fn) for rows in (m, _VECTOR_ROWS)]
+    c = torch.randn(l, m, 1, dtype=torch.float16, device=device).permute(1, 2, 0)
+    return (*values, *scales, *(_tiles(plain).to(device) for plain in scales), c)
+
+
+check_implementation = make_match_reference(ref_kernel, rtol=1e-3, atol=1e-3)
