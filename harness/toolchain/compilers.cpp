@@ -5,7 +5,6 @@
 
 #include <fstream>
 
-#include "harness/toolchain/nvcc_driver.hpp"
 #include "harness/toolchain/subprocess.hpp"
 #include "harness/toolchain/words.hpp"
 
@@ -31,10 +30,9 @@ std::vector<std::string> host_compiler(Language language) {
   return words;
 }
 
-std::string describe_compiler(Language language) {
-  Command query{.words = language == Language::kCuda ? std::vector<std::string>{find_nvcc(), "-Xcompiler=-v"}
-                                                     : host_compiler(language),
-                .environment = {{"LC_ALL", "C"}, {"NVCC_PREPEND_FLAGS", ""}, {"NVCC_APPEND_FLAGS", ""}}};
+std::string describe_compiler(Language language, const std::string& stand_in) {
+  Command query{.words = {stand_in, "--only-ptx", "90", "-Xcompiler=-v"}, .environment = {{"LC_ALL", "C"}}};
+  if (language != Language::kCuda) query.words = host_compiler(language);
   query.words.insert(query.words.end(), {"-v", "-E", "-x", language == Language::kC ? "c" : "c++", "/dev/null"});
   const CommandResult account = run_command(query);
   // Clang names the working folder, which counts only for a build that finds a file through it.

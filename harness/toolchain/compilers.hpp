@@ -14,6 +14,6 @@ enum class Language : std::uint8_t { kCuda, kCxx, kC };
 
 // What a build can depend on apart from its command and its files. Most of it is the compiler's own account of its
 // version, options and search paths, which shows the effect of any variable that it or a wrapper reads.
-[[nodiscard]] std::string describe_compiler(Language language);
+[[nodiscard]] std::string describe_compiler(Language language, const std::string& stand_in);
 
 }  // namespace fp4check

@@ -80,7 +80,7 @@ BuildJob job_for(const fs::path& source, Language language, const BuildOptions& 
   if (language == Language::kC) command.emplace_back("-lm");
 
   Words identity = command;
-  identity.push_back(describe_compiler(language));
+  identity.push_back(describe_compiler(language, stand_in_of(options)));
   const fs::path product = hold_temporary_cache_entry() / "kernel.so";
   append(command, {"-o", product});
   return {command, product, identity, stand_in_of(options), options.gpu_architecture};

@@ -35,13 +35,10 @@ int gpu_architecture() {
 
 void build_extension(bool has_cuda, const std::string& identity, const std::filesystem::path& product,
                      const std::vector<std::string>& command) {
-  const BuiltKernel built = reuse_or_build(
-      {.words = command,
-       .product = product,
-       .identity = {identity, describe_compiler(Language::kCxx), has_cuda ? describe_compiler(Language::kCuda) : ""},
-       .stand_in = std::filesystem::canonical("/proc/self/exe"),
-       .gpu_architecture = gpu_architecture()},
-      "");
+  const std::filesystem::path self = std::filesystem::canonical("/proc/self/exe");
+  BuildJob job{command, product, {identity, describe_compiler(Language::kCxx, self)}, self, gpu_architecture()};
+  if (has_cuda) job.identity.push_back(describe_compiler(Language::kCuda, self));
+  const BuiltKernel built = reuse_or_build(job, "");
   std::filesystem::copy_file(built.library, product);
   append_to_lowering_log(environment_variable(kLoweringLogVariable), built.lowered);
 }
