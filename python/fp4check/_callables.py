@@ -12,11 +12,12 @@ import importlib
 import importlib.machinery
 import importlib.util
 import io
+import marshal
 import os
 import pickle
 import sys
 from collections.abc import Callable
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -103,6 +104,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                         self._globals.setdefault(id(value), (module, name))
 
     def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle drops its file's name, which a traceback needs.
+            return marshal.loads, (marshal.dumps(value),)
         if _is_importable(value):  # cloudpickle does not know modules of a class of their own, such as torch.ops.
             return importlib.import_module, (vars(value)["__name__"],)
         if type(value).__module__ == "torch._ops" and type(value).__name__.endswith(("OpOverload", "OpOverloadPacket")):

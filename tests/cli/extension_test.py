@@ -25,14 +25,15 @@ def test_the_sources_and_headers_at_hand_decide(fp4check):
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
 
-    def reason(folder, include):
+    def reason(folder, *flags):
         fp4check.folder = root / folder
-        words = ["--device", "cpu", "--flag=-I../early", "-I", root / include, "--json", "-"]
+        words = ["--device", "cpu", *flags, "--json", "-"]
         return json.loads(fp4check("check", "submission.py", *words).stdout)["kernels"][0]["reason"]
 
-    assert "answer 11." in reason("one", "good")
-    assert "answer 12." in reason("two", "good")
-    assert "answer 22." in reason("two", "bad")
+    assert "answer 11." in reason("one", "-I../good")
+    assert "answer 12." in reason("two", "-I../good")
+    assert "answer 22." in reason("two", "-I../bad")
+    assert "answer 22." in reason("two", "--flag=-I../early", "--flag=-I../bad")
     (root / "early/number.h").write_text("#define NUMBER 30")
-    assert "answer 32." in reason("two", "bad")
+    assert "answer 32." in reason("two", "--flag=-I../early", "--flag=-I../bad")
     assert not list(root.glob("cache/builds/temporary-*"))
