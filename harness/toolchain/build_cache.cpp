@@ -44,7 +44,7 @@ std::optional<BuiltKernel> find_current(const fs::path& record_file) {
 
 BuiltKernel build_and_record(const BuildJob& job, const std::string& failure, const fs::path& record_file) {
   const fs::path work = job.product.parent_path();
-  Command command{.words = {job.stand_in, "--record", cache_entries_directory(), work / "inputs"},
+  Command command{.words = {job.stand_in, "--record", work, work / "inputs"},
                   .environment = {{kGpuArchitectureVariable, std::to_string(job.gpu_architecture)},
                                   {kLoweringLogVariable, work / "lowered"},
                                   {"CCACHE_DISABLE", "1"},  // It would hide the compiler's search for headers.

@@ -75,6 +75,6 @@ def match_reference(
 
 
 def make_match_reference(
-    reference: Callable[[Any], torch.Tensor], **tolerances: float
+    reference: Callable[[Any], torch.Tensor], **tolerances: Any
 ) -> Callable[..., tuple[bool, str]]:
     return functools.partial(match_reference, reference=reference, **tolerances)

@@ -1,9 +1,19 @@
 """Contest-format files and the CUDA examples, on a GPU."""
 
 import pytest
-from submission_test import check, test_a_faulty_submission_has_one_finding, test_a_sound_submission_passes
+from submission_test import (
+    check,
+    test_a_faulty_submission_has_one_finding,
+    test_a_sound_submission_passes,
+    test_the_contests_modules_are_supplied,
+)
 
-__all__ = ["check", "test_a_faulty_submission_has_one_finding", "test_a_sound_submission_passes"]
+__all__ = [
+    "check",
+    "test_a_faulty_submission_has_one_finding",
+    "test_a_sound_submission_passes",
+    "test_the_contests_modules_are_supplied",
+]
 
 
 @pytest.fixture

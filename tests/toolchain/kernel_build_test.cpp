@@ -229,6 +229,35 @@ TEST_F(KernelBuild, WhatARunningCheckUsesOutlastsEvictionsAndNewBuilds) {
   EXPECT_THAT([&] { answer_of(source); }, ThrowsMessage<InputError>(HasSubstr("FP4CHECK_CACHE_MB is '1G'")));
 }
 
+TEST_F(KernelBuild, RunsThatEvictEachOtherAllGetTheirOwnCode) {
+  set_variable("FP4CHECK_CACHE_MB", "0");
+  const std::array sources{large_source(0), large_source(1)};
+  std::array<pid_t, 4> runs{};
+  for (pid_t& run : runs) {
+    run = fork();
+    if (run != 0) continue;
+    for (const int answer : {0, 1, 0}) {
+      if (answer_in_new_process(sources[answer]) != answer) _exit(1);
+    }
+    _exit(0);
+  }
+  for (const pid_t run : runs) {
+    int status = -1;
+    waitpid(run, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+}
+
+TEST_F(KernelBuild, ABuildThatCannotBeTracedRunsAndListsNoInputs) {
+  // A process has one tracer at most, so the inner one is refused.
+  const std::string stand_in = options.support_dir / "nvcc-lowering";
+  const CommandResult result = run_command({.words = {stand_in, "--record", root / "tmp", root / "outer", stand_in,
+                                                      "--record", root / "tmp", root / "inner", "sh", "-c", "exit 7"}});
+  EXPECT_EQ(result.status, 7) << result.output;
+  EXPECT_TRUE(fs::exists(root / "outer"));
+  EXPECT_FALSE(fs::exists(root / "inner"));
+}
+
 TEST_F(KernelBuild, ConcurrentBuildsCompileOnce) {
   before_each_compilation("printf x >> count");
   write("answer.h", "#define ANSWER 7\n");
