@@ -103,6 +103,11 @@ class Campaign {
     }
   }
 
+  std::string trouble() const {
+    const std::scoped_lock lock(mutex_);
+    return trouble_;
+  }
+
  private:
   // The fingerprints of the cases that this hunt has saved, and of the kernel's earlier ones that it has replayed. That
   // another kernel or device passes a case says nothing about the fault.
@@ -218,11 +223,6 @@ class Campaign {
     if (trouble_.empty()) trouble_ = what;
   }
 
-  std::string trouble() const {
-    const std::scoped_lock lock(mutex_);
-    return trouble_;
-  }
-
   const Options& options_;
   std::string kernel_, name_;
   std::optional<fuzz::Corpus> corpus_;
@@ -251,6 +251,8 @@ ExitStatus run_fuzz(const Options& given) {
   baseline.apply(report);
   baseline.save();
   if (options.baseline && report.hunt) campaign.save_report(report);
+  // Findings that the baseline knows do not excuse a hunt that broke off.
+  if (report.verdict() == Verdict::kPass) report.why_not_run = campaign.trouble();
   print_report(report, options, true);
   return finish({std::move(report)}, options);
 }

@@ -28,7 +28,7 @@ bool is_size_name(std::string_view word) { return contains(std::span(kColumnName
 std::string name_in(const std::string& cell) {
   std::string name = cell.substr(0, cell.find_first_of("(["));
   std::erase_if(name, [](char letter) { return letter == '*' || letter == '`' || letter == ' '; });
-  return is_size_name(name) ? name : cell;
+  return is_size_name(name) || name == "n" ? name : cell;
 }
 
 void require_plain_remark(const std::string& cell, const Line& line) {
@@ -56,6 +56,17 @@ Cells header_cells(std::string_view text, char separator) {
 
 std::int64_t count_size_names(const Cells& cells) {
   return std::ranges::count_if(cells, [](const std::string& cell) { return is_size_name(name_in(cell)); });
+}
+
+// "km" for "K and M" and for "KxM".
+std::string size_letters(std::string_view text) {
+  std::string letters;
+  for (const std::string& word : words_of(text, "_")) {
+    const bool is_product = word.size() > 2 && word[1] == 'x' && word.find_first_not_of("mklnx") == std::string::npos;
+    if (is_product || is_size_name(word) || word == "n") letters += word;
+  }
+  std::erase(letters, 'x');
+  return letters;
 }
 
 bool is_year(const std::string& digits) { return digits.size() == 4 && digits >= "1990" && digits < "2040"; }
@@ -98,23 +109,23 @@ std::optional<Header> read_header(const Line& line) {
 }
 
 void require_no_unknown_header(const Line& title, bool is_comment, const Line& row) {
-  std::string letters;
-  for (const std::string& word : words_of(title.text, "_")) {
-    const bool is_product = word.size() > 2 && word[1] == 'x' && word.find_first_not_of("mklnx") == std::string::npos;
-    if (is_product || is_size_name(word) || word == "n") letters += word;
-  }
-  std::erase(letters, 'x');
+  const std::string letters = size_letters(title.text);
+  if (letters == "mkl") return;
   const auto size_words = std::ranges::count_if(words_of(title.text), [](const std::string& word) {
     return contains(kSizeWords, word) || is_size_name(word) || word == "n";
   });
-  const bool is_row_spaced = separator_of(row.text) == ' ' && row.text.find('x') == std::string::npos;
-  const char separator = separator_of(title.text);
-  Cells cells = cells_of(title.text.substr(is_comment ? title.text.find('#') + 1 : 0), separator);
+  const std::string names = is_comment ? title.text.substr(title.text.find_last_of("#:") + 1) : title.text;
+  const char separator = separator_of(names);
+  Cells cells = cells_of(names, separator);
   std::erase(cells, "");
-  const bool has_row_form = is_comment ? cells.size() == 3 && separator != ' ' && words_of(title.text, "_").size() == 3
-                                       : cells.size() >= 3 && (separator != ' ' || is_row_spaced);
-  if (letters == "mkl" || (letters.size() < 2 && size_words < 2 && !has_row_form)) return;
-  title.refuse("this could be a header, and the columns that are known are m, k and l; put those names above the rows");
+  const bool is_row_spaced = separator_of(row.text) == ' ' && row.text.find('x') == std::string::npos;
+  // A comment is prose far more often than a header, so it has to name the sizes and nothing else.
+  const bool could_be_header =
+      is_comment ? letters.size() == 3 || (cells.size() == 3 && size_words >= 2)
+                 : letters.size() >= 2 || size_words >= 2 || (cells.size() >= 3 && (separator != ' ' || is_row_spaced));
+  if (could_be_header) {
+    title.refuse("this could be a header, and the columns that are known are m, k and l; name them above the rows");
+  }
 }
 
 std::int64_t count_sizes(std::string_view text) {

@@ -110,7 +110,9 @@ bool is_summary_label(const std::string& cell) {
 class ShapeList {
  public:
   void add(const Line& line, const std::optional<Header>& header) {
-    const bool keyed = is_keyed(line);
+    // A row's label may look like a key.
+    const bool keyed =
+        is_keyed(line) && !(header && std::ranges::any_of(cells_of(line.text, header->separator), is_number));
     const Cells cells = header && !keyed ? cells_under(*header, line) : Cells();
     const Shape shape = keyed ? read_keyed(line) : (header ? read_cells(*header, cells, line) : read_bare(line));
     const bool has_l = !header || contains(header->columns, "l");
@@ -181,6 +183,8 @@ std::vector<Shape> parse_shape_list(std::string_view bytes, std::string_view ori
       header = std::move(next);
     } else if (!table::is_comment(line, header)) {
       list.add(line, header);
+    } else if (!header && !table::is_keyed(*first)) {
+      table::require_no_unknown_header(line, true, *first);
     }
   }
   return list.finish(origin);

@@ -36,7 +36,11 @@ std::size_t end_of_row(std::string_view text, std::size_t start) {
 void Line::refuse(std::string_view cause) const { throw InputError(fmt::format("{}: {}", where, printable(cause))); }
 
 std::vector<Line> lines_of(std::string_view bytes, std::string_view origin) {
-  const std::string text = fp4check::replace_all(to_lower(normalise_text(bytes, origin)), "×", "x");
+  std::string text = replace_all(to_lower(normalise_text(bytes, origin)), "×", "x");
+  // East Asian keyboards type full-width digits.
+  for (std::size_t digit = 0; digit < 10; ++digit)
+    text = replace_all(std::string_view(text), std::string_view("０１２３４５６７８９").substr(3 * digit, 3),
+                       std::to_string(digit));
   std::vector<Line> lines;
   std::int64_t number = 1;
   for (std::size_t start = 0; start < text.size();) {

@@ -172,6 +172,13 @@ def test_a_case_replaces_no_other_file_and_one_that_is_lost_is_no_pass(fp4check,
     assert (done.returncode, "cannot write" in done.stderr) == (2, True)
 
 
+def test_a_hunt_with_known_findings_does_not_pass_if_it_cannot_keep_its_report(fp4check, project):
+    shutil.rmtree(project / "corpus/reports")
+    (project / "corpus/reports").symlink_to("nowhere")
+    done = fp4check("fuzz", "kernel.cpp", "--cases", 1, "--corpus", "corpus", "--baseline", "baseline.json")
+    assert (done.returncode, "cannot write corpus/reports" in done.stdout) == (3, True)
+
+
 @pytest.mark.parametrize(
     ("name", "line"),
     [

@@ -29,6 +29,9 @@ TEST(ShapeList, ReadsTheSameFromEveryWayOfSavingIt) {
            "#,k,m,l\n1,4096,128,1\n2,33,7,2",
            "rank,m,k,l\n#1,128,4096,1\n#2,7,33,2",
            "layer,m,k,l\nup,128,4096,1\ndown,7,33,2\nGrand total,135,4129,3",
+           "# K = 4096 leaves no tail of M\n128,4096,1\n# rows in and out of a layer\n7,33,2",
+           "１２８x４０９６x１\n7x33x2",
+           "label,m,k,l\nk=4096,128,4096,1\nodd,7,33,2",
            "m,n,k,l\n128,1,4096,1\n7,1,33,2",
        }) {
     EXPECT_THAT(parse_shape_list(text, "list"), ::testing::ElementsAre(Shape{128, 4096, 1}, Shape{7, 33, 2})) << text;
@@ -64,7 +67,8 @@ TEST(ShapeList, NamesTheLineAndTheCause) {
            {"# sizes: k, m, l\n8,32,64", "list:1: this could be a header"},
            {"# depth,height,count\n8,32,64", "list:1: this could be a header"},
            {"m,k (bytes),l\n8,32,1", "list:1: 'k (bytes)' is not understood"},
-           {"m,n,k,l\n8,4,32,1", "list:2: n is 4"},
+           {"m,N (tokens),k,l\n8,4,32,1", "list:2: n is 4"},
+           {"8,32,1\n# k,m,batch\n32,4,1", "list:2: this could be a header"},
            {"Layers\ngate 2x32x1\n8x32x1", "list:2: this could be a shape"},
            {"(2, 32, 1)\n8,32,1", "list:1: "},
            {"up,2,32,1\nname,m,k,l\ndown,8,32,1", "list:1: this could be a shape"},
