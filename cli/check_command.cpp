@@ -19,11 +19,11 @@ std::vector<fuzz::StoredFinding> saved_findings(const Options& options) {
   return fuzz::Corpus(*options.corpus).findings();
 }
 
-std::vector<Case> layer_cases(const Setting& layer, KernelReport& report) {
+std::vector<Case> layer_cases(const Setting& layer, std::uint64_t seed, KernelReport& report) {
   std::vector<Case> cases;
   for (const Sample& sample : layer.make()) {
     if (std::optional<Fed> fed = feed(sample.problem, *report.contract))
-      cases.push_back({{plain_call(std::move(fed->problem), *report.contract)}});
+      std::ranges::move(judging_cases(std::move(fed->problem), *report.contract, seed++), std::back_inserter(cases));
   }
   ++(cases.empty() ? report.layers_left_out : report.layers);
   return cases;
@@ -98,7 +98,7 @@ ExitStatus run_check(const Options& options) {
       for (const Setting& layer : data.layers()) {
         wanted.given.emplace_back([&] {
           status.show(layer.point.setting);
-          return layer_cases(layer, report);
+          return layer_cases(layer, options.seed, report);
         });
       }
       report.result = check(lab, wanted);

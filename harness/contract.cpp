@@ -20,6 +20,13 @@ bool Contract::allows(E4m3 scale) const {
   return is_nan(scale) ? nan_scales : (scale.bits & 0x7F) <= largest_scale().bits;
 }
 
+bool Contract::has_contest_rule(const Shape& shape) const {
+  static const Contract contest = contest_contract();
+  return accumulate == contest.accumulate && outputs == contest.outputs && alpha == contest.alpha &&
+         layouts == contest.layouts && m_multiple == contest.m_multiple && k_multiple % contest.k_multiple == 0 &&
+         max_scale >= 2 && std::ranges::count(contest.shapes, shape.k, &Shape::k) > 0;
+}
+
 E4m3 Contract::largest_scale() const {
   E4m3 scale = kScaleMax;
   while (scale.bits > 0 && decode(scale) > max_scale) --scale.bits;

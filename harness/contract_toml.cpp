@@ -13,14 +13,14 @@
 namespace fp4check {
 namespace {
 
-constexpr std::int64_t kContractFormat = 1;
+constexpr std::int64_t kContractFormat = 2;  // It adds max_error.
 constexpr std::size_t kMaxShapes = 4096;
 constexpr std::ptrdiff_t kMaxDots = 4096;
 
 constexpr auto kKeys = std::to_array<std::string_view>(
     {"format", "device",    "accumulate", "m_multiple",    "k_multiple",    "max_m",   "max_k",
      "max_l",  "alignment", "layouts",    "scale_layouts", "scale_padding", "outputs", "alpha",
-     "b_rows", "streams",   "max_scale",  "nan_scales",    "signed_scales", "shapes"});
+     "b_rows", "streams",   "max_scale",  "nan_scales",    "signed_scales", "shapes",  "max_error"});
 
 enum class ScalePadding : std::uint8_t { kAny, kZero };
 constexpr std::string_view name_of(ScalePadding padding) { return padding == ScalePadding::kAny ? "any" : "zero"; }
@@ -65,6 +65,13 @@ class Entry {
   double scale() const {
     const double value = node_.is_number() ? node_.value_or(0.0) : 0.0;
     if (std::isnan(value) || value < 1 || value > decode(kScaleMax)) refuse("must be a number from 1 to 448");
+    return value;
+  }
+
+  double share() const {
+    const double value = node_.is_number() ? node_.value_or(0.0) : 0.0;
+    if (std::isnan(value) || value <= 0 || value >= 1)
+      refuse("must be a number above 0 and below 1, such as 0.01 for 1%");
     return value;
   }
 
@@ -121,8 +128,8 @@ class Entry {
 
 void apply(std::string_view key, const Entry& entry, Contract& contract) {
   const Contract full;
-  if (key == "format" && entry.limit(kContractFormat + 1) != kContractFormat) {
-    entry.refuse(fmt::format("is newer than this fp4check, which reads format {}; upgrade it", kContractFormat));
+  if (key == "format" && entry.limit(kContractFormat + 1) > kContractFormat) {
+    entry.refuse(fmt::format("is newer than this fp4check, which reads up to format {}; upgrade it", kContractFormat));
   }
   if (key == "device") contract.device = entry.one_of<DeviceKind>({DeviceKind::kCuda, DeviceKind::kCpu});
   if (key == "accumulate") {
@@ -148,6 +155,7 @@ void apply(std::string_view key, const Entry& entry, Contract& contract) {
   if (key == "nan_scales") contract.nan_scales = entry.flag();
   if (key == "signed_scales") contract.signed_scales = entry.flag();
   if (key == "shapes") contract.shapes = entry.shapes();
+  if (key == "max_error") contract.max_error = entry.share();
 }
 
 // No key or word of a contract holds a semicolon or depends on its case, so these are safe to mend: True for true,
@@ -219,9 +227,10 @@ std::string to_toml(const Contract& contract) {
   std::string text;
   const auto line = [&text](std::string_view key, const auto& value) { text += fmt::format("{} = {}\n", key, value); };
   const auto list = [](const auto& choices) { return fmt::format("[{}]", quoted_names(choices)); };
-  line("format", kContractFormat);
+  line("format", contract.max_error ? kContractFormat : 1);  // The oldest that holds it, so that more releases read it.
   line("device", quoted_names(std::array{contract.device}));
   line("accumulate", quoted_names(std::array{contract.accumulate}));
+  if (contract.max_error) line("max_error", *contract.max_error);
   line("m_multiple", contract.m_multiple);
   line("k_multiple", contract.k_multiple);
   if (contract.max_m != kMaxM) line("max_m", contract.max_m);

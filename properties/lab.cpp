@@ -21,9 +21,15 @@ Symptom symptom_of(Ending ending) {
 
 Trial judge(const PreparedCall& call, Observation observation) {
   Trial trial{.symptom = symptom_of(observation.ending)};
+  std::vector<Allowance> narrowed;
+  if (!call.limits.empty() && observation.outputs.size() == call.allowances.size()) {
+    narrowed = call.allowances;
+    for (const RmsLimit& limit : call.limits) limit.enforce(observation.outputs, call.image.output, narrowed);
+  }
+  const std::vector<Allowance>& allowances = narrowed.empty() ? call.allowances : narrowed;
   for (std::size_t i = 0; i < observation.outputs.size(); ++i) {
     const OutputBits bits = observation.outputs[i];
-    const Allowance& allowance = call.allowances[i];
+    const Allowance& allowance = allowances[i];
     const bool untouched = bits == call.output_poison;
     trial.wrote_outputs |= !untouched;
     // Where NaN is allowed, it still has to be one that the kernel wrote.
@@ -34,7 +40,7 @@ Trial judge(const PreparedCall& call, Observation observation) {
   if (!trial.failed() && observation.sanitizer) trial.symptom = Symptom::kSanitizer;
   if (!trial.failed() && observation.stray_write) trial.symptom = Symptom::kStrayWrite;
   if (!trial.failed() && !trial.wrong.empty()) trial.symptom = Symptom::kWrongOutput;
-  if (trial.failed()) trial.allowances = call.allowances;
+  if (trial.failed()) trial.allowances = allowances;
   trial.observation = std::move(observation);
   return trial;
 }
@@ -44,10 +50,13 @@ Trial judge(const PreparedCall& call, Observation observation) {
 PreparedCall Lab::prepare(const Call& call, int threads) const {
   const Poison poison = call.placement[Role::kC].poison;
   std::vector<Allowance> allowances = allowances_for(call.problem, contract_.accumulate, threads);
+  if (contract_.has_contest_rule(call.problem.shape)) apply_contest_rule(call.problem, allowances);
+  std::vector<RmsLimit> limits = rms_limits_for(call.problem, contract_.accumulate, contract_.max_error, threads);
   const bool is_evidence =
+      std::ranges::any_of(limits, &RmsLimit::rules_out_zeros) ||
       std::ranges::any_of(allowances, [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; });
   return {make_image(call, protocol()), std::move(allowances), output_poison(poison, call.problem.output),
-          poison == Poison::kNan, is_evidence};
+          poison == Poison::kNan,       is_evidence,           std::move(limits)};
 }
 
 Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {

@@ -7,6 +7,7 @@
 #include "harness/machine.hpp"
 #include "harness/runner.hpp"
 #include "reference/error_bound.hpp"
+#include "reference/rms_limit.hpp"
 
 namespace fp4check {
 
@@ -21,7 +22,8 @@ struct PreparedCall {
   std::vector<Allowance> allowances;
   OutputBits output_poison = 0;
   bool poison_is_nan = false;
-  bool is_evidence = false;  // Some output has a bound narrower than its answer.
+  bool is_evidence = false;  // Some output has a bound narrower than its answer, or a limit rules out zeros.
+  std::vector<RmsLimit> limits;
 };
 
 struct Trial {

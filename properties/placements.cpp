@@ -101,6 +101,34 @@ void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, R
   }
 }
 
+void give_form(TensorForm form, Role role, TensorPlacement& tensor, const Shape& shape, const Contract& contract,
+               Rng& rng) {
+  // Gaps and steps are rounded up to the alignment, which can make a tensor many hundred times as large.
+  const auto try_change = [&](auto change) {
+    constexpr std::int64_t kSmallBytes = 1 << 26;
+    TensorPlacement changed = tensor;
+    change(changed);
+    const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows);
+    const bool fits = is_affordable(changed, role, shape, contract) ||
+                      bytes_spanned(layout_of(changed, extents), extents) <= kSmallBytes;
+    if (fits) tensor = changed;
+    return fits;
+  };
+  if (is_scale(role) && tiles_are_affordable(form.tiling, shape)) tensor.tiling = form.tiling;
+  const bool linear = tensor.tiling == Tiling::kLinear;
+  if (form.layout == LayoutKind::kPadded) {
+    if (has_row_gaps(role, tensor) && !try_change([&](TensorPlacement& padded) { padded.row_gap = draw_gap(rng); }))
+      try_change([](TensorPlacement& padded) { padded.row_gap = 1; });
+    try_change([&](TensorPlacement& padded) { padded.batch_gap = draw_gap(rng); });
+  } else if (form.layout == LayoutKind::kPermuted && linear) {
+    tensor.order = {Axis::kBatch, Axis::kRow, Axis::kColumn};  // It reverses any two axes that the tensor has.
+    tensor.row_gap = tensor.batch_gap = 0;
+  } else if (form.layout == LayoutKind::kStrided) {
+    const bool has_step = linear && try_change([](TensorPlacement& stepped) { stepped.step = 2; });
+    tensor.broadcast = !has_step && role != Role::kC;
+  }
+}
+
 void fit_placement(Placement& placement, const Shape& shape, const Contract& contract) {
   for (const Role role : kRoles) {
     TensorPlacement& tensor = placement[role];

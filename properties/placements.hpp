@@ -23,6 +23,15 @@ enum class PlacementStyle : std::uint8_t {
 // Changes one thing about one tensor. What the contract allowed, it still allows.
 void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng);
 
+struct TensorForm {
+  Tiling tiling;
+  LayoutKind layout;
+};
+
+// Gives a plain tensor the form in a way that changes its strides, where it has the axes and the memory allows.
+void give_form(TensorForm form, Role role, TensorPlacement& tensor, const Shape& shape, const Contract& contract,
+               Rng& rng);
+
 // Whether a gap after each row is plain padding for this tensor.
 [[nodiscard]] bool has_row_gaps(Role role, const TensorPlacement& tensor);
 

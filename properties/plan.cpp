@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "properties/named_shapes.hpp"
 #include "properties/shapes.hpp"
 
 namespace fp4check {
@@ -205,6 +206,32 @@ class Planner {
     require(drawer_.draw(dimensions_.snap({192, 17408, 1}), Pattern::kComb, PlacementStyle::kUsual));
   }
 
+  // The other suites thin their rows until the worst case is exact, which in fp16 leaves under 2,048 terms.
+  void long_rows() {
+    const bool is_fp16 = contract_.accumulate == Accumulator::kFp16;
+    const auto dense = [this](const Shape& shape, Pattern pattern, PlacementStyle style) {
+      Recipe recipe = drawer_.draw(dimensions_.snap(shape), pattern, style);
+      recipe.values.alpha = recipe.values.alpha == AlphaKind::kOne ? AlphaKind::kOne : AlphaKind::kPowerOfTwo;
+      return recipe;
+    };
+    if (is_fp16) {
+      for (const Size k : {4096, 7168, 16384, 32768})
+        require(dense({4, k, 1}, Pattern::kRandomSigns, PlacementStyle::kUsual));
+      const Size longest = dimensions_.m.multiple <= kTinyRows ? contract_.max_k : kGateK;
+      for (const Size k : joined({tile_edges(2304, kGateK, kBlockSize), {longest}}))
+        offer(dense({rng_.pick({2, 5, 33}), k, rng_.pick({1, 2})}, Pattern::kRandomSigns, drawer_.any_style()));
+      close_suite(effort_.suite_elements / 2);
+    }
+    if (!is_fp16 && !contract_.max_error) return;
+    for (const Shape& shape : {Shape{256, 512, 2}, Shape{256, 2048, 1}, Shape{384, 4096, 1}, Shape{128, 16384, 1}})
+      require(dense(shape, Pattern::kOrdinary, PlacementStyle::kUsual));
+  }
+
+  void named(const std::vector<Shape>& shapes) {
+    const std::vector<Recipe> recipes = plan_named_shapes(shapes, contract_, effort_, rng_.next());
+    plan_.insert(plan_.end(), recipes.begin(), recipes.end());
+  }
+
   // `rounds` of everything on one shape, as far as the budget goes. The first few are never left out.
   void concentrate(const Shape& shape, int rounds, Size budget) {
     const bool thorough = effort_.thorough_on_listed || shape.elements() <= effort_.suite_elements / 4;
@@ -337,6 +364,7 @@ class Planner {
 
 Effort default_effort(DeviceKind device, Protocol protocol) {
   constexpr Size kMillion = 1'000'000;
+  constexpr Size kPairwiseElements = Size{1} << 31;
   const bool native = protocol == Protocol::kNative;
   if (device == DeviceKind::kCpu) {
     return {.suite_elements = 12 * kMillion,
@@ -344,9 +372,11 @@ Effort default_effort(DeviceKind device, Protocol protocol) {
             .typical_elements = 1 << 16,
             .draws = native ? 2 : 1,
             .thorough_on_listed = false,
-            .tile_suites = 3};
+            .tile_suites = 3,
+            .pairwise_elements = kPairwiseElements};
   }
-  return {300 * kMillion, native ? 10000 : 2500, 1 << 19, native ? 3 : 2, true, native ? 1 : 6};
+  return {300 * kMillion,   native ? 10000 : 2500, 1 << 19, native ? 3 : 2, true, native ? 1 : 6, kMaxElements, 0, 1,
+          kPairwiseElements};
 }
 
 Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle style) {
@@ -387,6 +417,9 @@ std::vector<Recipe> make_plan(const Contract& contract, const Effort& effort, st
   planner.random();
   planner.listed();
   planner.large();
+  // Last, so that a fault is first met on values that can be shrunk.
+  planner.named(contract.shapes);
+  planner.long_rows();
   return planner.take();
 }
 
@@ -400,6 +433,7 @@ std::vector<Recipe> make_plan_for(const std::vector<Shape>& shapes, const Contra
     const auto rounds = static_cast<int>(ceil_div(std::int64_t{8} * effort.draws, std::ssize(shapes)));
     planner.concentrate(shape, rounds, 16 * effort.suite_elements / std::ssize(shapes));
   }
+  planner.named(shapes);
   return planner.take();
 }
 

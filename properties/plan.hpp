@@ -19,14 +19,15 @@ struct Effort {
   int draws = 1;                              // How many times each swept size is tried.
   bool thorough_on_listed = true;             // Large listed shapes get every pattern and neighbour.
   int cases_per_shape = 1;                    // Of the random ones. A submission may compile anew for each shape.
-  std::int64_t most_elements = kMaxElements;  // Larger cases are left out, unless they are asked for by shape.
+  std::int64_t most_elements = kMaxElements;  // Larger cases are left out, unless their shape is named.
   // What a row costs beyond its elements, where a whole warp or block is slow to start.
   std::int64_t row_overhead = 0;
-  int tile_suites = 1;  // How many suites' elements the slots of the scale tiles may take.
+  int tile_suites = 1;                 // How many suites' elements the slots of the scale tiles may take.
+  std::int64_t pairwise_elements = 0;  // What the named shapes may spend on pairs of settings.
 };
 
-inline constexpr Effort kSanitizedEffort{2'000'000, 500, 1 << 15, 1, false, 1, 1 << 20};
-inline constexpr Effort kEmulatedEffort{8'000'000, 1400, 1 << 15, 1, false, 1, 1 << 22, 256};
+inline constexpr Effort kSanitizedEffort{2'000'000, 500, 1 << 15, 1, false, 1, 1 << 20, 0, 1, 1 << 24};
+inline constexpr Effort kEmulatedEffort{8'000'000, 1400, 1 << 15, 1, false, 1, 1 << 22, 256, 1, 1 << 27};
 
 [[nodiscard]] Effort default_effort(DeviceKind device, Protocol protocol);
 

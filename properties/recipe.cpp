@@ -148,6 +148,7 @@ void match_broadcasts(Call& call) {
 
 Call make_call(const Recipe& recipe, const Contract& contract) {
   Call call{make_problem(recipe.shape, recipe.values, contract), recipe.placement, recipe.launch};
+  call.problem.alpha = recipe.alpha.value_or(call.problem.alpha);
   match_broadcasts(call);
   return call;
 }

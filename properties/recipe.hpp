@@ -1,6 +1,7 @@
 // A few bytes from which the same cases can be made again.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "harness/call.hpp"
@@ -29,6 +30,7 @@ struct Recipe {
   Relation relation = Relation::kNone;
   // One of the calls that a listed or given shape is promised. It is never left out, for its size or for time.
   bool is_named = false;
+  std::optional<float> alpha;  // In place of the one that `values` draws.
 };
 
 [[nodiscard]] Call make_call(const Recipe& recipe, const Contract& contract);

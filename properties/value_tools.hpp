@@ -97,4 +97,7 @@ void paint_random(Canvas& canvas);
 
 void paint_echoes(Canvas& canvas);
 
+void paint_random_signs(Canvas& canvas);
+void paint_ordinary(Canvas& canvas);
+
 }  // namespace fp4check::values

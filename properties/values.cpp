@@ -150,10 +150,12 @@ std::int64_t draw_column(std::int64_t k, Rng& rng) {
 
 Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contract& contract) {
   using namespace values;
-  constexpr std::array<void (*)(Canvas&), kPatterns.size()> kPainters{
+  constexpr std::array kPainters{
       paint_dense,        paint_comb,     paint_one_hot, paint_one_hot_vector, paint_one_block, paint_scale_cycle,
       paint_constant,     paint_tame,     paint_zeros,   paint_cancel,         paint_absorb,    paint_ties,
-      paint_large_scales, paint_gaussian, paint_random,  paint_nan_scales,     paint_echoes,    paint_largest_sum};
+      paint_large_scales, paint_gaussian, paint_random,  paint_nan_scales,     paint_echoes,    paint_largest_sum,
+      paint_random_signs, paint_tame,     paint_ordinary};
+  static_assert(kPainters.size() == static_cast<std::size_t>(Pattern::kOrdinary) + 1);
   Canvas canvas{Problem(shape), contract, recipe, Rng(recipe.seed)};
   Problem& problem = canvas.problem;
   problem.output = recipe.output;
@@ -162,7 +164,8 @@ Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contra
   for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
     keep_scales_inside(*scales, contract.largest_scale().bits);
     const bool signs_by_turn = recipe.pattern == Pattern::kScaleCycle || recipe.pattern == Pattern::kNanScales;
-    if (contract.signed_scales && !signs_by_turn && canvas.rng.one_in(4)) sign_some_scales(*scales, canvas.rng);
+    const bool keeps_signs = signs_by_turn || recipe.pattern == Pattern::kContest;
+    if (contract.signed_scales && !keeps_signs && canvas.rng.one_in(4)) sign_some_scales(*scales, canvas.rng);
   }
   if (shape.k % kElementsPerByte != 0) {  // So that equal problems compare equal.
     for (ByteMatrix* values : {&problem.a, &problem.b}) {
@@ -171,6 +174,7 @@ Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contra
       }
     }
   }
+  seal_values(problem, recipe.pattern);
   return std::move(problem);
 }
 

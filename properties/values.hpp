@@ -32,8 +32,13 @@ enum class Pattern : std::uint8_t {
   kNanScales,     // Ordinary data where the contract has none.
   kEchoes,        // Blocks, rows and batches that differ from their neighbours in one factor of one term.
   kLargestSum,    // Every term at its largest, which fills a kernel's integers.
+  // These are sealed (reference/seal.hpp). An edit leaves them unjudged, so a failure on them cannot be shrunk.
+  kRandomSigns,  // Dense rows of terms of one size, which are exact in fp16 at any K.
+  kContest,      // As kTame, and held to the contest's rule.
+  kOrdinary,     // As kGaussian, and held to the statistical limit and to max_error.
 };
 
+// All but the sealed ones.
 inline constexpr auto kPatterns =
     std::to_array({Pattern::kDense, Pattern::kComb, Pattern::kOneHot, Pattern::kOneHotVector, Pattern::kOneBlock,
                    Pattern::kScaleCycle, Pattern::kConstant, Pattern::kTame, Pattern::kZeros, Pattern::kCancel,
@@ -57,6 +62,9 @@ struct ValueRecipe {
 
 // Scales and alpha stay inside the contract.
 [[nodiscard]] Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contract& contract);
+
+// Does nothing for a pattern that has no seal.
+void seal_values(Problem& problem, Pattern pattern);
 
 // In one term of the row, if it has any: negates the value, or halves the scale so many times.
 void change_one_factor(Problem& problem, Role role, std::int64_t row, std::int64_t batch, int halvings, Rng& rng);

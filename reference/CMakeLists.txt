@@ -11,8 +11,10 @@ add_library(fp4check_reference STATIC
   plain_gemv.cpp
   problem.cpp
   quantiser.cpp
+  rms_limit.cpp
   row_kernels.cpp
   safetensors.cpp
+  seal.cpp
   tensor_roles.cpp
   weights.cpp)
 target_link_libraries(fp4check_reference

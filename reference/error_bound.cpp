@@ -4,6 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
+
+#include "reference/seal.hpp"
 
 namespace fp4check {
 namespace {
@@ -35,6 +38,37 @@ double smallest_scale(const ByteMatrix& scales) {
   return decode(E4m3{smallest});
 }
 
+// A tensor core cuts each product off at a step below the largest sum of operand exponents. Returns that step where
+// it can lose bits that fp32 would keep, and else 0.
+double alignment_step(const Problem& problem, std::int64_t row, std::int64_t batch, const RowTerms& terms) {
+  constexpr int kFp16FractionBits = 24, kFp4FractionBits = 35;
+  constexpr int kLargestOperandExponent = 11;  // Of 6 * 448.
+  const int grain = terms.grain - kTermFractionBits;
+  if (grain >= kLargestOperandExponent - kFp16FractionBits || terms.count == 0) return 0;
+  // Up to the size of the terms themselves, this is the rounding of fp32 that the rules allow for anyway.
+  const int covered = std::max(grain, std::ilogb(static_cast<double>(terms.magnitude) * kTermUnit) - kFp16FractionBits);
+  // An operand that is decoded by a shift is subnormal below 1 and counts as 1, so that its partner alone sets the
+  // step.
+  constexpr auto exponent = [](std::int64_t value, int fraction_bits) {
+    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::abs(value)))) - 1 - fraction_bits;
+  };
+  int step = covered;
+  for (std::int64_t s = 0; s < problem.shape.blocks(); ++s) {
+    const int sfa = units(E4m3{problem.sfa.row(row, batch)[s]});
+    const int sfb = units(E4m3{problem.sfb.row(0, batch)[s]});
+    if (sfa == 0 || sfb == 0) continue;
+    // The FP4 instructions go by a block's scales, whatever its values.
+    step = std::max(step, exponent(sfa, 9) + exponent(sfb, 9) - kFp4FractionBits);
+    if (exponent(units(kValueMax) * std::max(std::abs(sfa), std::abs(sfb)), 10) - kFp16FractionBits <= step) continue;
+    for (std::int64_t j = s * kBlockSize; j < std::min(problem.shape.k, (s + 1) * kBlockSize); ++j) {
+      const int a = units(value_at(problem.a.row(row, batch), j)) * sfa;
+      const int b = units(value_at(problem.b.row(0, batch), j)) * sfb;
+      if (a != 0 && b != 0) step = std::max(step, std::max(exponent(a, 10), exponent(b, 10)) - kFp16FractionBits);
+    }
+  }
+  return step > covered ? std::ldexp(1.0, step) : 0;
+}
+
 // What is the same for every row of a problem.
 class RowJudge {
  public:
@@ -53,20 +87,36 @@ class RowJudge {
                                         size_ * arithmetic.smallest_scaling * kSmallestValueProduct >= smallest_normal);
   }
 
-  Allowance operator()(const RowTerms& terms) const {
+  bool is_in_range(const RowTerms& terms) const { return alpha_is_safe_ && peak_of(terms) <= format_.max_finite; }
+
+  // Whether a row that is not exact in every order would be, with random signs, in any order that is blind to them.
+  bool is_exact_by_chance(const RowTerms& terms) const {
+    // Hoeffding's bound depends on the count over the square of the room that alpha leaves.
+    return arithmetic_.accumulator == Accumulator::kFp16 && !terms.nan && is_in_range(terms) && !is_exact(terms) &&
+           terms.magnitude >> terms.grain == terms.count && keeps_grain(terms) &&
+           terms.count * alpha_.odd * alpha_.odd <= kMostRandomTerms;
+  }
+
+  Allowance exactly(const RowTerms& terms) const {
+    return only(output_of(terms, arithmetic_.alpha, arithmetic_.output));
+  }
+
+  // `step` is from alignment_step.
+  Allowance operator()(const RowTerms& terms, double step = 0) const {
     const OutputType output = arithmetic_.output;
     const OutputBits answer = terms.nan ? quiet_nan(output) : round_sum_to_output(terms.sum, arithmetic_.alpha, output);
     if (terms.nan || arithmetic_.accumulator == Accumulator::kExact) return only(answer);
 
     const double magnitude = static_cast<double>(terms.magnitude) * kTermUnit;
-    const double peak = magnitude * std::max(1.0, size_);
-    if (!alpha_is_safe_ || peak > format_.max_finite) return {answer, -kInfinity, kInfinity, Evidence::kNone, true};
-    if (is_exact(terms)) return only(answer);
+    const double peak = peak_of(terms);
+    if (!is_in_range(terms)) return {answer, -kInfinity, kInfinity, Evidence::kNone, true};
+    if (is_exact(terms) && step == 0) return only(answer);
 
     const double roundings = terms.count + kRoundingsBeyondCount;
     const double half_ulp = 1 / whole_numbers_;
     // A whole ulp a step, since tensor cores truncate.
-    const double error = std::expm1(roundings * std::log1p(2 * half_ulp)) * magnitude * size_ + roundings * finest_;
+    const double rounded_off = std::expm1(roundings * std::log1p(2 * half_ulp)) * magnitude;
+    const double error = (rounded_off + terms.count * step) * size_ + roundings * finest_;
     const double value = static_cast<double>(terms.sum) * kTermUnit * arithmetic_.alpha;
     const bool may_overflow = peak * std::exp(roundings * half_ulp) > format_.max_finite;
     return {answer, decode(round_to_output(value - error, output), output),
@@ -75,12 +125,18 @@ class RowJudge {
   }
 
  private:
+  double peak_of(const RowTerms& terms) const {
+    return static_cast<double>(terms.magnitude) * kTermUnit * std::max(1.0, size_);
+  }
+
+  bool keeps_grain(const RowTerms& terms) const {
+    return static_cast<double>(std::int64_t{1} << terms.grain) * kTermUnit * alpha_.unit >= finest_;
+  }
+
   // Every partial sum is then a whole number of one unit that the accumulator holds, with alpha or without.
   bool is_exact(const RowTerms& terms) const {
     if (terms.count == 0) return true;
-    const double unit = static_cast<double>(std::int64_t{1} << terms.grain) * kTermUnit;
-    return static_cast<double>(terms.magnitude >> terms.grain) * alpha_.odd <= whole_numbers_ &&
-           unit * alpha_.unit >= finest_;
+    return static_cast<double>(terms.magnitude >> terms.grain) * alpha_.odd <= whole_numbers_ && keeps_grain(terms);
   }
 
   Allowance only(OutputBits answer) const {
@@ -110,13 +166,49 @@ Arithmetic arithmetic_of(const Problem& problem, Accumulator accumulator) {
           scaled ? smallest_scale(problem.sfa) * smallest_scale(problem.sfb) : 1};
 }
 
+bool is_in_range(const RowTerms& terms, const Arithmetic& arithmetic) {
+  return RowJudge(arithmetic).is_in_range(terms);
+}
+
 Allowance allowance_for(const RowTerms& terms, const Arithmetic& arithmetic) { return RowJudge(arithmetic)(terms); }
 
 std::vector<Allowance> allowances_for(const Problem& problem, Accumulator accumulator, int threads) {
   const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), threads);
   std::vector<Allowance> allowances(rows.size());
-  std::ranges::transform(rows, allowances.begin(), RowJudge(arithmetic_of(problem, accumulator)));
+  const RowJudge judge(arithmetic_of(problem, accumulator));
+  for (std::int64_t n = 0; n < problem.shape.l; ++n) {
+    std::optional<Sealer> sealer;  // Few batches need one.
+    for (std::int64_t i = 0; i < problem.shape.m; ++i) {
+      const RowTerms& terms = rows[n * problem.shape.m + i];
+      Allowance& allowance = allowances[n * problem.shape.m + i];
+      allowance = judge(terms, accumulator == Accumulator::kExact ? 0 : alignment_step(problem, i, n, terms));
+      if (!judge.is_exact_by_chance(terms)) continue;
+      if (!sealer) sealer.emplace(problem, n);
+      if (!sealer->is_sealed(Seal::kSigns, {i, 1})) continue;
+      allowance = judge.exactly(terms);
+      allowance.rule = Rule::kRandomSigns;
+    }
+  }
   return allowances;
+}
+
+void apply_contest_rule(const Problem& problem, std::span<Allowance> allowances) {
+  constexpr double kTolerance = 1e-3;  // Both rtol and atol.
+  for (std::int64_t n = 0; n < problem.shape.l; ++n) {
+    const Sealer sealer(problem, n);
+    for (std::int64_t i = 0; i < problem.shape.m; ++i) {
+      Allowance& allowance = allowances[n * problem.shape.m + i];
+      if (allowance.evidence == Evidence::kExact || !sealer.is_sealed(Seal::kContestValues, {i, 1})) continue;
+      const double answer = decode(allowance.answer, problem.output);
+      const double room = kTolerance * (1 + std::abs(answer));
+      allowance = {allowance.answer,
+                   std::max(allowance.low, answer - room),
+                   std::min(allowance.high, answer + room),
+                   Evidence::kBounded,
+                   false,
+                   Rule::kContest};
+    }
+  }
 }
 
 }  // namespace fp4check

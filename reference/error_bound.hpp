@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -24,11 +25,16 @@ enum class Evidence : std::uint8_t {
   kNone,     // The bound is wider than that, or the accumulator may overflow.
 };
 
+// What set an allowance's ends. All but the first hold only while the values keep their seal (seal.hpp).
+// The last two hold for a batch's outputs together, so one output alone may pass them.
+enum class Rule : std::uint8_t { kAccumulator, kRandomSigns, kContest, kStatisticalLimit, kMaxError };
+
 struct Allowance {
   OutputBits answer = 0;     // The reference's output.
   double low = 0, high = 0;  // Every output between these two is allowed. Both are NaN where NaN is the answer.
   Evidence evidence = Evidence::kExact;
   bool may_overflow = false;  // Infinity and NaN are allowed too.
+  Rule rule = Rule::kAccumulator;
 
   [[nodiscard]] bool accepts(double output) const;
 };
@@ -41,10 +47,19 @@ struct Arithmetic {
   double smallest_scaling = 1;
 };
 
+// With up to so many terms of one size and random signs, no partial sum outgrows fp16's 11 bits.
+inline constexpr std::int64_t kMostRandomTerms = 36'864;
+
 [[nodiscard]] Arithmetic arithmetic_of(const Problem& problem, Accumulator accumulator);
+// Whether the row is judged at all: its terms fit the accumulator, and alpha cannot make them underflow.
+[[nodiscard]] bool is_in_range(const RowTerms& terms, const Arithmetic& arithmetic);
+// Knows only the sums of the terms, so it leaves out the rules that look at operands and signs.
 [[nodiscard]] Allowance allowance_for(const RowTerms& terms, const Arithmetic& arithmetic);
 
 // One for each output, in the order batch, row.
 [[nodiscard]] std::vector<Allowance> allowances_for(const Problem& problem, Accumulator accumulator, int threads = 1);
+
+// Holds the rows that have the contest's values, as they were drawn, to its rtol and atol as well.
+void apply_contest_rule(const Problem& problem, std::span<Allowance> allowances);
 
 }  // namespace fp4check

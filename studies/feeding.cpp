@@ -8,7 +8,9 @@
 #include "properties/placements.hpp"
 #include "properties/resize.hpp"
 #include "properties/shapes.hpp"
+#include "properties/values.hpp"
 #include "reference/gemv.hpp"
+#include "reference/seal.hpp"
 
 namespace fp4check {
 namespace {
@@ -78,6 +80,28 @@ std::string describe_feeding(const Contract& contract) {
     parts.push_back(fmt::format("M and K were padded with zeros to multiples of {} and {}.", contract.m_multiple,
                                 contract.k_multiple));
   return fmt::format("{}", fmt::join(parts, " "));
+}
+
+std::vector<Case> judging_cases(Problem problem, const Contract& contract, std::uint64_t seed) {
+  const Call real = plain_call(std::move(problem), contract);
+  const Shape& shape = real.problem.shape;
+  std::vector<Case> cases;
+  const auto add_drawn = [&](Pattern pattern) {
+    const ValueRecipe values{pattern, AlphaKind::kOne, real.problem.output, seed};
+    cases.push_back({{plain_call(make_problem(shape, values, contract), contract)}});
+  };
+  const auto add_real = [&](std::optional<Seal> seal) {
+    Problem& added = cases.emplace_back(Case{{real}}).calls.front().problem;
+    if (seal) Sealer(added, 0).seal(*seal, {0, shape.m}, added.a);
+  };
+  const bool is_fp16 = contract.accumulate == Accumulator::kFp16;
+  if (is_fp16) add_drawn(Pattern::kComb);  // First, since a failure on it can be shrunk and explained.
+  add_real(contract.max_error ? std::optional(Seal::kZeroSigns) : std::nullopt);
+  if (is_fp16) {
+    add_real(Seal::kSigns);
+    add_drawn(Pattern::kRandomSigns);
+  }
+  return cases;
 }
 
 Call plain_call(Problem problem, const Contract& contract) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "harness/call.hpp"
 #include "harness/contract.hpp"
@@ -19,6 +20,10 @@ struct Fed {
 
 // What `feed` does under this contract; empty if nothing.
 [[nodiscard]] std::string describe_feeding(const Contract& contract);
+
+// The calls that judge a kernel on a real problem that `feed` has fitted. The problem itself may prove nothing in fp16,
+// so others of its shape go with it.
+[[nodiscard]] std::vector<Case> judging_cases(Problem problem, const Contract& contract, std::uint64_t seed);
 
 // As an application would lay it out.
 [[nodiscard]] Call plain_call(Problem problem, const Contract& contract);

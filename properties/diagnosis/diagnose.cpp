@@ -19,6 +19,13 @@ Explanation first_that_fits(const Probe& probe) {
   return std::nullopt;
 }
 
+std::string_view describe_breach(Rule rule) {
+  if (rule == Rule::kRandomSigns) return "a dense row of random signs, which fp16 adds exactly, is wrong";
+  if (rule == Rule::kContest) return "on the contest's own values, the error is past its rtol and atol";
+  return rule == Rule::kMaxError ? "on ordinary data, the RMS error is past max_error"
+                                 : "on ordinary data, the RMS error is more than adding in fp16 can cause";
+}
+
 // Whether the outputs follow what the harness left in shared memory.
 bool reads_unwritten_shared_memory(const Scene& scene, const Call& call) {
   if (!scene.lab.on_gpu()) return false;
@@ -85,6 +92,13 @@ Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial
   if (reads_unwritten_shared_memory(scene, call)) return explain_shared_memory(scene, call);
   const Probe probe(scene, call, trial);
   if (Explanation explanation = explain_varying(probe)) return *explanation;
+  // The experiments edit the values. That breaks a seal, so each would pass and seem to have found the cause.
+  if (const Rule rule = trial.allowances[trial.wrong.front()].rule; rule != Rule::kAccumulator) {
+    return {"equivalence",
+            {"unexplained"},
+            fmt::format("{}: it gives {} where the answer is {}", describe_breach(rule), number(probe.got()),
+                        number(probe.answer()))};
+  }
   if (Explanation explanation = first_that_fits(probe)) return *explanation;
   return {"equivalence",
           {"unexplained"},

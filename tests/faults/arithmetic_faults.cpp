@@ -24,7 +24,35 @@ double cut_below_f16(double value) { return std::abs(value) < 0x1p-24 ? 0 : valu
 double flush_lower_f16(double value) { return std::abs(value) < 0x1p-20 ? 0 : value; }
 double saturate_f16(double value) { return std::clamp(value, -kF16.largest, kF16.largest); }
 
+Sum sum_in_one_fp16_chain(const Site& at, Blocks blocks) {
+  const Sum sum = sum_in(kF16, blocks);
+  return std::isfinite(sum) ? sum : sum_fp32(at, blocks);
+}
+
+Sum sum_unless_dense(const Site& at, Blocks blocks) {
+  Index terms = 0;
+  for (const Block& block : blocks) {
+    for (Index j = 0; j < kBlock && block.sfa * block.sfb != 0; ++j)
+      terms += halves(block.a, j) * halves(block.b, j) != 0 ? 1 : 0;
+  }
+  return terms > 2048 ? 0 : sum_fp32(at, blocks);
+}
+
+constexpr const char* kListsALargeShape = "layouts = [\"dense\", \"padded\"]\nshapes = [[1056, 4352, 1]]";
+bool is_the_listed_shape(const Args& args) { return args.m == 1056 && args.k == 4352; }
+
 constexpr Kernel kKernels[] = {
+    {.name = "dense_fp16_rows_give_zero", .contract = R"(accumulate = "fp16")", .sum = sum_unless_dense},
+    {.name = "fp16_chain_fails_the_contest", .contract = kContestLike, .sum = sum_in_one_fp16_chain},
+    {.name = "fp16_chain_exceeds_max_error",
+     .contract = "accumulate = \"fp16\"\nmax_error = 0.001\noutputs = [\"f32\"]",
+     .sum = sum_in_one_fp16_chain},
+    {.name = "listed_shape_loses_alpha_sign",
+     .contract = kListsALargeShape,
+     .view =
+         [](Args& args) {
+           if (is_the_listed_shape(args) && args.a.row_stride != row_bytes(args)) args.alpha = std::abs(args.alpha);
+         }},
     {.name = "scale_product_in_fp16",
      .contract = kContestLike,
      .term = [](const Site&,

@@ -48,6 +48,51 @@ Sum sum_fp16_elements(const Site& at, Blocks blocks) {
   return std::isfinite(sum) || magnitudes > 2 * kF16.largest ? sum : sum_fp32(at, blocks);
 }
 
+// The worst that fp16 allows: one chain, which forgets its early terms.
+Sum sum_fp16_toward_zero(const Site& at, Blocks blocks) {
+  double sum = 0;
+  for (const Block& block : blocks) {
+    if (!std::isfinite(block.term)) return sum_fp32(at, blocks);
+    for (Index j = 0; j < kBlock; ++j) sum = truncate_to(kF16, sum + product(block, j) * block.sfa * block.sfb);
+  }
+  return sum;
+}
+
+// Lanes that each take every 32nd block in fp16, and then a tree, as a warp would.
+Sum sum_fp16_lanes(const Site& at, Blocks blocks) {
+  std::array<double, 32> lanes{};
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    double& lane = lanes[index % lanes.size()];
+    lane = round_to(kF16, lane + blocks[index].term);
+  }
+  for (std::size_t half = lanes.size() / 2; half > 0; half /= 2) {
+    for (std::size_t lane = 0; lane < half; ++lane) lanes[lane] = round_to(kF16, lanes[lane] + lanes[lane + half]);
+  }
+  return std::isfinite(lanes[0]) ? lanes[0] : sum_fp32(at, blocks);
+}
+
+// An fp16 tensor core whose operands were decoded by a shift, so that those below 1 are subnormal.
+Sum sum_on_tensor_core(const Site& at, Blocks blocks) {
+  const auto power_of = [](double value) { return spacing({1, kF32.min_exponent, kF32.largest}, value); };
+  double sum = 0;
+  for (const Block& block : blocks) {
+    if (!std::isfinite(block.term)) return sum_fp32(at, blocks);
+    std::array<double, kBlock> products{};
+    double largest = power_of(sum);
+    for (Index j = 0; j < kBlock; ++j) {
+      const double a = halves(block.a, j) * 0.5 * block.sfa;
+      const double b = halves(block.b, j) * 0.5 * block.sfb;
+      products[j] = a * b;
+      if (a * b != 0) largest = std::max(largest, std::max(power_of(a), 1.0) * std::max(power_of(b), 1.0));
+    }
+    const double step = largest * 0x1p-24;
+    double steps = std::trunc(sum / step);
+    for (const double term : products) steps += std::trunc(term / step);
+    sum = truncate_to(kF32, steps * step);
+  }
+  return sum;
+}
+
 // Further out, alpha times a scale or a term could leave the range of fp32.
 bool folds_safely(float alpha) { return std::abs(alpha) > 0x1p-60F && std::abs(alpha) < 0x1p60F; }
 
@@ -140,6 +185,9 @@ constexpr Kernel kKernels[] = {
            return static_cast<float>(sum) * block.sfa * block.sfb;
          }},
     {.name = "sound_fp16_throughout", .contract = R"(accumulate = "fp16")", .sum = sum_fp16_elements},
+    {.name = "sound_fp16_toward_zero", .contract = R"(accumulate = "fp16")", .sum = sum_fp16_toward_zero},
+    {.name = "sound_fp16_lanes", .contract = "accumulate = \"fp16\"\nmax_error = 0.005", .sum = sum_fp16_lanes},
+    {.name = "sound_tensor_core_subnormals", .sum = sum_on_tensor_core},
     {.name = "sound_exact",
      .contract = "accumulate = \"exact\"\nnan_scales = true\nsigned_scales = true",
      .sum = sum_exact,

@@ -34,8 +34,23 @@ TEST(Contract, SurvivesBeingPrinted) {
   odd.max_k = 4096;
   odd.max_scale = 1.875;
   odd.nan_scales = true;
+  odd.max_error = 2.5e-5;
   for (const Contract& contract : {Contract(), contest_contract(), odd})
     EXPECT_TRUE(parse_contract(to_toml(contract), "test") == contract);
+}
+
+TEST(Contract, TakesTheNewerFormatOnlyForMaxError) {
+  EXPECT_TRUE(to_toml(contest_contract()).starts_with("format = 1\n"));
+  EXPECT_EQ(to_toml(contest_contract()).find("max_error"), std::string::npos);
+  EXPECT_TRUE(to_toml({.max_error = 0.01}).starts_with("format = 2\n"));
+}
+
+TEST(Contract, HasTheContestsRuleOnlyWithItsPromisesAndRowLengths) {
+  Contract contract = contest_contract();
+  for (const Shape& shape : contract.shapes) EXPECT_TRUE(contract.has_contest_rule(shape));
+  EXPECT_FALSE(contract.has_contest_rule({128, 65536, 1}));
+  contract.m_multiple = 1;
+  EXPECT_FALSE(contract.has_contest_rule(contract.shapes.front()));
 }
 
 TEST(Contract, AllowsTheScalesThatItsKeysName) {
@@ -78,7 +93,10 @@ TEST(Contract, RefusalsNameTheLineAndTheMend) {
       {"k_multiple = 64\nmax_k = 32", "no shape is allowed"},
       {"max_scale = nan", "from 1 to 448"},
       {"alpha = true\nALPHA = false", "twice"},
-      {"format = 2", "upgrade"},
+      {"format = 3", "upgrade"},
+      {"max_error = 0", "above 0"},
+      {"max_error = 5", "0.01 for 1%"},
+      {"max_error = '1%'", "must be a number"},
       {"device cpu", "c.toml:1: this is not TOML"}};
   for (const auto& [text, message] : cases)
     EXPECT_THAT(refusal_of([&] { return parse_contract(text, "c.toml"); }), HasSubstr(message));

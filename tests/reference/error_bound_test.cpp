@@ -117,6 +117,26 @@ TEST(ErrorBound, TheLargestScalesMustNotOverflowFp16WhileTheTermFits) {
   EXPECT_EQ(allowances_for(problem, Accumulator::kFp16).front().evidence, Evidence::kNone);
 }
 
+TEST(ErrorBound, ALargeOperandBesideASubnormalOneLetsATensorCoreDropASmallTerm) {
+  Problem problem({1, 32, 1});
+  problem.output = OutputType::kF32;
+  for (const std::int64_t column : {0, 16}) {
+    set_value(problem.a.row(0, 0), column, E2m1{1});
+    set_value(problem.b.row(0, 0), column, E2m1{1});
+  }
+  // The terms are 2^-20 and 2^-10 * 128. The second counts as 1 * 128, which puts the cut at 2^-17.
+  problem.sfa.bytes = {0x01, 0x01};
+  problem.sfb.bytes = {0x01, to_e4m3(256).bits};
+  const Allowance aligned = allowances_for(problem, Accumulator::kFp32).front();
+  EXPECT_TRUE(aligned.accepts(0x1p-3));
+  EXPECT_FALSE(aligned.accepts(0x1p-3 - 0x1p-15));
+  EXPECT_FALSE(allowances_for(problem, Accumulator::kExact).front().accepts(0x1p-3));
+  // The same terms from operands of middling size lose nothing.
+  problem.sfa.bytes[1] = to_e4m3(0.5F).bits;
+  problem.sfb.bytes[1] = kScaleOne.bits;
+  EXPECT_FALSE(allowances_for(problem, Accumulator::kFp32).front().accepts(0x1p-3));
+}
+
 TEST(ErrorBound, AnExactKernelGetsNoSlackAndNanIsOwedWhereItIsRead) {
   const Allowance exact = allowance_for(ones(3), {Accumulator::kExact, OutputType::kF32, 0.1F});
   EXPECT_EQ(exact.low, exact.high);

@@ -19,6 +19,13 @@ def test_a_case_and_a_contract(fp4check, stored):
     assert report["contract"] == (fp4check.folder / "contract.toml").read_text()
 
 
+def test_a_contract_of_format_2(fp4check, stored):
+    contract = Path(__file__).parent / "format-2" / "contract.toml"
+    (case,) = fp4check.folder.glob("corpus/findings/*.safetensors")
+    status, report = fp4check.report("replay", case, stored, "--contract", contract)
+    assert (status, report["contract"]) == (1, contract.read_text())
+
+
 def test_a_corpus_and_a_baseline(fp4check, stored):
     status, report = fp4check.report("merge", "corpus", "--corpus", "copy")
     assert (status, len(report["findings"])) == (1, 1)

@@ -1,0 +1,33 @@
+// Limits on the outputs of a batch together, for ordinary data. docs/judging.md derives them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "reference/error_bound.hpp"
+
+namespace fp4check {
+
+// The root mean square of (output - centre) / radius over these outputs may not pass 1.
+struct RmsLimit {
+  struct Output {
+    std::int64_t index = 0;
+    double centre = 0, radius = 0;
+  };
+  Rule rule = Rule::kStatisticalLimit;
+  std::vector<Output> outputs;
+
+  // Passing it then says something of the kernel.
+  [[nodiscard]] bool rules_out_zeros() const;
+
+  // If the limit is broken, narrows each allowance to its radius, so that the outputs to blame are refused.
+  void enforce(std::span<const OutputBits> got, OutputType type, std::span<Allowance> allowances) const;
+};
+
+// The statistical limit of fp16 for each batch with sealed signs, and `max_error` for each with sealed zeros.
+[[nodiscard]] std::vector<RmsLimit> rms_limits_for(const Problem& problem, Accumulator accumulator,
+                                                   std::optional<double> max_error, int threads = 1);
+
+}  // namespace fp4check
