@@ -14,7 +14,7 @@ struct KernelReach {
   std::span<const U8> reached;  // A flag for each basic block.
 };
 
-// Such as "kernel.cu:40-47". A line counts as run if any copy of it was, in any kernel.
+// Such as "kernel.cu:40-47", each line of which has code. A line counts as run if any copy of it was, in any kernel.
 [[nodiscard]] std::vector<std::string> unreached_lines(std::span<const KernelReach> kernels);
 
 }  // namespace fp4check::emulator

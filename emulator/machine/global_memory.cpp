@@ -46,9 +46,27 @@ const Region& GlobalMemory::allocate_on_host(std::string name, U64 size) {
 }
 
 bool GlobalMemory::free(U64 begin) {
-  if (owned_.erase(begin) == 0) return false;
+  constexpr U64 kMostFreed = 1 << 16, kMostKeptBytes = 64 << 20;
+  auto owned = owned_.extract(begin);
+  if (owned.empty()) return false;
+  while (freed_.size() >= kMostFreed || kept_bytes_ > kMostKeptBytes) {
+    kept_bytes_ -= freed_.extract(freed_in_order_.front()).mapped().kept.size();
+    freed_in_order_.pop_front();
+  }
+  const Region& region = *find(begin, 0);
+  const bool is_on_host = reinterpret_cast<U64>(region.bytes) == begin;
+  freed_[begin] = {region.size, is_on_host ? std::move(owned.mapped()) : std::vector<U8>()};
+  freed_in_order_.push_back(begin);
+  kept_bytes_ += freed_[begin].kept.size();
   remove(begin);
   return true;
+}
+
+const std::pair<const U64, GlobalMemory::Freed>* GlobalMemory::freed_at(U64 address) const {
+  auto found = freed_.upper_bound(address);
+  if (found == freed_.begin()) return nullptr;
+  --found;
+  return address - found->first < found->second.size ? &*found : nullptr;
 }
 
 const Region* GlobalMemory::find(U64 address, U64 size) const {
@@ -59,6 +77,10 @@ const Region* GlobalMemory::find(U64 address, U64 size) const {
 }
 
 std::pair<std::string, std::string> GlobalMemory::describe_miss(U64 address, U64 size) const {
+  if (const auto* freed = freed_at(address)) {
+    return {"freed memory (use after free)",
+            fmt::format("offset {} of the {} bytes that it had", address - freed->first, freed->second.size)};
+  }
   const Region* nearest = nullptr;
   U64 least = address < 4096 ? 0 : U64{1} << 33;
   for (const Region& region : regions_) {

@@ -1,6 +1,7 @@
 // Global memory as a set of regions that are exact to the byte. Its addresses are not the host's.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -35,17 +36,29 @@ class GlobalMemory {
   // False if no allocation begins there.
   bool free(U64 begin);
 
+  // Whether the address lies in one of the allocations that were freed last.
+  bool was_freed(U64 address) const { return freed_at(address) != nullptr; }
+
   // The region that holds all those bytes, or null.
   const Region* find(U64 address, U64 size) const;
   // Such as "past the end of a", and the offset in words, for an access that no region holds.
   std::pair<std::string, std::string> describe_miss(U64 address, U64 size) const;
 
  private:
+  struct Freed {
+    U64 size = 0;
+    std::vector<U8> kept;  // Memory at a host address, so that the host does not give that address out again.
+  };
+
+  const std::pair<const U64, Freed>* freed_at(U64 address) const;
   const Region& own(std::string name, U64& next, U64 size, U8 filling, bool is_writable);
 
   std::vector<U64> begins_;  // Sorted, like the regions.
   std::vector<Region> regions_;
   std::map<U64, std::vector<U8>> owned_;
+  std::map<U64, Freed> freed_;
+  std::deque<U64> freed_in_order_;
+  U64 kept_bytes_ = 0;
   U64 next_allocation_ = U64{0x20} << 40, next_constant_ = kConstantsAt;
 };
 

@@ -68,10 +68,14 @@ class Grid {
       if (done == sample && sample > 1 && work_ / sample > conditions_.most_work / count_) throw GivenUp();
       const U64 shares = (std::chrono::steady_clock::now() - start) / done * (count_ - done) / kWorthAThread;
       for (U64 i = 1; i < std::min<U64>({shares, conditions_.cores, count_ - done}); ++i) {
-        helpers.emplace_back([this, &block = new_block()] {
-          while (run_next(block)) {
-          }
-        });
+        try {
+          helpers.emplace_back([this, &block = new_block()] {
+            while (run_next(block)) {
+            }
+          });
+        } catch (const std::system_error&) {
+          break;  // The system has no thread to spare.
+        }
       }
     }
     helpers.clear();

@@ -185,7 +185,8 @@ class Parser {
       inlined_at = position();
     }
     // Line 0 marks code that the compiler made up; the line before is the best guess.
-    if (std::get<1>(at) != 0 || place_ == 0) place_ = syntax_.sources.add(at, inlined_at);
+    const bool is_made_up = std::get<1>(at) == 0 && place_ != 0;
+    place_ = is_made_up ? syntax_.sources.add_guess(place_) : syntax_.sources.add(at, inlined_at);
   }
 
   Scope scope() {

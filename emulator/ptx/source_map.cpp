@@ -28,6 +28,12 @@ Place SourceMap::add_ptx_line(int line) {
   return static_cast<Place>(entries_.size() - 1);
 }
 
+Place SourceMap::add_guess(Place before) {
+  const Entry& entry = entries_[before];
+  entries_.push_back({entry.file, entry.line, entry.caller, true});
+  return static_cast<Place>(entries_.size() - 1);
+}
+
 std::vector<SourceLine> SourceMap::lines_of(Place place, bool or_else_any) const {
   std::vector<SourceLine> lines;
   for (; place != 0 && place < entries_.size(); place = entries_[place].caller) {

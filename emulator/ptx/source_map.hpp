@@ -26,6 +26,9 @@ class SourceMap {
   Place add(const Position& position, const Position& inlined_at);
   // For code that was compiled without line information.
   Place add_ptx_line(int line);
+  // For code that has no line of its own, and is described as the code before it is.
+  Place add_guess(Place before);
+  bool is_guess(Place place) const { return entries_[place].is_guess; }
 
   // The line and those that it was inlined into, innermost first, without the toolkit's own headers.
   // With `or_else_any`, one of those stands in if there is no other.
@@ -37,6 +40,7 @@ class SourceMap {
   struct Entry {
     int file = 0, line = 0;
     Place caller = 0;
+    bool is_guess = false;
   };
 
   std::vector<Entry> entries_{1};

@@ -53,10 +53,11 @@ struct Side {
 void copy(Runtime& runtime, Side to, Side from, std::size_t width, std::size_t height, cudaMemcpyKind kind,
           Stream& stream) {
   if (width == 0 || height == 0) return;
-  to.is_pageable =
-      kind != cudaMemcpyHostToDevice && kind != cudaMemcpyDeviceToDevice && !runtime.memory.find(to.address, 1);
-  from.is_pageable =
-      kind != cudaMemcpyDeviceToHost && kind != cudaMemcpyDeviceToDevice && !runtime.memory.find(from.address, 1);
+  const auto is_unknown = [&memory = runtime.memory](U64 address) {
+    return memory.find(address, 1) == nullptr && !memory.was_freed(address);
+  };
+  to.is_pageable = kind != cudaMemcpyHostToDevice && kind != cudaMemcpyDeviceToDevice && is_unknown(to.address);
+  from.is_pageable = kind != cudaMemcpyDeviceToHost && kind != cudaMemcpyDeviceToDevice && is_unknown(from.address);
   // Pageable memory is read before the call returns, but by a graph each time it runs.
   std::vector<U8> staged;
   if (from.is_pageable && !stream.end.is_captured) {

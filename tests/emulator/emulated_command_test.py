@@ -83,6 +83,35 @@ def test_unreached_lines_are_listed_and_printf_prints(fp4check):
     assert "k is 16 2.5%\n" in done.stderr
 
 
+def test_lines_that_every_output_passes_are_not_listed(fp4check):
+    planted = """double spare[2] = {};
+  const long sunk = p.k * p.m + i;
+  if (p.k > 256) printf("on the line of its condition");
+  for (long j = 256; j < p.k; ++j)
+    spare[j % 2] += byte_of(p.a, i, j, n);
+  const int unused = 0;
+  if (p.m > 100)
+    printf("%ld", sunk + unused);
+  sum = spare[0] - spare[1];"""
+    report = fp4check.report("check", source(fp4check, planted), *EMULATED, "--shape", "1x16x1")[1]
+    assert report["reach"]["unreached"] == [f"k.cu:{PLANTED_LINE + 4}", f"k.cu:{PLANTED_LINE + 7}"]
+
+
+@pytest.mark.parametrize(
+    ("allocate", "use", "verb"),
+    [
+        ("cudaMalloc", "q.c.data = old; gemv<<<1, 32>>>(q);", "it writes"),
+        ("cudaMallocManaged", "q.b.data = old; gemv<<<1, 32>>>(q);", "it reads"),
+        ("cudaMalloc", "cudaMemcpy(&q, old, 8, cudaMemcpyDefault);", "its host code reads"),
+    ],
+)
+def test_a_use_after_free_is_named(fp4check, allocate, use, verb):
+    host = f"auto q = *p; void *old, *next; {allocate}(&old, 4096); cudaFree(old); {allocate}(&next, 4096); {use}"
+    done = fp4check("check", source(fp4check, host=host), *EMULATED, "--shape", "1x16x1", "--fail-fast")
+    assert done.returncode == 1
+    assert f"{verb} freed memory (use after free)" in done.stdout
+
+
 def test_a_finding_replays_emulated_and_a_baseline_outlives_moved_lines(fp4check):
     flags = (*EMULATED, "--arch", "90", "--shape", "2x33x1")
     done = fp4check("check", source(fp4check, OVER_READ), *flags, "--fail-fast")
@@ -165,3 +194,10 @@ def test_bad_usage_exits_2(fp4check, words, message):
     done = fp4check(*words)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_code_that_the_compiler_made_up_speaks_for_no_line(fp4check):
+    # nvcc 13.0 puts such code after the line that clears a row's sums, on a branch that this shape never takes.
+    report = fp4check.report("check", "vector", *EMULATED, "--shape", "33x1056x2")[1]
+    lines = (Path(__file__).parents[2] / "kernels" / "vector.cu").read_text().splitlines()
+    assert f"vector.cu:{lines.index('    float sums[kWarpRows]{};') + 1}" not in report["reach"]["unreached"]
