@@ -30,28 +30,65 @@ std::string without_offset(std::string line) {
   return line.substr(0, line.ends_with(" hazards]") ? line.rfind(" [") : std::string::npos);
 }
 
-bool is_trouble_of_the_tool(std::string_view headline) {
-  if (headline.find("Race reported") != std::string_view::npos) return false;
-  return headline.starts_with("Error:") || headline.starts_with("Internal Sanitizer Error");
-}
-
-bool is_chatter(std::string_view line) {
-  const bool is_warning = line.starts_with("Warning:") && line.find("Race reported") == std::string_view::npos;
-  return is_warning || line == "COMPUTE-SANITIZER" || line.find(" SUMMARY:") != std::string_view::npos;
-}
-
 // A headline, and the indented lines after it.
-std::vector<std::string> first_report(std::string_view printed) {
-  std::vector<std::string> lines;
+using Message = std::vector<std::string>;
+
+std::vector<Message> messages_in(std::string_view printed) {
+  std::vector<Message> messages;
+  bool is_open = false;
   for (const std::string& whole : split_words(printed, "\n")) {
     if (!whole.starts_with(kPrefix)) continue;
-    const std::string_view line = trim(std::string_view(whole).substr(kPrefix.size()));
-    const bool is_detail = !line.empty() && whole.substr(kPrefix.size()).starts_with("  ");
-    if (!lines.empty() && !is_detail) break;
-    if (is_detail ? !lines.empty() : !line.empty() && !is_chatter(line))
-      lines.push_back(without_offset(printable(line)));
+    const std::string_view rest = std::string_view(whole).substr(kPrefix.size());
+    const std::string line = without_offset(printable(trim(rest)));
+    if (line.empty()) {
+      is_open = false;
+    } else if (!rest.starts_with("  ")) {
+      messages.push_back({line});
+      is_open = true;
+    } else if (is_open) {
+      messages.back().push_back(line);
+    }
   }
-  return lines;
+  return messages;
+}
+
+bool starts_with_any(std::string_view line, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [line](std::string_view start) { return line.starts_with(start); });
+}
+
+std::string_view without_grade(std::string_view headline) {
+  for (const std::string_view grade : {"Error: ", "Warning: "}) {
+    if (headline.starts_with(grade)) headline.remove_prefix(grade.size());
+  }
+  return headline;
+}
+
+// A report has one of the headlines of CUDA 13.0's tool, or else points at device code, as no notice does.
+bool is_report(const Message& message) {
+  const std::string_view headline = without_grade(message.front());
+  const auto holds = [headline](std::string_view words) { return headline.find(words) != std::string_view::npos; };
+  const auto points_at_code = [](const std::string& line) {
+    return starts_with_any(line, {"at ", "by thread (", "Device Frame:"});
+  };
+  return starts_with_any(
+             headline, {"Invalid __", "Potential invalid __", "Uninitialized ", "Race reported ", "Deadlock detected ",
+                        "Stack overflow", "Malloc/Free ", "Leaked ", "Host API memory access error"}) ||
+         holds(" hazard detected") || holds(" error detected.") || holds(" encountered: ") ||
+         std::any_of(message.begin() + 1, message.end(), points_at_code);
+}
+
+bool is_trouble_of_the_tool(std::string_view headline) {
+  return starts_with_any(headline, {"Error", "Fatal", "Internal Sanitizer Error", "Internal error",
+                                    "Inconsistent record", "Unknown record type"});
+}
+
+// Empty if there are only notices.
+Message first_report(std::string_view printed) {
+  for (const Message& message : messages_in(printed)) {
+    if (!message.front().starts_with("Internal") && is_report(message)) return message;
+    if (is_trouble_of_the_tool(message.front())) throw CannotCheck("compute-sanitizer says: " + message.front());
+  }
+  return {};
 }
 
 }  // namespace
@@ -70,19 +107,15 @@ std::vector<std::string> sanitizer_command(Sanitizer tool) {
 }
 
 std::optional<SanitizerReport> parse_sanitizer_report(std::string_view printed) {
-  const std::vector<std::string> lines = first_report(printed);
+  const Message lines = first_report(printed);
   if (lines.empty()) return std::nullopt;
-  if (is_trouble_of_the_tool(lines.front())) throw CannotCheck("compute-sanitizer says: " + lines.front());
-  std::string_view headline = lines.front();
-  for (const std::string_view grade : {"Error: ", "Warning: "}) {
-    if (headline.starts_with(grade)) headline.remove_prefix(grade.size());
-  }
+  const std::string_view headline = without_grade(lines.front());
   SanitizerReport report{std::string(headline), std::string(headline)};
   constexpr std::size_t kMostLines = 6;
   for (std::size_t i = 1; i < std::min(lines.size(), kMostLines); ++i) {
     const std::string& line = lines[i];
     if (line.starts_with("at ") || line.starts_with("Device Frame")) report.cause += " " + line;
-    const bool goes_on = line.starts_with("at ") || line.starts_with("by ") || line.starts_with("and ");
+    const bool goes_on = starts_with_any(line, {"at ", "by ", "and "});
     if (!line.starts_with("Address ")) report.text += (goes_on ? " " : "; ") + line;
   }
   return report;

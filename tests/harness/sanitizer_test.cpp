@@ -1,5 +1,6 @@
 #include "harness/sanitizer.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -35,6 +36,32 @@ TEST(SanitizerReport, IsNotTheToolsOwnTalk) {
       "========= COMPUTE-SANITIZER\n========= Warning: a newer driver would help\n=========     here\n"
       "========= ERROR SUMMARY: 0 errors\n"));
   EXPECT_THROW((void)parse_sanitizer_report("========= Error: Device not supported.\n"), CannotCheck);
+}
+
+constexpr std::string_view kNotices = R"(========= COMPUTE-SANITIZER
+========= Variable environment CUDA_COREDUMP_FILE is not supported by compute-sanitizer, clearing it before target process launch.
+========= Generating coredump file core_1.nvcudmp
+========= A notice of a later version
+=========     that takes two lines
+)";
+
+TEST(SanitizerReport, IsNoNotice) { EXPECT_FALSE(parse_sanitizer_report(kNotices)); }
+
+TEST(SanitizerReport, IsFoundBehindNoticesByItsHeadlineOrItsPlaceInTheCode) {
+  for (const std::string_view report :
+       {"Uninitialized __global__ memory read of size 4 bytes", "Barrier error detected. Divergent thread(s) in warp.",
+        "Warning: Race reported between Write access at f()+0x10",
+        "Warning: (Warp Level Programming) Potential RAW hazard detected at __shared__ 0x0",
+        "Error: A fault of a later version\n=========     at f()+0x10 in k.cu:3"}) {
+    EXPECT_TRUE(parse_sanitizer_report(fmt::format("{}========= {}\n", kNotices, report))) << report;
+  }
+}
+
+TEST(SanitizerReport, IsNotAwaitedFromAToolInTrouble) {
+  for (const std::string_view trouble :
+       {"Internal Sanitizer Error: an uninitialized state", "Error in printing record", "Unknown record type 9"}) {
+    EXPECT_THROW((void)parse_sanitizer_report(fmt::format("{}========= {}\n", kNotices, trouble)), CannotCheck);
+  }
 }
 
 // The stand-in leaves its own output open as descriptor 9, where the kernel reports a race for it.
