@@ -68,7 +68,9 @@ KernelReport examine(const std::string& name, const Options& options, const Open
     if (report.emulation && !report.result.has_fault() && report.result.stopped_because.empty())
       report.emulation->reach = kernel.runner->reach();
   } catch (const CannotCheck& error) {
-    report.why_not_run = error.what();
+    report.why_not_run = with_memory_limits(error);
+  } catch (const std::bad_alloc& error) {
+    report.why_not_run = with_memory_limits(error);
   }
   return report;
 }

@@ -142,8 +142,8 @@ class Campaign {
       fuzz::hunt(lab, ledger, hunt_options(job));
     } catch (const std::exception& error) {
       if (ledger.was_interrupted()) return;  // The signal may have reached the launcher.
-      note_trouble(error.what());
-      ledger.stop(error.what());
+      note_trouble(with_memory_limits(error));
+      ledger.stop(with_memory_limits(error));
     }
   }
 

@@ -10,6 +10,7 @@
 #include "cli/options.hpp"
 #include "cli/output.hpp"
 #include "harness/launcher.hpp"
+#include "harness/machine.hpp"
 #include "harness/text.hpp"
 #include "reference/errors.hpp"
 
@@ -31,7 +32,10 @@ void reserve_closed_streams() {
 }
 
 int complain(const std::exception& error, ExitStatus status) {
-  std::fputs(("fp4check: " + printable(error.what()) + "\n").c_str(), stderr);
+  std::fputs(
+      ("fp4check: " + printable(status == ExitStatus::kBadInput ? error.what() : with_memory_limits(error)) + "\n")
+          .c_str(),
+      stderr);
   return static_cast<int>(status);
 }
 

@@ -18,10 +18,11 @@ void require_room_for(const Shape& shape, const Contract& contract, bool emulate
   const std::int64_t gpu_has = gpu_need > 0 ? find_gpu().gpu->memory_bytes : 0;
   const bool host_short = host_need > host_memory_bytes();
   if (!host_short && gpu_need <= gpu_has) return;
+  const std::string limits = host_short ? memory_limits() : "";
   throw InputError(
-      fmt::format("the shape {} needs {} MiB of {} memory to check, and there are {} MiB; try a smaller one",
+      fmt::format("the shape {} needs {} MiB of {} memory to check, and there are {} MiB{}; try a smaller one",
                   to_string(shape), (host_short ? host_need : gpu_need) >> 20, host_short ? "host" : "GPU",
-                  (host_short ? host_memory_bytes() : gpu_has) >> 20));
+                  (host_short ? host_memory_bytes() : gpu_has) >> 20, limits.empty() ? "" : " under `" + limits + "`"));
 }
 
 std::string describe_loss(const Contract& whole, const Contract& part) {

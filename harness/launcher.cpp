@@ -3,18 +3,20 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <csignal>
 #include <cstring>
 #include <memory>
 
+#include "harness/machine.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -49,6 +51,12 @@ void end_launchers_and_die(int number) {
 std::pair<Descriptor, Descriptor> socket_pair() {
   std::array ends{-1, -1};
   socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::pair<Descriptor, Descriptor> pipe_ends() {
+  std::array ends{-1, -1};
+  [[maybe_unused]] const int status = pipe2(ends.data(), O_CLOEXEC);
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
@@ -104,21 +112,28 @@ Descriptor::~Descriptor() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-PrintLog::PrintLog() : file_(memfd_create("fp4check-log", MFD_CLOEXEC)) { fcntl(file_.get(), F_SETFL, O_APPEND); }
+PrintLog::PrintLog(std::size_t most_bytes) : ends_(pipe_ends()), most_bytes_(most_bytes) {
+  fcntl(read_end(), F_SETPIPE_SZ, 1 << 18);  // A kernel that prints much then waits less often, on its own time.
+}
 
-std::string PrintLog::take(std::size_t most) const {
-  struct stat status{};
-  if (fstat(file_.get(), &status) != 0 || status.st_size == 0) return {};
-  std::string text(std::min<std::size_t>(status.st_size, most), '\0');
-  const ssize_t got = pread(file_.get(), text.data(), text.size(), status.st_size - std::ssize(text));
-  text.resize(std::max<ssize_t>(got, 0));
-  [[maybe_unused]] const int emptied = ftruncate(file_.get(), 0);
-  return text;
+void PrintLog::drain() {
+  int waiting = 0;
+  if (ioctl(read_end(), FIONREAD, &waiting) != 0 || waiting == 0) return;
+  if (tail_.size() > 2 * most_bytes_) tail_.erase(0, tail_.size() - most_bytes_);
+  const std::size_t kept = tail_.size();
+  tail_.resize(kept + waiting);
+  tail_.resize(kept + std::max<ssize_t>(read(read_end(), &tail_[kept], waiting), 0));
+}
+
+std::string PrintLog::take() {
+  drain();
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), most_bytes_));
+  return std::exchange(tail_, {});
 }
 
 Worker::~Worker() {
-  while (process_ == 0 && receive(0)) {  // A spare worker's id is still unread.
-  }
+  pollfd watched{socket_.get(), POLLIN, 0};
+  while (process_ == 0 && protocol::await_any({&watched, 1}, 0)) read_reply();  // A spare worker's id is still unread.
   if (process_ > 0) kill(process_, SIGKILL);
 }
 
@@ -127,7 +142,18 @@ void Worker::send(const protocol::Request& request) const {
 }
 
 std::optional<protocol::Reply> Worker::receive(double seconds) {
-  if (!protocol::await_message(socket_.get(), seconds)) return std::nullopt;
+  const Stopwatch waited;
+  std::array watched{pollfd{socket_.get(), POLLIN, 0}, pollfd{log_.read_end(), POLLIN, 0},
+                     pollfd{launcher_log_.read_end(), POLLIN, 0}};
+  for (double left = seconds; left >= 0 && protocol::await_any(watched, left); left = seconds - waited.seconds()) {
+    if (watched[0].revents != 0) return read_reply();
+    if (watched[1].revents != 0) log_.drain();
+    if (watched[2].revents != 0) launcher_log_.drain();
+  }
+  return std::nullopt;
+}
+
+protocol::Reply Worker::read_reply() {
   protocol::Reply reply;
   // Unread requests of a dead worker make the first read fail, ahead of its last messages.
   const auto read = [&] { return protocol::receive_message(socket_.get(), &reply, sizeof reply); };
@@ -139,33 +165,42 @@ std::optional<protocol::Reply> Worker::receive(double seconds) {
   return reply;
 }
 
-Launcher::Launcher(const std::vector<std::string>& command, const std::string& gpu) {
-  const Descriptor memory(memfd_create("fp4check-calls", MFD_CLOEXEC));
-  if (ftruncate(memory.get(), protocol::kSharedBytes) != 0) fail("cannot size the shared memory");
+Launcher::Launcher(const std::vector<std::string>& command, const std::string& gpu)
+    : log_(std::size_t{1} << 20), memory_(memfd_create("fp4check-calls", MFD_CLOEXEC)) {
+  map_room({});
   auto [ours, theirs] = socket_pair();
-  void* mapped =
-      mmap(nullptr, protocol::kSharedBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory.get(), 0);
-  if (mapped == MAP_FAILED) fail("cannot map the shared memory");
-  shared_.reset(static_cast<std::uint8_t*>(mapped));
   static_assert(protocol::kControlFd == 3 && protocol::kSharedFd == 4);
-  process_ = spawn(command, environment_for(gpu), {log_.descriptor(), log_.descriptor(), theirs.get(), memory.get()});
+  process_ = spawn(command, environment_for(gpu), {log_->write_end(), log_->write_end(), theirs.get(), memory_.get()});
   replace_live(0, process_);
   control_.emplace(std::move(ours));
 }
 
 Launcher::~Launcher() {
   control_.reset();
+  log_.reset();  // Its last words must not wait for a reader.
   end_launcher(process_);
   replace_live(process_, 0);
 }
 
-void Launcher::Unmap::operator()(std::uint8_t* memory) const { munmap(memory, protocol::kSharedBytes); }
+void Launcher::map_room(protocol::Room room) {
+  if (ftruncate(memory_.get(), static_cast<off_t>(room.end())) != 0)
+    fail(fmt::format("cannot make {} bytes of shared memory, which `ulimit -f` counts as a file", room.end()));
+  shared_ = protocol::map_shared(memory_.get(), 0, room.end(), true);
+  room_ = room;
+}
 
-std::unique_ptr<Worker> Launcher::fork_worker() const {
+protocol::Room Launcher::make_room(std::size_t result_bytes, std::size_t image_bytes) {
+  const protocol::Room room{std::max(room_.result, std::bit_ceil(result_bytes)),
+                            std::max(room_.image, std::bit_ceil(image_bytes))};
+  if (room != room_) map_room(room);
+  return room;
+}
+
+std::unique_ptr<Worker> Launcher::fork_worker(std::size_t most_printed_bytes) {
   auto [ours, theirs] = socket_pair();
-  PrintLog log;
-  protocol::send_descriptors(control_->get(), std::array{theirs.get(), log.descriptor()});
-  return std::make_unique<Worker>(std::move(ours), std::move(log));
+  PrintLog log(most_printed_bytes);
+  protocol::send_descriptors(control_->get(), std::array{theirs.get(), log.write_end()});
+  return std::make_unique<Worker>(std::move(ours), std::move(log), *log_);
 }
 
 void end_launchers_on_interrupt() {

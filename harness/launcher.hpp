@@ -26,34 +26,45 @@ class Descriptor {
   int descriptor_;
 };
 
-// Takes what a process prints, so that none of it reaches a report unasked.
+// Takes what a process prints, so that none of it reaches a report unasked. Only a tail is kept, and the process waits
+// while nobody drains the pipe.
 class PrintLog {
  public:
-  PrintLog();
-  int descriptor() const { return file_.get(); }
-  // Returns what was printed since the last call, or its last `most` bytes, and forgets it.
-  std::string take(std::size_t most) const;
+  explicit PrintLog(std::size_t most_bytes);
+  int write_end() const { return ends_.second.get(); }
+  int read_end() const { return ends_.first.get(); }
+  void drain();
+  // Returns the tail of what was printed since the last call, and forgets it.
+  std::string take();
 
  private:
-  Descriptor file_;
+  std::pair<Descriptor, Descriptor> ends_;
+  std::size_t most_bytes_;
+  std::string tail_;
 };
 
 // One worker process. It is killed with this object.
 class Worker {
  public:
-  Worker(Descriptor socket, PrintLog log) : socket_(std::move(socket)), log_(std::move(log)) {}
+  Worker(Descriptor socket, PrintLog log, PrintLog& launcher_log)
+      : socket_(std::move(socket)), log_(std::move(log)), launcher_log_(launcher_log) {}
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   void send(const protocol::Request& request) const;
-  // Nothing when the time runs out.
+  // Drains both logs while it waits. Nothing when the time runs out.
   std::optional<protocol::Reply> receive(double seconds);
-  const PrintLog& log() const { return log_; }
+  PrintLog& log() { return log_; }
+  // 0 until the launcher has forked it.
+  pid_t process() const { return process_; }
 
  private:
+  protocol::Reply read_reply();
+
   Descriptor socket_;
   PrintLog log_;
+  PrintLog& launcher_log_;
   pid_t process_ = 0;
 };
 
@@ -65,18 +76,20 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();  // Returns when every process that descends from the launcher is gone.
 
-  [[nodiscard]] std::unique_ptr<Worker> fork_worker() const;
+  [[nodiscard]] std::unique_ptr<Worker> fork_worker(std::size_t most_printed_bytes);
+  // Grows the shared memory if it has less, which moves it.
+  protocol::Room make_room(std::size_t result_bytes, std::size_t image_bytes);
   std::uint8_t* shared_memory() const { return shared_.get(); }
-  const PrintLog& log() const { return log_; }
+  PrintLog& log() { return *log_; }
 
  private:
-  struct Unmap {
-    void operator()(std::uint8_t* memory) const;
-  };
+  void map_room(protocol::Room room);
 
-  PrintLog log_;
+  std::optional<PrintLog> log_;
   std::optional<Descriptor> control_;
-  std::unique_ptr<std::uint8_t, Unmap> shared_;
+  Descriptor memory_;
+  protocol::Room room_;
+  protocol::Mapping shared_;
   pid_t process_ = 0;
 };
 

@@ -3,11 +3,15 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <fstream>
+#include <iterator>
+#include <new>
 #include <sstream>
 
 namespace fp4check {
@@ -68,6 +72,16 @@ GpuSearch ask_driver() {
           "", gpus_like(driver, device)};
 }
 
+// In bytes, by the flag of ulimit.
+std::vector<std::pair<char, rlim_t>> finite_memory_limits() {
+  std::vector<std::pair<char, rlim_t>> limits;
+  for (const auto& [flag, resource] : {std::pair('v', RLIMIT_AS), std::pair('d', RLIMIT_DATA)}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) limits.emplace_back(flag, limit.rlim_cur);
+  }
+  return limits;
+}
+
 }  // namespace
 
 const GpuSearch& find_gpu() {
@@ -89,7 +103,41 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-std::int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+std::int64_t host_memory_bytes() {
+  rlim_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const auto& [flag, limit] : finite_memory_limits()) bytes = std::min(bytes, limit);
+  return static_cast<std::int64_t>(bytes);
+}
+
+std::string memory_limits() {
+  std::string flags;
+  for (const auto& [flag, limit] : finite_memory_limits()) flags += fmt::format(" -{} {}", flag, limit / 1024);
+  return flags.empty() ? "" : "ulimit" + flags;
+}
+
+std::string with_memory_limits(const std::exception& error) {
+  const std::string message = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+  const std::string limits = memory_limits();
+  return limits.empty() ? message : fmt::format("{} (memory is limited by `{}`)", message, limits);
+}
+
+std::string signs_of_progress(pid_t worker) {
+  // The fields of proc_pid_stat(5), counted from the one after the name.
+  constexpr std::size_t kGroup = 2, kUserTime = 11, kMappedBytes = 20, kResidentPages = 21;
+  const std::string group = std::to_string(getpgid(worker));
+  std::string signs;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    std::string line;
+    std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
+    std::istringstream rest(line.substr(line.rfind(')') + 1));
+    const std::vector<std::string> fields{std::istream_iterator<std::string>(rest), {}};
+    if (fields.size() <= kResidentPages || fields[kGroup] != group) continue;
+    const std::string process = entry.path().filename();
+    signs += fmt::format("{} {} {} {}\n", process, fields[kMappedBytes], fields[kResidentPages],
+                         process == std::to_string(worker) ? "" : fields[kUserTime]);
+  }
+  return signs;
+}
 
 std::filesystem::path support_directory() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "fp4check";

@@ -1,8 +1,11 @@
 // What this computer has.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -28,7 +31,16 @@ struct GpuSearch {
 
 [[nodiscard]] std::string processor_name();
 [[nodiscard]] int usable_cores();
+// The machine's, or what a ulimit leaves of it.
 [[nodiscard]] std::int64_t host_memory_bytes();
+
+// Such as "ulimit -v 8000000". Empty if no ulimit bounds the memory of a process.
+[[nodiscard]] std::string memory_limits();
+// Its message, followed by those limits, under which any step may fail in words of its own.
+[[nodiscard]] std::string with_memory_limits(const std::exception& error);
+
+// Changes whenever a process of its group starts, ends, or takes or frees memory, or one other than itself computes.
+[[nodiscard]] std::string signs_of_progress(pid_t worker);
 
 // lib/fp4check beside the running program's folder: the worker, the built-in kernels and the Python adapter.
 [[nodiscard]] std::filesystem::path support_directory();

@@ -1,6 +1,7 @@
 #include "harness/protocol.hpp"
 
-#include <poll.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <cstring>
 
 #include "harness/machine.hpp"
+#include "reference/errors.hpp"
 
 namespace fp4check::protocol {
 namespace {
@@ -31,6 +33,16 @@ struct DescriptorMessage {
 
 }  // namespace
 
+void Unmap::operator()(std::uint8_t* memory) const { munmap(memory, size); }
+
+Mapping map_shared(int descriptor, std::size_t at, std::size_t size, bool is_writable) {
+  void* memory = mmap(nullptr, size, PROT_READ | (is_writable ? PROT_WRITE : 0), MAP_SHARED | MAP_NORESERVE, descriptor,
+                      static_cast<off_t>(at));
+  if (memory == MAP_FAILED)
+    throw CannotCheck(fmt::format("cannot map {} bytes of shared memory: {}", size, std::strerror(errno)));
+  return {static_cast<std::uint8_t*>(memory), {size}};
+}
+
 bool send_message(int socket, const void* message, std::size_t size) {
   return without_interruption([&] { return send(socket, message, size, MSG_NOSIGNAL); }) == static_cast<ssize_t>(size);
 }
@@ -39,15 +51,15 @@ bool receive_message(int socket, void* message, std::size_t size) {
   return without_interruption([&] { return recv(socket, message, size, 0); }) == static_cast<ssize_t>(size);
 }
 
-bool await_message(int socket, double seconds) {
+bool await_any(std::span<pollfd> watched, double seconds) {
   constexpr double kLongestPoll = 60;
   static const double spin_seconds = usable_cores() >= 4 ? 500e-6 : 0;
   const Stopwatch waited;
-  pollfd watched{socket, POLLIN, 0};
   while (true) {
     const double elapsed = waited.seconds();
     const double left = seconds < 0 ? kLongestPoll : std::clamp(seconds - elapsed, 0.0, kLongestPoll);
-    if (poll(&watched, 1, elapsed < spin_seconds ? 0 : static_cast<int>(std::ceil(left * 1000))) > 0) return true;
+    if (poll(watched.data(), watched.size(), elapsed < spin_seconds ? 0 : static_cast<int>(std::ceil(left * 1000))) > 0)
+      return true;
     if (left == 0) return false;
   }
 }

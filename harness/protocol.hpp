@@ -4,8 +4,11 @@
 // costs a fork and not a new interpreter. Messages are small; the bytes of a call travel in shared memory.
 #pragma once
 
+#include <poll.h>
+
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "fp4check/kernel.h"
@@ -17,19 +20,34 @@ namespace fp4check::protocol {
 inline constexpr int kControlFd = 3;
 inline constexpr int kSharedFd = 4;
 
-// The shared memory is sparse, so its parts can be as large as any case.
+// The shared memory starts with parts of a fixed size. Those of a call follow, and grow with the largest call so far.
 inline constexpr std::size_t kMaxSegments = kMaxTensors * kMaxFarSlices;
-inline constexpr std::size_t kImageBytes = std::size_t{1} << 34;
-inline constexpr std::size_t kResultBytes = std::size_t{1} << 32;
 inline constexpr std::size_t kSegmentsAt = 0;
-inline constexpr std::size_t kImageAt = std::size_t{1} << 16;
-inline constexpr std::size_t kResultAt = kImageAt + kImageBytes;
-inline constexpr std::size_t kTraceAt = kResultAt + kResultBytes;
+inline constexpr std::size_t kTraceAt = std::size_t{1} << 16;
 inline constexpr std::size_t kTraceBytes = std::size_t{1} << 16;
 inline constexpr std::size_t kReachedAt = kTraceAt + kTraceBytes;
 inline constexpr std::size_t kReachedBytes = std::size_t{1} << 24;
-inline constexpr std::size_t kSharedBytes = kReachedAt + kReachedBytes;
-static_assert(kMaxSegments * sizeof(Segment) <= kImageAt);
+inline constexpr std::size_t kResultAt = kReachedAt + kReachedBytes;
+static_assert(kMaxSegments * sizeof(Segment) <= kTraceAt);
+
+// The bytes that those parts have, in whole pages.
+struct Room {
+  std::size_t result = std::size_t{1} << 20;  // Enough for the seconds of any timed call.
+  std::size_t image = std::size_t{1} << 20;
+
+  std::size_t image_at() const { return kResultAt + result; }
+  std::size_t end() const { return image_at() + image; }
+  friend bool operator==(const Room&, const Room&) = default;
+};
+
+struct Unmap {
+  std::size_t size;
+  void operator()(std::uint8_t* memory) const;
+};
+using Mapping = std::unique_ptr<std::uint8_t, Unmap>;
+
+// Throws CannotCheck.
+[[nodiscard]] Mapping map_shared(int descriptor, std::size_t at, std::size_t size, bool is_writable);
 
 struct LaunchRecord {
   std::array<char, 1024> symbol;
@@ -52,7 +70,7 @@ struct TensorRequest {
   std::uint32_t first_segment, segment_count;
 };
 
-enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall, kDescribeReach };
+enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall, kDescribeReach, kTestDevice };
 
 struct Request {
   Command command = Command::kCall;
@@ -68,6 +86,7 @@ struct Request {
   int timed_runs = 0;
   std::int64_t case_number = 0;
   std::int64_t image_bytes = 0;
+  Room room;
   std::int64_t most_work = 0;  // Of the emulator.
   std::uint32_t tensor_count = 0;
   std::array<TensorRequest, kMaxTensors> tensors{};
@@ -103,9 +122,9 @@ struct Reply {
 bool send_message(int socket, const void* message, std::size_t size);
 bool receive_message(int socket, void* message, std::size_t size);
 
-// Waits until the socket can be read. It spins at first when cores are to spare, since waking up costs more than a
-// small case. A negative time waits for ever.
-bool await_message(int socket, double seconds);
+// Waits until one of them is ready. It spins at first when cores are to spare, since waking up costs more than a small
+// case. A negative time waits for ever.
+bool await_any(std::span<pollfd> watched, double seconds);
 
 bool send_descriptors(int socket, std::span<const int, 2> descriptors);
 bool receive_descriptors(int socket, std::span<int, 2> descriptors);

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <sstream>
+#include <thread>
 
 #include "harness/machine.hpp"
 #include "harness/text.hpp"
@@ -18,11 +19,16 @@ using protocol::Reply;
 
 constexpr double kSetUpSeconds = 600;
 constexpr double kBuildSeconds = 3600;
+constexpr std::size_t kReportedPrintBytes = 600;
 
 std::string describe_exit(int status) {
   if (WIFEXITED(status)) return fmt::format("the process exited with status {}", WEXITSTATUS(status));
   const char* name = sigabbrev_np(WTERMSIG(status));
   return fmt::format("{} (SIG{})", strsignal(WTERMSIG(status)), name == nullptr ? "?" : name);
+}
+
+std::string_view tail_of(std::string_view text, std::size_t most) {
+  return text.substr(text.size() - std::min(text.size(), most));
 }
 
 fp4check_tensor descriptor_of(const TensorImage& tensor, OutputType output) {
@@ -90,7 +96,7 @@ Runner::Runner(KernelSource source, RunnerOptions options)
       launcher_(launcher_command(source_, options_), options_.gpu),
       lowered_(source_.lowered.begin(), source_.lowered.end()) {
   worker_ = start_worker();
-  await_set_up();
+  await_set_up(seconds_of_a_stall());
 }
 
 void Runner::use(DeviceKind device) {
@@ -102,7 +108,7 @@ void Runner::use(DeviceKind device) {
   }
   device_ = device;
   worker_->send(device_request());
-  await_set_up();
+  await_set_up(kSetUpSeconds);  // None of the kernel's code runs here, and a GPU may take long to wake.
 }
 
 protocol::Request Runner::device_request() const {
@@ -115,8 +121,12 @@ protocol::TraceBuffer& Runner::trace_buffer() const {
   return *reinterpret_cast<protocol::TraceBuffer*>(launcher_.shared_memory() + protocol::kTraceAt);
 }
 
-std::unique_ptr<Worker> Runner::start_worker() const {
-  std::unique_ptr<Worker> worker = launcher_.fork_worker();
+std::unique_ptr<Worker> Runner::fork_worker() {
+  return launcher_.fork_worker(options_.on_print ? std::size_t{1} << 24 : kReportedPrintBytes);
+}
+
+std::unique_ptr<Worker> Runner::start_worker() {
+  std::unique_ptr<Worker> worker = fork_worker();
   worker->send({.command = protocol::Command::kLoad});
   if (device_) worker->send(device_request());
   return worker;
@@ -125,20 +135,87 @@ std::unique_ptr<Worker> Runner::start_worker() const {
 void Runner::ensure_worker() {
   if (worker_) return;
   // One death is seldom the last, and a CUDA context takes a while, so the next ones are opened meanwhile.
-  const std::size_t wanted = device_ == DeviceKind::kCuda && !source_.emulated && usable_cores() >= 4 ? 3 : 1;
+  const std::size_t wanted = is_on_gpu() && usable_cores() >= 4 ? 3 : 1;
   while (spares_.size() < wanted) spares_.push_back(start_worker());
   worker_ = std::move(spares_.front());
   spares_.pop_front();
-  await_set_up();  // The kernel is loaded.
-  await_set_up();  // The device is open.
+  await_set_up(seconds_of_a_stall());  // The kernel is loaded.
+  await_set_up(seconds_of_a_stall());  // The device is open.
   worker_is_new_ = true;
 }
 
-void Runner::await_set_up() {
+// How long a set-up may show no progress. On a GPU that may have gone, the earlier set-ups tell what is normal.
+double Runner::seconds_of_a_stall() const {
+  if (is_on_gpu()) return 20 + 4 * longest_stall_;
+  return std::max(30.0, options_.timeout.value_or(60));
+}
+
+// Imports and compilers may take minutes, but unlike a hang they keep taking memory or starting processes.
+std::optional<Reply> Runner::receive_unless_stalled(double stall_seconds) {
+  const Stopwatch whole;
+  Stopwatch stalled;
+  double longest_stall = 0;
+  std::string signs;
+  while (stalled.seconds() < stall_seconds && whole.seconds() < std::max(kSetUpSeconds, stall_seconds)) {
+    std::optional<Reply> reply = worker_->receive(1);
+    longest_stall = std::max(longest_stall, stalled.seconds());
+    if (reply) {
+      longest_stall_ = std::max(longest_stall_, longest_stall);
+      return reply;
+    }
+    const std::string earlier = std::exchange(signs, signs_of_progress(worker_->process()));
+    // Until there is a worker, the launcher is starting, which is none of the kernel's doing.
+    if (signs != earlier || worker_->process() == 0) stalled = {};
+  }
+  return std::nullopt;
+}
+
+void Runner::await_set_up(double stall_seconds) {
   Observation observation;
-  if (await_answer(kSetUpSeconds, observation)) return;
-  const std::string printed = observation.printed + printable(launcher_.log().take(2000));
-  throw CannotCheck(fmt::format("it did not load: {}\n{}", observation.message, trim(printed)));
+  if (await_answer(stall_seconds, observation, true)) return;
+  const std::string launcher_printed = launcher_.log().take();
+  const std::string printed = observation.printed + printable(tail_of(launcher_printed, 2000));
+  throw CannotCheck(std::string(trim(fmt::format("it did not load: {}\n{}", observation.message, trim(printed)))));
+}
+
+void Runner::test_device() {
+  worker_->send({.command = protocol::Command::kTestDevice});
+  Observation observation;
+  if (!await_answer(options_.sanitizer ? 60 : 10, observation)) throw CannotCheck(observation.message);
+}
+
+void Runner::test_device_in_new_process() {
+  worker_.reset();
+  spares_.clear();
+  for (const Stopwatch stopwatch;;) {
+    worker_ = fork_worker();
+    try {
+      worker_->send(device_request());
+      Observation observation;
+      if (!await_answer(seconds_of_a_stall(), observation, true)) throw CannotCheck(observation.message);
+      test_device();
+      worker_.reset();
+      return;
+    } catch (const CannotCheck& error) {
+      worker_.reset();
+      // The driver may need a moment to clear up after the processes that were just killed.
+      if (stopwatch.seconds() > 3) {
+        throw DeviceLost(
+            fmt::format("the GPU stopped working, even for a new process that holds no kernel: {}", error.what()));
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+}
+
+void Runner::require_working_device() {
+  if (!is_on_gpu()) return;
+  try {
+    ensure_worker();  // The next call needs one anyway.
+    test_device();
+  } catch (const CannotCheck&) {
+    test_device_in_new_process();  // The kernel may have spoilt only its own process.
+  }
 }
 
 void Runner::take_note(protocol::Note note, const char* text, Observation& observation) {
@@ -157,7 +234,7 @@ Reach Runner::reach() {
   ensure_worker();
   reach_.clear();
   worker_->send({.command = protocol::Command::kDescribeReach});
-  await_set_up();
+  await_set_up(kSetUpSeconds);
   Reach reach;
   std::istringstream lines(reach_);
   lines >> reach.reached_blocks >> reach.blocks >> std::ws;
@@ -166,20 +243,25 @@ Reach Runner::reach() {
 }
 
 std::string Runner::take_prints() {
-  constexpr std::size_t kKept = 600;
-  const std::string text = worker_->log().take(options_.on_print ? std::size_t{1} << 24 : kKept);
+  const std::string text = worker_->log().take();
   if (options_.on_print && !text.empty()) options_.on_print(text);
-  return text.substr(text.size() - std::min(text.size(), kKept));
+  return std::string(tail_of(text, kReportedPrintBytes));
 }
 
-std::optional<Reply> Runner::await_answer(double seconds, Observation& observation) {
+std::optional<Reply> Runner::await_answer(double seconds, Observation& observation, bool is_set_up) {
   int builds = 0;
+  const auto receive = [&] {
+    if (builds > 0) return worker_->receive(kBuildSeconds);
+    return is_set_up ? receive_unless_stalled(seconds) : worker_->receive(seconds);
+  };
   while (observation.ending == Ending::kReturned) {
-    const std::optional<Reply> reply = worker_->receive(builds > 0 ? kBuildSeconds : seconds);
+    const std::optional<Reply> reply = receive();
     if (!reply) {
       if (builds > 0) throw CannotCheck(fmt::format("its build did not end within {} s", kBuildSeconds));
       observation.ending = Ending::kHung;
-      observation.message = fmt::format("no answer within {:.3g} s", seconds);
+      observation.message = is_set_up ? fmt::format("it hung, with no sign of progress for {:.0f} s or no end in {} s",
+                                                    seconds, std::max(kSetUpSeconds, seconds))
+                                      : fmt::format("no answer within {:.3g} s", seconds);
       break;
     }
     switch (reply->event) {
@@ -193,7 +275,7 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
       case Event::kBuilt: --builds; break;
       case Event::kCannotRun:
         take_prints();
-        if (reply->spent) worker_.reset();
+        if (reply->spent || is_set_up) worker_.reset();
         throw CannotCheck(printable(trim(fmt::format("{}\n{}", reply->text.data(), observation.traceback))));
       case Event::kBadKernel: throw InputError(fmt::format("{}: {}", source_.name, printable(reply->text.data())));
       case Event::kSignalled:
@@ -213,15 +295,6 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
   observation.printed = printable(take_prints());
   worker_.reset();
   return std::nullopt;
-}
-
-void Runner::require_working_device() {
-  if (device_ != DeviceKind::kCuda || source_.emulated) return;
-  try {
-    ensure_worker();
-  } catch (const CannotCheck& error) {
-    throw DeviceLost(fmt::format("the GPU stopped working: {}", error.what()));
-  }
 }
 
 void Runner::begin_case(Isolation isolation) {
@@ -248,11 +321,7 @@ std::int64_t Runner::most_work_for(const Shape& shape) const {
 }
 
 void Runner::send(const Image& image, int timed_runs) {
-  if (image.bytes.size() > protocol::kImageBytes ||
-      image[Role::kC].end() - image[Role::kC].begin() > static_cast<std::int64_t>(protocol::kResultBytes)) {
-    throw CannotCheck(
-        fmt::format("{} takes {} bytes, more than a call can carry", to_string(image.shape), image.bytes.size()));
-  }
+  const protocol::Room room = launcher_.make_room(image[Role::kC].end() - image[Role::kC].begin(), image.bytes.size());
   protocol::Request request{.shape = image.shape,
                             .alpha = image.alpha,
                             .b_rows = image[Role::kB].extents.rows,
@@ -263,6 +332,7 @@ void Runner::send(const Image& image, int timed_runs) {
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
                             .image_bytes = std::ssize(image.bytes),
+                            .room = room,
                             .most_work = most_work_for(image.shape)};
   auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
   std::uint32_t segment_count = 0;
@@ -274,7 +344,7 @@ void Runner::send(const Image& image, int timed_runs) {
     segment_count += count;
   }
   // GCC 12's ranges::copy takes constant bytes one at a time.
-  std::memcpy(launcher_.shared_memory() + protocol::kImageAt, image.bytes.data(), image.bytes.size());
+  std::memcpy(launcher_.shared_memory() + room.image_at(), image.bytes.data(), image.bytes.size());
   worker_->send(request);
 }
 
@@ -295,6 +365,16 @@ Timings Runner::time(const Image& image, int runs) {
 }
 
 Observation Runner::call(const Image& image, bool impatient) {
+  try {
+    return make_call(image, impatient);
+  } catch (const CannotCheck&) {
+    // With no worker left, the trouble may have been that none could be set up, which is not worth a second wait.
+    if (is_on_gpu()) worker_ ? require_working_device() : test_device_in_new_process();
+    throw;
+  }
+}
+
+Observation Runner::make_call(const Image& image, bool impatient) {
   ensure_worker();
   double seconds = timeout_for(image.shape);
   if (impatient && slowest_call_ > 0 && !options_.sanitizer && !source_.emulated) {
@@ -308,9 +388,9 @@ Observation Runner::call(const Image& image, bool impatient) {
   const Stopwatch stopwatch;
   Observation observation;
   const std::optional<Reply> reply = await_answer(seconds, observation);
-  if (options_.traced) observation.trace = read_trace(trace);
+  if (options_.traced) observation.trace = read_trace(trace_buffer());
   // It prints before it lets the device's work end, so the report is there by now.
-  if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take(1 << 20));
+  if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take());
   observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image.shape) : reply.value_or(Reply{}).work;
   if (!reply) return observation;
   if (!call_has_compiled_) slowest_call_ = std::max(slowest_call_, stopwatch.seconds());

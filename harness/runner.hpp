@@ -67,8 +67,8 @@ class Runner {
   // hang that is already known.
   Observation call(const Image& image, bool impatient = false);
 
-  // Throws DeviceLost unless the GPU still does a trivial job for a process that holds no kernel. It comes before any
-  // failure is blamed on the kernel.
+  // Throws DeviceLost if the GPU fails at a trivial job even for a new process that holds no kernel. It comes before
+  // any failure is blamed on the kernel, and costs one small call while the GPU works.
   void require_working_device();
 
   // For an image whose tensors are aligned and not broadcast.
@@ -77,12 +77,19 @@ class Runner {
  private:
   double timeout_for(const Shape& shape) const;
   std::int64_t most_work_for(const Shape& shape) const;
-  std::unique_ptr<Worker> start_worker() const;
+  bool is_on_gpu() const { return device_ == DeviceKind::kCuda && !source_.emulated; }
+  std::unique_ptr<Worker> fork_worker();
+  std::unique_ptr<Worker> start_worker();
   protocol::Request device_request() const;
   protocol::TraceBuffer& trace_buffer() const;
   void ensure_worker();
-  void await_set_up();
-  std::optional<protocol::Reply> await_answer(double seconds, Observation& observation);
+  void test_device();
+  void test_device_in_new_process();
+  double seconds_of_a_stall() const;
+  void await_set_up(double stall_seconds);
+  std::optional<protocol::Reply> receive_unless_stalled(double stall_seconds);
+  Observation make_call(const Image& image, bool impatient);
+  std::optional<protocol::Reply> await_answer(double seconds, Observation& observation, bool is_set_up = false);
   void take_note(protocol::Note note, const char* text, Observation& observation);
   std::string take_prints();
   void send(const Image& image, int timed_runs = 0);
@@ -100,7 +107,8 @@ class Runner {
   bool worker_is_new_ = true;
   bool wants_new_addresses_ = false;
   bool call_has_compiled_ = false;
-  double slowest_call_ = 0;  // Of those that compiled nothing.
+  double slowest_call_ = 0;   // Of those that compiled nothing.
+  double longest_stall_ = 0;  // Of the set-ups that came to an end.
 };
 
 }  // namespace fp4check

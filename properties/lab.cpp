@@ -74,6 +74,7 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
       trial.work = work;
     }
   }
+  if (trial.failed()) require_working_device();
   return trial;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "harness/worker/device.hpp"
 #include "reference/errors.hpp"
@@ -13,19 +14,19 @@ namespace {
 
 std::uint8_t* pointer(Address address) { return reinterpret_cast<std::uint8_t*>(address); }
 
-Address map_pages(Address address, std::int64_t size, int protection) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address == 0 ? 0 : MAP_FIXED);
-  void* pages = mmap(pointer(address), size, protection, flags, -1, 0);
-  if (pages == MAP_FAILED) throw CannotCheck(fmt::format("cannot map {} bytes: {}", size, std::strerror(errno)));
-  return reinterpret_cast<Address>(pages);
-}
-
 class HostDevice final : public Device {
  public:
   std::int64_t page_size() const override { return sysconf(_SC_PAGESIZE); }
-  Address reserve(std::int64_t size) override { return map_pages(0, size, PROT_NONE); }
-  void map(Address address, std::int64_t size) override { map_pages(address, size, PROT_READ | PROT_WRITE); }
-  void unmap(Address address, std::int64_t size) override { map_pages(address, size, PROT_NONE); }
+  // Only on paper, since `ulimit -v` counts reserved addresses too.
+  Address reserve(std::int64_t size) override { return std::exchange(next_address_, next_address_ + size); }
+
+  void map(Address address, std::int64_t size) override {
+    constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+    if (mmap(pointer(address), size, PROT_READ | PROT_WRITE, kFlags, -1, 0) != pointer(address))
+      throw CannotCheck(fmt::format("cannot map {} bytes: {}", size, std::strerror(errno)));
+  }
+
+  void unmap(Address address, std::int64_t size) override { munmap(pointer(address), size); }
 
   JobResult run(const Job& job) override {
     for (const Piece& piece : job.pieces) std::memcpy(pointer(piece.address), &job.image[piece.position], piece.size);
@@ -41,6 +42,9 @@ class HostDevice final : public Device {
     }
     return result;
   }
+
+ private:
+  Address next_address_ = Address{0x40} << 40;  // Terabytes from where Linux puts programs, heaps and mappings.
 };
 
 }  // namespace

@@ -43,6 +43,7 @@ void kill_children() {
 
 // Orphans, such as a dead worker's compilers, become our children, so this reaches every descendant.
 [[noreturn]] void end_everything() {
+  alarm(10);  // A process that is stuck in the driver of a lost GPU never dies.
   kill_children();
   while (wait(nullptr) > 0 || errno == EINTR) kill_children();
   _exit(0);

@@ -4,7 +4,9 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <exception>
+#include <new>
 #include <string>
 
 #include "harness/protocol.hpp"
@@ -41,6 +43,7 @@ int call(const fp4check_gemv_args* args, const Extras* /*extras*/) {
     return gemv(args);
   } catch (const std::exception& error) {
     fp4check_worker_explain((std::string("it threw an exception: ") + error.what()).c_str());
+    if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) errno = ENOMEM;  // It may come from another thread.
     return FP4CHECK_ERROR;
   }
 }

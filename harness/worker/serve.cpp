@@ -1,13 +1,14 @@
 // A worker: places each call's tensors, calls the kernel and reports what happened.
-#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
-#include <cstring>
-#include <exception>
+#include <cstdlib>
+#include <new>
+#include <numeric>
 
+#include "harness/machine.hpp"
 #include "harness/protocol.hpp"
 #include "harness/worker/device.hpp"
 #include "harness/worker/guarded_memory.hpp"
@@ -24,6 +25,8 @@ using protocol::Reply;
 
 // The signal handler and the C interface have no other way to these.
 int reply_socket = -1;
+pid_t worker_process = 0;
+bool memory_is_limited = false;
 std::string explanation;
 std::atomic<protocol::TraceBuffer*> open_trace = nullptr;
 std::unique_ptr<Device> (*open_gpu)() = open_cuda_device;
@@ -40,7 +43,20 @@ Reply with_text(Reply reply, std::string_view text) {
   return reply;
 }
 
+// A kernel that fails just after a ulimit denied it memory has not been shown to be faulty.
+void end_if_denied_memory() {
+  if (!memory_is_limited || errno != ENOMEM || getpid() != worker_process) return;
+  send(with_text({.event = Event::kCannotRun, .spent = true}, "the system denied it memory"));
+  _exit(0);
+}
+
+void report_abort(int number) {
+  end_if_denied_memory();
+  raise(number);
+}
+
 void report_fault(int number, siginfo_t* info, [[maybe_unused]] void* context) {
+  end_if_denied_memory();
   Reply reply{.event = Event::kSignalled};
   std::int64_t least_distance = std::int64_t{1} << 32;
   for (std::size_t i = 0; i < placed.size() && placed[i].base != 0; ++i) {
@@ -67,13 +83,12 @@ void watch_for_faults() {
   action.sa_flags = static_cast<int>(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND);
   sigaction(SIGSEGV, &action, nullptr);
   sigaction(SIGBUS, &action, nullptr);
-}
-
-std::uint8_t* map_shared(std::size_t at, std::size_t size, int protection) {
-  void* memory =
-      mmap(nullptr, size, protection, MAP_SHARED | MAP_NORESERVE, protocol::kSharedFd, static_cast<off_t>(at));
-  if (memory == MAP_FAILED) throw CannotCheck(std::string("cannot map shared memory: ") + std::strerror(errno));
-  return static_cast<std::uint8_t*>(memory);
+  action.sa_handler = report_abort;
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(SIGABRT, &action, nullptr);
+  std::atexit(end_if_denied_memory);
+  worker_process = getpid();
+  memory_is_limited = !memory_limits().empty();
 }
 
 Reply reply_for(int status) {
@@ -89,17 +104,33 @@ class Caller {
         device_(on_gpu ? open_gpu() : open_host_device()),
         memory_(*device_),
         hooks_(hooks),
-        // Read-only, so that a wild store cannot change what the inputs are compared with.
-        request_memory_(map_shared(0, protocol::kResultAt, PROT_READ)),
-        result_memory_(map_shared(protocol::kResultAt, protocol::kResultBytes, PROT_READ | PROT_WRITE)),
-        trace_(reinterpret_cast<protocol::TraceBuffer*>(
-            map_shared(protocol::kTraceAt, protocol::kTraceBytes, PROT_READ | PROT_WRITE))),
-        reached_(map_shared(protocol::kReachedAt, protocol::kReachedBytes, PROT_READ | PROT_WRITE),
-                 protocol::kReachedBytes) {}
+        segments_(protocol::map_shared(protocol::kSharedFd, protocol::kSegmentsAt, protocol::kTraceAt, false)),
+        trace_(protocol::map_shared(protocol::kSharedFd, protocol::kTraceAt, protocol::kTraceBytes, true)),
+        reached_(protocol::map_shared(protocol::kSharedFd, protocol::kReachedAt, protocol::kReachedBytes, true)) {}
 
-  std::string describe_reach() const { return device_->describe_reach(reached_); }
+  std::string describe_reach() const { return device_->describe_reach({reached_.get(), protocol::kReachedBytes}); }
+
+  // Sends some bytes to the device and back, as in a call on a kernel that does nothing.
+  void test_device() {
+    if (test_page_ == 0) {
+      const Address page = device_->reserve(device_->page_size());
+      device_->map(page, device_->page_size());
+      test_page_ = page;
+    }
+    std::array<std::uint8_t, 256> sent{};
+    std::array<std::uint8_t, 256> received{};
+    std::iota(sent.begin(), sent.end(), ++tests_);
+    const std::array pieces{Piece{test_page_, 0, std::ssize(sent), true}};
+    const JobResult result = device_->run(
+        {.image = sent, .pieces = pieces, .result = received, .call = [](void* /*stream*/) { return FP4CHECK_OK; }});
+    if (!result.fault.empty()) throw CannotCheck(result.fault);
+    if (result.status != FP4CHECK_OK || received != sent)
+      throw CannotCheck("bytes that were copied to it did not come back");
+  }
 
   Reply call(const protocol::Request& request) {
+    map_room(request.room);
+    protocol::TraceBuffer* trace = request.traced ? reinterpret_cast<protocol::TraceBuffer*>(trace_.get()) : nullptr;
     memory_.begin_call(request.new_addresses);
     std::array<fp4check_tensor, kMaxTensors> tensors{};
     std::vector<Piece> pieces;
@@ -124,26 +155,27 @@ class Caller {
       const Shape& shape = request.shape;
       const fp4check_gemv_args args{sizeof args, shape.m, shape.k, shape.l, a, b, sfa, sfb, c, request.alpha, stream};
       const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0};
-      open_trace = request.traced ? trace_ : nullptr;
+      open_trace = trace;
+      errno = 0;
       const int status = hooks_.gemv(&args, &extras);
+      if (status != FP4CHECK_OK) end_if_denied_memory();
       open_trace = nullptr;
       return status;
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
     const std::int64_t c_bytes = c.back().position + c.back().size - c.front().position;
-    const JobResult result =
-        device_->run({{request_memory_ + protocol::kImageAt, static_cast<std::size_t>(request.image_bytes)},
-                      pieces,
-                      c.front().position,
-                      {result_memory_, static_cast<std::size_t>(c_bytes)},
-                      request.launch,
-                      request.shared_memory,
-                      call_kernel,
-                      request.shape,
-                      placed_tensors,
-                      reached_,
-                      request.traced ? trace_ : nullptr,
-                      request.most_work});
+    const JobResult result = device_->run({{image_.get(), static_cast<std::size_t>(request.image_bytes)},
+                                           pieces,
+                                           c.front().position,
+                                           {result_.get(), static_cast<std::size_t>(c_bytes)},
+                                           request.launch,
+                                           request.shared_memory,
+                                           call_kernel,
+                                           request.shape,
+                                           placed_tensors,
+                                           {reached_.get(), protocol::kReachedBytes},
+                                           trace,
+                                           request.most_work});
     if (request.timed_runs == 0 || !result.fault.empty()) return describe(result);
     const Shape& shape = request.shape;
     return time(request.timed_runs, [&] { call_kernel(nullptr); },
@@ -152,16 +184,25 @@ class Caller {
   }
 
  private:
+  void map_room(const protocol::Room& room) {
+    if (room == room_) return;
+    room_.reset();
+    image_.reset();
+    // Read-only, so that a wild store cannot change what the inputs are compared with.
+    image_ = protocol::map_shared(protocol::kSharedFd, room.image_at(), room.image, false);
+    result_ = protocol::map_shared(protocol::kSharedFd, protocol::kResultAt, room.result, true);
+    room_ = room;
+  }
+
   std::span<const Segment> segments_of(const protocol::Request& request, Role role) const {
     const protocol::TensorRequest& tensor = request.tensors[index_of(role)];
-    return {reinterpret_cast<const Segment*>(request_memory_ + protocol::kSegmentsAt) + tensor.first_segment,
-            tensor.segment_count};
+    return {reinterpret_cast<const Segment*>(segments_.get()) + tensor.first_segment, tensor.segment_count};
   }
 
   // Turn by turn, so that a drifting clock rate touches the kernel and the yardstick alike.
   Reply time(int runs, const std::function<void()>& kernel, const ReadRanges& ranges) {
     if (!timer_) timer_ = on_gpu_ ? make_cuda_timer() : make_host_timer();
-    auto* seconds = reinterpret_cast<double*>(result_memory_);
+    auto* seconds = reinterpret_cast<double*>(result_.get());
     for (int run = 0; run < runs; ++run) {
       *seconds++ = timer_->cold_seconds(kernel);
       for (int variant = 0; variant < timer_->read_variants(); ++variant) {
@@ -190,10 +231,10 @@ class Caller {
   GuardedMemory memory_;
   std::unique_ptr<Timer> timer_;
   Hooks hooks_;
-  const std::uint8_t* request_memory_;
-  std::uint8_t* result_memory_;
-  protocol::TraceBuffer* trace_;
-  std::span<std::uint8_t> reached_;
+  protocol::Mapping segments_, trace_, reached_, result_, image_;
+  std::optional<protocol::Room> room_;
+  Address test_page_ = 0;
+  std::uint8_t tests_ = 0;
 };
 
 // A hunt goes on without them, and says so.
@@ -213,7 +254,8 @@ void serve(int socket, const Hooks& hooks) {
   watch_for_faults();
   std::optional<Caller> caller;
   protocol::Request request;
-  while (protocol::await_message(socket, -1) && protocol::receive_message(socket, &request, sizeof request)) {
+  pollfd watched{socket, POLLIN, 0};
+  while (protocol::await_any({&watched, 1}, -1) && protocol::receive_message(socket, &request, sizeof request)) {
     explanation.clear();
     try {
       switch (request.command) {
@@ -221,6 +263,10 @@ void serve(int socket, const Hooks& hooks) {
         case protocol::Command::kCall: send(caller->call(request)); break;
         case protocol::Command::kDescribeReach:
           fp4check_worker_note(static_cast<int>(protocol::Note::kReach), caller->describe_reach().c_str());
+          send({});
+          break;
+        case protocol::Command::kTestDevice:
+          caller->test_device();
           send({});
           break;
         case protocol::Command::kUseCpu:
@@ -232,6 +278,8 @@ void serve(int socket, const Hooks& hooks) {
       }
     } catch (const CannotCheck& error) {
       send(with_text({.event = Event::kCannotRun}, error.what()));
+    } catch (const std::bad_alloc&) {
+      send(with_text({.event = Event::kCannotRun, .spent = true}, "its worker ran out of memory"));
     }
   }
 }
