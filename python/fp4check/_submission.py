@@ -7,6 +7,7 @@ import contextlib
 import importlib.machinery
 import importlib.util
 import re
+import resource
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -36,12 +37,20 @@ def _build_error_in(error: BaseException | None) -> BaseException | None:
     return error
 
 
+def _met_a_memory_limit(error: BaseException) -> bool:
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    words = r"Cannot allocate memory|out of memory|bad_alloc|can't start new thread"
+    is_denial = isinstance(error, MemoryError) or re.search(words, str(error)) is not None
+    return is_denial and any(limit != resource.RLIM_INFINITY for limit in limits)
+
+
 def _blames_the_machine(error: BaseException, architecture: int) -> bool:
-    """A missing package, or a library call that needs Blackwell, says nothing about the kernel."""
+    """A missing package, a ulimit, or a library call that needs Blackwell, says nothing about the kernel."""
     needs_blackwell = re.search(
         r"no kernel image|CUBLAS_STATUS_NOT_SUPPORTED|compute capability|sm_?1\d\d", str(error), re.I
     )
-    return isinstance(error, ImportError) or (architecture < _BLACKWELL and needs_blackwell is not None)
+    lacks_blackwell = architecture < _BLACKWELL and needs_blackwell is not None
+    return isinstance(error, ImportError) or lacks_blackwell or _met_a_memory_limit(error)
 
 
 def _on_stream(stream: int) -> contextlib.AbstractContextManager[None]:

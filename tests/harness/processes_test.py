@@ -115,6 +115,15 @@ def test_a_kernel_is_not_blamed_for_memory_that_a_limit_denies(fp4check):
         assert "denied it memory (memory is limited by `ulimit -v 8000000`)" in done.stdout
 
 
+@pytest.mark.parametrize("allocation", ["bytearray(9 << 30)", "torch.empty(9 << 30, dtype=torch.uint8)"])
+def test_a_submission_is_not_blamed_for_memory_that_a_limit_denies(fp4check, allocation):
+    source = fp4check.write("k.py", f"import torch\ndef custom_kernel(data): return {allocation}")
+    done = under("-v 8000000", fp4check, "check", source, "--device", "cpu", "--shape", "128x64x1")
+    assert done.returncode == 3
+    assert "it raised" in done.stdout
+    assert "ulimit -v 8000000" in done.stdout
+
+
 def check_on_stand_in(fp4check, name):
     fp4check.environment["LD_PRELOAD"] = str(fp4check.build / "tests" / "harness" / "libcuda.so.1")
     contract = fp4check.write("gpu.toml", "device = 'cuda'")
