@@ -4,6 +4,7 @@ project(fp4check VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Tells whether an NVFP4
 option(FP4CHECK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FP4CHECK_CUDA "Build the GPU parts when the CUDA Toolkit is found" ON)
 option(FP4CHECK_WERROR "Treat warnings as errors" OFF)
+option(FP4CHECK_CCACHE "Compile through ccache when it is found" OFF)
 option(FP4CHECK_FUZZERS "Build the libFuzzer targets, which need Clang" OFF)
 set(FP4CHECK_ARCHITECTURES "80;90;100a;120a" CACHE STRING "GPU architectures that the kernels are built for")
 

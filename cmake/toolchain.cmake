@@ -67,6 +67,19 @@ if(FP4CHECK_WERROR)
     $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings -Xcompiler=-Werror>)
 endif()
 
+# Paths in the checkout are kept out of ccache's keys and out of __FILE__, so that every clone finds the same objects.
+if(FP4CHECK_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(FP4CHECK_CCACHE_PROGRAM ccache)
+  if(FP4CHECK_CCACHE_PROGRAM)
+    # ccache refuses precompiled headers without this sloppiness.
+    set(ccache_settings CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros)
+    set(CMAKE_CXX_COMPILER_LAUNCHER env ${ccache_settings} ${FP4CHECK_CCACHE_PROGRAM})
+    # `nvcc -E` shows the code for one architecture alone, so its key is made from the source files themselves.
+    set(CMAKE_CUDA_COMPILER_LAUNCHER env ${ccache_settings} CCACHE_DEPEND=1 ${FP4CHECK_CCACHE_PROGRAM})
+    target_compile_options(fp4check_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.>)
+  endif()
+endif()
+
 # Compiles a target's files in batches, since most of the time that one takes to build or lint goes into the standard
 # library's templates. So the names that its files keep to themselves must differ too.
 function(fp4check_build_in_batches target)

@@ -5,13 +5,12 @@ if(FP4CHECK_FUZZERS)
     message(FATAL_ERROR "FP4CHECK_FUZZERS needs Clang, not ${CMAKE_CXX_COMPILER_ID}; run ci/fuzz")
   endif()
   # The project's libraries hold much that no target calls, so the files that are named below are compiled anew.
+  # No header is precompiled: Clang's holds the checkout's path, so ccache would serve no other clone.
   add_library(fp4check_fuzzed STATIC support.cpp)
   target_compile_options(fp4check_fuzzed PUBLIC
     -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   target_compile_definitions(fp4check_fuzzed PUBLIC _GLIBCXX_ASSERTIONS)  # ASan misses an index within the capacity.
   target_link_options(fp4check_fuzzed INTERFACE -fsanitize=fuzzer,address,undefined)
-  target_precompile_headers(fp4check_fuzzed PRIVATE
-    <algorithm> <cmath> <filesystem> <functional> <map> <optional> <set> <span> <string> <vector> <fmt/core.h>)
   add_custom_target(fp4check_fuzzers)
 else()
   # Never built: it puts the targets' files in the compilation database, where ci/lint finds them.
@@ -32,10 +31,8 @@ function(fp4check_add_fuzzer name)
   target_sources(fp4check_fuzzed PRIVATE ${sources})
   add_executable(${name}_fuzzer ${name}.cpp)
   target_link_libraries(${name}_fuzzer PRIVATE fp4check_fuzzed)
-  target_precompile_headers(${name}_fuzzer REUSE_FROM fp4check_fuzzed)
-  target_compile_options(${name}_fuzzer PRIVATE -fPIC)  # As the precompiled header was.
   set_target_properties(${name}_fuzzer PROPERTIES
-    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzzers POSITION_INDEPENDENT_CODE OFF)
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzzers)
   add_dependencies(fp4check_fuzzers ${name}_fuzzer)
   set_property(TARGET fp4check_fuzzers APPEND PROPERTY FUZZER_NAMES ${name})
 endfunction()
