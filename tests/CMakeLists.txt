@@ -30,7 +30,8 @@ endfunction()
 # and many containers switch it off.
 set(FP4CHECK_PYTHON_CACHE PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache PYTHONDONTWRITEBYTECODE=)
 
-# A pytest file that needs no GPU. It runs under the python3 on PATH, which ci/test provides.
+# A pytest file that needs no GPU. It runs under the python3 on PATH, which ci/test provides. Its cost makes it start
+# before the C++ tests, which are short and fill the gaps at the end.
 function(fp4check_add_pytest file)
   add_test(NAME ${file} COMMAND python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   set_tests_properties(${file} PROPERTIES
@@ -46,6 +47,8 @@ foreach(folder IN ITEMS emulator faults fuzz harness kernels package properties 
 endforeach()
 
 fp4check_add_test(html_test SOURCES cli/html_test.cpp LIBRARIES fp4check_html)
+fp4check_add_pytest(ci/gpu_script_test.py)
+fp4check_add_pytest(ci/tidy_test.py)
 fp4check_add_pytest(cli/command_test.py)
 fp4check_add_pytest(cli/files_test.py)
 fp4check_add_pytest(cli/extension_test.py)

@@ -1,0 +1,119 @@
+"""Runs the device tests for ci/gpu, each in a process of its own. Usage: gpu_parts.py BUILD_FOLDER REGEX"""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+
+# These have the GPU to themselves. A kernel that crashes or hangs disturbs other processes, and their kernels would
+# hide a race or wipe the poison from shared memory.
+RUNS_ALONE = re.compile(r"/Fault\.|DeathTest\.")
+
+SANITIZERS = ["racecheck", "memcheck", "initcheck", "synccheck"]
+# Tails and whole tiles of each kernel, on short and long rows.
+SANITIZED_SHAPES = ["5x47x3", "33x333x2", "128x256x1", "18x1040x2", "9x4096x1", "2x9001x1", "2x16401x1"]
+
+
+@dataclass
+class Part:
+    name: str
+    command: list[str]
+
+
+def output_of(command: list[str]) -> str:
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{done.stdout}ci/gpu: the tests could not be listed by: {' '.join(command)}")
+    return done.stdout
+
+
+def python_tests() -> list[Part]:
+    listing = output_of([*PYTEST, "--collect-only", "-o", "python_files=*_gpu_test.py", "tests"])
+    return [Part(name, [*PYTEST, name]) for name in listing.splitlines() if "_gpu_test.py::" in name]
+
+
+def program_tests(build: Path) -> list[Part]:
+    programs = sorted((build / "tests").glob("*_gpu_test"))
+    if not programs:
+        sys.exit(f"ci/gpu: {build} has no device tests. Was it built without the CUDA Toolkit?")
+    parts = []
+    for program in programs:
+        suite = ""
+        for line in output_of([str(program), "--gtest_list_tests"]).splitlines():
+            name = line.partition("#")[0].strip()
+            if line.startswith("  "):
+                command = [str(program), "--gtest_brief=1", f"--gtest_filter={suite}{name}"]
+                parts.append(Part(f"{program.name}::{suite}{name}", command))
+            else:
+                suite = name
+    return parts
+
+
+def sanitizer_runs(build: Path, scratch: str) -> list[Part]:
+    """Every built-in GPU kernel under each of compute-sanitizer's tools."""
+    rows = [line.split() for line in (build / "lib/fp4check/kernels/index.tsv").read_text().splitlines()]
+    kernels = [row[0] for row in rows if row[1:2] == ["cuda"]]
+    check = [str(build / "bin/fp4check"), "check", *(f"--shape={shape}" for shape in SANITIZED_SHAPES)]
+    return [
+        Part(f"sanitize::{tool}/{kernel}", [*check, "--out", scratch, "--sanitize", tool, kernel])
+        for tool in SANITIZERS
+        for kernel in kernels
+    ]
+
+
+def passes(part: Part) -> bool:
+    start = time.monotonic()
+    done = subprocess.run(part.command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    passed = done.returncode == 0
+    details = "" if passed else done.stdout.decode(errors="replace") + "\n"
+    line = f"{time.monotonic() - start:6.1f} s  {'passed' if passed else 'FAILED'}  {part.name}\n"
+    print(line + details, end="", flush=True)
+    return passed
+
+
+def failures_among(parts: list[Part], at_once: int) -> list[str]:
+    start = time.monotonic()
+    with ThreadPoolExecutor(at_once) as pool:
+        failures = [part.name for part, passed in zip(parts, pool.map(passes, parts), strict=True) if not passed]
+    print(f"{time.monotonic() - start:6.1f} s  for these {len(parts)}, {at_once} at a time", flush=True)
+    return failures
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    try:
+        wanted = re.compile(sys.argv[2])
+    except re.error as error:
+        sys.exit(f"ci/gpu: the filter is no regular expression: {error}")
+    os.chdir(CHECKOUT)
+    support = build / "lib/fp4check"
+    os.environ["FP4CHECK_SUPPORT_DIR"] = str(support)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(support / "python"), os.environ.get("PYTHONPATH")]))
+    # Without bytecode, each of the many starts of PyTorch would take three times as long.
+    os.environ.update(PYTHONPYCACHEPREFIX=str(build / "pycache"), PYTHONDONTWRITEBYTECODE="")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        # The longest come first: Python tests compile their kernels.
+        parts = [*python_tests(), *sanitizer_runs(build, scratch), *program_tests(build)]
+        parts = [part for part in parts if wanted.search(part.name)]
+        if not parts:
+            sys.exit(f"ci/gpu: no test's name matches {wanted.pattern}")
+        shared = [part for part in parts if not RUNS_ALONE.search(part.name)]
+        alone = [part for part in parts if RUNS_ALONE.search(part.name)]
+        failures = failures_among(shared, len(os.sched_getaffinity(0))) + failures_among(alone, 1)
+    print(f"{len(parts) - len(failures)} of {len(parts)} passed", *(f"FAILED {name}" for name in failures), sep="\n")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
