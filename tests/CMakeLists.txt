@@ -10,12 +10,16 @@ add_library(fp4check_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 target_link_libraries(fp4check_test_headers PRIVATE fp4check_test_options)
 target_precompile_headers(fp4check_test_headers PRIVATE <chrono> <filesystem> <fmt/format.h> <gmock/gmock.h>)
 
+add_library(fp4check_test_checkout STATIC support/checkout.cpp)
+target_link_libraries(fp4check_test_checkout PRIVATE fp4check_options)
+target_compile_definitions(fp4check_test_checkout PRIVATE FP4CHECK_CHECKOUT="${PROJECT_SOURCE_DIR}")
+
 # fp4check_add_test(NAME SOURCES ... [LIBRARIES ...] [GPU])
-# Builds tests/NAME in the build tree. ci/test runs the label `cpu` and ci/gpu the label `gpu`.
+# Builds tests/NAME in the build tree. ci/test runs the label `cpu`, and ci/gpu each NAME that ends in _gpu_test.
 function(fp4check_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "GPU" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${test_SOURCES})
-  target_link_libraries(${name} PRIVATE fp4check_test_options GTest::gtest_main ${test_LIBRARIES})
+  target_link_libraries(${name} PRIVATE fp4check_test_options fp4check_test_checkout GTest::gtest_main ${test_LIBRARIES})
   target_precompile_headers(${name} REUSE_FROM fp4check_test_headers)
   fp4check_build_in_batches(${name})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

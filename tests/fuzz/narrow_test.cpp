@@ -4,15 +4,16 @@
 #include <fstream>
 
 #include "fuzz/hunt.hpp"
+#include "tests/support/checkout.hpp"
 #include "tests/support/kernels.hpp"
 
 namespace fp4check::testing {
 namespace {
 
-std::string narrow_path(const std::string& name) { return FP4CHECK_NARROW_DIR "/" + name + ".cpp"; }
+std::string narrow_path(const std::string& name) { return path_in_checkout("tests/faults/narrow/" + name + ".cpp"); }
 
 std::vector<std::string> narrow_faults() {
-  std::ifstream table(FP4CHECK_NARROW_DIR "/catalogue.tsv");
+  std::ifstream table(path_in_checkout("tests/faults/narrow/catalogue.tsv"));
   std::vector<std::string> names;
   std::string cause;
   for (std::string name; std::getline(table, name, '\t') && std::getline(table, cause);) names.push_back(name);

@@ -1,7 +1,6 @@
 fp4check_add_test(harness_test
   SOURCES inputs_test.cpp memory_test.cpp sanitizer_test.cpp shape_list_test.cpp
   LIBRARIES fp4check_test_support rapidcheck)
-target_compile_definitions(harness_test PRIVATE FP4CHECK_EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/examples")
 
 add_library(stand_in_gpu SHARED stand_in_gpu.cpp ${PROJECT_SOURCE_DIR}/harness/worker/host_device.cpp)
 target_link_libraries(stand_in_gpu PRIVATE fp4check_options fmt::fmt)

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "reference/errors.hpp"
+#include "tests/support/checkout.hpp"
 #include "tests/support/kernels.hpp"
 
 namespace fp4check::testing {
@@ -71,9 +72,10 @@ TEST(Sanitizer, TurnsAReportIntoAFindingWithItsCase) {
   std::ofstream(folder / "compute-sanitizer")
       << "#!/bin/sh\nexec 9>&1\nwhile [ $# -gt 2 ]; do shift; done\nexec \"$@\"\n";
   fs::permissions(folder / "compute-sanitizer", fs::perms::owner_all);
+  const std::string sound = path_in_checkout("examples/kernel.cpp");
   std::ofstream(folder / "racy.cpp") << R"kernel(#include <cstdio>
 #define fp4check_gemv sound_gemv
-#include ")kernel" FP4CHECK_EXAMPLES_DIR R"kernel(/kernel.cpp"
+#include ")kernel" << sound << R"kernel("
 #undef fp4check_gemv
 extern "C" int fp4check_gemv(const fp4check_gemv_args* args) {
   if (args->k > 100) dprintf(9, "========= Error: Race reported between Write access at f()+0xa0 in k.cu:9\n"

@@ -8,7 +8,6 @@ set_source_files_properties(float_forms.cpp integer_forms.cpp memory_forms.cpp P
 fp4check_add_test(instructions_test
   SOURCES blackwell_test.cpp recorded_test.cpp
   LIBRARIES instruction_forms emulator_probe)
-target_compile_definitions(instructions_test PRIVATE FP4CHECK_H100_DIGESTS="${CMAKE_CURRENT_SOURCE_DIR}/h100.tsv")
 # Only the toolkit's headers are used: its conversions run on the host.
 target_include_directories(instructions_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
