@@ -24,6 +24,7 @@ jobs:
     timeout-minutes: 60
     env:
       CCACHE_MAXSIZE: 500M
+      CMAKE_ARGS: -DFP4CHECK_CCACHE=ON # For the wheel, which is built without a preset.
     steps:
       - uses: actions/checkout@v5
         with:
