@@ -105,7 +105,7 @@ class CleanRecords:
         files += sorted(filter(Path.exists, (folder / ".clang-tidy" for folder in folders)))
         checkout = os.fsencode(Path.cwd())  # Left out, so that every clone finds the same records.
         digest = hashlib.sha256()
-        for part in [*map(os.fsencode, [*self._tool, *unit.flags, *files]), *map(Path.read_bytes, files)]:
+        for part in [*map(os.fsencode, [*self._tool, *unit.flags, *map(str, files)]), *map(Path.read_bytes, files)]:
             digest.update(hashlib.sha256(part.replace(checkout, b"\0")).digest())
         return self._folder / digest.hexdigest()
 
@@ -127,7 +127,7 @@ class Linter:
             subprocess.run([*command, "-o", str(output)], check=True)
             self._precompiled[header] = ["-include-pch", str(output)]
 
-    def problems_in(self, unit: Unit, record: Path | None) -> str:
+    def is_clean(self, unit: Unit, record: Path | None) -> bool:
         flags = [*unit.flags, *self._precompiled.get(unit.header, [])]
         done = subprocess.run(
             ["clang-tidy", "--quiet", "--checks=-bugprone-suspicious-include", unit.file, "--", *flags],
@@ -136,10 +136,11 @@ class Linter:
             check=False,
         )
         if done.returncode != 0:
-            return done.stdout + done.stderr or f"{unit.file}: clang-tidy ended with status {done.returncode}"
+            print(done.stdout + done.stderr, flush=True)
+            return False
         if record and record == self._records.record_for(unit):  # A file may have been edited meanwhile.
             record.touch()
-        return ""
+        return True
 
 
 def main() -> int:
@@ -155,10 +156,10 @@ def main() -> int:
         linter = Linter(Path(scratch), records)
         headers = {unit.header: unit.flags for unit, _ in due if unit.header}
         list(pool.map(linter.precompile, headers, headers.values()))
-        reports = [report for report in pool.map(lambda job: linter.problems_in(*job), due) if report]
+        faulty = list(pool.map(lambda job: linter.is_clean(*job), due)).count(False)
     records.drop_least_used()
-    print(*reports, f"{len(units)} files and batches, {len(due)} linted anew, {len(reports)} with problems", sep="\n")
-    return 1 if reports else 0
+    print(f"{len(units)} files and batches, {len(due)} linted anew, {faulty} with problems")
+    return 1 if faulty else 0
 
 
 if __name__ == "__main__":
