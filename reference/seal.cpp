@@ -32,15 +32,17 @@ BlockWord bits_in_use(const Shape& shape, std::int64_t block) {
   return codes >= kBlockSize ? ~BlockWord{0} : (BlockWord{1} << 4 * codes) - 1;
 }
 
-BlockWord load_word(const std::uint8_t* row, const Shape& shape, std::int64_t block) {
+BlockWord load_last_word(const std::uint8_t* row, const Shape& shape, std::int64_t block) {
   BlockWord word = 0;
-  const std::int64_t start = block * kBlockBytes;
-  if (start + kBlockBytes <= shape.row_bytes()) {
-    std::memcpy(&word, row + start, sizeof word);
-  } else {
-    std::memcpy(&word, row + start, shape.row_bytes() - start);
-  }
+  std::memcpy(&word, row + block * kBlockBytes, shape.row_bytes() - block * kBlockBytes);
   return word & bits_in_use(shape, block);
+}
+
+inline BlockWord load_word(const std::uint8_t* row, const Shape& shape, std::int64_t block) {
+  if ((block + 1) * kBlockSize > shape.k) return load_last_word(row, shape, block);
+  BlockWord word = 0;
+  std::memcpy(&word, row + block * kBlockBytes, sizeof word);
+  return word;
 }
 
 void store_word(std::uint8_t* row, const Shape& shape, std::int64_t block, BlockWord word) {

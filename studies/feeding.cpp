@@ -39,6 +39,20 @@ void halve(ByteMatrix& scales, int times) {
   for (std::uint8_t& byte : scales.bytes) byte = halved[byte];
 }
 
+// The statistical limit widens with the terms of a row, and is still narrow at so many.
+constexpr std::int64_t kSharpColumns = 512;
+
+// Keeps evenly spaced blocks of the vector, and gives the matrix random signs.
+Call with_fewer_columns(Call call) {
+  Problem& problem = call.problem;
+  const std::int64_t period = ceil_div(problem.shape.k, kSharpColumns);
+  for (std::int64_t at = 0; at < problem.b.columns; ++at) {
+    if (at / kBlockBytes % period != 0) problem.b.bytes[at] = 0;
+  }
+  Sealer(problem, 0).seal(Seal::kSigns, {0, problem.shape.m}, problem.a);
+  return call;
+}
+
 }  // namespace
 
 std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
@@ -99,6 +113,7 @@ std::vector<Case> judging_cases(Problem problem, const Contract& contract, std::
   add_real(contract.max_error ? std::optional(Seal::kZeroSigns) : std::nullopt);
   if (is_fp16) {
     add_real(Seal::kSigns);
+    if (shape.k > kSharpColumns) cases.push_back({{with_fewer_columns(real)}});
     add_drawn(Pattern::kRandomSigns);
   }
   return cases;

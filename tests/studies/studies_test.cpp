@@ -13,6 +13,19 @@
 namespace fp4check::testing {
 namespace {
 
+TEST(Feeding, ALongLayerIsJudgedInFp16OnItsOwnMagnitudes) {
+  const Contract contract{.accumulate = Accumulator::kFp16};
+  const Problem layer = make_problem({64, 16384, 1}, {Pattern::kGaussian}, contract);
+  const auto same_magnitudes = [](std::uint8_t x, std::uint8_t y) { return ((x ^ y) & 0x77) == 0; };
+  const std::vector<Case> cases = judging_cases(layer, contract, 1);
+  EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& made) { return made.calls.front().problem == layer; }));
+  EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& made) {
+    const Problem& problem = made.calls.front().problem;
+    return problem.sfa == layer.sfa && std::ranges::equal(problem.a.bytes, layer.a.bytes, same_magnitudes) &&
+           std::ranges::any_of(rms_limits_for(problem, contract.accumulate, {}), &RmsLimit::rules_out_zeros);
+  }));
+}
+
 TEST(ErrorTally, CountsKnownErrors) {
   // The answer is 1, where fp16's step is 2^-10.
   const std::vector<RowTerms> rows(4, {.sum = 1 << 20, .magnitude = 1 << 20, .count = 1, .grain = 20});
