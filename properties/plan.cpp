@@ -1,6 +1,7 @@
 #include "properties/plan.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "properties/named_shapes.hpp"
 #include "properties/shapes.hpp"
@@ -228,8 +229,19 @@ class Planner {
   }
 
   void named(const std::vector<Shape>& shapes) {
-    const std::vector<Recipe> recipes = plan_named_shapes(shapes, contract_, effort_, rng_.next());
-    plan_.insert(plan_.end(), recipes.begin(), recipes.end());
+    // With one layout, a shape's refilled comb differs from a named one only in settings that it drew by chance. It
+    // takes that one's settings, which saves a call.
+    std::map<Shape, std::size_t> refills;
+    for (std::size_t i = 0; i < plan_.size() && contract_.layouts.size() == 1; ++i) {
+      if (plan_[i].relation == Relation::kRefilled) refills.emplace(plan_[i].shape, i);
+    }
+    for (const Recipe& recipe : plan_named_shapes(shapes, contract_, effort_, rng_.next())) {
+      if (recipe.values.pattern == Pattern::kComb && refills.contains(recipe.shape)) {
+        plan_[refills.extract(recipe.shape).mapped()] = with(Relation::kRefilled, recipe);
+      } else {
+        plan_.push_back(recipe);
+      }
+    }
   }
 
   // `rounds` of everything on one shape, as far as the budget goes. The first few are never left out.

@@ -173,6 +173,7 @@ void paint_constant(Canvas& canvas) {
 }
 
 void paint_tame(Canvas& canvas) {
+  static constexpr std::array<std::uint8_t, 3> kScales{0, scale_byte(0), scale_byte(1)};
   Problem& problem = canvas.problem;
   for (ByteMatrix* values : {&problem.a, &problem.b}) {
     canvas.rng.fill(values->bytes);
@@ -180,7 +181,7 @@ void paint_tame(Canvas& canvas) {
   }
   for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
     canvas.rng.fill(scales->bytes);
-    for (std::uint8_t& byte : scales->bytes) byte = byte % 3 == 0 ? 0 : scale_byte(byte % 3 - 1);
+    for (std::uint8_t& byte : scales->bytes) byte = kScales[byte % 3];
   }
 }
 

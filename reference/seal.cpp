@@ -78,22 +78,26 @@ Sealer::Sealer(const Problem& problem, std::int64_t batch) : problem_(problem), 
         absorb(vector_hash_, load_word(problem.b.row(0, batch), problem.shape, s), problem.sfb.row(0, batch)[s]);
 }
 
-std::uint64_t Sealer::key_of(Seal seal, RowRange rows) const {
+void Sealer::rekey(Seal seal, RowRange rows, std::int64_t row, std::uint64_t& state) const {
+  if (row > rows.first + 1) return;
+  // The first row has a key of its own, so that most problems show after one row that they have no seal.
+  const std::int64_t end = rows.first + (row == rows.first ? 1 : rows.count);
   const Shape shape = problem_.shape;
-  std::uint64_t hash = vector_hash_ + static_cast<std::uint64_t>(seal);
-  for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
+  std::uint64_t hash = absorb(vector_hash_, rows.count, static_cast<std::uint8_t>(seal));
+  for (std::int64_t i = rows.first; i < end; ++i) {
     const std::uint8_t* values = problem_.a.row(i, batch_);
     const std::uint8_t* scales = problem_.sfa.row(i, batch_);
     for (std::int64_t s = 0; s < shape.blocks(); ++s)
       hash = absorb(hash, key_bits(seal, load_word(values, shape, s)), scales[s]);
   }
-  return next_bits(hash);
+  state = next_bits(hash);
 }
 
 void Sealer::seal(Seal seal, RowRange rows, ByteMatrix& a) const {
   const Shape shape = problem_.shape;
-  std::uint64_t state = key_of(seal, rows);
+  std::uint64_t state = 0;
   for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
+    rekey(seal, rows, i, state);
     std::uint8_t* values = a.row(i, batch_);
     for (std::int64_t s = 0; s < shape.blocks(); ++s) {
       const BlockWord word = load_word(values, shape, s);
@@ -106,9 +110,10 @@ void Sealer::seal(Seal seal, RowRange rows, ByteMatrix& a) const {
 bool Sealer::is_sealed(Seal seal, RowRange rows) const {
   constexpr int kLeastDrawnBits = 64;
   const Shape shape = problem_.shape;
-  std::uint64_t state = key_of(seal, rows);
+  std::uint64_t state = 0;
   int matched = 0;
   for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
+    rekey(seal, rows, i, state);
     const std::uint8_t* values = problem_.a.row(i, batch_);
     for (std::int64_t s = 0; s < shape.blocks(); ++s) {
       const BlockWord word = load_word(values, shape, s);

@@ -31,7 +31,8 @@ class Sealer {
   [[nodiscard]] bool is_sealed(Seal seal, RowRange rows) const;
 
  private:
-  std::uint64_t key_of(Seal seal, RowRange rows) const;
+  // Starts the stream of drawn bits anew at the range's first and second rows.
+  void rekey(Seal seal, RowRange rows, std::int64_t row, std::uint64_t& state) const;
 
   const Problem& problem_;
   std::int64_t batch_;

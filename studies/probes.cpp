@@ -88,7 +88,13 @@ std::string way_of_adding(const Subject& subject, std::uint64_t seed) {
   const std::optional<Drift> lost = lost_at(8192);
   if (!lost) return "unknown";
   if (lost->rms == 0) return std::string(kExactWay);
-  if (!(lost->rms < 0x1p-5)) return "none: it is wrong";
+  // One fp16 chain that rounds toward zero stalls on so long a climb, and may. It still keeps a shorter one.
+  const auto keeps_a_short_climb = [&] {
+    const std::optional<Drift> short_loss = lost_at(64);
+    return subject.contract.accumulate == Accumulator::kFp16 && short_loss && short_loss->rms < 0x1p-5;
+  };
+  const bool could_be_a_stall = lost->mean < 0 && std::isfinite(lost->rms);
+  if (!(lost->rms < 0x1p-5) && !(could_be_a_stall && keeps_a_short_climb())) return "none: it is wrong";
   if (lost->rms < 0x1p-13 && lost->mean < -0.7 * lost->rms) return std::string(kTruncatingWay);
   if (lost->rms < 0x1p-19) return std::string(kFp32Way);
   // Over these 512 blocks, their own roundings average out to about 2^-15. Those of a running sum do not.

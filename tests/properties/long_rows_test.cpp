@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "properties/resize.hpp"
 #include "properties/values.hpp"
 #include "reference/rms_limit.hpp"
 #include "reference/seal.hpp"
@@ -120,6 +121,14 @@ TEST(Seals, BreakWithAnyEditToTheTerms) {
       change_one_factor(edited, rng.pick(kInputRoles), rng.below(rows.count), 0, 1, rng);
       EXPECT_EQ(Sealer(edited, 0).is_sealed(seal, rows), edited == drawn);
     }
+  }
+}
+
+TEST(Seals, OfABatchBreakWhenRowsAreDropped) {
+  const Problem drawn = half_problem({64, 4096, 1}, Pattern::kOrdinary);
+  for (const std::int64_t m : {1, 2, 63}) {
+    const Problem fewer = select(drawn, select_all({m, 4096, 1}));
+    EXPECT_TRUE(rms_limits_for(fewer, Accumulator::kFp16, 0.01).empty()) << m;
   }
 }
 

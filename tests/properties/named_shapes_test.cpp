@@ -102,5 +102,16 @@ TEST(NamedShapes, EachOfTheContestsMeetsItsValues) {
   EXPECT_THAT(met, ::testing::UnorderedElementsAreArray(contract.shapes));
 }
 
+TEST(NamedShapes, ARefilledCallMayStandForANamedOne) {
+  const Contract contract = contest_contract();
+  std::vector<Tiling> tilings;
+  for (const Recipe& recipe : make_plan(contract, default_effort(DeviceKind::kCpu, Protocol::kNative), 1)) {
+    if (recipe.shape != Shape{4096, 7168, 8}) continue;
+    EXPECT_TRUE(recipe.is_named);
+    tilings.push_back(recipe.placement[Role::kSfa].tiling);
+  }
+  EXPECT_THAT(tilings, ::testing::UnorderedElementsAreArray(contract.scale_layouts));
+}
+
 }  // namespace
 }  // namespace fp4check
