@@ -1,5 +1,7 @@
 #include "cli/saved_accounts.hpp"
 
+#include <algorithm>
+
 #include "cli/hunt_record.hpp"
 #include "cli/kernel_location.hpp"
 #include "properties/breaches.hpp"
@@ -38,7 +40,7 @@ bool SavedAccounts::Account::is_covered_by(const Json& kernel) const {
     return one.at("case").is_string() &&
            std::filesystem::path(one["case"].get<std::string>()).filename() == finding.path.filename();
   };
-  if (std::any_of(listed.begin(), listed.end(), is_this)) return true;
+  if (std::ranges::any_of(listed, is_this)) return true;
   if (!kernel.contains("corpus") || (kernel.at("device") == "emulated") != saved.emulated.has_value()) return false;
   const auto count = [&kernel](const char* key) { return kernel["corpus"].at(key).get<std::int64_t>(); };
   const bool could_run =
@@ -55,8 +57,8 @@ void SavedAccounts::add_report(const Json& report, const std::optional<std::set<
   const Json& kernels = report.at("kernels");
   for (Account& account : accounts_) {
     const auto covers = [&account](const Json& kernel) { return account.is_covered_by(kernel); };
-    account.is_reported |= fingerprints ? fingerprints->contains(account.fingerprint)
-                                        : std::any_of(kernels.begin(), kernels.end(), covers);
+    account.is_reported |=
+        fingerprints ? fingerprints->contains(account.fingerprint) : std::ranges::any_of(kernels, covers);
   }
 }
 

@@ -145,10 +145,12 @@ std::optional<protocol::Reply> Worker::receive(double seconds) {
   const Stopwatch waited;
   std::array watched{pollfd{socket_.get(), POLLIN, 0}, pollfd{log_.read_end(), POLLIN, 0},
                      pollfd{launcher_log_.read_end(), POLLIN, 0}};
-  for (double left = seconds; left >= 0 && protocol::await_any(watched, left); left = seconds - waited.seconds()) {
+  double left = seconds;
+  while (left >= 0 && protocol::await_any(watched, left)) {
     if (watched[0].revents != 0) return read_reply();
     if (watched[1].revents != 0) log_.drain();
     if (watched[2].revents != 0) launcher_log_.drain();
+    left = seconds - waited.seconds();
   }
   return std::nullopt;
 }

@@ -49,7 +49,7 @@ double alignment_step(const Problem& problem, std::int64_t row, std::int64_t bat
   const int covered = std::max(grain, std::ilogb(static_cast<double>(terms.magnitude) * kTermUnit) - kFp16FractionBits);
   // An operand that is decoded by a shift is subnormal below 1 and counts as 1, so that its partner alone sets the
   // step.
-  constexpr auto exponent = [](std::int64_t value, int fraction_bits) {
+  const auto exponent = [](std::int64_t value, int fraction_bits) {
     return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::abs(value)))) - 1 - fraction_bits;
   };
   int step = covered;
@@ -59,7 +59,8 @@ double alignment_step(const Problem& problem, std::int64_t row, std::int64_t bat
     if (sfa == 0 || sfb == 0) continue;
     // The FP4 instructions go by a block's scales, whatever its values.
     step = std::max(step, exponent(sfa, 9) + exponent(sfb, 9) - kFp4FractionBits);
-    if (exponent(units(kValueMax) * std::max(std::abs(sfa), std::abs(sfb)), 10) - kFp16FractionBits <= step) continue;
+    const int largest_operand = units(kValueMax) * std::max(std::abs(sfa), std::abs(sfb));
+    if (exponent(largest_operand, 10) - kFp16FractionBits <= step) continue;
     for (std::int64_t j = s * kBlockSize; j < std::min(problem.shape.k, (s + 1) * kBlockSize); ++j) {
       const int a = units(value_at(problem.a.row(row, batch), j)) * sfa;
       const int b = units(value_at(problem.b.row(0, batch), j)) * sfb;

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <list>
 
 #include "properties/resize.hpp"
 #include "properties/values.hpp"
@@ -25,7 +26,12 @@ struct HalfAdder {
   }
 
   double sum(std::vector<double> terms) const {
-    if (order == Order::kLargestFirst) std::ranges::stable_sort(terms, {}, [](double term) { return std::abs(term); });
+    if (order == Order::kLargestFirst) {
+      // Ties have to keep their order, and libstdc++ 12's stable_sort draws a warning from Clang.
+      std::list<double> sorted(terms.begin(), terms.end());
+      sorted.sort([](double one, double other) { return std::abs(one) < std::abs(other); });
+      terms.assign(sorted.begin(), sorted.end());
+    }
     Rng rng(terms.size());
     for (std::size_t last = terms.size() - 1; last > 0; --last) {
       std::size_t other = last - 1;

@@ -117,7 +117,7 @@ TEST_F(KernelBuild, ARebuiltLibraryIsLinkedAgain) {
 TEST_F(KernelBuild, FilesThatOnlyFlagsOrTheAssemblerNameCount) {
   write("byte", "\1");
   const fs::path source =
-      write("kernel.c", "__asm__(\".data; byte: .incbin \\\"" + (root / "byte").string() + R"(\"; .text");
+      write("kernel.c", R"(__asm__(".data; byte: .incbin \")" + (root / "byte").string() + R"(\"; .text");
 extern __attribute__((visibility("hidden"))) char byte;
 int fp4check_gemv(void) { return ANSWER + byte; })");
   options.flags = {"@" + write("outer", "@" + write("inner", "-DANSWER=10").string()).string()};
