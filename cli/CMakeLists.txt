@@ -1,7 +1,7 @@
 add_subdirectory(html)
 
 add_executable(fp4check
-  baseline.cpp bench_command.cpp check_command.cpp dispatch_report.cpp examine.cpp finding_text.cpp flags.cpp
+  baseline.cpp baseline_file.cpp bench_command.cpp check_command.cpp dispatch_report.cpp examine.cpp finding_text.cpp flags.cpp
   fuzz_command.cpp html_report.cpp hunt_record.cpp infer_command.cpp json_report.cpp junit_report.cpp
   kernel_location.cpp list_command.cpp main.cpp markdown_report.cpp merge_command.cpp open_kernel.cpp output.cpp
   preflight.cpp real_data.cpp report_forms.cpp saved_accounts.cpp study_command.cpp study_report.cpp terminal.cpp

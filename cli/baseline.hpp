@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/baseline_file.hpp"
 #include "cli/report.hpp"
 
 namespace fp4check::cli {
@@ -15,27 +16,21 @@ class Baseline {
   explicit Baseline(const Options& options);
 
   // Marks the known findings, and lists those that are gone. With --update-baseline, first takes the report's in.
+  // A variant that is not known becomes a finding, whose case is still to be saved.
   void apply(KernelReport& report);
 
-  // Does nothing without --update-baseline.
+  // Makes this run's changes to the file as it is now, so that other runs' changes stay.
   void save() const;
 
  private:
-  struct Entry {
-    std::string kernel;  // A built-in name, or a path from the baseline's folder.
-    std::string property, diagnosis, conditions;
-    std::vector<std::string> causes;
-    bool emulated = false;  // A device and the emulator each see faults that the other misses.
-
-    bool matches(const Finding& finding) const;
-  };
-
   std::string stored_name(const std::string& kernel) const;
-  bool is_about(const Entry& entry, const std::string& kernel) const;
+  bool is_about(const BaselineEntry& entry, const std::string& kernel) const;
+  void drop_mended(KernelReport& report);
+  bool knows_or_learns(const Finding& finding, bool is_variant, const KernelReport& report);
 
   const Options& options_;
   std::filesystem::path folder_;
-  std::vector<Entry> entries_;
+  std::vector<BaselineEntry> entries_, added_, dropped_;
 };
 
 }  // namespace fp4check::cli

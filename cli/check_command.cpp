@@ -96,17 +96,18 @@ ExitStatus run_check(const Options& options) {
       for (const fuzz::StoredFinding* finding : runnable_findings(corpus, report))
         wanted.saved.push_back(finding->saved.calls);
       for (const Setting& layer : data.layers()) {
-        wanted.given.emplace_back([&] {
-          status.show(layer.point.setting);
-          return layer_cases(layer, options.seed, report);
-        });
+        wanted.given.push_back({layer.point.setting, [&] {
+                                  status.show(layer.point.setting);
+                                  return layer_cases(layer, options.seed, report);
+                                }});
       }
+      for (const auto& [tensor, reason] : data.unread())
+        report.not_tried.push_back({Omission::Kind::kTensor, tensor, reason});
+      report.layers_left_out += std::ssize(data.unread());
       report.result = check(lab, wanted);
     };
     KernelReport& report = reports.emplace_back(examine(name, own, open, run));
-    for (const Finding& finding : report.result.findings)
-      report.saved.push_back(save_finding(case_path(options.out_dir, finding, report, own), finding, report, own));
-    baseline.apply(report);
+    settle(report, baseline, options.out_dir, own);
     print_report(report, options, reports.size() == 1);
     if (options.fail_fast && report.verdict() == Verdict::kFail) break;
   }

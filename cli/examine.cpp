@@ -24,6 +24,25 @@ std::string invocation_for(const std::string& kernel) {
                      shell_quoted(fs::read_symlink("/proc/self/exe").string()));
 }
 
+// Why a run with no new finding is still no pass; empty if it is one.
+std::string doubt_about(const KernelReport& report, const Options& options) {
+  const CheckResult& result = report.result;
+  if (result.has_fault() && !result.stopped_because.empty() && !report.hunt)
+    return "its known findings kept the check from its end: " + result.stopped_because;
+  if (result.unexamined.count > 0) return unexamined_text(result.unexamined);
+  if (result.has_fault() && !report.hunt) {
+    for (const auto& [shape, has_passed] : result.judged_shapes) {
+      if (!has_passed && contains(options.shapes, shape))
+        return fmt::format("its known findings let no call pass at {}", to_string(shape));
+    }
+    if (!result.has_passed) return "its known findings let no call pass";
+  }
+  const auto missed = std::ranges::find_if(report.not_tried, &Omission::is_required);
+  if (missed == report.not_tried.end() || options.allow_partial) return "";
+  return fmt::format("the {} {} was not tried: {}; --allow-partial accepts that", name_of(missed->kind), missed->name,
+                     missed->reason);
+}
+
 }  // namespace
 
 std::optional<BuiltIn> find_built_in(const std::string& name) {
@@ -57,10 +76,11 @@ KernelReport examine(const std::string& name, const Options& options, const Open
     report.device = kernel.contract.device;
     report.contract = kernel.contract;
     report.contract_origin = kernel.contract_origin;
-    report.not_asked = kernel.not_asked;
+    report.not_tried = kernel.not_asked;
     if (report.emulation) report.emulation = {*kernel.runner->source().emulated, kernel.runner->emulated_target()};
     Lab lab(*kernel.runner, kernel.contract);
     run(lab, kernel, status, report);
+    std::ranges::move(report.result.not_tried, std::back_inserter(report.not_tried));
     report.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
     if (report.result.cases == 0 && report.why_not_run.empty())
       report.why_not_run = "no case inside the contract gave any evidence";
@@ -85,6 +105,11 @@ std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz
       runnable.push_back(&finding);
     } else {
       ++report.saved_left_out;
+      report.not_tried.push_back({Omission::Kind::kCase, finding.path.string(),
+                                  needed && needed != report.sanitizer
+                                      ? fmt::format("it needs --sanitize {}", name_of(*needed))
+                                      : "it is outside the contract",
+                                  false});
     }
   }
   return runnable;
@@ -102,14 +127,27 @@ SavedFinding save_finding(const fs::path& wanted, const Finding& finding, const 
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
   const fs::path path = fuzz::place_for_case(wanted);
   try {
-    save_case(path, {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property,
-                     finding.diagnosis, finding.causes, needs_sanitizer ? options.sanitizer : std::nullopt,
-                     report.emulation ? std::optional(report.emulation->architecture) : std::nullopt,
-                     path_in_tree(report.name)});
+    save_case(
+        path,
+        {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property, finding.diagnosis,
+         to_tokens(finding.identity.causes), needs_sanitizer ? options.sanitizer : std::nullopt,
+         report.emulation ? std::optional(report.emulation->architecture) : std::nullopt, path_in_tree(report.name)});
   } catch (const InputError& error) {
     return {"", printable(error.what())};
   }
   return {path.string(), replay_command(path.string(), report.name, options)};
+}
+
+void settle(KernelReport& report, Baseline& baseline, const fs::path& case_folder, const Options& options) {
+  const std::size_t already_saved = report.saved.size();
+  baseline.apply(report);
+  for (std::size_t i = already_saved; i < report.saved.size(); ++i) {
+    const Finding& finding = report.result.findings[i];
+    const bool is_known = report.saved[i].is_known;
+    report.saved[i] = save_finding(case_path(case_folder, finding, report, options), finding, report, options);
+    report.saved[i].is_known = is_known;
+  }
+  if (report.verdict() == Verdict::kPass) report.why_not_run = doubt_about(report, options);
 }
 
 std::string replay_command(const std::string& path, const std::string& kernel, const Options& options) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "cli/baseline.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/preflight.hpp"
 #include "cli/report.hpp"
@@ -38,6 +39,8 @@ using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, Kernel
 [[nodiscard]] SavedFinding save_finding(const std::filesystem::path& wanted, const Finding& finding,
                                         const KernelReport& report, const Options& options);
 
+// Applies the baseline, saves the cases that are not saved yet, and takes back a pass that was not earned.
+void settle(KernelReport& report, Baseline& baseline, const std::filesystem::path& case_folder, const Options& options);
 [[nodiscard]] std::string replay_command(const std::string& path, const std::string& kernel, const Options& options);
 
 void print_report(const KernelReport& report, const Options& options, bool is_first);

@@ -86,6 +86,7 @@ class Campaign {
       watch(jobs, ledger, status, report);
     }
     report = snapshot(ledger, report);
+    report.result.require_shapes(options_.shapes, lab.contract());
     save_report(report);
     // A hunt that broke off is no pass, but what it has found stands.
     if (!trouble().empty() && report.result.stopped_because.empty()) report.result.stopped_because = trouble();
@@ -94,7 +95,8 @@ class Campaign {
 
   void save_report(KernelReport report) {
     if (!corpus_) return;
-    if (!report.result.has_fault()) report.why_not_run = report.result.cases == 0 ? "no case has run" : trouble();
+    if (!report.result.has_fault() && report.why_not_run.empty())
+      report.why_not_run = report.result.cases == 0 ? "no case has run" : trouble();
     try {
       write_file_atomically(corpus_->report_path(name_),
                             with_hunt_record(to_json({&report, 1}, options_.seed), kernel_, cases_judged(report)));
@@ -248,9 +250,11 @@ ExitStatus run_fuzz(const Options& given) {
   KernelReport report = examine(
       options.kernels.front(), options, [&campaign](StatusLine& status) { return campaign.open(0, status); },
       std::bind_front(&Campaign::run, &campaign));
-  baseline.apply(report);
+  settle(report, baseline,
+         options.corpus ? fuzz::Corpus(*options.corpus).findings_folder() : std::filesystem::path(options.out_dir),
+         options);
   baseline.save();
-  if (options.baseline && report.hunt) campaign.save_report(report);
+  if (report.hunt) campaign.save_report(report);
   // Findings that the baseline knows do not excuse a hunt that broke off.
   if (report.verdict() == Verdict::kPass) report.why_not_run = campaign.trouble();
   print_report(report, options, true);

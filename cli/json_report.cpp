@@ -6,10 +6,14 @@ namespace fp4check::cli {
 namespace {
 
 Json finding_json(const Finding& finding, const SavedFinding& saved) {
-  return {{"property", finding.property},     {"in_contract", finding.in_contract()},
-          {"diagnosis", finding.diagnosis},   {"shape", shape_json(finding.failure.call().problem.shape)},
-          {"case", text_or_null(saved.path)}, {"outside", finding.breaches},
-          {"causes", finding.causes},         {"known", saved.is_known}};
+  return {{"property", finding.property},
+          {"in_contract", finding.in_contract()},
+          {"diagnosis", finding.diagnosis},
+          {"shape", shape_json(finding.failure.call().problem.shape)},
+          {"case", text_or_null(saved.path)},
+          {"outside", finding.breaches},
+          {"causes", to_tokens(finding.identity.causes)},
+          {"known", saved.is_known}};
 }
 
 Json kernel_json(const KernelReport& report) {
@@ -31,6 +35,14 @@ Json kernel_json(const KernelReport& report) {
             {"seconds", result.seconds},
             {"findings", findings},
             {"mended", report.mended}};
+  json["not_tried"] = Json::array();
+  for (const Omission& omission : report.not_tried) {
+    json["not_tried"].push_back({{"kind", name_of(omission.kind)},
+                                 {"name", omission.name},
+                                 {"reason", omission.reason},
+                                 {"required", omission.is_required}});
+  }
+  if (result.unexamined.count > 0) json["unexamined"] = result.unexamined.count;
   for (const Shape& shape : result.shapes_left_out) json["shapes_left_out"].push_back(shape_json(shape));
   if (result.skipped > 0) json["skipped"] = result.skipped;
   if (report.emulation && report.emulation->reach) {

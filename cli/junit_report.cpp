@@ -20,16 +20,22 @@ std::string escaped(std::string_view text) {
 
 struct Suite {
   std::string cases;
-  int tests = 0, failures = 0, errors = 0;
+  int tests = 0, failures = 0, errors = 0, skipped = 0;
 
   void add(std::string_view kernel, std::string_view name, std::string_view body) {
-    cases += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", escaped(kernel), name, body);
+    cases +=
+        fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", escaped(kernel), escaped(name), body);
     ++tests;
   }
 };
 
 Suite suite_for(const KernelReport& report) {
   Suite suite;
+  for (const Omission& omission : report.not_tried) {
+    suite.add(report.name, fmt::format("{} {}", name_of(omission.kind), omission.name),
+              fmt::format("<skipped message=\"{}\"/>", escaped(omission.reason)));
+    ++suite.skipped;
+  }
   if (report.verdict() == Verdict::kNotRun) {
     suite.add(report.name, "check", fmt::format("<error message=\"{}\"/>", escaped(report.why_not_run)));
     suite.errors = 1;
@@ -66,8 +72,9 @@ std::string to_junit(std::span<const KernelReport> reports, std::uint64_t seed) 
   for (const KernelReport& report : reports) {
     const Suite suite = suite_for(report);
     xml += fmt::format(
-        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" time=\"{:.3f}\">\n    <properties>\n",
-        escaped(report.name), suite.tests, suite.failures, suite.errors, report.result.seconds);
+        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" time=\"{:.3f}\">\n    "
+        "<properties>\n",
+        escaped(report.name), suite.tests, suite.failures, suite.errors, suite.skipped, report.result.seconds);
     const auto property = [&xml](std::string_view name, std::string_view value) {
       xml += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", name, escaped(value));
     };

@@ -39,6 +39,7 @@ std::string to_markdown(std::span<const KernelReport> reports, std::uint64_t see
       text += fmt::format("**{}**: {}\n\n{}\n", finding_label(finding, report.saved[i]), code(finding.diagnosis),
                           block("text", finding_text(finding, report.saved[i])));
     }
+    if (!report.not_tried.empty()) text += block("text", not_tried_text(report)) + "\n";
     for (const std::string& diagnosis : report.mended)
       text += fmt::format("**no longer found**: {}\n\n", code(diagnosis));
     if (!report.contract) continue;

@@ -106,7 +106,7 @@ struct Joined {
     // One that a baseline knows must not stand in for one that fails the run.
     for (const Json& listed : json["findings"]) {
       const bool is_alike = listed["in_contract"] == in_contract && listed.value("known", false) == is_known;
-      if (is_alike && share_a_cause(causes_of(listed), causes)) return;
+      if (is_alike && share_a_cause(from_tokens(causes_of(listed)), from_tokens(causes))) return;
     }
     json["findings"].push_back(finding);
   }

@@ -25,13 +25,19 @@ void require_room_for(const Shape& shape, const Contract& contract, bool emulate
                   (host_short ? host_memory_bytes() : gpu_has) >> 20, limits.empty() ? "" : " under `" + limits + "`"));
 }
 
-std::string describe_loss(const Contract& whole, const Contract& part) {
-  std::vector<std::string_view> lost;
-  if (whole.alpha != part.alpha) lost.emplace_back("alpha");
-  if (whole.k_multiple != part.k_multiple) lost.emplace_back("odd K");
+std::vector<Omission> inexpressible(const Contract& whole, const Contract& part) {
+  std::vector<Omission> lost;
+  const auto lose = [&lost](Omission::Kind kind, std::string name) {
+    lost.push_back({kind, std::move(name), "a contest file cannot be given it", false});
+  };
+  if (whole.alpha != part.alpha) lose(Omission::Kind::kFeature, "alpha");
+  if (whole.k_multiple != part.k_multiple) lose(Omission::Kind::kFeature, "odd K");
   if (contains(whole.scale_layouts, Tiling::k8x4) != contains(part.scale_layouts, Tiling::k8x4))
-    lost.emplace_back("8x4 scales");
-  return fmt::format("{}", fmt::join(lost, ", "));
+    lose(Omission::Kind::kFeature, "8x4 scales");
+  for (const Shape& shape : whole.shapes) {
+    if (!contains(part.shapes, shape)) lose(Omission::Kind::kShape, to_string(shape));
+  }
+  return lost;
 }
 
 }  // namespace
@@ -82,7 +88,7 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
 
   const Contract whole = kernel.contract;
   kernel.contract = expressible_part(whole, protocol);
-  kernel.not_asked = describe_loss(whole, kernel.contract);
+  kernel.not_asked = inexpressible(whole, kernel.contract);
   if (options.sanitizer && kernel.contract.device == DeviceKind::kCpu)
     throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
   kernel.runner->use(kernel.contract.device);

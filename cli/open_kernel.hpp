@@ -14,8 +14,8 @@ namespace fp4check::cli {
 struct OpenKernel {
   std::unique_ptr<Runner> runner;
   Contract contract;
-  std::string contract_origin;  // "full", "contest", "its own" or a path.
-  std::string not_asked;        // What the contract allows and the kernel's protocol cannot express.
+  std::string contract_origin;      // "full", "contest", "its own" or a path.
+  std::vector<Omission> not_asked;  // What the contract allows and the kernel's protocol cannot express.
 };
 
 // The contract comes from --contract, else the kernel, else `fallback`, else the default for its kind of file.

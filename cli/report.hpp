@@ -40,7 +40,7 @@ struct KernelReport {
   DeviceKind device = DeviceKind::kCuda;
   std::optional<Contract> contract;  // Missing if the kernel did not get that far.
   std::string contract_origin;
-  std::string not_asked;
+  std::vector<Omission> not_tried;
   std::vector<std::string> lowered;
   std::string why_not_run;
   CheckResult result;
@@ -85,6 +85,9 @@ struct KernelReport {
 // Those among them that tell what there was no time for.
 [[nodiscard]] std::string left_out_text(const std::vector<Shape>& shapes, std::int64_t skipped);
 
+[[nodiscard]] std::string unexamined_text(const Unexamined& unexamined);
+// A line for each thing that was asked for and not tried.
+[[nodiscard]] std::string not_tried_text(const KernelReport& report);
 // Its property, and whether it is known or only a note.
 [[nodiscard]] std::string finding_label(const Finding& finding, const SavedFinding& saved);
 

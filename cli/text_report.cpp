@@ -104,6 +104,19 @@ std::string left_out_text(const std::vector<Shape>& shapes, std::int64_t skipped
   return text;
 }
 
+std::string unexamined_text(const Unexamined& unexamined) {
+  return fmt::format("{} that no known fault's model predicts {} not examined, the first at {}",
+                     unexamined.count == 1 ? "a failure" : with_commas(unexamined.count) + " failures",
+                     unexamined.count == 1 ? "was" : "were", to_string(unexamined.first));
+}
+
+std::string not_tried_text(const KernelReport& report) {
+  std::string text;
+  for (const Omission& omission : report.not_tried)
+    text += fmt::format("  not tried: {} {}: {}\n", name_of(omission.kind), omission.name, omission.reason);
+  return printable(text);
+}
+
 std::string circumstances_text(const KernelReport& report, std::uint64_t seed) {
   const CheckResult& result = report.result;
   if (!report.contract) return "";
@@ -117,11 +130,15 @@ std::string circumstances_text(const KernelReport& report, std::uint64_t seed) {
   text += left_out_text(result.shapes_left_out, result.skipped);
   text += corpus_text(report);
   if (report.layers + report.layers_left_out > 0)
-    text += fmt::format("  with {} of the {} tensors of --weights; any others are past the contract's sizes\n",
-                        report.layers, report.layers + report.layers_left_out);
+    text += fmt::format("  with {} of the {} tensors of --weights\n", report.layers,
+                        report.layers + report.layers_left_out);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
-  if (!report.not_asked.empty())
-    text += fmt::format("  not tried, since a contest file cannot be given them: {}\n", report.not_asked);
+  text += not_tried_text(report);
+  if (result.unexamined.count > 0 && report.verdict() == Verdict::kFail)
+    text += fmt::format("  {}\n", unexamined_text(result.unexamined));
+  if (result.stalls > 0)
+    text += fmt::format("  {} timed out and passed when made again, as on a busy machine\n",
+                        result.stalls == 1 ? "a call" : fmt::format("{} calls", result.stalls));
   if (!result.stopped_because.empty()) text += fmt::format("  stopped early: {}\n", result.stopped_because);
   if (result.avoided > 0)
     text += fmt::format("  {} later cases were steered around what was found, to look for more\n",
@@ -145,13 +162,19 @@ std::string to_text(const KernelReport& report, std::uint64_t seed, std::FILE* s
   if (stream != nullptr) word = coloured(word, kColours[static_cast<std::size_t>(report.verdict())], stream);
   std::string text = fmt::format("{} {}: {}\n{}", word, printable(report.name), outcome_text(report),
                                  circumstances_text(report, seed));
+  std::string notes;
   for (std::size_t i = 0; i < report.result.findings.size(); ++i) {
     const Finding& finding = report.result.findings[i];
     const SavedFinding& saved = report.saved[i];
-    // The others are brief, so that they never bury one that fails the check.
-    text += fmt::format("\n  {}: {}\n{}", finding_label(finding, saved), finding.diagnosis,
-                        report.fails_it(i) ? finding_text(finding, saved) : "    " + saved.command + "\n");
+    const std::string headline = fmt::format("  {}: {}\n", finding_label(finding, saved), finding.diagnosis);
+    // Notes and known findings are brief, so that they never bury one that fails the check.
+    if (!finding.in_contract()) {
+      notes += headline;
+    } else {
+      text += "\n" + headline + (report.fails_it(i) ? finding_text(finding, saved) : "    " + saved.command + "\n");
+    }
   }
+  if (!notes.empty()) text += "\n" + notes;
   return report.hunt ? text + dispatch_text(report.hunt->dispatch) : text;
 }
 

@@ -6,7 +6,7 @@
 #include "fuzz/edges.hpp"
 #include "fuzz/investigator.hpp"
 #include "fuzz/mutator.hpp"
-#include "properties/history.hpp"
+#include "properties/run_loop.hpp"
 
 namespace fp4check::fuzz {
 namespace {
@@ -50,12 +50,14 @@ class Hunt {
         mutator_(lab.contract(), options.stream, options.earlier.drawn, 16 * budget_.unit()),
         pool_(mutator_.rng().next()),
         investigator_(lab, ledger),
+        loop_(lab, std::bind_front(&Hunt::examine, this), options.shapes),
         drawn_(options.earlier.drawn),
         prefetcher_(lab, options.cores) {}
 
   void run() {
     keep();  // A corpus that cannot be written should not cost an hour to find out.
     replay();
+    run_given_shapes();
     choose_first_inputs();
     while (!is_over()) {
       while (ahead_.size() < (lab_.on_gpu() ? 16 : 2) * kBatch) order_batch();
@@ -73,14 +75,15 @@ class Hunt {
   }
 
   void flush() {
-    total_cases_ += counts_.cases;
-    ledger_.add(std::exchange(counts_, {}), std::exchange(dispatch_, {}), std::exchange(new_marks_, {}));
+    total_cases_ += loop_.counts().cases;
+    loop_.counts().unexamined.add(investigator_.take_unexamined());
+    ledger_.add(std::exchange(loop_.counts(), {}), std::exchange(dispatch_, {}), std::exchange(new_marks_, {}));
     since_flush_ = {};
   }
 
  private:
-  bool is_over() const {
-    return ledger_.stopped() || (options_.most_cases && total_cases_ + counts_.cases >= *options_.most_cases);
+  bool is_over() {
+    return ledger_.stopped() || (options_.most_cases && total_cases_ + loop_.counts().cases >= *options_.most_cases);
   }
 
   void keep() {
@@ -95,14 +98,19 @@ class Hunt {
 
   void replay() {
     for (std::size_t i = 0; i < options_.saved.size() && !ledger_.was_interrupted(); ++i) {
-      PreparedCase prepared = prepare_case(lab_, options_.saved[i], {}, options_.cores);
-      Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, Isolation::kNewProcess);
-      counts_.add(prepared, trial);
-      counts_.count_replay(trial);
-      if (!trial.failed()) continue;
-      prepared.calls.repeats = 1;
-      fail({std::move(prepared.calls), std::move(trial)}, i);
+      replaying_ = i;
+      loop_.replay(options_.saved[i], options_.cores);
     }
+    replaying_.reset();
+  }
+
+  // Whatever the budget, since the user asked for them.
+  void run_given_shapes() {
+    lab_.set_unhurried(true);
+    for (const Shape& shape : options_.shapes) {
+      if (lab_.contract().allows(shape) && !ledger_.stopped()) run_now(mutator_.plain(shape));
+    }
+    lab_.set_unhurried(false);
   }
 
   // A few small ones find the broad faults cheaply. Then come the last run's, and the shapes where paths hide.
@@ -144,7 +152,7 @@ class Hunt {
 
   void order_batch() {
     std::vector<Order> orders;
-    const bool may_risk = investigator_.can_afford_known_faults();
+    const bool may_risk = can_afford_known_faults();
     for (std::size_t i = 0; i < kBatch; ++i) {
       const Input& input = ahead_.emplace_back(draw());
       orders.push_back({cost_of(input), [input, this] { return make_cases(input, lab_.contract()); },
@@ -155,40 +163,38 @@ class Hunt {
 
   // Returns the shape of the last call and the kernels that it launched, unless it was not made.
   std::optional<Side> run(const Input& input, PreparedCase prepared) {
-    // It was ordered when there was more time, or when less was known.
-    const bool is_risky = investigator_.known() && !investigator_.can_afford_known_faults() &&
-                          investigator_.known()->dooms(prepared.calls.calls.back());
-    if (prepared.steered || prepared.doomed || is_risky) ++counts_.avoided;
-    if (prepared.doomed || is_risky) return std::nullopt;
-    const Stopwatch stopwatch;
-    Trial trial = lab_.run(prepared.prepared, 1, Isolation::kNone);
-    if (last_was_fatal_ || is_fatal(trial.symptom)) investigator_.charge(stopwatch.seconds());
-    last_was_fatal_ = is_fatal(trial.symptom);
-    if (trial.failed() && ledger_.was_interrupted()) return std::nullopt;  // The signal may have reached the worker.
-    counts_.add(prepared, trial);
-
-    const Call& call = prepared.calls.calls[trial.call];
-    const Trace& trace = trial.observation.trace;
-    Side side{call.problem.shape, names_.of(trace)};
-    dispatch_.add(side.shape, side.kernels);
-    if (options_.guided) {
+    // It was ordered when there was more work to spare, or when less was known.
+    prepared.would_crash |= investigator_.known() && !can_afford_known_faults() &&
+                            investigator_.known()->would_crash(prepared.calls.calls.back());
+    std::optional<Side> side;
+    loop_.run(std::move(prepared), Isolation::kNone, [&](const PreparedCase& made, const Trial& trial) {
+      const Call& call = made.calls.calls[trial.call];
+      const Trace& trace = trial.observation.trace;
+      side = {call.problem.shape, names_.of(trace)};
+      dispatch_.add(side->shape, side->kernels);
+      if (!options_.guided) return;
       const Marks marks =
-          marks_of(call, input.steps.back().recipe.values.pattern, prepared.prepared[trial.call], trial.observation);
-      std::ranges::copy(pool_.add(input, marks, trace.comparisons, !trial.failed()), std::back_inserter(new_marks_));
-    }
-    if (trial.failed()) {
-      fail({std::move(prepared.calls), std::move(trial)}, std::nullopt);
-    } else {
-      recent_.add(std::move(prepared.calls));
-    }
+          marks_of(call, input.steps.back().recipe.values.pattern, made.prepared[trial.call], trial.observation);
+      const bool passed = !trial.failed() && !trial.was_excused;
+      std::ranges::copy(pool_.add(input, marks, trace.comparisons, passed), std::back_inserter(new_marks_));
+    });
     return side;
   }
 
-  void fail(Failure failure, std::optional<std::size_t> replayed) {
+  std::optional<Side> run_now(const Input& input) {
+    const KnownFaults known = investigator_.known() ? *investigator_.known() : KnownFaults();
+    Case calls = std::move(make_cases(input, lab_.contract()).front());
+    return run(input, prepare_case(lab_, std::move(calls), known, options_.cores));
+  }
+
+  bool can_afford_known_faults() const { return investigator_.can_afford_known_faults(loop_.work_lost()); }
+
+  bool examine(Failure failure, const History& history) {
+    if (ledger_.was_interrupted() && !replaying_) return true;  // The signal may have reached the worker.
     flush();
-    investigator_.examine(std::move(failure), recent_.history(), replayed);
-    recent_.clear();
+    const bool was_real = investigator_.examine(std::move(failure), history, replaying_, can_afford_known_faults());
     if (options_.fail_fast && ledger_.finding_count() > 0) ledger_.stop("--fail-fast was given");
+    return was_real;
   }
 
   void explore_if_new(const Input& input, const std::optional<Side>& side) {
@@ -202,9 +208,7 @@ class Hunt {
       recipe.shape = shape;
       if (is_over() || !within_limits(shape, lab_.contract().b_rows) || cost_of(other) > most) return std::nullopt;
       fit_placement(recipe.placement, shape, lab_.contract());
-      const KnownFaults known = investigator_.known() ? *investigator_.known() : KnownFaults();
-      Case calls = std::move(make_cases(other, lab_.contract()).front());
-      const std::optional<Side> seen = run(other, prepare_case(lab_, std::move(calls), known, options_.cores));
+      const std::optional<Side> seen = run_now(other);
       return seen ? std::optional(seen->kernels) : std::nullopt;
     };
     for (const Edge& edge : find_edges(*side, lab_.contract(), probe)) dispatch_.add(edge);
@@ -217,18 +221,19 @@ class Hunt {
   Mutator mutator_;
   Pool pool_;
   Investigator investigator_;
-  RecentCalls recent_;
+  RunLoop loop_;
+  std::optional<std::size_t> replaying_;  // The index of the saved case.
   KernelNames names_;
   std::set<std::vector<std::string>> paths_;
   std::deque<Input> first_, ahead_;
   std::vector<Input> set_aside_;  // Earlier inputs that only another contract or a faster device can run.
   std::size_t unresumed_ = 0;
   Size drawn_, total_cases_ = 0;
-  bool last_was_fatal_ = false;
+
   Stopwatch age_, since_flush_, since_keep_;
 
   // Not yet in the ledger.
-  CheckResult counts_;
+
   Dispatch dispatch_;
   std::vector<Mark> new_marks_;
 

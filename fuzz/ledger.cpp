@@ -2,14 +2,9 @@
 
 namespace fp4check::fuzz {
 
-void Ledger::add(const CheckResult& counts, const Dispatch& dispatch, const std::vector<Mark>& marks) {
+void Ledger::add(const Counts& counts, const Dispatch& dispatch, const std::vector<Mark>& marks) {
   const std::scoped_lock lock(mutex_);
-  CheckResult& result = counts_.result;
-  for (const auto count : {&CheckResult::cases, &CheckResult::inconclusive, &CheckResult::avoided,
-                           &CheckResult::replayed, &CheckResult::still_failing, &CheckResult::skipped})
-    result.*count += counts.*count;
-  for (const Shape& shape : counts.shapes_left_out) result.leave_out(shape);
-  result.coverage.merge(counts.coverage);
+  counts_.result.add(counts);
   counts_.dispatch.merge(dispatch);
   for (const Mark mark : marks) marks_.insert(mark);
   counts_.marks = marks_.size();
@@ -18,14 +13,19 @@ void Ledger::add(const CheckResult& counts, const Dispatch& dispatch, const std:
 void Ledger::add(const Finding& finding, std::optional<std::size_t> replayed, bool doubtful) {
   constexpr std::size_t kMostFindings = 32;
   const std::scoped_lock lock(mutex_);
-  const auto is_twin = [&](const Finding& other) {
-    // What a known fault reads from stray memory need not come again.
-    return share_a_cause(other.causes, finding.causes) || finding.failure.dependence == Dependence::kUnknown ||
-           (doubtful && other.conditions == finding.conditions);
+  const auto is_alike = [&finding](const Finding& other) {
+    return share_a_cause(other.identity.causes, finding.identity.causes) ||
+           other.identity.conditions == finding.identity.conditions;
   };
-  if (findings_.size() == kMostFindings || std::ranges::any_of(findings_, is_twin)) return;
-  findings_.push_back(finding);
-  listener_(finding, replayed);
+  if (doubtful &&
+      (finding.failure.dependence == Dependence::kUnknown || std::ranges::any_of(findings_.distinct, is_alike)))
+    return;
+  const std::size_t count = findings_.distinct.size();
+  if (count == kMostFindings) {
+    counts_.result.unexamined.add({1, finding.failure.call().problem.shape});
+  } else if (findings_.add(finding) == count) {
+    listener_(finding, replayed);
+  }
 }
 
 Summary Ledger::counts() const {
@@ -36,14 +36,15 @@ Summary Ledger::counts() const {
 Summary Ledger::summary() const {
   const std::scoped_lock lock(mutex_);
   Summary summary = counts_;
-  summary.result.findings = findings_;
+  summary.result.findings = findings_.distinct;
+  summary.result.variants = findings_.variants;
   if (interrupted_) summary.result.stopped_because = "it was interrupted";
   return summary;
 }
 
 std::size_t Ledger::finding_count() const {
   const std::scoped_lock lock(mutex_);
-  return findings_.size();
+  return findings_.distinct.size();
 }
 
 void Ledger::stop(const std::string& reason) {

@@ -24,9 +24,10 @@ class Ledger {
 
   explicit Ledger(Listener listener) : listener_(std::move(listener)) {}
 
-  void add(const CheckResult& counts, const Dispatch& dispatch, const std::vector<Mark>& marks);
+  void add(const Counts& counts, const Dispatch& dispatch, const std::vector<Mark>& marks);
 
-  // Keeps a finding whose cause is new. One that is `doubtful` must also need other sizes or settings than any so far.
+  // One that is `doubtful` was examined with no regard to the known faults, and may be one of them by another name. It
+  // is kept only if it has both another cause and other conditions than any so far.
   void add(const Finding& finding, std::optional<std::size_t> replayed, bool doubtful);
 
   // Without the findings, which may be large.
@@ -45,7 +46,7 @@ class Ledger {
   Listener listener_;
   mutable std::mutex mutex_;
   Summary counts_;
-  std::vector<Finding> findings_;
+  Findings findings_;
   MarkSet marks_;
   std::atomic<bool> stopped_ = false, interrupted_ = false;
 };

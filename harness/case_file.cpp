@@ -18,7 +18,8 @@ namespace {
 
 using namespace stored;
 
-constexpr std::string_view kCaseFormat = "1";
+// Format 2 adds slack around a tensor. A case without any is written as format 1, which more releases read.
+constexpr std::array<std::string_view, 2> kCaseFormats{"1", "2"};
 constexpr std::int64_t kMaxRepeats = 1 << 20;
 
 std::string tensor_name(std::size_t call, std::string_view part) { return fmt::format("{}.{}", call, part); }
@@ -57,9 +58,9 @@ SavedCase read_case(const TensorFile& file, const std::string& name) {
     if (found == file.metadata.end()) throw Malformed(fmt::format("its header has no '{}'", key));
     return found->second;
   };
-  if (field("fp4check_case") != kCaseFormat) {
-    throw InputError(fmt::format("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", name,
-                                 printable(field("fp4check_case")), kCaseFormat));
+  if (!contains(kCaseFormats, field("fp4check_case"))) {
+    throw InputError(fmt::format("{}: it has format {}, and this fp4check reads up to format {}; upgrade fp4check",
+                                 name, printable(field("fp4check_case")), kCaseFormats.back()));
   }
   SavedCase saved{.contract = parse_contract(field("contract"), name + " (its contract)"),
                   .kernel = field("kernel"),
@@ -94,9 +95,11 @@ void save_case(const std::filesystem::path& path, const SavedCase& saved) {
   TensorFile file;
   Json run{{"repeats", saved.calls.repeats}};
   std::deque<std::vector<float>> answers;
+  bool has_slack = false;
   for (const Call& call : saved.calls.calls) {
     const std::size_t index = answers.size();
     run["calls"].push_back(settings_json(call));
+    has_slack |= std::ranges::any_of(call.placement.tensors, &TensorPlacement::has_slack);
     for (const Role role : kInputRoles) {
       const ByteMatrix& matrix = matrix_of(call.problem, role);
       file.tensors[tensor_name(index, name_of(role))] = {
@@ -108,7 +111,7 @@ void save_case(const std::filesystem::path& path, const SavedCase& saved) {
         {call.problem.shape.l, call.problem.shape.m},
         {reinterpret_cast<const std::uint8_t*>(answer.data()), answer.size() * sizeof(float)}};
   }
-  file.metadata = {{"fp4check_case", std::string(kCaseFormat)},
+  file.metadata = {{"fp4check_case", std::string(has_slack ? kCaseFormats.back() : kCaseFormats.front())},
                    {"run", run.dump()},
                    {"contract", to_toml(saved.contract)},
                    {"kernel", printable(saved.kernel)},

@@ -24,10 +24,21 @@ std::uint8_t poison_byte(Poison poison, bool scale, std::int64_t place) {
 TensorPlacement placement_of(Role role, const Placement& placement, Protocol protocol) {
   TensorPlacement own = placement[original_of(role)];
   if (role != original_of(role)) {
-    return {.tiling = Tiling::k128x4, .guard = own.guard, .alignment = own.alignment, .poison = own.poison};
+    return {.tiling = Tiling::k128x4,
+            .guard = own.guard,
+            .alignment = own.alignment,
+            .poison = own.poison,
+            .has_slack = own.has_slack};
   }
   if (protocol == Protocol::kContest) own.tiling = Tiling::kLinear;
   return own;
+}
+
+// Enough for a tile of 128 rows, within what the worker maps beside a tensor with no guard.
+std::int64_t slack_for(const Extents& extents) {
+  constexpr std::int64_t kLeast = 16 << 10;
+  constexpr std::int64_t kMost = 192 << 10;
+  return std::min(kMost, kLeast + tile_rows(Tiling::k128x4) * extents.columns);
 }
 
 // Gives the tensor its place in the image, at `start` or just after.
@@ -35,12 +46,14 @@ TensorImage measure(Role role, const TensorPlacement& placement, const Extents& 
   TensorImage tensor{.role = role, .extents = extents, .layout = layout_of(placement, extents)};
   tensor.stored = tensor.layout;
   tensor.guard = placement.guard;
+  tensor.has_slack = placement.has_slack;
   tensor.alignment = std::max(placement.alignment, extents.element_bytes);
   tensor.size = bytes_spanned(tensor.layout, extents);
 
   const std::int64_t span = round_up(tensor.size, tensor.alignment);
-  const std::int64_t before = tensor.guard == Guard::kBefore ? 0 : kMargin;
-  const std::int64_t after = tensor.guard == Guard::kAfter ? span - tensor.size : kMargin;
+  const std::int64_t margin = tensor.has_slack ? slack_for(extents) : kMargin;
+  const std::int64_t before = tensor.guard == Guard::kBefore ? 0 : margin;
+  const std::int64_t after = tensor.guard == Guard::kAfter ? span - tensor.size : margin;
   std::int64_t phase = 0;  // The base address, modulo the copy width.
   if (tensor.guard == Guard::kAfter) phase = round_up(span, kCopyWidth) - span;
   if (tensor.guard == Guard::kNone) phase = tensor.alignment % kCopyWidth;
@@ -92,6 +105,7 @@ class InputWriter {
 
  private:
   Poison poison_for(Padding padding) const {
+    if (padding == Padding::kSurroundings && tensor_.has_slack) return Poison::kZero;
     return call_.placement.poisons(padding) ? call_.placement[original_of(tensor_.role)].poison : Poison::kZero;
   }
 

@@ -22,6 +22,7 @@ struct TensorImage {
   Layout layout;  // As the kernel sees it.
   Layout stored;  // The same, with a far stride closed up.
   Guard guard = Guard::kNone;
+  bool has_slack = false;
   std::int64_t alignment = 1;
   std::int64_t size = 0;    // From the base to the end of the last element.
   std::int64_t origin = 0;  // The position of the base in Image::bytes.

@@ -77,6 +77,7 @@ struct TensorPlacement {
   Guard guard = Guard::kNone;
   std::int64_t alignment = kRoomyAlignment;  // Of the base. Without a guard, the base has no greater one.
   Poison poison = Poison::kZero;             // For c: what the outputs hold before the call.
+  bool has_slack = false;  // Zeros that may be read lie on both sides of an input, to see past a known over-read.
   friend bool operator==(const TensorPlacement&, const TensorPlacement&) = default;
 };
 

@@ -68,6 +68,7 @@ struct TensorRequest {
   std::int64_t size, alignment;
   Guard guard;
   std::uint32_t first_segment, segment_count;
+  bool has_slack;
 };
 
 enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall, kDescribeReach, kTestDevice };

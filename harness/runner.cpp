@@ -311,13 +311,13 @@ double Runner::timeout_for(const Shape& shape) const {
   // The emulator sees a hang of device code by itself, and a launch may be slow for its number of blocks alone.
   if (source_.emulated && !options_.timeout) {
     return 60 + 1e-6 * static_cast<double>(shape.elements()) +
-           (options_.is_unhurried ? 2e-3 * static_cast<double>(shape.outputs()) : 0);
+           (is_unhurried() ? 2e-3 * static_cast<double>(shape.outputs()) : 0);
   }
   return options_.timeout.value_or(slowdown * (fixed + per_element * static_cast<double>(shape.elements())));
 }
 
 std::int64_t Runner::most_work_for(const Shape& shape) const {
-  return options_.is_unhurried ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.elements();
+  return is_unhurried() ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.elements();
 }
 
 void Runner::send(const Image& image, int timed_runs) {
@@ -338,8 +338,13 @@ void Runner::send(const Image& image, int timed_runs) {
   std::uint32_t segment_count = 0;
   for (const TensorImage& tensor : image.tensors) {
     const auto count = static_cast<std::uint32_t>(tensor.segments.size());
-    request.tensors[request.tensor_count++] = {
-        descriptor_of(tensor, image.output), tensor.size, tensor.alignment, tensor.guard, segment_count, count};
+    request.tensors[request.tensor_count++] = {descriptor_of(tensor, image.output),
+                                               tensor.size,
+                                               tensor.alignment,
+                                               tensor.guard,
+                                               segment_count,
+                                               count,
+                                               tensor.has_slack};
     std::ranges::copy(tensor.segments, segments + segment_count);
     segment_count += count;
   }

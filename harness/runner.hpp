@@ -63,6 +63,8 @@ class Runner {
   void use(DeviceKind device);
 
   void begin_case(Isolation isolation);
+  // As RunnerOptions::is_unhurried, for some calls.
+  void set_unhurried(bool unhurried) { is_unhurried_now_ = unhurried; }
   // An impatient call is given up soon after the slowest one so far would have ended. That is for narrowing down a
   // hang that is already known.
   Observation call(const Image& image, bool impatient = false);
@@ -75,6 +77,7 @@ class Runner {
   Timings time(const Image& image, int runs);
 
  private:
+  bool is_unhurried() const { return options_.is_unhurried || is_unhurried_now_; }
   double timeout_for(const Shape& shape) const;
   std::int64_t most_work_for(const Shape& shape) const;
   bool is_on_gpu() const { return device_ == DeviceKind::kCuda && !source_.emulated; }
@@ -105,6 +108,7 @@ class Runner {
   std::string launches_unseen_, emulated_target_, reach_;
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;
+  bool is_unhurried_now_ = false;
   bool wants_new_addresses_ = false;
   bool call_has_compiled_ = false;
   double slowest_call_ = 0;   // Of those that compiled nothing.

@@ -31,18 +31,20 @@ std::int64_t read_alignment(const Json& json, const char* key) {
 Json to_json(const TensorPlacement& tensor) {
   Json order = Json::array();
   for (const Axis axis : tensor.order) order.push_back(spell(axis, kAxes));
-  return {{"tiling", spell(tensor.tiling, kTilings)},
-          {"order", order},
-          {"step", tensor.step},
-          {"row_gap", tensor.row_gap},
-          {"batch_gap", tensor.batch_gap},
-          {"stride_alignment", tensor.stride_alignment},
-          {"broadcast", tensor.broadcast},
-          {"far_axis", tensor.far_axis ? Json(spell(*tensor.far_axis, kAxes)) : Json()},
-          {"far_bits", tensor.far_bits},
-          {"guard", spell(tensor.guard, kGuards)},
-          {"alignment", tensor.alignment},
-          {"poison", spell(tensor.poison, kPoisonNames)}};
+  Json json{{"tiling", spell(tensor.tiling, kTilings)},
+            {"order", order},
+            {"step", tensor.step},
+            {"row_gap", tensor.row_gap},
+            {"batch_gap", tensor.batch_gap},
+            {"stride_alignment", tensor.stride_alignment},
+            {"broadcast", tensor.broadcast},
+            {"far_axis", tensor.far_axis ? Json(spell(*tensor.far_axis, kAxes)) : Json()},
+            {"far_bits", tensor.far_bits},
+            {"guard", spell(tensor.guard, kGuards)},
+            {"alignment", tensor.alignment},
+            {"poison", spell(tensor.poison, kPoisonNames)}};
+  if (tensor.has_slack) json["slack"] = true;
+  return json;
 }
 
 TensorPlacement read_tensor_placement(const Json& json, Role role) {
@@ -61,7 +63,9 @@ TensorPlacement read_tensor_placement(const Json& json, Role role) {
   tensor.guard = read_name<Guard>(json.at("guard"), kGuards);
   tensor.alignment = read_alignment(json, "alignment");
   tensor.poison = read_name<Poison>(json.at("poison"), kPoisonNames);
-  if ((tensor.tiling != Tiling::kLinear && !is_scale(role)) || (tensor.broadcast && role == Role::kC)) {
+  tensor.has_slack = json.value("slack", false);
+  if ((tensor.tiling != Tiling::kLinear && !is_scale(role)) ||
+      ((tensor.broadcast || tensor.has_slack) && role == Role::kC)) {
     throw Malformed(fmt::format("{} cannot be laid out that way", name_of(role)));
   }
   return tensor;

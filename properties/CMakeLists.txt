@@ -1,4 +1,5 @@
 add_library(fp4check_properties STATIC
+  cause.cpp check_result.cpp condition.cpp finding.cpp known_faults.cpp model_fitting.cpp run_loop.cpp
   breaches.cpp check.cpp coverage.cpp features.cpp infer.cpp lab.cpp outside.cpp placements.cpp plan.cpp
   prefetcher.cpp recipe.cpp reproduce.cpp resize.cpp shapes.cpp shrink.cpp shrink_shape.cpp shrink_values.cpp
   triage.cpp triggers.cpp values.cpp values_arithmetic.cpp values_echoes.cpp values_indexing.cpp

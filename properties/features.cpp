@@ -11,6 +11,7 @@ namespace fp4check {
 namespace {
 
 using Kind = Feature::Kind;
+using Setting = Condition::Kind;
 
 constexpr std::int64_t kFp16MaxUnits = std::int64_t{65504} * 512 * 512;
 
@@ -47,20 +48,20 @@ class FeatureList {
   explicit FeatureList(const Contract& contract) : contract_(contract), plain_(plain_placement(contract)) {}
 
   void add_call_settings() {
-    const auto launch = [this](Launch kind, const char* text) {
-      add(
-          Kind::kSetting, {}, text, [kind](const Call& call) { return call.launch == kind; },
+    for (const auto& [launch, setting] : {std::pair(Launch::kOwnStream, Setting::kOwnStream),
+                                          {Launch::kLateInputs, Setting::kLateInputs},
+                                          {Launch::kGraph, Setting::kGraph}}) {
+      add_setting(
+          setting, {}, [kind = launch](const Call& call) { return call.launch == kind; },
           [](Call& call) { call.launch = Launch::kDefaultStream; });
-    };
-    launch(Launch::kOwnStream, "the stream is not the default one");
-    launch(Launch::kLateInputs, "the inputs arrive late on the stream");
-    launch(Launch::kGraph, "the call is replayed from a graph");
+    }
     const OutputType plain = contract_.outputs.front();
-    for (const OutputType output : Contract().outputs) {
+    for (const auto& [output, setting] : {std::pair(OutputType::kF16, Setting::kF16Output),
+                                          {OutputType::kBf16, Setting::kBf16Output},
+                                          {OutputType::kF32, Setting::kF32Output}}) {
       if (output == plain) continue;
-      add(
-          Kind::kSetting, {}, fmt::format("the output is {}", name_of(output)),
-          [output](const Call& call) { return call.problem.output == output; },
+      add_setting(
+          setting, {}, [type = output](const Call& call) { return call.problem.output == type; },
           [plain](Call& call) { call.problem.output = plain; });
     }
     // The case shows its alpha, and whether a fault needs just that one is not known.
@@ -71,18 +72,18 @@ class FeatureList {
 
   void add_layouts(Role role) {
     const TensorPlacement plain = plain_[role];
-    differs(role, &TensorPlacement::broadcast, "{} is broadcast over batches");
-    differs(role, &TensorPlacement::far_axis, "{} has a huge stride");
-    differs(role, &TensorPlacement::step,
-            role == Role::kC ? "{} has a step between outputs" : "{} has a step between columns");
-    differs(role, &TensorPlacement::order, "{}'s axes are permuted");
-    differs(role, &TensorPlacement::row_gap, "{}'s rows are padded");
-    differs(role, &TensorPlacement::batch_gap, "{}'s batches are padded");
-    for (const Tiling tiling : Contract().scale_layouts) {
+    differs(role, &TensorPlacement::broadcast, Setting::kBroadcast);
+    differs(role, &TensorPlacement::far_axis, Setting::kHugeStride);
+    differs(role, &TensorPlacement::step, Setting::kStep);
+    differs(role, &TensorPlacement::order, Setting::kPermuted);
+    differs(role, &TensorPlacement::row_gap, Setting::kPaddedRows);
+    differs(role, &TensorPlacement::batch_gap, Setting::kPaddedBatches);
+    for (const auto& [tiling, setting] : {std::pair(Tiling::kLinear, Setting::kLinearScales),
+                                          {Tiling::k128x4, Setting::k128x4Scales},
+                                          {Tiling::k8x4, Setting::k8x4Scales}}) {
       if (!is_scale(role) || tiling == plain.tiling) continue;
-      add(
-          Kind::kSetting, role, fmt::format("{} is in the {} layout", name_of(role), name_of(tiling)),
-          [=](const Call& call) { return call.placement[role].tiling == tiling; },
+      add_setting(
+          setting, role, [role, layout = tiling](const Call& call) { return call.placement[role].tiling == layout; },
           [=](Call& call) { call.placement[role].tiling = plain.tiling; });
     }
     for (const Guard guard : {Guard::kAfter, Guard::kBefore}) {
@@ -91,13 +92,16 @@ class FeatureList {
           [=](const Call& call) { return call.placement[role].guard == guard; },
           [=](Call& call) { call.placement[role].guard = Guard::kNone; });
     }
-    add(
-        Kind::kSetting, role, fmt::format("{}'s base is less aligned than an allocation", name_of(role)),
+    add_setting(
+        Setting::kLessAligned, role,
         [=](const Call& call) {
           return call.placement[role].guard == Guard::kNone && call.placement[role].alignment < plain.alignment;
         },
         [=](Call& call) { call.placement[role].alignment = plain.alignment; });
-    differs(role, &TensorPlacement::poison, "{} is poisoned", Kind::kProbe);
+    add(
+        Kind::kProbe, role, fmt::format("{} is poisoned", name_of(role)),
+        [=](const Call& call) { return call.placement[role].poison != plain.poison; },
+        [=](Call& call) { call.placement[role].poison = plain.poison; });
   }
 
   void add_poisons() {
@@ -168,12 +172,17 @@ class FeatureList {
     features_.push_back({kind, role, std::move(text), std::move(holds), std::move(remove)});
   }
 
+  void add_setting(Setting setting, std::optional<Role> role, std::function<bool(const Call&)> holds,
+                   std::function<void(Call&)> remove) {
+    const Condition condition{setting, role ? subject_of(*role) : Condition::Subject::kCall};
+    features_.push_back({Kind::kSetting, role, describe(condition), std::move(holds), std::move(remove), condition});
+  }
+
   template <typename Value>
-  void differs(Role role, Value TensorPlacement::* member, const char* text, Kind kind = Kind::kSetting) {
+  void differs(Role role, Value TensorPlacement::* member, Setting setting) {
     const Value plain = plain_[role].*member;
-    add(
-        kind, role, fmt::format(fmt::runtime(text), name_of(role)),
-        [=](const Call& call) { return call.placement[role].*member != plain; },
+    add_setting(
+        setting, role, [=](const Call& call) { return call.placement[role].*member != plain; },
         [=](Call& call) { call.placement[role].*member = plain; });
   }
 

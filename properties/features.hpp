@@ -8,6 +8,7 @@
 
 #include "harness/call.hpp"
 #include "harness/contract.hpp"
+#include "properties/condition.hpp"
 
 namespace fp4check {
 
@@ -20,9 +21,10 @@ struct Feature {
 
   Kind kind;
   std::optional<Role> role;
-  std::string text;  // Completes "when ...".
+  std::string text;
   std::function<bool(const Call&)> holds;
-  std::function<void(Call&)> remove;  // The call stays inside the contract if it was.
+  std::function<void(Call&)> remove;   // The call stays inside the contract if it was.
+  std::optional<Condition> condition;  // Of a setting.
 };
 
 inline constexpr std::string_view kHighNibbles = "high nibbles are used";

@@ -6,6 +6,7 @@
 #include "properties/lab.hpp"
 #include "properties/plan.hpp"
 #include "properties/prefetcher.hpp"
+#include "properties/run_loop.hpp"
 #include "properties/shapes.hpp"
 
 namespace fp4check {
@@ -121,15 +122,22 @@ class Search {
     const std::vector<Recipe> plan = make_plan(contract, effort, seed_);
     Lab lab(runner_, contract);
     lab.set_impatient(!thorough_);
+    std::optional<Case> failing;
+    RunLoop loop(lab, [&](Failure failure, const History&) {
+      lab.require_working_device();
+      // A timeout that does not come again must not narrow the contract.
+      if (failure.trial.symptom == Symptom::kHang && !lab.run(failure.calls).failed()) return false;
+      failure.calls.calls.resize(failure.trial.call + 1);
+      failing = std::move(failure.calls);
+      return true;
+    });
     Prefetcher prefetcher(lab, plan);
     for (std::size_t i = 0; i < plan.size(); ++i) {
       for (PreparedCase& prepared : prefetcher.next()) {
         const auto is_covered = [passed](const Call& call) { return breaches(call, *passed).empty(); };
         if (passed != nullptr && std::ranges::all_of(prepared.calls.calls, is_covered)) continue;
-        const Trial trial = lab.run(prepared.prepared, 1, Isolation::kNone);
-        if (!trial.failed()) continue;
-        prepared.calls.calls.resize(trial.call + 1);
-        return std::move(prepared.calls);
+        loop.run(std::move(prepared), Isolation::kNone);
+        if (failing) return failing;
       }
     }
     return std::nullopt;

@@ -7,6 +7,23 @@
 namespace fp4check {
 namespace {
 
+// In the units of Lab::work.
+struct Costs {
+  double call, element, new_addresses, new_process, hang;
+};
+
+Costs costs_of(const Lab& lab) {
+  Costs costs{60e-6, 3e-9, 100e-6, 3e-3, 0.05};
+  if (lab.on_gpu()) costs = {80e-6, 1e-9, 1e-3, 0.15, 0.5};
+  if (lab.is_emulated()) costs = {200e-6, 2e-9, 100e-6, 0.03, 0.5};
+  if (lab.sanitizer()) costs = {5e-3, 2e-8, 5e-3, 1, 5};
+  if (lab.protocol() == Protocol::kContest) {
+    costs.call += 300e-6;
+    costs.new_process += 0.05;
+  }
+  return costs;
+}
+
 Symptom symptom_of(Ending ending) {
   switch (ending) {
     case Ending::kRefused: return Symptom::kRefusal;
@@ -59,8 +76,14 @@ PreparedCall Lab::prepare(const Call& call, int threads) const {
           poison == Poison::kNan,       is_evidence,           std::move(limits)};
 }
 
+PreparedCall Lab::prepare_experiment(const Call& call) const {
+  PreparedCall prepared = prepare(call, usable_cores());
+  if (mode_.excuser) prepared.excuse = mode_.excuser(call);
+  return prepared;
+}
+
 Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {
-  runner_.begin_case(isolation);
+  begin_case(isolation);
   Trial trial;
   const auto goes_on = [&trial] { return !trial.failed() && !trial.was_given_up(); };
   for (std::int64_t lap = 0; lap < repeats && goes_on(); ++lap) {
@@ -68,7 +91,11 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
       std::optional<Observation> observation = make_call(calls[i].image);
       if (!observation) return {};
       const std::int64_t work = trial.work + observation->work;
+      const bool was_excused = trial.was_excused;
       trial = judge(calls[i], std::move(*observation));
+      const bool failed = trial.failed();
+      if (failed && calls[i].excuse) calls[i].excuse(trial);
+      trial.was_excused = was_excused || failed != trial.failed();
       trial.call = i;
       trial.lap = lap;
       trial.work = work;
@@ -81,24 +108,40 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
 Trial Lab::run(const Case& sequence, Isolation isolation) {
   std::vector<PreparedCall> calls;
   calls.reserve(sequence.calls.size());
-  for (const Call& call : sequence.calls) calls.push_back(prepare(call, usable_cores()));
+  for (const Call& call : sequence.calls) calls.push_back(prepare_experiment(call));
   return run(calls, sequence.repeats, isolation);
 }
 
-Trial Lab::run(const Call& call) { return run(std::array{prepare(call, usable_cores())}, 1, isolation_); }
+Trial Lab::run(const Call& call) { return run(std::array{prepare_experiment(call)}, 1, isolation_); }
 
 Observation Lab::observe(const Image& image) {
-  runner_.begin_case(isolation_);
+  begin_case(isolation_);
   return make_call(image).value_or(Observation{Ending::kReportedError});
 }
 
+void Lab::begin_case(Isolation isolation) {
+  if (isolation == Isolation::kNewAddresses) work_ += costs_of(*this).new_addresses;
+  if (isolation == Isolation::kNewProcess) work_ += costs_of(*this).new_process;
+  runner_.begin_case(isolation);
+}
+
 std::optional<Observation> Lab::make_call(const Image& image) {
+  const Costs costs = costs_of(*this);
+  constexpr std::int64_t kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
+  work_ += costs.call +
+           costs.element * static_cast<double>(image.shape.elements() + kElementsOfAnOutput * image.shape.outputs());
   try {
-    return runner_.call(image, impatient_);
+    Observation observation = runner_.call(image, mode_.is_impatient);
+    work_ += static_cast<double>(observation.work) / kWorkOfASecond;
+    if (is_fatal(symptom_of(observation.ending))) work_ += costs.new_process;
+    constexpr double kWholeTimeout = 5;
+    if (observation.ending == Ending::kHung) work_ += mode_.is_impatient ? costs.hang : kWholeTimeout;
+    return observation;
   } catch (const DeviceLost&) {
     throw;
   } catch (const CannotCheck&) {
-    if (!experimenting_) throw;
+    if (!mode_.is_experiment) throw;
+    work_ += costs.new_process;
     return std::nullopt;
   }
 }

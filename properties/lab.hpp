@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <functional>
 #include "harness/machine.hpp"
 #include "harness/runner.hpp"
 #include "reference/error_bound.hpp"
@@ -16,6 +17,11 @@ enum class Symptom : std::uint8_t { kNone, kWrongOutput, kStrayWrite, kCrash, kH
 // These cost a worker.
 constexpr bool is_fatal(Symptom symptom) { return symptom == Symptom::kCrash || symptom == Symptom::kHang; }
 
+struct Trial;
+// Takes from a failed trial what the known faults predict of it.
+using Excuse = std::function<void(Trial&)>;
+using Excuser = std::function<Excuse(const Call&)>;
+
 // All of a call's work that needs no kernel, so that other threads can do it ahead.
 struct PreparedCall {
   Image image;
@@ -24,6 +30,7 @@ struct PreparedCall {
   bool poison_is_nan = false;
   bool is_evidence = false;  // Some output has a bound narrower than its answer, or a limit rules out zeros.
   std::vector<RmsLimit> limits;
+  Excuse excuse;
 };
 
 struct Trial {
@@ -34,21 +41,12 @@ struct Trial {
   std::vector<Allowance> allowances;  // Kept when the call failed.
   std::vector<std::int64_t> wrong;    // Indices of outputs.
   bool wrote_outputs = false;
-  std::int64_t work = 0;  // Of the emulator, in all its calls.
+  bool was_excused = false;  // Some call failed, just as a known fault's model predicts.
+  std::int64_t work = 0;     // Of the emulator, in all its calls.
 
   bool failed() const { return symptom != Symptom::kNone; }
   // By the emulator. It is neither a failure nor evidence.
   bool was_given_up() const { return observation.ending == Ending::kGivenUp; }
-};
-
-class Deadline {
- public:
-  explicit Deadline(double seconds) : seconds_(seconds) {}
-  bool passed() const { return stopwatch_.seconds() > seconds_; }
-
- private:
-  Stopwatch stopwatch_;
-  double seconds_;
 };
 
 class Lab {
@@ -61,8 +59,11 @@ class Lab {
   bool is_emulated() const { return runner_.source().emulated.has_value(); }
   bool on_gpu() const { return contract_.device == DeviceKind::kCuda; }
 
-  // Safe on any thread.
+  // Safe on any thread. The call has no excuse.
   [[nodiscard]] PreparedCall prepare(const Call& call, int threads) const;
+
+  // For an experiment, with the excuse of the faults that are known to it.
+  [[nodiscard]] PreparedCall prepare_experiment(const Call& call) const;
 
   // Each of these stops at the first call that fails.
   Trial run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation);
@@ -79,38 +80,59 @@ class Lab {
   // How far experiments are kept from earlier calls. It rises once a kernel is known to have a memory.
   Isolation isolation() const { return isolation_; }
   void set_isolation(Isolation isolation) { isolation_ = isolation; }
-  void set_impatient(bool impatient) { impatient_ = impatient; }
+  void set_impatient(bool impatient) { mode_.is_impatient = impatient; }
+  // While this is set, the emulator gives up no call for its work.
+  void set_unhurried(bool unhurried) { runner_.set_unhurried(unhurried); }
+
+  // All calls so far, counted by their kind and size and never timed, so that no verdict depends on the machine's load.
+  // One unit takes a recent machine about a second.
+  double work() const { return work_; }
 
  private:
   friend class Experiments;
 
+  struct Mode {
+    bool is_experiment = false, is_impatient = false;
+    Excuser excuser;
+  };
+
+  void begin_case(Isolation isolation);
   std::optional<Observation> make_call(const Image& image);
 
   Runner& runner_;
   Contract contract_;
   Isolation isolation_ = Isolation::kNone;
-  bool impatient_ = false;
-  bool experimenting_ = false;
+  Mode mode_;
+  double work_ = 0;
+};
+
+class WorkLimit {
+ public:
+  WorkLimit(const Lab& lab, double work) : lab_(lab), end_(lab.work() + work) {}
+  bool is_reached() const { return lab_.work() > end_; }
+
+ private:
+  const Lab& lab_;
+  double end_;
 };
 
 // While this lives, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.
 // Afterwards the lab runs as it did before. For `impatient`, see Runner::call.
 class Experiments {
  public:
-  Experiments(Lab& lab, bool impatient) : lab_(lab), isolation_(lab.isolation_) {
-    lab.impatient_ = impatient;
-    lab.experimenting_ = true;
-  }
+  Experiments(Lab& lab, bool impatient, Excuser excuser)
+      : lab_(lab), isolation_(lab.isolation_), mode_(std::exchange(lab.mode_, {true, impatient, std::move(excuser)})) {}
   Experiments(const Experiments&) = delete;
   Experiments& operator=(const Experiments&) = delete;
   ~Experiments() {
-    lab_.impatient_ = lab_.experimenting_ = false;
+    lab_.mode_ = std::move(mode_);
     lab_.isolation_ = isolation_;
   }
 
  private:
   Lab& lab_;
   Isolation isolation_;
+  Lab::Mode mode_;
 };
 
 // The part of a contract that a kernel of this protocol can be asked for at all.

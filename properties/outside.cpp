@@ -118,7 +118,7 @@ class OutsideProber {
     const std::vector<std::string_view> keys = breaches(sequence.calls.back(), contract_);
     if (keys.empty() || (!key.empty() && keys != std::vector{key}) || !can_be_asked(sequence.calls.back()))
       return false;
-    if (triage_.known().dooms(inside)) return false;
+    if (triage_.known().would_crash(inside)) return false;
     if (!gives_note(std::move(sequence), inside)) return false;
     noted_.push_back(key);
     return true;
@@ -126,7 +126,8 @@ class OutsideProber {
 
   // A kernel that does not even build for the input has not been silent.
   Trial experiment(const Case& sequence, bool impatient) {
-    const Experiments experiments(lab_, impatient);
+    const Experiments experiments(lab_, impatient,
+                                  [this](const Call& call) { return triage_.known().excuse_for(call, contract_); });
     return lab_.run(sequence);
   }
 

@@ -16,11 +16,12 @@ PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known, 
   PreparedCase result{std::move(calls)};
   for (Call& call : result.calls.calls) {
     result.steered |= known.steer(call);
-    result.doomed |= known.dooms(call);
+    result.would_crash |= known.would_crash(call);
   }
-  if (result.doomed) return result;
+  if (result.would_crash) return result;
   for (const Call& call : result.calls.calls) {
     result.prepared.push_back(lab.prepare(call, threads));
+    result.prepared.back().excuse = known.excuse_for(call, lab.contract());
     result.coverage.add(call, result.prepared.back().allowances);
   }
   return result;

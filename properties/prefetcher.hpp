@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "properties/coverage.hpp"
+#include "properties/known_faults.hpp"
 #include "properties/lab.hpp"
 #include "properties/recipe.hpp"
-#include "properties/triggers.hpp"
 
 namespace fp4check {
 
@@ -24,7 +24,7 @@ struct PreparedCase {
   std::vector<PreparedCall> prepared;
   Coverage coverage;
   bool steered = false;
-  bool doomed = false;  // Then it is not prepared.
+  bool would_crash = false;  // Then it is not prepared.
 };
 
 [[nodiscard]] PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known = {}, int threads = 1);

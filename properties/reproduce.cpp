@@ -8,10 +8,10 @@ class Reproducer {
   Reproducer(Lab& lab, const Failure& seen, Isolation fresh)
       : lab_(lab), seen_(seen), fresh_(fresh), alone_{{seen.call()}} {}
 
-  std::optional<Failure> alone(std::int64_t most_laps, double seconds, Isolation isolation) {
-    const std::array prepared{lab_.prepare(alone_.calls.front(), usable_cores())};
-    const Deadline deadline(seconds);
-    for (std::int64_t lap = 0; lap < most_laps && (lap == 0 || !deadline.passed()); ++lap) {
+  std::optional<Failure> alone(std::int64_t most_laps, double work, Isolation isolation) {
+    const std::array prepared{lab_.prepare_experiment(alone_.calls.front())};
+    const WorkLimit limit(lab_, work);
+    for (std::int64_t lap = 0; lap < most_laps && (lap == 0 || !limit.is_reached()); ++lap) {
       Trial trial = lab_.run(prepared, 1, lap == 0 ? isolation : Isolation::kNone);
       if (!trial.failed()) continue;
       if (lap == 0 && isolation == fresh_) return classify(prepared, std::move(trial));
@@ -40,7 +40,7 @@ class Reproducer {
   bool follows_shared_memory(std::span<const PreparedCall> prepared) {
     Call clean = alone_.calls.front();
     if (std::exchange(clean.placement.shared_memory, Poison::kZero) == Poison::kZero) return false;
-    const std::array cleaned{lab_.prepare(clean, usable_cores())};
+    const std::array cleaned{lab_.prepare_experiment(clean)};
     for (int run = 0; run < 6; ++run) {
       if (!lab_.run(prepared, 1, Isolation::kNone).failed() || lab_.run(cleaned, 1, Isolation::kNone).failed())
         return false;
@@ -109,7 +109,7 @@ Failure secure_shared_poison(Lab& lab, Failure failure) {
   Call call = failure.call();
   for (const Poison poison : {call.placement.shared_memory, Poison::kNan, Poison::kLarge}) {
     call.placement.shared_memory = poison;
-    const std::array prepared{lab.prepare(call, usable_cores())};
+    const std::array prepared{lab.prepare_experiment(call)};
     for (int run = 0, failures = 0; run < kRuns; ++run) {
       Trial trial = lab.run(prepared, 1, Isolation::kNone);
       if (trial.symptom == failure.trial.symptom && ++failures > kRuns / 2)

@@ -26,6 +26,7 @@ struct Failure {
 
 // The calls that passed just before, the oldest first. Made only when asked for.
 using History = std::function<std::vector<Call>()>;
+inline std::vector<Call> no_history() { return {}; }
 
 // The least that shows the failure again after the isolation `fresh`.
 [[nodiscard]] Failure reproduce(Lab& lab, Failure seen, const History& history,

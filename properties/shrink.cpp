@@ -83,16 +83,16 @@ bool has_one_shape(const Case& sequence) {
 
 }  // namespace
 
-Shrinker::Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const Deadline& deadline)
+Shrinker::Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const WorkLimit& limit)
     : lab_(lab),
       known_(known),
-      deadline_(deadline),
+      limit_(limit),
       best_(std::move(failure)),
       breaches_(breaches(best_.call(), lab.contract())),
-      began_explained_(known.explains(best_.call(), best_.trial.symptom)) {}
+      began_explained_(known.may_explain(best_.call(), best_.trial.symptom)) {}
 
 bool Shrinker::attempt(const Edit& edit) {
-  if (out_of_time()) return false;
+  if (out_of_work()) return false;
   Case candidate = best_.calls;
   for (std::size_t i = 0; i < candidate.calls.size(); ++i) {
     if (focus_ && i != *focus_) continue;
@@ -106,14 +106,14 @@ bool Shrinker::attempt(const Edit& edit) {
 }
 
 bool Shrinker::attempt(Case candidate) {
-  if (out_of_time()) return false;
+  if (out_of_work()) return false;
   const Symptom symptom = best_.trial.symptom;
   const auto is_fair = [&](const Call& call) {
     const std::vector<std::string_view> keys = breaches(call, contract());
     return keys == breaches_ || (keys.empty() && &call != &candidate.calls.back());
   };
   if (!std::ranges::all_of(candidate.calls, is_fair)) return false;
-  if (!began_explained_ && known_.explains(candidate.calls.back(), symptom)) return false;
+  if (!began_explained_ && known_.may_explain(candidate.calls.back(), symptom)) return false;
   Trial trial = lab_.run(candidate);
   if (trial.symptom != symptom || trial.call + 1 != candidate.calls.size()) return false;
   // An answer past the output's range says little, and passes for an overflow in the kernel.
@@ -142,9 +142,9 @@ void shrink_settings(Shrinker& shrinker, const std::vector<Feature>& features) {
 }
 
 Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, const KnownFaults& known,
-               const Deadline& deadline) {
+               const WorkLimit& limit) {
   constexpr int kMostRounds = 4;
-  Shrinker shrinker(lab, std::move(failure), known, deadline);
+  Shrinker shrinker(lab, std::move(failure), known, limit);
   drop_earlier_calls(shrinker);
   const std::size_t calls = shrinker.best().calls.calls.size();
   const bool together = has_one_shape(shrinker.best().calls);

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "properties/features.hpp"
+#include "properties/known_faults.hpp"
 #include "properties/reproduce.hpp"
-#include "properties/triggers.hpp"
 
 namespace fp4check {
 
-// The result breaches the same keys of the contract as `failure`, and does not lean on a known fault. When the deadline
-// passes, it is the best so far.
+// The result breaches the same keys of the contract as `failure`, and does not lean on a known fault. When the limit
+// is reached, it is the best so far.
 [[nodiscard]] Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, const KnownFaults& known,
-                             const Deadline& deadline);
+                             const WorkLimit& limit);
 
 }  // namespace fp4check

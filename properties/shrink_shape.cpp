@@ -93,7 +93,7 @@ class ShapeShrinker {
   }
 
   bool attempt(Size smaller, Keep keep) {
-    if (shrinker_.out_of_time()) return false;
+    if (shrinker_.out_of_work()) return false;
     const Problem& problem = shrinker_.call().problem;
     if (keep == Keep::kNothing) {
       Shape shape = problem.shape;

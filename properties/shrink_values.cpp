@@ -44,7 +44,7 @@ void clear_range(Shrinker& shrinker, Role role, Size first, Size last) {
   const std::vector<std::uint8_t>& bytes = matrix_of(shrinker.call().problem, role).bytes;
   while (first < last && bytes[first] == plain) ++first;
   while (first < last && bytes[last - 1] == plain) --last;
-  if (first == last || shrinker.out_of_time()) return;
+  if (first == last || shrinker.out_of_work()) return;
   if (shrinker.attempt(
           [&](Call& call) { std::fill_n(&matrix_of(call.problem, role).bytes[first], last - first, plain); }))
     return;

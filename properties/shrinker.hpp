@@ -11,7 +11,7 @@ class Shrinker {
  public:
   using Edit = std::function<void(Call& call)>;
 
-  Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const Deadline& deadline);
+  Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const WorkLimit& limit);
 
   // Applies `edit` to the calls in focus, and keeps the result if it still fails.
   bool attempt(const Edit& edit);
@@ -24,7 +24,7 @@ class Shrinker {
   const Call& call() const { return focus_ ? best_.calls.calls[*focus_] : best_.call(); }
   const Contract& contract() const { return lab_.contract(); }
   const KnownFaults& known() const { return known_; }
-  bool out_of_time() const { return deadline_.passed(); }
+  bool out_of_work() const { return limit_.is_reached(); }
   std::int64_t successes() const { return successes_; }
 
   // Of the first wrong output, or 0.
@@ -36,7 +36,7 @@ class Shrinker {
 
   Lab& lab_;
   const KnownFaults& known_;
-  const Deadline& deadline_;
+  const WorkLimit& limit_;
   Failure best_;
   std::vector<std::string_view> breaches_;
   bool began_explained_;

@@ -2,28 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "properties/breaches.hpp"
-#include "properties/diagnosis/diagnose.hpp"
+#include "properties/model_fitting.hpp"
 #include "properties/shrink.hpp"
 
 namespace fp4check {
 namespace {
 
 constexpr std::size_t kMostFindings = 12;
-constexpr std::size_t kMostTriggers = 64;
-constexpr double kDiagnosisSeconds = 2;
+constexpr std::size_t kMostModels = 64;
+// In the units of Lab::work.
+constexpr double kShrinkingWork = 3;
+constexpr double kShrinkingWorkOfANote = 0.6;  // A kernel may have ten notes, and none of them decides anything.
+constexpr double kDiagnosisWork = 2;
 
-Experiments experiments_on(Lab& lab, const Failure& failure) { return {lab, failure.trial.symptom == Symptom::kHang}; }
-
-// Each experiment on a large case takes a good part of a second.
-double stretched(double seconds, const Failure& failure) {
-  constexpr double kElementsPerStretch = 4e8;
-  return seconds *
-         std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
+// Once a hang is known, experiments need not wait for the whole timeout.
+Experiments experiments_on(Lab& lab, const Failure& failure, const KnownFaults& known) {
+  return {lab, failure.trial.symptom == Symptom::kHang,
+          [&](const Call& call) { return known.excuse_for(call, lab.contract()); }};
 }
 
-// A case that was kept because it failed soon was lucky, so a replay gets many more tries: some seconds' worth at
-// least.
+// Each experiment on a large case is a good part of the usual limit.
+double stretched(double work, const Failure& failure) {
+  constexpr double kElementsPerStretch = 4e8;
+  return work * std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
+}
+
+// A case that was kept because it failed soon was lucky, so its replay gets many more tries.
 void add_repeats(Failure& failure) {
   const std::int64_t wanted = std::max(failure.calls.repeats * 16, affordable_repeats(failure));
   failure.calls.repeats = std::min<std::int64_t>(wanted, 1 << 20);
@@ -35,6 +42,9 @@ Isolation strong_isolation(const Lab& lab) {
                                                                                       : Isolation::kNewProcess;
 }
 
+// The emulator proves a deadlock, while a timeout may be the machine's doing.
+bool timed_out(const Trial& trial) { return trial.symptom == Symptom::kHang && !trial.observation.detection; }
+
 // Where a tile's edge matters, the smallest case is often all tail. One more tile shows where the trouble starts.
 std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
   const Shape smallest = shape;
@@ -44,70 +54,127 @@ std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
   return shape == smallest ? std::nullopt : std::optional(shape);
 }
 
-Finding make_finding(Lab& lab, Failure failure, const Trigger& trigger, const KnownFaults& known) {
-  const Deadline deadline(stretched(kDiagnosisSeconds, failure));
-  Diagnosis diagnosis = diagnose({lab, failure, known, deadline, telling_shape(trigger, failure.call().problem.shape)});
-  if (contains(diagnosis.causes, kSharedMemoryCause)) failure = secure_shared_poison(lab, std::move(failure));
-  const bool varies = contains(diagnosis.causes, kChanceCause) && failure.dependence == Dependence::kNone;
-  if (varies) {
+Diagnosis diagnose_with(Lab& lab, const Failure& failure, const Trigger& trigger, const KnownFaults& known) {
+  const WorkLimit limit(lab, stretched(kDiagnosisWork, failure));
+  return diagnose({lab, failure, known, limit, telling_shape(trigger, failure.call().problem.shape)});
+}
+
+Finding make_finding(Lab& lab, Failure failure, Diagnosis diagnosis, const Trigger& trigger) {
+  FaultIdentity identity{diagnosis.causes, trigger.confirmed_conditions(), trigger.unconfirmed_conditions()};
+  if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory)) failure = secure_shared_poison(lab, std::move(failure));
+  if (find_cause(diagnosis.causes, Cause::Kind::kChance) && failure.dependence == Dependence::kNone) {
     failure.dependence = Dependence::kChance;
     add_repeats(failure);
+    identity = {diagnosis.causes};  // Which sizes passed was chance too.
   }
-  const std::string conditions = varies ? "" : trigger.conditions();  // Those of a race were luck.
-  if (!conditions.empty()) diagnosis.text += fmt::format(" ({})", conditions);
+  if (!identity.conditions.empty()) diagnosis.text += fmt::format(" ({})", describe(identity.conditions));
   std::vector<std::string_view> keys = breaches(failure.call(), lab.contract());
-  return {diagnosis.property, diagnosis.text, diagnosis.causes, std::move(keys), std::move(failure), conditions};
+  return {diagnosis.property, diagnosis.text, std::move(identity), std::move(keys), std::move(failure)};
+}
+
+// Special paths hide at the listed shapes and beside them.
+bool is_near_a_listed_shape(const Shape& shape, const Contract& contract) {
+  return std::ranges::any_of(contract.shapes, [&shape](const Shape& listed) {
+    return (listed.m == shape.m ? 1 : 0) + (listed.k == shape.k ? 1 : 0) + (listed.l == shape.l ? 1 : 0) >= 2;
+  });
 }
 
 }  // namespace
 
-bool share_a_cause(const std::vector<std::string>& first, const std::vector<std::string>& second) {
-  return std::ranges::find_first_of(first, second) != first.end();
-}
-
-std::optional<Failure> Triage::without_known_faults(Failure seen) {
-  bool steered = false;
-  for (Call& call : seen.calls.calls) steered |= known_.steer(call);
-  if (results_vary_) seen.calls = {{seen.call()}};
-  if (steered || results_vary_) seen.trial = lab_.run(seen.calls);
-  if (!seen.trial.failed() || known_.explains(seen.call(), seen.trial.symptom)) return std::nullopt;
-  return seen;
-}
-
-bool Triage::is_worth_time(const Failure& seen) const {
-  if (findings_.size() >= kMostFindings) return false;
-  if (!contains(symptoms_, seen.trial.symptom)) return true;
-  // Special paths hide at the listed shapes and beside them, and these come late.
-  const Shape& shape = seen.call().problem.shape;
-  const bool special = std::ranges::any_of(lab_.contract().shapes, [&shape](const Shape& listed) {
-    return (listed.m == shape.m ? 1 : 0) + (listed.k == shape.k ? 1 : 0) + (listed.l == shape.l ? 1 : 0) >= 2;
-  });
-  return repeats_ < (special ? 16 : 8) && seconds_spent_ < (special ? 24 : 12);
-}
-
-void Triage::examine(Failure seen, const History& history) {
-  constexpr int kMostCausesInOneCase = 3;
-  for (int round = 0; round < kMostCausesInOneCase && is_worth_time(seen); ++round) {
+bool Triage::examine(Failure seen, const History& history) {
+  constexpr int kMostFaultsInOneCase = 3;
+  // Shrinking may slip from one fault to another, so the case is looked at again after each examination.
+  for (int round = 0;; ++round) {
     std::optional<Failure> left = without_known_faults(std::move(seen));
-    if (!left || !is_worth_time(*left)) return;
+    if (!left) return true;
     seen = std::move(*left);
-    const std::size_t before = findings_.size();
-    examine_once(seen, history);
-    // Shrinking may have slipped to another fault, so the case gets a second look once that one is known.
-    if (findings_.size() == before || is_fatal(seen.trial.symptom)) return;
+    if (round == kMostFaultsInOneCase || !can_afford(seen)) {
+      unexamined_.add({1, seen.call().problem.shape});
+      return true;
+    }
+    const Outcome outcome = investigate(seen, history, kShrinkingWork, Isolation::kNewProcess);
+    if (outcome != Outcome::kFinding) return outcome != Outcome::kStall;
+    if (known_.may_explain(seen.call(), seen.trial.symptom)) return true;
   }
 }
 
-void Triage::examine_outside(const Failure& seen) {
-  // A kernel may have ten notes, and none of them decides anything.
-  investigate(seen, [] { return std::vector<Call>(); }, 0.6, strong_isolation(lab_));
+void Triage::examine_once(const Failure& seen, const History& history) {
+  investigate(seen, history, kShrinkingWork, Isolation::kNewProcess);
 }
 
-Failure Triage::minimise(Failure failure, double seconds, Isolation fresh) {
+void Triage::examine_outside(const Failure& seen) {
+  investigate(seen, no_history, kShrinkingWorkOfANote, strong_isolation(lab_));
+}
+
+std::optional<Failure> Triage::without_known_faults(Failure seen) {
+  if (known_.size() == 0 && dependences_.empty()) return seen;
+  const Experiments experiments(lab_, false,
+                                [this](const Call& call) { return known_.excuse_for(call, lab_.contract()); });
+  const Case original = seen.calls;
+  for (Call& call : seen.calls.calls) known_.steer(call);
+  if (seen.calls != original) {
+    if (known_.would_crash(seen.call())) return std::nullopt;
+    seen.trial = lab_.run(seen.calls);
+  } else if (const Excuse excuse = known_.excuse_for(seen.call(), lab_.contract())) {
+    excuse(seen.trial);
+  }
+  if (!seen.trial.failed() || depends_on_known_state(seen)) return std::nullopt;
+  return seen;
+}
+
+// The model of a fault that needs earlier calls, or chance, is that the call by itself does not always fail so.
+bool Triage::depends_on_known_state(const Failure& seen) {
+  constexpr int kRunsOfARace = 4;
+  int runs = 0;
+  for (const auto& [dependence, symptom] : dependences_) {
+    if (symptom == seen.trial.symptom)
+      runs = std::max(runs, dependence == Dependence::kEarlierCalls ? 1 : kRunsOfARace);
+  }
+  for (int run = 0; run < runs; ++run) {
+    const Trial again = lab_.run(seen.call());
+    if (!again.failed() || (run > 0 && again.observation.outputs != seen.trial.observation.outputs)) return true;
+  }
+  return false;
+}
+
+bool Triage::can_afford(const Failure& seen) const {
+  constexpr int kMostRepeats = 8;
+  constexpr double kMostWork = 12;
+  if (findings_.distinct.size() >= kMostFindings || known_.size() >= kMostModels) return false;
+  if (!contains(symptoms_, seen.trial.symptom)) return true;
+  // These are the likeliest to be new faults, and they may come late.
+  const bool looks_new = !known_.is_triggered_by(seen.call());
+  const int share = looks_new || is_near_a_listed_shape(seen.call().problem.shape, lab_.contract()) ? 2 : 1;
+  const int most_repeats = known_.may_explain(seen.call(), seen.trial.symptom) ? 2 : kMostRepeats;
+  return spent_.repeats < share * most_repeats && spent_.work < share * kMostWork;
+}
+
+Triage::Outcome Triage::investigate(const Failure& seen, const History& history, double work, Isolation fresh) {
+  lab_.require_working_device();
+  const double work_before = lab_.work();
+  Outcome outcome = Outcome::kFinding;
+  {
+    const Experiments experiments = experiments_on(lab_, seen, known_);
+    Failure failure = minimise(reproduce(lab_, seen, history, fresh), work, fresh);
+    if (timed_out(failure.trial) && failure.dependence != Dependence::kUnknown)
+      failure = confirm_hang(std::move(failure), seen, history, fresh);
+    if (failure.dependence == Dependence::kUnknown) {
+      outcome = account_for_one_off(failure);
+    } else {
+      record(std::move(failure), work);
+    }
+  }
+  if (contains(dependences_ | std::views::keys, Dependence::kEarlierCalls)) lab_.set_isolation(strong_isolation(lab_));
+  if (outcome == Outcome::kFinding && !contains(symptoms_, seen.trial.symptom)) symptoms_.push_back(seen.trial.symptom);
+  spent_.work += lab_.work() - work_before;
+  return outcome;
+}
+
+Failure Triage::minimise(Failure failure, double work, Isolation fresh) {
   if (failure.dependence == Dependence::kUnknown) return failure;
   if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
   if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
-  Failure small = shrink(lab_, failure, features_, known_, Deadline(seconds));
+  Failure small = shrink(lab_, failure, features_, known_, WorkLimit(lab_, work));
   if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
   if (small.dependence == Dependence::kChance) {
@@ -122,79 +189,97 @@ Failure Triage::minimise(Failure failure, double seconds, Isolation fresh) {
   return small;
 }
 
-void Triage::investigate(const Failure& seen, const History& history, double seconds, Isolation fresh) {
-  const Stopwatch stopwatch;
-  Dependence dependence = Dependence::kNone;
-  {
-    const Experiments experiments = experiments_on(lab_, seen);
-    Failure failure = minimise(reproduce(lab_, seen, history, fresh), seconds, fresh);
-    dependence = failure.dependence;
-    if (failure.trial.symptom == Symptom::kHang) failure.trial.observation.message = seen.trial.observation.message;
-    Trigger trigger;
-    if (dependence == Dependence::kNone) {
-      trigger = learn_trigger(lab_, failure.call(), failure.trial.symptom, features_, known_, Deadline(seconds / 2));
-    }
-    Finding finding = make_finding(lab_, std::move(failure), trigger, known_);
-    const bool in_contract = finding.in_contract();
-    const std::size_t index = findings_.size();
-    record(std::move(finding));
-    if (!in_contract) return;
-    const bool is_new = findings_.size() > index;
-    if (dependence == Dependence::kNone && is_new) triggers_of_.emplace_back(index, known_.size());
-    if (dependence == Dependence::kNone && (is_new || known_.size() < kMostTriggers)) known_.add(std::move(trigger));
-  }
-  if (!contains(symptoms_, seen.trial.symptom)) symptoms_.push_back(seen.trial.symptom);
-  results_vary_ |= dependence != Dependence::kNone;
-  if (dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
-  seconds_spent_ += stopwatch.seconds();
+// A hang is narrowed down with short timeouts, which a busy machine can pass. So it has to outlast a whole one again.
+Failure Triage::confirm_hang(Failure small, const Failure& seen, const History& history, Isolation fresh) {
+  const Experiments patient(lab_, false, {});
+  Trial again = lab_.run(small.calls, fresh);
+  if (!timed_out(again)) return reproduce(lab_, seen, history, fresh);
+  small.trial = std::move(again);
+  return small;
 }
 
-void Triage::record(Finding finding) {
-  const auto twin = std::ranges::find_if(findings_, [&finding](const Finding& other) {
-    return other.breaches == finding.breaches && share_a_cause(other.causes, finding.causes);
+Triage::Outcome Triage::account_for_one_off(const Failure& failure) {
+  constexpr int kMostStalls = 2;  // More than this may well be a rare deadlock.
+  const Unexamined this_one{1, failure.call().problem.shape};
+  const bool in_contract = breaches(failure.call(), lab_.contract()).empty();
+  if (timed_out(failure.trial)) {
+    if (in_contract && ++stalls_ > kMostStalls) unexamined_.add(this_one);
+    return Outcome::kStall;
+  }
+  // What a known fault reads from stray memory, or leaves behind, need not come again. But nothing shows that it did
+  // so.
+  const bool may_be_known = std::ranges::any_of(findings_.distinct, [](const Finding& finding) {
+    return finding.in_contract() && finding.property != "equivalence";
   });
-  // What a known fault reads from stray memory need not come again.
-  if (finding.failure.dependence == Dependence::kUnknown && finding.in_contract() && !findings_.empty()) {
-    ++repeats_;
-    return;
+  if (in_contract && may_be_known) {
+    unexamined_.add(this_one);
+    ++spent_.repeats;
+  } else {
+    record(failure, 0);
   }
-  if (twin == findings_.end()) {
-    findings_.push_back(std::move(finding));
-    return;
+  return Outcome::kSeenOnce;
+}
+
+void Triage::record(Failure failure, double work) {
+  Trigger trigger{failure.trial.symptom};
+  if (failure.dependence == Dependence::kNone)
+    trigger = learn_trigger(lab_, failure.call(), trigger.symptom, features_, known_, WorkLimit(lab_, work / 2));
+  const Diagnosis diagnosis = diagnose_with(lab_, failure, trigger, known_);
+  Finding finding = make_finding(lab_, failure, diagnosis, trigger);
+  const Dependence dependence = finding.failure.dependence;
+
+  std::optional<KnownFault> fault;
+  if (finding.in_contract() && dependence == Dependence::kNone) {
+    fault = fit_model(lab_, failure, diagnosis, trigger, known_);
+    finding.identity.model = fault->model.kind;
   }
-  ++repeats_;
-  for (std::string& cause : finding.causes) {
-    if (!contains(twin->causes, cause)) twin->causes.push_back(std::move(cause));
+  lab_.require_working_device();
+  if (finding.in_contract() && dependence != Dependence::kNone) dependences_.emplace_back(dependence, trigger.symptom);
+
+  const std::size_t count_before = findings_.distinct.size();
+  const std::size_t index = findings_.add(std::move(finding));
+  if (index < count_before) ++spent_.repeats;
+  if (!fault) return;
+  if (index == count_before) first_triggers_.emplace_back(index, trigger);
+  fault->finding = index;
+  known_.add(std::move(*fault));
+}
+
+void Triage::revise_diagnoses() {
+  for (const auto& [index, trigger] : first_triggers_) {
+    Finding& finding = findings_.distinct[index];
+    const bool went_wider = telling_shape(trigger, finding.failure.call().problem.shape).has_value();
+    if (!went_wider || index == first_triggers_.back().first || trigger.symptom != Symptom::kWrongOutput) continue;
+    const KnownFaults others = known_.without_finding(index);
+    const Experiments experiments = experiments_on(lab_, finding.failure, others);
+    const FaultModel::Kind model = finding.identity.model;
+    finding = make_finding(lab_, finding.failure, diagnose_with(lab_, finding.failure, trigger, others), trigger);
+    finding.identity.model = model;
   }
 }
 
-std::vector<Finding> Triage::take_findings() {
-  // Experiments at a larger shape may have met faults that were found only later.
-  for (const auto& [index, trigger] : triggers_of_) {
-    Finding& finding = findings_[index];
-    const bool went_wider = telling_shape(known_[trigger], finding.failure.call().problem.shape).has_value();
-    if (!went_wider || trigger + 1 == known_.size() || finding.failure.trial.symptom != Symptom::kWrongOutput) continue;
-    const Experiments experiments = experiments_on(lab_, finding.failure);
-    finding = make_finding(lab_, finding.failure, known_[trigger], known_.without(trigger));
+std::optional<Finding> describe_failure(Lab& lab, Failure failure) {
+  lab.require_working_device();
+  if (timed_out(failure.trial)) {
+    failure.trial = lab.run(failure.calls, Isolation::kNewProcess);
+    if (!failure.trial.failed()) return std::nullopt;
   }
-  return std::move(findings_);
-}
-
-Finding describe_failure(Lab& lab, Failure failure) {
-  const Experiments experiments = experiments_on(lab, failure);
+  const KnownFaults none;
+  const Experiments experiments = experiments_on(lab, failure, none);
   if (failure.calls.repeats > 1) failure.dependence = Dependence::kChance;
   if (failure.trial.call > 0) {
     failure.dependence = Dependence::kEarlierCalls;
     lab.set_isolation(strong_isolation(lab));
   }
-  const KnownFaults none;
+  if (failure.dependence == Dependence::kNone && !timed_out(failure.trial))
+    failure = reproduce(lab, failure, no_history);
   const std::vector<Feature> features = all_features(lab.contract());
   Trigger trigger;
-  if (failure.dependence == Dependence::kNone) failure = reproduce(lab, failure, [] { return std::vector<Call>(); });
-  if (failure.dependence == Dependence::kNone) {
-    trigger = learn_trigger(lab, failure.call(), failure.trial.symptom, features, none, Deadline(kDiagnosisSeconds));
-  }
-  return make_finding(lab, std::move(failure), trigger, none);
+  if (failure.dependence == Dependence::kNone)
+    trigger = learn_trigger(lab, failure.call(), failure.trial.symptom, features, none, WorkLimit(lab, kDiagnosisWork));
+  Diagnosis diagnosis = diagnose_with(lab, failure, trigger, none);
+  lab.require_working_device();
+  return make_finding(lab, std::move(failure), std::move(diagnosis), trigger);
 }
 
 }  // namespace fp4check

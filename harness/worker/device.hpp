@@ -38,6 +38,7 @@ struct PlacedTensor {
   fp4check_tensor descriptor{};
   std::int64_t size = 0;
   std::span<const Piece> pieces;
+  bool has_slack = false;  // Its pieces may be read whole.
 
   Address base() const { return reinterpret_cast<Address>(descriptor.data); }
 };

@@ -38,8 +38,9 @@ void EmulatedTensors::place(bool decoy) {
   for (std::size_t role = 0; role < job_.tensors.size(); ++role) {
     const PlacedTensor& tensor = job_.tensors[role];
     for (const Piece& piece : tensor.pieces) {
-      const Address begin = std::max(piece.address, tensor.base());
-      const Address end = std::min(piece.address + piece.size, tensor.base() + tensor.size);
+      const Address begin = tensor.has_slack ? piece.address : std::max(piece.address, tensor.base());
+      const Address end =
+          std::min(piece.address + piece.size, tensor.has_slack ? ~Address{0} : tensor.base() + tensor.size);
       const std::size_t position =
           piece.position + (begin - piece.address) - (piece.is_output ? job_.result_position : 0);
       memory_.add({std::string(name_of(static_cast<Role>(role))), begin, end - begin,

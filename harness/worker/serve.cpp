@@ -147,8 +147,9 @@ class Caller {
     std::vector<PlacedTensor> placed_tensors;
     for (std::size_t i = 0; i < request.tensor_count; ++i) {
       const protocol::TensorRequest& tensor = request.tensors[i];
-      placed_tensors.push_back(
-          {tensors[i], tensor.size, std::span(pieces).subspan(tensor.first_segment, tensor.segment_count)});
+      placed_tensors.push_back({tensors[i], tensor.size,
+                                std::span(pieces).subspan(tensor.first_segment, tensor.segment_count),
+                                tensor.has_slack});
     }
     const auto call_kernel = [&](void* stream) {
       const auto& [a, b, sfa, sfb, c, sfa_tiles, sfb_tiles] = tensors;

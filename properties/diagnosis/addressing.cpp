@@ -29,15 +29,15 @@ class SlotFinder {
   const TensorImage& tensor() const { return image_[role_]; }
 
   // One call settles the usual case, where finding a slot takes several.
-  bool counts_alone(Size slot) {
+  bool counts_alone(Size slot, double value = 1) {
     const std::span<std::uint8_t> bytes = image_.bytes_of(role_);
     std::ranges::fill(bytes, 0);
     if (is_scale(role_)) {
-      bytes[slot] = kScaleOne.bits;
+      bytes[slot] = to_e4m3(static_cast<float>(value)).bits;
     } else {
-      set_value(bytes.data(), slot, kValueOne);
+      set_value(bytes.data(), slot, to_e2m1(static_cast<float>(value)));
     }
-    return probe_.measure(image_) == 1;
+    return probe_.measure(image_) == value;
   }
 
   std::optional<Size> find() {
@@ -53,8 +53,10 @@ class SlotFinder {
       if (digit == base) return std::nullopt;
       slot += digit * weight;
     }
-    // A wrong decoder could have spelled any number.
-    return slot < slots() && counts_alone(slot) ? std::optional(slot) : std::nullopt;
+    // A wrong decoder, or an error that is added to the output, could have spelled any number.
+    return slot < slots() && counts_alone(slot) && counts_alone(slot, 0.5) && counts_alone(slot, 0)
+               ? std::optional(slot)
+               : std::nullopt;
   }
 
  private:
@@ -142,7 +144,7 @@ std::string name_element(Role role, const Element& element, const Shape& shape) 
 }
 
 Explanation check_role(const Probe& probe, Role role, Size column) {
-  if (probe.out_of_time()) return std::nullopt;
+  if (probe.out_of_work()) return std::nullopt;
   SlotFinder finder(probe, role, column);
 
   const TensorImage& tensor = finder.tensor();
@@ -163,13 +165,13 @@ Explanation check_role(const Probe& probe, Role role, Size column) {
   if (position == right_position) {
     return Diagnosis{
         "equivalence",
-        {"nibbles"},
+        {{kNibblesSwapped}},
         fmt::format("the nibbles of a or of b are swapped: a at k = {} meets b at k = {}", read->column, column)};
   }
   if (!is_scale(role) && !unusual && read && read->row == wanted.row && read->batch == wanted.batch) {
     // A product cannot tell which of its factors was moved.
     return Diagnosis{"equivalence",
-                     {"order"},
+                     {{kOutOfOrder}},
                      fmt::format("a or b is read out of order: {} at k = {} meets the other at k = {}", name_of(role),
                                  read->column, column)};
   }
@@ -179,7 +181,7 @@ Explanation check_role(const Probe& probe, Role role, Size column) {
                                  read ? name_element(role, *read, shape) : fmt::format("padding (offset {})", offset));
   if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset}))
     text += ": " + *layout;
-  return Diagnosis{unusual ? "placement" : "equivalence", {fmt::format("address {}", name_of(role))}, text};
+  return Diagnosis{unusual ? "placement" : "equivalence", {{kMisaddressed, role}}, text};
 }
 
 std::string_view padding_name(Padding padding) {
@@ -232,10 +234,10 @@ Explanation explain_padding(const Probe& probe) {
     const std::string_view effect = std::isnan(probe.got()) ? "a NaN there makes the output NaN" : "it is summed";
     if (padding == Padding::kSurroundings) {
       return Diagnosis{
-          "memory", {"overrun"}, fmt::format("the sum overruns: what lies outside {} is read, and {}", whose, effect)};
+          "memory", {{kOverrun}}, fmt::format("the sum overruns: what lies outside {} is read, and {}", whose, effect)};
     }
     return Diagnosis{"padding",
-                     {fmt::format("padding {}", padding_name(padding))},
+                     {{kPadding, {}, std::string(padding_name(padding))}},
                      fmt::format("{} of {} is read, and {}", padding_name(padding), whose, effect)};
   }
   return std::nullopt;

@@ -11,20 +11,45 @@ namespace {
 
 constexpr double kFp16Max = format_of(OutputType::kF16).max_finite;
 
+// One small term under the least scales whose product is past fp16. Nothing else overflows there.
+bool overflows_at_scale_product(const Probe& probe) {
+  const std::int64_t column = probe.suspect_columns().front();
+  Call call = probe.blank();
+  for (ByteMatrix* values : {&call.problem.a, &call.problem.b}) set_column(*values, column, to_e2m1(0.5F));
+  for (ByteMatrix* scales : {&call.problem.sfa, &call.problem.sfb})
+    set_byte_column(*scales, column / kBlockSize, to_e4m3(256.0F).bits);
+  const std::optional<double> seen = probe.measure(call);
+  return seen && !std::isfinite(*seen);
+}
+
+// The most bits that rounded sums could have and give all the wrong outputs of this trial; 0 if none could.
+int bits_kept(const Call& call, const Trial& trial) {
+  const std::vector<RowTerms> terms = fast_row_terms(view_of(call.problem));
+  const OutputType type = call.problem.output;
+  for (const int bits : {24, 20, 16, 11, 8}) {
+    const auto fits = [&](std::int64_t index) {
+      return narrow_sums_allow(bits, terms[index], call.problem.alpha, type,
+                               decode(trial.observation.outputs[index], type));
+    };
+    if (std::ranges::all_of(trial.wrong, fits)) return bits;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Explanation explain_non_finite(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (std::isnan(probe.answer())) {
     return Diagnosis{
-        "equivalence", {"nan lost"}, "a NaN scale does not reach the output when its block's values are zero"};
+        "equivalence", {{kNanLost}}, "a NaN scale does not reach the output when its block's values are zero"};
   }
   if (std::isfinite(probe.got())) return std::nullopt;
   const auto holds_nan = [](const ByteMatrix& scales) {
     return std::ranges::any_of(scales.bytes, [](std::uint8_t byte) { return is_nan(E4m3{byte}); });
   };
   if (holds_nan(problem.sfa) || holds_nan(problem.sfb)) {
-    return Diagnosis{"equivalence", {"nan leak"}, "a NaN scale of another row or batch makes this output NaN"};
+    return Diagnosis{"equivalence", {{kNanLeaks}}, "a NaN scale of another row or batch makes this output NaN"};
   }
   // An overflow goes away when the scales are small.
   Call small = probe.call();
@@ -32,27 +57,26 @@ Explanation explain_non_finite(const Probe& probe) {
   const std::optional<double> calm = probe.measure(small);
   if (!calm || !std::isfinite(*calm)) return std::nullopt;
 
-  const auto overflow = [&](std::string_view cause, const std::string& text) {
+  const auto overflow = [&](Cause::Kind cause, const std::string& text) {
     return Diagnosis{
         "overflow",
-        {std::string(cause)},
+        {{cause}},
         fmt::format("{}, so it gives {} where the answer is {}", text, number(probe.got()), number(probe.answer()))};
   };
   for (const Block& block : probe.blocks_of(problem)) {
-    if (std::abs(block.sfa * block.sfb) > kFp16Max) {
-      return overflow("scale product", fmt::format("scale product overflows fp16: {} * {} is past 65504",
-                                                   number(block.sfa), number(block.sfb)));
+    if (std::abs(block.sfa * block.sfb) > kFp16Max && overflows_at_scale_product(probe)) {
+      return overflow(kScaleProduct, fmt::format("scale product overflows fp16: {} * {} is past 65504",
+                                                 number(block.sfa), number(block.sfb)));
     }
     for (const auto& [name, scale] : {std::pair("sfa", block.sfa), std::pair("sfb", block.sfb)}) {
       if (std::abs(block.dot * scale) <= kFp16Max) continue;
-      return overflow("block product",
-                      fmt::format("a block's dot product times {} overflows fp16: {} * {} is past 65504", name,
-                                  number(block.dot), number(scale)));
+      return overflow(kBlockProduct, fmt::format("a block's dot product times {} overflows fp16: {} * {} is past 65504",
+                                                 name, number(block.dot), number(scale)));
     }
   }
   const bool large = real_value(probe.terms_of(problem).magnitude) > kFp16Max;
-  return large ? overflow("fp16 sum", "a partial sum overflows fp16")
-               : overflow("overflow", "something overflows on the way");
+  return large ? overflow(kFp16Sum, "a partial sum overflows fp16")
+               : overflow(kOverflow, "something overflows on the way");
 }
 
 Explanation explain_precision(const Probe& probe) {
@@ -66,13 +90,29 @@ Explanation explain_precision(const Probe& probe) {
   for (const std::int64_t column : probe.suspect_columns()) {
     if (probe.measure(probe.one_term(column)) != 1) return std::nullopt;
   }
+  // Other inputs have to be off by no more than rounding either. They also show how narrow it is at worst.
+  constexpr int kWitnesses = 24;
+  const Scene& scene = probe.scene();
+  int bits = bits_kept(probe.call(), probe.trial());
+  int against = 0;
+  for (int seed = 0; seed < kWitnesses && bits > 0 && !probe.out_of_work(); ++seed) {
+    const Pattern pattern = std::array{Pattern::kDense, Pattern::kAbsorb, Pattern::kTies}[seed % 3];
+    const Call call = with_new_values(probe.call(), problem.shape, pattern, seed, scene.lab.contract(), scene.known);
+    const Trial trial = scene.lab.run(call);
+    if (trial.symptom != Symptom::kWrongOutput) continue;
+    const int kept = bits_kept(call, trial);
+    if (kept == 0) ++against;
+    if (kept > 0) bits = std::min(bits, kept);
+  }
+  if (bits == 0 || against > kWitnesses / 2) return std::nullopt;
   const auto needed = std::bit_width(static_cast<std::uint64_t>(terms.magnitude >> terms.grain));
   return Diagnosis{
       "equivalence",
-      {"precision", "rounding", "fp16 sum"},
+      {precision_cause(bits)},
       fmt::format("the result is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
                   "more than accumulate = \"{}\" allows",
-                  needed, kept_bits, name_of(probe.scene().lab.contract().accumulate))};
+                  needed, kept_bits, name_of(scene.lab.contract().accumulate)),
+      FaultModel{FaultModel::Kind::kNarrowSums, static_cast<double>(bits)}};
 }
 
 }  // namespace fp4check::diagnosis

@@ -40,6 +40,16 @@ double sum_with_wrapped_blocks(const std::vector<Block>& blocks, const Product& 
   return sum;
 }
 
+// A block of sixes is past any such limit, so it has to give the same.
+bool saturates_when_full(const Probe& probe, double limit) {
+  Call full = probe.blank();
+  for (Size j = 0; j < std::min(kBlockSize, full.problem.shape.k); ++j) {
+    set_column(full.problem.a, j, kValueMax);
+    set_column(full.problem.b, j, kValueMax);
+  }
+  return probe.measure(full) == rounded(limit, full.problem.output);
+}
+
 double sum_of(const std::vector<Block>& blocks) {
   double sum = 0;
   for (const Block& block : blocks) sum += block.dot * block.sfa * block.sfb;
@@ -57,18 +67,21 @@ Explanation explain_shortcut(const Probe& probe) {
   };
   for (int bits = 7; bits <= 11; ++bits) {  // Of the dot product in quarters.
     for (const double limit : {std::ldexp(0.25, bits), std::ldexp(0.25, bits) - 0.25}) {
-      if (!gives([limit](Size, const Block& block) { return std::clamp(block.dot, -limit, limit); })) continue;
-      return Diagnosis{"overflow", {"saturates"}, fmt::format("a block's dot product saturates at {}", number(limit))};
+      if (!gives([limit](Size, const Block& block) { return std::clamp(block.dot, -limit, limit); }) ||
+          !saturates_when_full(probe, limit))
+        continue;
+      return Diagnosis{"overflow", {{kSaturates}}, fmt::format("a block's dot product saturates at {}", number(limit))};
     }
   }
-  for (Size skipped = 0; skipped < std::ssize(blocks) && !probe.out_of_time(); ++skipped) {
+  for (Size skipped = 0; skipped < std::ssize(blocks) && !probe.out_of_work(); ++skipped) {
     if (blocks[skipped].dot == 0 ||
         !gives([skipped](Size s, const Block& block) { return s == skipped ? 0 : block.dot; }))
       continue;
-    if (probe.measure(probe.one_term(skipped * kBlockSize)) != 1) continue;
+    if (probe.measure(probe.one_term(skipped * kBlockSize)) != 1 || !probe.halves_with(Role::kSfb, probe.call()))
+      continue;
     return Diagnosis{
         "equivalence",
-        {"skipped"},
+        {{kBlockSkipped}},
         fmt::format(
             "block {} is left out for these values and scales but not for all, as by a shortcut on zeros or repeats",
             skipped)};
@@ -100,14 +113,14 @@ Explanation explain_wrapping(const Probe& probe) {
     for (const Product& product : kProducts) {
       if (!fits([&](const auto& blocks) { return sum_with_wrapped_blocks(blocks, product, bits); })) continue;
       return Diagnosis{"overflow",
-                       {"wraps"},
+                       {{kWraps}},
                        fmt::format("a block's dot product{} wraps, as a {}-bit integer would", product.name, bits)};
     }
   }
   for (int exponent = 43; exponent > 0; --exponent) {  // No sum reaches 2^43.
     if (!fits([exponent](const auto& blocks) { return wrapped(sum_of(blocks), std::ldexp(1.0, exponent)); })) continue;
     return Diagnosis{
-        "overflow", {"wraps"}, fmt::format("the sum wraps at 2^{}, as a fixed-point accumulator would", exponent)};
+        "overflow", {{kWraps}}, fmt::format("the sum wraps at 2^{}, as a fixed-point accumulator would", exponent)};
   }
   return std::nullopt;
 }

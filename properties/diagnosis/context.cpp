@@ -10,7 +10,10 @@ namespace {
 
 // Whether the watched output is right once the problem is `other`, in which it has the same terms.
 bool is_right_in(const Probe& probe, Problem other) {
-  return other != probe.problem() && probe.is_right_in({std::move(other), probe.call().placement, probe.call().launch});
+  // The failure has to come again with other scales too, or the call may have been right by chance.
+  return other != probe.problem() &&
+         probe.is_right_in({std::move(other), probe.call().placement, probe.call().launch}) &&
+         probe.halves_with(Role::kSfb, probe.call());
 }
 
 }  // namespace
@@ -21,14 +24,14 @@ Explanation explain_other_outputs(const Probe& probe) {
   std::ranges::fill(copies.rows, probe.row());
   if (is_right_in(probe, select(problem, copies))) {
     return Diagnosis{"equivalence",
-                     {"other rows"},
+                     {{kOtherRows}},
                      fmt::format("row {} depends on another row: it is right when all hold its values", probe.row())};
   }
   std::ranges::fill(copies.batches, probe.batch());
   if (problem.shape.l > 1 && is_right_in(probe, select(problem, copies))) {
     return Diagnosis{
         "equivalence",
-        {"other batches"},
+        {{kOtherBatches}},
         fmt::format("batch {} depends on another batch: it is right when all hold its values", probe.batch())};
   }
   return std::nullopt;
@@ -41,7 +44,7 @@ Explanation explain_idle_inputs(const Probe& probe) {
   match_broadcasts(matched);
   if (matched != bare || !is_right_in(probe, std::move(bare.problem))) return std::nullopt;
   return Diagnosis{"equivalence",
-                   {"idle inputs"},
+                   {{kIdleInputs}},
                    "the result depends on values or scales that only meet zeros: it is right once they are cleared"};
 }
 

@@ -40,7 +40,14 @@ class Decoder {
     return unless_right(probe_.measure(call), meaning(code));
   }
 
-  // The same with the other half of the byte in place, which a table of bytes may get wrong.
+  // Whether the code's wrong value is multiplied by the other factors, as a value is.
+  bool acts_as_a_factor(Size code) const {
+    Call call = probe_.one_term(column_);
+    put(code, call);
+    return probe_.halves_with(role_ == Role::kSfb ? Role::kSfa : Role::kSfb, call);
+  }
+
+  // A misreading with the other half of the byte in place, which a table of bytes may get wrong.
   std::optional<double> misreading_of_byte() const {
     Call call = probe_.one_term(column_);
     set_byte_column(matrix_of(call.problem, role_), column_ / kElementsPerByte, own_byte());
@@ -86,10 +93,11 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
     if (!in_byte) return std::nullopt;
     return Diagnosis{
         "equivalence",
-        {fmt::format("decode {}", name_of(role))},
+        {{kMisdecoded, role, "byte"}},
         fmt::format("in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
                     column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)))};
   }
+  if (!decoder.acts_as_a_factor(code)) return std::nullopt;
   // One decoder often serves both operands.
   const Role partner =
       is_scale(role) ? (role == Role::kSfa ? Role::kSfb : Role::kSfa) : (role == Role::kA ? Role::kB : Role::kA);
@@ -98,7 +106,7 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
 
   std::vector<Size> others = decoder.wrong_codes();
   // Two faults of one decoder are told apart by the codes that they touch.
-  const auto cause = [&](Role owner) { return fmt::format("decode {} {}", name_of(owner), others.front()); };
+  const auto cause = [&](Role owner) { return Cause{kMisdecoded, owner, std::to_string(others.front())}; };
   Diagnosis diagnosis{"equivalence", {cause(role)}};
   if (shared) diagnosis.causes.push_back(cause(partner));
   std::erase(others, code);
@@ -125,7 +133,7 @@ Explanation explain_product(const Probe& probe, Role first, Role second, Size co
   if (!seen || !probe.scene().lab.run(call).failed()) return std::nullopt;
   return Diagnosis{
       "equivalence",
-      {fmt::format("product {} {}", name_of(first), name_of(second))},
+      {{kWrongProduct, first, std::string(name_of(second))}},
       fmt::format("{} {} and {} {} are right alone, but their product acts as {}, not {}", name_of(first),
                   number(x_value), name_of(second), number(y_value), number(*seen), number(x_value * y_value))};
 }

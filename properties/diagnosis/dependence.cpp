@@ -51,7 +51,7 @@ Diagnosis explain_earlier_calls(const Scene& scene) {
     const std::vector<std::string> stale = stale_inputs(scene, earlier.problem, now.problem);
     if (!stale.empty()) {
       return {"state",
-              {"state"},
+              {{kEarlierCalls}},
               fmt::format("it uses the earlier call's {}: a stale cache hides new contents{}", joined_with_and(stale),
                           earlier.placement == now.placement ? " at the same addresses" : "")};
     }
@@ -60,13 +60,14 @@ Diagnosis explain_earlier_calls(const Scene& scene) {
   if (alike && earlier.placement != now.placement) other += " with other strides";
   const std::string effect =
       failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(scene).text;
-  return {
-      "state", {"state"}, fmt::format("something is left over from an earlier call: after one {}, {}", other, effect)};
+  return {"state",
+          {{kEarlierCalls}},
+          fmt::format("something is left over from an earlier call: after one {}, {}", other, effect)};
 }
 
 Diagnosis results_vary() {
   return {"state",
-          {kChanceCause},
+          {{kChance}},
           "equal calls give different results, some of them wrong, as a race or a hidden counter would"};
 }
 
@@ -97,7 +98,7 @@ Diagnosis explain_dependence(const Scene& scene) {
   if (failure.dependence == Dependence::kEarlierCalls) return explain_earlier_calls(scene);
   if (failure.dependence == Dependence::kFirstCall) {
     return {"state",
-            {"first call"},
+            {{kFirstCall}},
             "the first call in a process fails, and later equal ones do not: its set-up comes too late"};
   }
   const bool seen_once = failure.dependence == Dependence::kUnknown;
@@ -107,7 +108,7 @@ Diagnosis explain_dependence(const Scene& scene) {
     return diagnosis;
   }
   if (seen_once)
-    return {"state", {kChanceCause}, "unexplained: an output was wrong once, and not when the call was made again"};
+    return {"state", {{kChance}}, "unexplained: an output was wrong once, and not when the call was made again"};
   return results_vary();
 }
 

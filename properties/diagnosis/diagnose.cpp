@@ -44,7 +44,7 @@ bool reads_unwritten_shared_memory(const Scene& scene, const Call& call) {
 }
 
 Diagnosis explain_shared_memory(const Scene& scene, Call call) {
-  Diagnosis diagnosis{"memory", {kSharedMemoryCause}, "it reads shared memory that nothing wrote"};
+  Diagnosis diagnosis{"memory", {{kSharedMemory}}, "it reads shared memory that nothing wrote"};
   // The emulator knows where, and hands the same poison to a shuffle from an absent lane.
   const Observation seen =
       scene.lab.is_emulated() ? scene.lab.observe(make_image(call, scene.lab.protocol())) : Observation{};
@@ -70,17 +70,17 @@ Diagnosis explain_launch(const Scene& scene) {
   const Observation& observation = failure.trial.observation;
   if (failure.call().launch == Launch::kGraph) {
     if (observation.ending != Ending::kReturned)
-      return {"graph", {"graph"}, "the call cannot be captured in a graph: " + observation.message};
+      return {"graph", {{kGraph}}, "the call cannot be captured in a graph: " + observation.message};
     const std::string_view sign = failure.trial.wrote_outputs
                                       ? "gives wrong outputs, so something was fixed at capture or left out of it"
                                       : "writes no output, so the work is not on the caller's stream";
     return {"graph",
-            {failure.trial.wrote_outputs ? "graph" : "stream"},
+            {{failure.trial.wrote_outputs ? kGraph : kStream}},
             fmt::format("a graph replayed over new values {}", sign)};
   }
   return {
       "stream",
-      {"stream"},
+      {{kStream}},
       failure.trial.wrote_outputs
           ? "the work does not wait for earlier work on the caller's stream, and reads inputs that are not there yet"
           : "the work is not ordered on the caller's stream: when that stream is done, the outputs are not there"};
@@ -95,13 +95,13 @@ Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial
   // The experiments edit the values. That breaks a seal, so each would pass and seem to have found the cause.
   if (const Rule rule = trial.allowances[trial.wrong.front()].rule; rule != Rule::kAccumulator) {
     return {"equivalence",
-            {"unexplained"},
+            {{kUnexplained}},
             fmt::format("{}: it gives {} where the answer is {}", describe_breach(rule), number(probe.got()),
                         number(probe.answer()))};
   }
   if (Explanation explanation = first_that_fits(probe)) return *explanation;
   return {"equivalence",
-          {"unexplained"},
+          {{kUnexplained}},
           fmt::format("unexplained: it gives {} where the answer is {}", number(probe.got()), number(probe.answer()))};
 }
 
@@ -111,10 +111,12 @@ Diagnosis diagnose(const Scene& scene) {
   const Failure& failure = scene.failure;
   const Symptom symptom = failure.trial.symptom;
   if (const std::optional<SanitizerReport>& report = failure.trial.observation.sanitizer)
-    return {"sanitizer", {report->cause}, fmt::format("{}: {}", name_of(*scene.lab.sanitizer()), report->text)};
+    return {"sanitizer",
+            {{Cause::Kind::kReported, {}, report->cause}},
+            fmt::format("{}: {}", name_of(*scene.lab.sanitizer()), report->text)};
   if (const std::optional<Detection>& detection = failure.trial.observation.detection;
       detection && failure.dependence == Dependence::kNone)
-    return {detection->property, {detection->cause}, detection->text};
+    return {detection->property, {{Cause::Kind::kReported, {}, detection->cause}}, detection->text};
   // A plain launch was tried while shrinking, so one that is left is needed. Such races often come and go.
   const bool needs_launch = failure.call().launch == Launch::kLateInputs || failure.call().launch == Launch::kGraph;
   if (needs_launch && !is_fatal(symptom)) return diagnosis::explain_launch(scene);

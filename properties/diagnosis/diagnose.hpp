@@ -5,19 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "properties/cause.hpp"
+#include "properties/known_faults.hpp"
 #include "properties/reproduce.hpp"
-#include "properties/triggers.hpp"
 
 namespace fp4check {
 
 struct Diagnosis {
-  std::string property;             // One of kProperties.
-  std::vector<std::string> causes;  // Free of sizes and positions, so that two cases of one fault share one.
+  std::string property;  // One of kProperties.
+  Causes causes;
   std::string text;
+  std::optional<FaultModel> model;  // If the explanation predicts outputs.
 };
-
-inline constexpr const char* kSharedMemoryCause = "shared memory";
-inline constexpr const char* kChanceCause = "chance";
 
 struct Property {
   std::string_view name, claim;
@@ -42,10 +41,15 @@ struct Scene {
   Lab& lab;
   const Failure& failure;
   const KnownFaults& known;
-  const Deadline& deadline;
+  const WorkLimit& limit;
   std::optional<Shape> telling_shape;  // A larger one at which the fault shows more of itself.
 };
 
 [[nodiscard]] Diagnosis diagnose(const Scene& scene);
+
+// Those of a diagnosis of alpha or the last rounding that begins `text`, for format 1 of baselines.
+[[nodiscard]] Causes arithmetic_causes_in(std::string_view text);
+// Of elements that are counted so many times.
+[[nodiscard]] Cause weight_cause(double weight);
 
 }  // namespace fp4check

@@ -21,7 +21,7 @@ std::string place_of(const Spot& spot, std::int64_t size) {
 Diagnosis explain_stray_write(const Scene& scene) {
   const Spot spot = *scene.failure.trial.observation.stray_write;
   const std::int64_t size = size_of(scene, spot.role);
-  const std::string cause = fmt::format("writes {}", name_of(spot.role));
+  const Cause cause{kWrites, spot.role};
   if (spot.role != Role::kC && spot.offset >= 0 && spot.offset < size) {
     return {"memory", {cause}, fmt::format("it changes its input {} (offset {})", name_of(spot.role), spot.offset)};
   }
@@ -38,9 +38,16 @@ void add_unguarded_effect(const Scene& scene, Diagnosis& diagnosis) {
   const Trial trial = scene.lab.run(call);
   if (trial.symptom != Symptom::kWrongOutput) return;
   const Diagnosis effect = explain_wrong_output(scene, call, trial);
-  if (effect.causes.front() == "unexplained") return;
+  if (find_cause(effect.causes, kUnexplained) != nullptr) return;
   diagnosis.text += "; where that memory is mapped, " + effect.text;
   diagnosis.causes.insert(diagnosis.causes.end(), effect.causes.begin(), effect.causes.end());
+}
+
+// Slices that lie apart have nothing mapped between them, so a mere over-read crashes at any such stride.
+bool needs_32_bits(const Scene& scene, Role role) {
+  Call nearer = scene.failure.call();
+  nearer.placement[role].far_bits = 28;
+  return !is_fatal(scene.lab.run(nearer).symptom);
 }
 
 Diagnosis explain_crash(const Scene& scene) {
@@ -51,9 +58,10 @@ Diagnosis explain_crash(const Scene& scene) {
     return std::ranges::count_if(kRoles, has) == 1 ? std::optional(*std::ranges::find_if(kRoles, has)) : std::nullopt;
   };
   // Shrinking took away every guard, huge stride and misalignment that the crash does not need.
-  if (const auto far = only_role([](const TensorPlacement& tensor) { return tensor.far_axis.has_value(); })) {
+  if (const auto far = only_role([](const TensorPlacement& tensor) { return tensor.far_axis.has_value(); });
+      far && needs_32_bits(scene, *far)) {
     return {"placement",
-            {fmt::format("far {}", name_of(*far))},
+            {{kOffsetWraps, far}},
             fmt::format("{}'s {} offset wraps at 2^{} bytes, as 32-bit arithmetic would: {}", name_of(*far),
                         name_of(*placement[*far].far_axis), placement[*far].far_bits, observation.message)};
   }
@@ -66,7 +74,7 @@ Diagnosis explain_crash(const Scene& scene) {
             : fmt::format("{} of {}", placement[*guarded].guard == Guard::kAfter ? "past the end" : "before the start",
                           name_of(*guarded));
     Diagnosis diagnosis{"memory",
-                        {fmt::format("{} {}", writes ? "writes" : "reads outside", name_of(*guarded))},
+                        {{writes ? kWrites : kReadsOutside, guarded}},
                         fmt::format("it {} {}", writes ? "writes" : "reads", place)};
     add_unguarded_effect(scene, diagnosis);
     return diagnosis;
@@ -75,11 +83,11 @@ Diagnosis explain_crash(const Scene& scene) {
         return tensor.guard == Guard::kNone && tensor.alignment < kRoomyAlignment;
       })) {
     return {"placement",
-            {fmt::format("alignment {}", name_of(*askew))},
+            {{kAlignment, askew}},
             fmt::format("it crashes on a base of {} that is not aligned to {} bytes: {}", name_of(*askew),
                         2 * placement[*askew].alignment, observation.message)};
   }
-  return {"crash", {"crash " + observation.message}, "it crashes: " + observation.message};
+  return {"crash", {{kCrash, {}, observation.message}}, "it crashes: " + observation.message};
 }
 
 }  // namespace
@@ -90,12 +98,12 @@ Diagnosis explain_ending(const Scene& scene) {
   switch (trial.symptom) {
     case Symptom::kStrayWrite: return explain_stray_write(scene);
     case Symptom::kCrash: return explain_crash(scene);
-    case Symptom::kHang: return {"hang", {"hang"}, "it hangs: " + message};
+    case Symptom::kHang: return {"hang", {{kHang}}, "it hangs: " + message};
     case Symptom::kRefusal:
       return {"refusal",
-              {"refusal"},
+              {{kRefusal}},
               trial.wrote_outputs ? "it refuses the input, but only after writing to c" : "it refuses the input"};
-    default: return {"refusal", {"error"}, "it fails with an error: " + message};
+    default: return {"refusal", {{kError}}, "it fails with an error: " + message};
   }
 }
 

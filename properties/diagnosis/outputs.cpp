@@ -56,19 +56,20 @@ Explanation explain_unwritten(const Probe& probe) {
   const double over_zero = output_over(lit, Poison::kZero);
   if (over_zero != 0) {
     if (output_over(lit, Poison::kLarge) != over_zero)
-      return Diagnosis{"memory", {"old c"}, "the result is added to what c held before the call"};
+      return Diagnosis{"memory", {{kOldOutputs}}, "the result is added to what c held before the call"};
     if (!same(output_over(lit, Poison::kNan), over_zero))
-      return Diagnosis{"memory", {"old c"}, "c's old contents are multiplied by zero, so a NaN there stays"};
+      return Diagnosis{"memory", {{kOldOutputs}}, "c's old contents are multiplied by zero, so a NaN there stays"};
     if (!kept_poison) return std::nullopt;
     return Diagnosis{"memory",
-                     {"unwritten"},
+                     {{kUnwritten}},
                      fmt::format("an output is never written when its answer is {}", number(probe.answer()))};
   }
   Call unscaled = lit;
   unscaled.problem.alpha = 1;
   if (kept_poison && lit.problem.alpha != 1 && output_over(unscaled, Poison::kNan) == 1) {
-    return Diagnosis{
-        "memory", {"unwritten"}, fmt::format("an output is never written when alpha is {}", number(lit.problem.alpha))};
+    return Diagnosis{"memory",
+                     {{kUnwritten}},
+                     fmt::format("an output is never written when alpha is {}", number(lit.problem.alpha))};
   }
   std::string where;
   if (scene.telling_shape) {
@@ -78,7 +79,7 @@ Explanation explain_unwritten(const Probe& probe) {
   }
   const std::vector<OutputBits> outputs = outputs_of(lit, Poison::kNan);
   if (!contains(outputs, poison)) return std::nullopt;
-  return Diagnosis{"memory", {"unwritten"}, where + describe_unwritten(outputs, poison, lit.problem.shape)};
+  return Diagnosis{"memory", {{kUnwritten}}, where + describe_unwritten(outputs, poison, lit.problem.shape)};
 }
 
 }  // namespace fp4check::diagnosis

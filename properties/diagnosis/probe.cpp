@@ -68,16 +68,37 @@ std::optional<double> Probe::measure(const Call& call) const {
 }
 
 std::optional<double> Probe::measure(const Image& image) const {
-  if (out_of_time()) return std::nullopt;
+  if (out_of_work()) return std::nullopt;
   const Observation observation = scene_.lab.observe(image);
   if (observation.ending != Ending::kReturned) return std::nullopt;
   return decode(observation.outputs[index()], image.output) / image.alpha;
 }
 
 bool Probe::is_right_in(const Call& call) const {
-  if (out_of_time()) return false;
+  if (out_of_work()) return false;
   const Trial trial = scene_.lab.run(call);
   return trial.observation.ending == Ending::kReturned && !contains(trial.wrong, index());
+}
+
+bool Probe::halves_with(Role role, const Call& call) const {
+  Call halved = call;
+  for (std::uint8_t& byte : matrix_of(halved.problem, role).bytes) {
+    const double half = decode(E4m3{byte}) / 2;
+    byte = to_e4m3(static_cast<float>(half)).bits;
+    if (!same(decode(E4m3{byte}), half)) return true;  // It cannot be asked, so nothing speaks against the story.
+  }
+  const std::optional<double> whole = measure(call);
+  const std::optional<double> half = measure(halved);
+  // The halves of the least outputs are rounded.
+  const double slack = decode(OutputBits{1}, call.problem.output) / std::abs(call.problem.alpha);
+  return whole && half && (!std::isfinite(*whole) || std::abs(*half - *whole / 2) <= slack);
+}
+
+Cause precision_cause(int bits) {
+  for (const OutputType type : {OutputType::kF32, OutputType::kF16}) {
+    if (bits >= format_of(type).precision) return {kPrecision, {}, std::string(name_of(type))};
+  }
+  return {kPrecision, {}, std::string(name_of(OutputType::kBf16))};
 }
 
 void set_column(ByteMatrix& values, std::int64_t column, E2m1 value) {

@@ -9,6 +9,8 @@
 
 namespace fp4check::diagnosis {
 
+using enum Cause::Kind;
+
 struct Block {
   double dot, sfa, sfb;
 };
@@ -27,7 +29,7 @@ class Probe {
   std::int64_t batch() const { return index() / problem().shape.m; }
   double got() const { return decode(trial_.observation.outputs[index()], problem().output); }
   double answer() const { return decode(trial_.allowances[index()].answer, problem().output); }
-  bool out_of_time() const { return scene_.deadline.passed(); }
+  bool out_of_work() const { return scene_.limit.is_reached(); }
 
   // A few columns that the wrong output's terms, or its leftover values, point to.
   std::vector<std::int64_t> suspect_columns() const;
@@ -48,6 +50,10 @@ class Probe {
   // Whether the watched output is right in another call of the same shape; false once time is up.
   bool is_right_in(const Call& call) const;
 
+  // Whether the watched output is halved when the scales of `role` are. A story about terms predicts that; an error
+  // that is added to the output, or that comes and goes, does not bear it out.
+  bool halves_with(Role role, const Call& call) const;
+
  private:
   const Scene& scene_;
   Call call_;
@@ -62,6 +68,8 @@ void set_byte_column(ByteMatrix& matrix, std::int64_t column, std::uint8_t byte)
 std::string describe_indices(const std::vector<std::int64_t>& indices, std::int64_t count, bool hexadecimal = false);
 std::string number(double value);
 
+// Names the format that has so many bits, or else the next narrower one.
+Cause precision_cause(int bits);
 double real_value(std::int64_t term_units);
 double rounded(double value, OutputType type);
 

@@ -21,65 +21,74 @@ double directed(double value, OutputType type, bool away) {
 
 // A way to get from the exact sum to an output.
 struct Model {
-  std::string_view property, cause, text;
-  double (*predict)(double sum, double alpha, OutputType type);
+  Cause::Kind kind;
+  std::string_view detail, text;
+  OutputRule predict;
+  int bits = 0;  // Of the format that it rounds through, if any.
+
+  Cause cause() const { return {kind, {}, std::string(detail)}; }
 };
 
-constexpr Model kIgnoresAlpha{"equivalence", "alpha", "alpha is ignored",
+constexpr Model kIgnoresAlpha{kAlpha, "ignored", "alpha is ignored",
                               [](double sum, double, OutputType type) { return rounded(sum, type); }};
 
 // The first that fits is taken. All compute in fp64, so any could stand in for the one that does nothing else.
 constexpr auto kModels = std::to_array<Model>({
-    {"equivalence", "rounding", "the result is rounded twice, first to fp64",
+    {kRounding, "through_f64", "the result is rounded twice, first to fp64",
      [](double sum, double alpha, OutputType type) { return rounded(sum * alpha, type); }},
     kIgnoresAlpha,
-    {"equivalence", "alpha", "the sum is divided by alpha, not multiplied",
+    {kAlpha, "divided", "the sum is divided by alpha, not multiplied",
      [](double sum, double alpha, OutputType type) { return rounded(sum / alpha, type); }},
-    {"equivalence", "alpha", "alpha is applied twice",
+    {kAlpha, "twice", "alpha is applied twice",
      [](double sum, double alpha, OutputType type) { return rounded(sum * alpha * alpha, type); }},
-    {"equivalence", "alpha", "alpha's sign is lost",
+    {kAlpha, "sign_lost", "alpha's sign is lost",
      [](double sum, double alpha, OutputType type) { return rounded(sum * std::abs(alpha), type); }},
-    {"equivalence", "alpha", "alpha is rounded to fp16",
+    {kAlpha, "in_f16", "alpha is rounded to fp16",
      [](double sum, double alpha, OutputType type) { return rounded(sum * rounded(alpha, OutputType::kF16), type); }},
-    {"equivalence", "alpha", "alpha is rounded to bf16",
+    {kAlpha, "in_bf16", "alpha is rounded to bf16",
      [](double sum, double alpha, OutputType type) { return rounded(sum * rounded(alpha, OutputType::kBf16), type); }},
-    {"equivalence", "type", "the output is written in fp16's encoding",
+    {kOutputEncoding, "f16", "the output is written in fp16's encoding",
      [](double sum, double alpha, OutputType type) {
        return decode(round_to_output(sum * alpha, OutputType::kF16), type);
      }},
-    {"equivalence", "type", "the output is written in bf16's encoding",
+    {kOutputEncoding, "bf16", "the output is written in bf16's encoding",
      [](double sum, double alpha, OutputType type) {
        return decode(round_to_output(sum * alpha, OutputType::kBf16), type);
      }},
-    {"equivalence", "rounding", "an output that should be infinite saturates at the largest number",
+    {kRounding, "saturates", "an output that should be infinite saturates at the largest number",
      [](double sum, double alpha, OutputType type) {
        return std::clamp(rounded(sum * alpha, type), -format_of(type).max_finite, format_of(type).max_finite);
      }},
-    {"equivalence", "rounding", "subnormal outputs are flushed to zero",
+    {kRounding, "flushed", "subnormal outputs are flushed to zero",
      [](double sum, double alpha, OutputType type) {
        const double output = rounded(sum * alpha, type);
        return std::abs(output) < std::ldexp(1.0, format_of(type).min_exponent) ? 0 : output;
      }},
-    {"equivalence", "rounding", "a result below the output's least subnormal becomes zero, though it should round up",
+    {kRounding, "underflows", "a result below the output's least subnormal becomes zero, though it should round up",
      [](double sum, double alpha, OutputType type) {
        return std::abs(sum * alpha) < decode(OutputBits{1}, type) ? 0 : rounded(sum * alpha, type);
      }},
-    {"equivalence", "rounding", "the output rounds ties away from zero, not to even",
+    {kRounding, "ties_away", "the output rounds ties away from zero, not to even",
      [](double sum, double alpha, OutputType type) { return rounded(sum * alpha * (1 + 0x1p-50), type); }},
-    {"equivalence", "rounding", "the output is rounded toward zero, not to nearest",
+    {kRounding, "toward_zero", "the output is rounded toward zero, not to nearest",
      [](double sum, double alpha, OutputType type) { return directed(sum * alpha, type, false); }},
-    {"equivalence", "rounding", "the output is rounded away from zero, not to nearest",
+    {kRounding, "away_from_zero", "the output is rounded away from zero, not to nearest",
      [](double sum, double alpha, OutputType type) { return directed(sum * alpha, type, true); }},
-    {"overflow", "fp16 sum", "the sum passes through fp16 before alpha is applied",
-     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF16) * alpha, type); }},
-    {"equivalence", "rounding", "the result is rounded to fp16 on its way to the output",
-     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF16), type); }},
-    {"equivalence", "rounding", "the result is rounded to bf16 on its way to the output",
-     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kBf16), type); }},
-    {"equivalence", "rounding", "the result is rounded twice, first to fp32",
-     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF32), type); }},
-    {"equivalence", "rounding", "the sum is rounded to fp32 before alpha is applied, which rounds twice",
-     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF32) * alpha, type); }},
+    {kFp16Sum, "before_alpha", "the sum passes through fp16 before alpha is applied",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF16) * alpha, type); },
+     11},
+    {kRounding, "through_f16", "the result is rounded to fp16 on its way to the output",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF16), type); },
+     11},
+    {kRounding, "through_bf16", "the result is rounded to bf16 on its way to the output",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kBf16), type); },
+     8},
+    {kRounding, "through_f32", "the result is rounded twice, first to fp32",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF32), type); },
+     24},
+    {kRounding, "f32_before_alpha", "the sum is rounded to fp32 before alpha is applied, which rounds twice",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF32) * alpha, type); },
+     24},
 });
 
 // An output whose sum no sound accumulator can have changed.
@@ -110,7 +119,7 @@ void add_witnesses(const Probe& probe, std::vector<Sample>& samples) {
   const Scene& scene = probe.scene();
   // Only an exact kernel is held to one result under an alpha with many bits.
   const float other_alpha = scene.lab.contract().accumulate == Accumulator::kExact ? 0.7F : 0.75F;
-  for (int seed = 0; seed < kWitnesses && !probe.out_of_time(); ++seed) {
+  for (int seed = 0; seed < kWitnesses && !probe.out_of_work(); ++seed) {
     const Pattern pattern = std::array{Pattern::kDense, Pattern::kOneHot, Pattern::kTies, Pattern::kCancel}[seed % 4];
     Call call = with_new_values(probe.call(), probe.problem().shape, pattern, seed, scene.lab.contract(), scene.known);
     // The failing alpha may have been chosen for the failing sum, and leave these ones without a bit to round.
@@ -128,7 +137,7 @@ void add_near_ties(const Probe& probe, std::vector<Sample>& samples) {
   const double sum = samples.front().sum;
   if (contract.accumulate != Accumulator::kExact || !contract.alpha || sum == 0) return;
   Call call = probe.call();
-  for (int t = 0; t < kTargets && !probe.out_of_time(); ++t) {
+  for (int t = 0; t < kTargets && !probe.out_of_work(); ++t) {
     const double target = 1 + std::ldexp(3 * t + 1, -format_of(call.problem.output).precision);
     call.problem.alpha = static_cast<float>(std::copysign(target / sum, probe.problem().alpha));
     observe_sample(probe, call, samples);
@@ -143,7 +152,7 @@ bool predicts(const Model& model, const Sample& sample, const Probe& probe) {
   if (probe.scene().lab.contract().accumulate == Accumulator::kExact) return false;
   // Where alpha is no power of two, sound arithmetic has roundings of its own.
   int exponent = 0;
-  const bool inexact = model.cause == "alpha" && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
+  const bool inexact = model.kind == kAlpha && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
   const int slack_bits = type == OutputType::kF32 ? -21 : 1 - format_of(type).precision;
   return inexact && std::abs(predicted - sample.output) <= std::ldexp(std::abs(predicted), slack_bits);
 }
@@ -154,11 +163,20 @@ bool accounts_for(const Model& model, const Probe& probe, const Sample& failing)
   return !same(model.predict(failing.sum, failing.alpha, probe.problem().output), probe.answer());
 }
 
+Diagnosis diagnosis_of(const Model& model) {
+  Diagnosis diagnosis{model.kind == kFp16Sum ? "overflow" : "equivalence", {model.cause()}, std::string(model.text)};
+  // An accumulator of that format looks just so on a short row.
+  if (model.bits != 0) diagnosis.causes.push_back(precision_cause(model.bits));
+  // Other bits are no function of the sum that a range of sums could bound.
+  if (model.kind != kOutputEncoding) diagnosis.model = {.kind = FaultModel::Kind::kOutputRule, .rule = model.predict};
+  return diagnosis;
+}
+
 // The slack of `predicts` can hide a rounding of alpha. But under half the alpha, such a fault gives just half.
 bool holds_when_halved(const Model& model, const Sample& failing, const Sample& halved, OutputType type) {
   const bool scales =
       model.predict(halved.sum, halved.alpha, type) == model.predict(failing.sum, failing.alpha, type) / 2;
-  return model.cause != "alpha" || !scales || same(halved.output, failing.output / 2);
+  return model.kind != kAlpha || !scales || same(halved.output, failing.output / 2);
 }
 
 }  // namespace
@@ -182,22 +200,23 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
   const auto model = std::ranges::find_if(kModels, [&](const Model& one) {
     return fits(one) && (halved.empty() || holds_when_halved(one, samples.front(), halved.front(), type));
   });
-  if (model != kModels.end())
-    return Diagnosis{std::string(model->property), {std::string(model->cause)}, std::string(model->text)};
+  if (model != kModels.end()) return diagnosis_of(*model);
   if (!ignores_this_alpha || probe.got() == 0) return std::nullopt;
   // Where only some columns lack it, their weights say which.
   for (const Size column : {Size{0}, probe.problem().shape.k - 1}) {
     Call single = probe.one_term(column);
     single.problem.alpha = probe.problem().alpha;
-    if (probe.measure(single) == 1) return std::nullopt;
+    if (probe.measure(single) != 1.0 / probe.problem().alpha) return std::nullopt;
   }
-  return Diagnosis{"equivalence", {"alpha"}, fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
+  return Diagnosis{"equivalence",
+                   {{kAlpha, {}, "some_ignored"}},
+                   fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
 }
 
 // An output at the end of its range fits many stories about the sum, so this comes before them.
 Explanation explain_range(const Probe& probe) {
   const Problem& problem = probe.problem();
-  if (problem.alpha == 1 || probe.out_of_time()) return std::nullopt;
+  if (problem.alpha == 1 || probe.out_of_work()) return std::nullopt;
   const auto format = format_of(problem.output);
   const double size = std::abs(real_value(probe.terms_of(problem).sum) * problem.alpha);
   const bool is_tiny = size > 0 && size < std::ldexp(1.0, format.min_exponent);
@@ -208,9 +227,16 @@ Explanation explain_range(const Probe& probe) {
   if (!probe.is_right_in(moderate)) return std::nullopt;
   return Diagnosis{
       "equivalence",
-      {"rounding"},
+      {{kRounding, {}, "out_of_range"}},
       fmt::format("the sum is right, but so {} an alpha or output is mishandled: all is well under an alpha of {}",
                   is_tiny ? "small" : "large", number(moderate.problem.alpha))};
 }
 
 }  // namespace fp4check::diagnosis
+
+fp4check::Causes fp4check::arithmetic_causes_in(std::string_view text) {
+  for (const diagnosis::Model& model : diagnosis::kModels) {
+    if (text.starts_with(model.text)) return diagnosis::diagnosis_of(model).causes;
+  }
+  return {};
+}

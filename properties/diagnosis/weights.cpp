@@ -36,6 +36,29 @@ class WeightScan {
     return odd_ones_;
   }
 
+  // Whether the weights predict a sum of other values over some of the columns, odd and right ones alike.
+  bool confirms() const {
+    constexpr std::size_t kMostOfEach = 6;
+    Call call = ones_;
+    double predicted = 0;
+    const auto add = [&](std::span<const Size> columns, double weight) {
+      for (std::size_t at = 0; at < columns.size(); at += 1 + columns.size() / kMostOfEach) {
+        const float value = at % 2 == 0 ? 2.0F : 0.5F;
+        set_value(call.problem.a.row(0, 0), columns[at], to_e2m1(value));
+        predicted += weight * value;
+      }
+    };
+    std::vector<Size> right = columns_;
+    for (const auto& [weight, columns] : odd_ones_) {
+      add(columns, weight);
+      std::erase_if(right, [&odd = columns](Size j) { return std::ranges::binary_search(odd, j); });
+    }
+    add(right, 1);
+    copy_first_row(call.problem.a);
+    const std::optional<double> seen = probe_.measure(call);
+    return seen && std::abs(*seen - predicted) <= std::ldexp(std::abs(predicted), -7);  // bf16's spacing.
+  }
+
  private:
   std::optional<double> mean_weight(std::span<const Size> columns) const {
     Call call = ones_;
@@ -109,27 +132,29 @@ std::optional<std::string> misuse_of_alpha(const Probe& probe, Size column, doub
 Explanation explain_at(const Probe& probe) {
   WeightScan scan(probe);
   const auto weights = scan.run();
-  if (!weights || weights->empty()) return std::nullopt;
+  if (!weights || weights->empty() || !scan.confirms()) return std::nullopt;
   const auto& [weight, columns] = *weights->begin();
   if (const auto misuse = misuse_of_alpha(probe, columns.front(), weight))
-    return Diagnosis{"equivalence", {"alpha"}, name_columns(columns, scan.columns()) + " " + *misuse};
-  if (weight == 2) return Diagnosis{"equivalence", {"twice"}, name_columns(columns, scan.columns()) + " counted twice"};
+    return Diagnosis{
+        "equivalence", {{kAlpha, {}, "some_columns"}}, name_columns(columns, scan.columns()) + " " + *misuse};
+  if (weight == 2)
+    return Diagnosis{"equivalence", {{kCountedTwice}}, name_columns(columns, scan.columns()) + " counted twice"};
   if (weight != 0)
     return Diagnosis{"equivalence",
-                     {"weight"},
+                     {weight_cause(weight)},
                      fmt::format("{} counted {} times", name_columns(columns, scan.columns()), number(weight))};
   const Size k = probe.problem().shape.k;
   for (const Size parity : {1, 0}) {
     const bool one_parity = std::ranges::all_of(columns, [parity](Size j) { return j % 2 == parity; });
     if (k >= 4 && one_parity && std::ssize(columns) == (k + 1 - parity) / 2 && std::ssize(scan.columns()) == k) {
       return Diagnosis{"equivalence",
-                       {"nibble ignored"},
+                       {{kNibbleIgnored}},
                        fmt::format("the {} nibbles of a or b are read as zero", parity == 1 ? "high" : "low")};
     }
   }
   std::string text = name_columns(columns, scan.columns()) + " ignored";
   if (weights->contains(2)) text += fmt::format(", and {} counted twice", name_columns(weights->at(2), scan.columns()));
-  return Diagnosis{"equivalence", {"ignored"}, text};
+  return Diagnosis{"equivalence", {{kIgnored}}, text};
 }
 
 // The same fault at a shape that shows more of it.
@@ -152,7 +177,7 @@ Explanation explain_weights(const Probe& probe) {
   if (own.k == 2 && telling.k == 2 && scene.lab.contract().allows({own.m, kBlockSize, own.l})) telling.k = kBlockSize;
   if (telling != own) {
     if (Explanation explanation = explain_at(scene, probe.call(), telling)) {
-      if (explanation->causes.front() != "nibble ignored")
+      if (explanation->causes.front().kind != kNibbleIgnored)
         explanation->text = fmt::format("at {}, {}", to_string(telling), explanation->text);
       return explanation;
     }
@@ -160,10 +185,16 @@ Explanation explain_weights(const Probe& probe) {
   if (Explanation explanation = explain_at(probe)) return explanation;
   const std::optional<double> idle = probe.measure(probe.blank());
   if (!idle || *idle == 0) return std::nullopt;
+  // A misread code or a stray term grows with the scales. A constant that is added to the output does not.
+  if (!probe.halves_with(Role::kSfb, probe.blank())) return std::nullopt;
   return Diagnosis{
       "equivalence",
-      {"zero"},
+      {{kNonZeroFromZeros}},
       fmt::format("values that are all zero give {}: code 0 is misread, or something else is summed", number(*idle))};
 }
 
 }  // namespace fp4check::diagnosis
+
+fp4check::Cause fp4check::weight_cause(double weight) {
+  return {Cause::Kind::kWeighted, {}, fmt::format("{:.2g}", weight)};
+}

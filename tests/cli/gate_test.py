@@ -39,7 +39,7 @@ def test_a_baseline_passes_known_findings_fails_new_ones_and_points_out_mended_o
 
 
 def test_a_damaged_or_newer_baseline_is_refused_and_kept(fp4check):
-    for text, cause in [('{"findings": [', "not a baseline"), ('{"fp4check_baseline": 2}', "upgrade fp4check")]:
+    for text, cause in [('{"findings": [', "not a baseline"), ('{"fp4check_baseline": 3}', "upgrade fp4check")]:
         done = fp4check("check", "cpu", "--baseline", fp4check.write("known.json", text), "--update-baseline")
         assert (done.returncode, cause in done.stderr) == (2, True)
         assert (fp4check.folder / "known.json").read_text() == text

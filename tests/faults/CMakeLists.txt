@@ -60,11 +60,13 @@ if(FP4CHECK_HAS_CUDA)
   list(APPEND planted_files fp4check_planted_emulated)
 endif()
 
-add_library(several_faults MODULE several_faults.cpp)
-target_link_libraries(several_faults PRIVATE fp4check_options)
-set_target_properties(several_faults PROPERTIES PREFIX "")
+foreach(kernel IN ITEMS chosen_faults several_faults)
+  add_library(${kernel} MODULE ${kernel}.cpp)
+  target_link_libraries(${kernel} PRIVATE fp4check_options)
+  set_target_properties(${kernel} PROPERTIES PREFIX "")
+endforeach()
 
-add_custom_target(fp4check_planted ALL DEPENDS ${planted_files} several_faults)
+add_custom_target(fp4check_planted ALL DEPENDS ${planted_files} chosen_faults several_faults)
 
 # Its last column is a regular expression that the fault's diagnosis has to contain.
 configure_file(catalogue.tsv catalogue.tsv COPYONLY)

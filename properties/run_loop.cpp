@@ -1,0 +1,71 @@
+#include "properties/run_loop.hpp"
+
+namespace fp4check {
+namespace {
+
+// A kernel that writes zeros passes where every answer is zero.
+bool shows_a_sum(const PreparedCall& call) {
+  return std::ranges::any_of(call.limits, &RmsLimit::rules_out_zeros) ||
+         std::ranges::any_of(call.allowances, [](const Allowance& allowance) {
+           return allowance.evidence != Evidence::kNone && !allowance.accepts(0);
+         });
+}
+
+}  // namespace
+
+RunLoop::RunLoop(Lab& lab, Examiner examine, std::vector<Shape> named)
+    : lab_(lab), examine_(std::move(examine)), named_(std::move(named)) {
+  std::ranges::sort(named_);
+}
+
+std::optional<Symptom> RunLoop::run(PreparedCase prepared, Isolation isolation, const Observer& observe) {
+  if (prepared.steered || prepared.would_crash) ++counts_.avoided;
+  if (prepared.would_crash) return std::nullopt;
+  const double work_before = lab_.work();
+  Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, isolation);
+  emulator_work_ += trial.work;
+  if (is_fatal(trial.symptom)) work_lost_ += lab_.work() - work_before;
+  count(prepared, trial);
+  if (observe) observe(prepared, trial);
+
+  const Symptom symptom = trial.symptom;
+  if (!trial.failed()) {
+    recent_.add(std::move(prepared.calls));
+    if (trial.was_given_up()) recent_.clear();  // Its worker is gone.
+    return symptom;
+  }
+  prepared.calls.repeats = 1;  // Reproducing finds out anew how many it takes.
+  const bool was_real = examine_({std::move(prepared.calls), std::move(trial)}, recent_.history());
+  recent_.clear();
+  if (!was_real) ++counts_.stalls;
+  return was_real ? symptom : Symptom::kNone;
+}
+
+Symptom RunLoop::replay(const Case& saved, int threads) {
+  lab_.set_unhurried(true);
+  const Symptom symptom = *run(prepare_case(lab_, saved, {}, threads), Isolation::kNewProcess);
+  lab_.set_unhurried(false);
+  ++counts_.replayed;
+  if (symptom != Symptom::kNone) ++counts_.still_failing;
+  return symptom;
+}
+
+void RunLoop::count(const PreparedCase& prepared, const Trial& trial) {
+  if (trial.was_given_up()) {
+    counts_.leave_out(prepared.prepared[trial.call].image.shape);
+    return;
+  }
+  const bool passed = !trial.failed() && !trial.was_excused;
+  for (std::size_t i = 0; i < prepared.prepared.size(); ++i) {
+    const PreparedCall& call = prepared.prepared[i];
+    const bool is_judged = call.is_evidence || (!passed && i == trial.call);
+    const std::int64_t calls = trial.lap + (i <= trial.call ? 1 : 0);
+    (is_judged ? counts_.cases : counts_.inconclusive) += calls;
+    if (is_judged && calls > 0 && std::ranges::binary_search(named_, call.image.shape))
+      counts_.judged_shapes[call.image.shape] |= passed && shows_a_sum(call);
+    counts_.has_passed = counts_.has_passed || (passed && shows_a_sum(call));
+  }
+  if (passed) counts_.coverage.merge(prepared.coverage);
+}
+
+}  // namespace fp4check
