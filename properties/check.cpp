@@ -70,6 +70,21 @@ class Check {
     show_progress(plan.size(), plan.size());
   }
 
+  // Where only repaired calls passed, some are made as they were drawn, to see whether the kernel ever works there.
+  void look_for_a_plain_pass(const std::vector<Recipe>& plan) {
+    constexpr double kMostWorkForAShape = 1;
+    for (const Shape& shape : options_.shapes) {
+      const auto judged = loop_.counts().judged_shapes.find(shape);
+      if (judged == loop_.counts().judged_shapes.end() || triage_.known().size() == 0) continue;
+      const WorkLimit limit(lab_, kMostWorkForAShape);
+      for (const Recipe& recipe : plan) {
+        if (judged->second || limit.is_reached() || !goes_on()) break;
+        if (recipe.shape != shape) continue;
+        loop_.run(prepare_case(lab_, {{make_call(recipe, lab_.contract())}}, {}, usable_cores()), Isolation::kNone);
+      }
+    }
+  }
+
   // Last, since an input that the kernel never promised to take may leave it in any state.
   void probe_outside_the_contract(const std::vector<Shape>& given_outside) {
     if (!goes_on()) return;
@@ -136,8 +151,10 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   try {
     check.replay_saved();
     check.run_given();
-    check.run_plan(options.shapes.empty() ? make_plan(contract, effort, options.seed)
-                                          : make_plan_for(inside, contract, effort, options.seed));
+    const std::vector<Recipe> plan = options.shapes.empty() ? make_plan(contract, effort, options.seed)
+                                                            : make_plan_for(inside, contract, effort, options.seed);
+    check.run_plan(plan);
+    check.look_for_a_plain_pass(plan);
     check.probe_outside_the_contract(outside);
   } catch (const CannotCheck& error) {
     if (!check.survives(error)) throw;

@@ -36,7 +36,7 @@ struct Counts {
   Coverage coverage;
   std::vector<Shape> shapes_left_out;  // The first few that the emulator gave up.
   std::int64_t skipped = 0;            // Further cases that the emulator had no time for.
-  // The named shapes that were judged, each with whether a call has passed there.
+  // The named shapes that were judged, each with whether a call that no model repaired has passed there.
   std::map<Shape, bool> judged_shapes;
 
   void leave_out(const Shape& shape);

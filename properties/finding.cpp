@@ -8,9 +8,8 @@ bool FaultIdentity::needs(const Conditions& others) const {
 }
 
 bool FaultIdentity::covers(const FaultIdentity& found) const {
-  // A fault that is known only by what it needs shows under more conditions too, depending on how its case shrinks.
-  const bool may_be_narrower =
-      model == FaultModel::Kind::kWithoutFeatures && found.model == model && !conditions.empty();
+  // The same model under more conditions is what this one would have predicted; its case merely shrank another way.
+  const bool may_be_narrower = found.model == model && model != FaultModel::Kind::kNone && !conditions.empty();
   return share_a_cause(causes, found.causes) && found.model <= model && found.needs(conditions) &&
          (may_be_narrower || needs(found.conditions));
 }

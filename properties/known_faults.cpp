@@ -25,6 +25,18 @@ void zero_columns_from(Problem& problem, std::int64_t first) {
   }
 }
 
+void give_slack(Call& call, Role role) {
+  constexpr std::int64_t kWidestColumn = 64;  // Some hundreds of wider ones would reach past any slack.
+  TensorPlacement& tensor = call.placement[role];
+  tensor.guard = Guard::kNone;
+  tensor.has_slack = true;
+  tensor.far_axis.reset();  // Nothing is mapped between its slices.
+  const Extents extents = extents_of(role, call.problem.shape, call.problem.output, call.placement.b_rows);
+  if (layout_of(tensor, extents).col_stride <= kWidestColumn) return;
+  tensor.order = kUsualOrder;
+  tensor.step = 1;
+}
+
 // With one b throughout, it does not matter which element of b an element of a meets.
 void make_b_constant(Problem& problem) {
   for (std::int64_t n = 0; n < problem.shape.l; ++n) {
@@ -159,12 +171,7 @@ bool narrow_sums_allow(int bits, const RowTerms& terms, float alpha, OutputType 
 bool KnownFault::repair(Call& call) const {
   if (!model.repairs() || !trigger.holds(call)) return false;
   Problem& problem = call.problem;
-  for (const Role role : model.roles) {
-    TensorPlacement& tensor = call.placement[role];
-    tensor.guard = Guard::kNone;
-    tensor.far_axis.reset();  // Nothing is mapped between its slices.
-    tensor.has_slack = true;
-  }
+  for (const Role role : model.roles) give_slack(call, role);
   switch (model.kind) {
     case ModelKind::kSlack: break;
     case ModelKind::kZeroTail: zero_columns_from(problem, tail_start(trigger, &Shape::k, problem.shape)); break;

@@ -59,28 +59,33 @@ class ModelFitter {
   }
 
  private:
-  // Wide enough to have whole tiles before each tail.
-  Shape wider_shape() const {
+  // Wide enough to have whole tiles before each tail: along all axes, and along each alone in case another fault lies
+  // there.
+  std::vector<Shape> witness_shapes() const {
     constexpr std::int64_t kMostElements = 1 << 22;
-    Shape shape = minimal_.call().problem.shape;
+    std::vector<Shape> shapes{minimal_.call().problem.shape};
     for (const SizeRule& rule : trigger_.sizes) {
       const std::int64_t step = rule.dimension.size == &Shape::k ? 3 * kBlockSize : 2;
-      Shape wider = shape;
-      wider.*rule.dimension.size += round_up(rule.divisor == 0 ? step : 2 * rule.divisor, rule.dimension.multiple);
-      if (rule.holds(wider) && lab_.contract().allows(wider) && wider.elements() <= kMostElements) shape = wider;
+      const auto widened = [&](Shape shape) {
+        Shape wider = shape;
+        wider.*rule.dimension.size += round_up(rule.divisor == 0 ? step : 2 * rule.divisor, rule.dimension.multiple);
+        return rule.holds(wider) && lab_.contract().allows(wider) && wider.elements() <= kMostElements ? wider : shape;
+      };
+      shapes.front() = widened(shapes.front());
+      shapes.push_back(widened(minimal_.call().problem.shape));
     }
-    return shape;
+    return shapes;
   }
 
   std::vector<Failure> find_witnesses() const {
-    constexpr int kMostWitnesses = 18;
+    constexpr std::size_t kMostWitnesses = 24;
     constexpr std::array kWitnessPatterns{Pattern::kComb, Pattern::kDense, Pattern::kOneHot};
-    const std::array shapes{wider_shape(), minimal_.call().problem.shape};
+    const std::vector<Shape> shapes = witness_shapes();
     const WorkLimit limit(lab_, 0.3);
     std::vector<Failure> witnesses;
-    for (int seed = 0; seed < kMostWitnesses && (seed < 2 || !limit.is_reached()); ++seed) {
-      Call call =
-          with_new_values(minimal_.call(), shapes[seed % 2], kWitnessPatterns[seed % 3], seed, lab_.contract(), known_);
+    for (std::size_t seed = 0; seed < kMostWitnesses && (seed < 2 || !limit.is_reached()); ++seed) {
+      Call call = with_new_values(minimal_.call(), shapes[seed % shapes.size()], kWitnessPatterns[seed % 3], seed,
+                                  lab_.contract(), known_);
       if (known_.would_crash(call)) continue;
       Trial trial = lab_.run(call);
       if (trial.symptom == Symptom::kWrongOutput) witnesses.push_back({{{std::move(call)}}, std::move(trial)});

@@ -62,7 +62,7 @@ void RunLoop::count(const PreparedCase& prepared, const Trial& trial) {
     const std::int64_t calls = trial.lap + (i <= trial.call ? 1 : 0);
     (is_judged ? counts_.cases : counts_.inconclusive) += calls;
     if (is_judged && calls > 0 && std::ranges::binary_search(named_, call.image.shape))
-      counts_.judged_shapes[call.image.shape] |= passed && shows_a_sum(call);
+      counts_.judged_shapes[call.image.shape] |= passed && !prepared.steered && shows_a_sum(call);
     counts_.has_passed = counts_.has_passed || (passed && shows_a_sum(call));
   }
   if (passed) counts_.coverage.merge(prepared.coverage);

@@ -38,7 +38,10 @@ void add_unguarded_effect(const Scene& scene, Diagnosis& diagnosis) {
   const Trial trial = scene.lab.run(call);
   if (trial.symptom != Symptom::kWrongOutput) return;
   const Diagnosis effect = explain_wrong_output(scene, call, trial);
-  if (find_cause(effect.causes, kUnexplained) != nullptr) return;
+  // Any other effect is a second fault, which gets a finding of its own.
+  constexpr std::array kEffectsOfAStrayAccess{kOverrun,   kMisaddressed, kPadding,          kOutOfOrder, kCountedTwice,
+                                              kOtherRows, kOtherBatches, kNonZeroFromZeros, kUnwritten};
+  if (!contains(kEffectsOfAStrayAccess, effect.causes.front().kind)) return;
   diagnosis.text += "; where that memory is mapped, " + effect.text;
   diagnosis.causes.insert(diagnosis.causes.end(), effect.causes.begin(), effect.causes.end());
 }

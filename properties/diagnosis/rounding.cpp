@@ -153,8 +153,10 @@ bool predicts(const Model& model, const Sample& sample, const Probe& probe) {
   // Where alpha is no power of two, sound arithmetic has roundings of its own.
   int exponent = 0;
   const bool inexact = model.kind == kAlpha && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
-  const int slack_bits = type == OutputType::kF32 ? -21 : 1 - format_of(type).precision;
-  return inexact && std::abs(predicted - sample.output) <= std::ldexp(std::abs(predicted), slack_bits);
+  const double slack = probe.scene().lab.contract().accumulate == Accumulator::kFp16 ? 0x1p-9 : 0x1p-21;
+  const double lesser = model.predict(sample.sum * (1 - slack), sample.alpha, type);
+  const double greater = model.predict(sample.sum * (1 + slack), sample.alpha, type);
+  return inexact && sample.output >= std::min(lesser, greater) && sample.output <= std::max(lesser, greater);
 }
 
 // A model has to account for the failure, not merely agree with it as the right arithmetic nearly does.

@@ -158,7 +158,7 @@ def test_a_full_standard_output_does_not_cost_the_reports(fp4check):
 
 
 def test_a_case_replaces_no_other_file_and_one_that_is_lost_is_no_pass(fp4check, project):
-    words = ("check", "kernel.cpp", "--shape", "1x64x1", "--fail-fast")
+    words = ("check", "kernel.cpp", "--shape", "1x320x1", "--fail-fast")
     taken = project / fp4check.report(*words)[1]["findings"][0]["case"]
     taken.write_text("mine")
     for _ in range(2):

@@ -7,7 +7,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-FIND = ("--shape", "1x64x1", "--fail-fast")
+FIND = ("--shape", "1x320x1", "--fail-fast")
 HUNT = ("--cases", 200, "--fail-fast", "--corpus")
 
 

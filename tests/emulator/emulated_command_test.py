@@ -54,19 +54,20 @@ def source(fp4check, planted="", host="", name="k.cu"):
     return fp4check.write(name, KERNEL.replace("PLANTED", planted).replace("HOST", host))
 
 
-def test_a_pass_says_where_it_ran_what_it_left_out_and_what_it_never_reached(fp4check):
+def test_a_pass_says_where_it_ran_and_what_it_never_reached(fp4check):
     kernel = source(fp4check, 'if (p.k > 256) printf("never");', name="my, $kernel.cu")
     done = fp4check("check", kernel, *EMULATED, "--flag=-arch=sm_80", "--json", "r.json", "--junit", "r.xml")
     assert done.returncode == 0, done.stdout
     assert "emulated cases" in done.stdout
     assert "on an emulated sm_80;" in done.stdout
-    assert "--shape: 7168x256x8" in done.stdout
+    assert "M to 7168" in done.stdout
     assert "an emulated sm_80" in (fp4check.folder / "r.xml").read_text()
     (report,) = json.loads((fp4check.folder / "r.json").read_text())["kernels"]
     assert (report["device"], report["driver"]) == ("emulated", None)
-    assert report["shapes_left_out"] == [{"m": 7168, "k": 256, "l": 8}]
+    assert (report["not_tried"], "shapes_left_out" in report) == ([], False)
     assert 0 < report["reach"]["reached_blocks"] < report["reach"]["blocks"]
 
+    report["shapes_left_out"] = [{"m": 7168, "k": 256, "l": 8}]
     for seed in (1, 2):
         fp4check.write(
             f"{seed}.json", json.dumps({"format": 1, "seed": seed, "kernels": [{**report, "skipped": seed}]})
@@ -135,9 +136,9 @@ def test_a_stored_case_and_baseline_still_open(fp4check):
     assert (status, report["device_name"]) == (1, "an emulated sm_90")
 
     done = fp4check("check", "k.cu", *EMULATED, "--shape", "2x33x1", "--baseline", stored / "baseline.json")
-    assert done.returncode == 0
     assert "known, memory: it reads past the end of b" in done.stdout
-    assert "covered: nothing, since no case passed" in done.stdout
+    assert (done.returncode, "no call pass at 2x33x1" in done.stdout) == (3, True)
+    assert fp4check("check", "k.cu", *EMULATED, "--baseline", stored / "baseline.json").returncode == 0
 
 
 def test_fuzz_follows_the_blocks_of_the_ptx(fp4check):

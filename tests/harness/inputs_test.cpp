@@ -170,7 +170,7 @@ TEST_F(CaseFile, OpensWhole) {
 
 TEST_F(CaseFile, DamageIsNamed) {
   EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata.clear(); }), HasSubstr("not a saved case"));
-  EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata["fp4check_case"] = "2"; }), HasSubstr("upgrade"));
+  EXPECT_THAT(refusal_after([](TensorFile& file) { file.metadata["fp4check_case"] = "3"; }), HasSubstr("upgrade"));
   EXPECT_THAT(refusal_after([](TensorFile& file) { file.tensors.erase("1.sfb"); }), HasSubstr("1.sfb is missing"));
   EXPECT_THAT(refusal_after([](TensorFile& file) { file.tensors["0.a"] = file.tensors["0.b"]; }),
               HasSubstr("0.a is not U8"));
