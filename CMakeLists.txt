@@ -16,7 +16,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(reference)
 add_subdirectory(kernels)
-add_subdirectory(emulator)
+add_subdirectory(ptx)
 add_subdirectory(harness)
 add_subdirectory(properties)
 add_subdirectory(fuzz)

@@ -46,7 +46,7 @@ add_library(fp4check_test_support STATIC support/kernels.cpp)
 target_link_libraries(fp4check_test_support PUBLIC fp4check_properties)
 add_dependencies(fp4check_test_support fp4check_worker fp4check_kernels fp4check_planted)
 
-foreach(folder IN ITEMS emulator faults fuzz harness kernels package properties python reference score studies toolchain)
+foreach(folder IN ITEMS faults fuzz harness kernels package properties ptx/emulator python reference score studies toolchain)
   add_subdirectory(${folder})
 endforeach()
 

@@ -47,10 +47,10 @@ fp4check_add_fuzzer(gemv
 fp4check_add_fuzzer(image harness/image.cpp harness/placement.cpp)
 fp4check_add_fuzzer(npy reference/npy.cpp)
 fp4check_add_fuzzer(ptx_lowering
-  harness/toolchain/ptx_arithmetic.cpp harness/toolchain/ptx_conversions.cpp harness/toolchain/ptx_instruction.cpp
-  harness/toolchain/ptx_lowering.cpp harness/toolchain/ptx_memory.cpp)
+  ptx/lowering/arithmetic.cpp ptx/lowering/conversions.cpp ptx/lowering/lowering.cpp ptx/lowering/memory.cpp)
 fp4check_add_fuzzer(ptx_syntax
-  emulator/ptx/lexer.cpp emulator/ptx/parser.cpp emulator/ptx/source_map.cpp emulator/ptx/types.cpp)
+  ptx/syntax/instruction_text.cpp ptx/syntax/lexer.cpp ptx/syntax/parser.cpp ptx/syntax/source_map.cpp
+  ptx/syntax/types.cpp)
 fp4check_add_fuzzer(safetensors reference/files.cpp reference/json_text.cpp reference/safetensors.cpp)
 fp4check_add_fuzzer(sanitizer_output harness/sanitizer.cpp harness/toolchain/subprocess.cpp)
 fp4check_add_fuzzer(text harness/shape_header.cpp harness/shape_list.cpp harness/shape_text.cpp harness/table_text.cpp

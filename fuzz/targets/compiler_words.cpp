@@ -3,8 +3,8 @@
 
 #include "fuzz/targets/support.hpp"
 #include "harness/toolchain/architecture_flags.hpp"
-#include "harness/toolchain/ptx_lowering.hpp"
 #include "harness/toolchain/words.hpp"
+#include "ptx/lowering/lowering.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -25,7 +25,7 @@ void check_splitting(std::string_view input, const Words& lines) {
 void check_choice(std::vector<CodeRequest> requests, int device) {
   const std::string chosen = choose_front_end(requests, device).name();
   const auto is_chosen = [&](const CodeRequest& request) { return request.front_end.name() == chosen; };
-  require(chosen == full_target(device) || std::ranges::any_of(requests, is_chosen),
+  require(chosen == ptx::full_target(device) || std::ranges::any_of(requests, is_chosen),
           "the front end is one that was asked for, or the device's");
   std::ranges::reverse(requests);
   require(choose_front_end(requests, device).name() == chosen, "the order of requests does not matter");

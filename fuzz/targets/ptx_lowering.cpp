@@ -1,32 +1,36 @@
 // The PTX rewriter keeps line numbers, touches only what it must, and leaves nothing that the device lacks.
-#include "harness/toolchain/ptx_lowering.hpp"
+#include "ptx/lowering/lowering.hpp"
 
 #include <algorithm>
 #include <array>
 
 #include "fuzz/targets/support.hpp"
-#include "harness/toolchain/ptx_instruction.hpp"
+#include "ptx/syntax/instruction_text.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {
 
+using namespace ptx;
+
 std::optional<LoweredPtx> lower(std::string_view ptx, int device) {
   return unless_refused<CannotCheck>(kCannotLower, [&] { return lower_ptx(ptx, device); });
 }
 
-void check_blanking(std::string_view ptx, const std::string& blanked) {
-  require(std::ranges::equal(ptx, blanked, [](char was, char is) { return is == was || (is == ' ' && was != '\n'); }),
-          "blanking writes only spaces, and keeps offsets and lines");
-  require(blanked.find("//") == std::string::npos && blanked.find("/*") == std::string::npos &&
-              blanked.find('"') == std::string::npos,
-          "no comment or string is left");
+// The same text with spaces in place of comments, so that offsets and line numbers still hold.
+std::string without_comments(std::string_view text) {
+  std::string blanked(text);
+  std::ranges::replace_if(blanked, [](char c) { return c != '\n'; }, ' ');
+  for (Lexer lexer(text); !lexer.at_end(); lexer.take()) {
+    std::ranges::copy(lexer.peek(), blanked.begin() + (lexer.peek().begin() - text.begin()));
+  }
+  return blanked;
 }
 
 // Text with an instruction among the operands, or with modifiers that contradict each other, is left for ptxas to
 // refuse. A rewrite passes such nonsense on.
-bool is_plausible(const PtxInstruction& instruction) {
-  const auto is_type = [](const std::string& modifier) {
+bool is_plausible(const InstructionText& instruction) {
+  const auto is_type = [](std::string_view modifier) {
     return modifier != "f32" &&
            (modifier.ends_with("16") || modifier.ends_with("32") || modifier.ends_with("64") || modifier == "f32x2");
   };
@@ -37,16 +41,18 @@ bool is_plausible(const PtxInstruction& instruction) {
 }
 
 // Returns whether all are plausible.
-bool check_instructions(const std::string& blanked) {
+bool check_instructions(std::string_view text) {
   bool plausible = true;
-  std::size_t done = 0;
-  const auto is_opcode = [](std::string_view word) { return !word.empty(); };
-  for_each_instruction(blanked, is_opcode, [&](const PtxInstruction& instruction) {
-    require(done <= instruction.begin && instruction.begin < instruction.end, "instructions come in order");
-    require(blanked.find(';', instruction.begin) + 1 == instruction.end, "an instruction ends at its first semicolon");
-    done = instruction.end;
-    plausible = plausible && is_plausible(instruction);
-  });
+  const char* done = text.begin();
+  Lexer lexer(text);
+  while (const auto instruction = next_instruction(lexer, [](std::string_view /*opcode*/) { return true; })) {
+    require(done <= instruction->whole.begin(), "instructions come in order");
+    done = instruction->whole.end();
+    Lexer inside(instruction->whole);
+    inside.skip_past(";");
+    require(inside.at_end(), "an instruction ends at its first semicolon");
+    plausible = plausible && is_plausible(*instruction);
+  }
   return plausible;
 }
 
@@ -54,19 +60,19 @@ bool check_instructions(const std::string& blanked) {
 
 void fuzz_one(std::string_view input) {
   const std::string ptx(input);
-  const std::string blanked = blank_comments_and_strings(ptx);
-  check_blanking(ptx, blanked);
-  const bool plausible = check_instructions(blanked);
+  const std::string blanked = without_comments(ptx);
+
+  const bool plausible = check_instructions(ptx);
 
   // Most edits change the length, so an input's relatives meet every device.
   constexpr std::array kDevices{80, 89, 90, 100, 120};
   const int device = kDevices[ptx.size() % kDevices.size()];
   const std::optional<LoweredPtx> result = lower(ptx, device);
   const std::optional<LoweredPtx> of_blanked = lower(blanked, device);
-  require(result.has_value() == of_blanked.has_value(), "comments and strings decide no refusal");
+  require(result.has_value() == of_blanked.has_value(), "comments decide no refusal");
   if (!result) return;
-  require(blank_comments_and_strings(result->text) == of_blanked->text && result->lowered == of_blanked->lowered,
-          "comments and strings change no rewrite");
+  require(without_comments(result->text) == of_blanked->text && result->lowered == of_blanked->lowered,
+          "comments change no rewrite");
   require(std::ranges::count(result->text, '\n') == std::ranges::count(ptx, '\n'), "lines keep their numbers");
   require(std::ranges::adjacent_find(result->lowered, std::greater_equal()) == result->lowered.end(),
           "names are sorted, each once");

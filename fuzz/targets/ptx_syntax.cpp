@@ -1,13 +1,13 @@
 // The emulator reads whatever PTX a library holds.
-#include "emulator/errors.hpp"
-#include "emulator/ptx/syntax.hpp"
 #include "fuzz/targets/support.hpp"
+#include "ptx/syntax/syntax.hpp"
+#include "ptx/syntax/unsupported.hpp"
 
 namespace fp4check {
 namespace {
 
-void check_places(const emulator::Scope& scope, const emulator::SourceMap& sources) {
-  for (const emulator::Statement& statement : scope.statements) {
+void check_places(const ptx::Scope& scope, const ptx::SourceMap& sources) {
+  for (const ptx::Statement& statement : scope.statements) {
     require(!sources.describe(statement.instruction.place).empty(), "every instruction has a line to report");
     check_places(statement.scope, sources);
   }
@@ -16,9 +16,9 @@ void check_places(const emulator::Scope& scope, const emulator::SourceMap& sourc
 }  // namespace
 
 void fuzz_one(std::string_view input) {
-  const auto syntax = unless_refused<emulator::Unsupported>("", [&] { return emulator::parse(input); });
+  const auto syntax = unless_refused<ptx::Unsupported>("", [&] { return ptx::parse(input); });
   if (!syntax) return;
-  for (const emulator::Function& function : syntax->functions) check_places(function.body, syntax->sources);
+  for (const ptx::Function& function : syntax->functions) check_places(function.body, syntax->sources);
 }
 
 }  // namespace fp4check

@@ -1,12 +1,5 @@
 # The files that decide which code a user's source becomes.
-set(lowering_sources
-  architecture_flags.cpp
-  nvcc_driver.cpp
-  ptx_arithmetic.cpp
-  ptx_conversions.cpp
-  ptx_instruction.cpp
-  ptx_lowering.cpp
-  ptx_memory.cpp)
+set(lowering_sources architecture_flags.cpp nvcc_driver.cpp)
 
 add_library(fp4check_toolchain STATIC
   ${lowering_sources}
@@ -23,7 +16,7 @@ add_library(fp4check_toolchain STATIC
   scratch_directory.cpp
   subprocess.cpp
   words.cpp)
-target_link_libraries(fp4check_toolchain PUBLIC fp4check_reference)
+target_link_libraries(fp4check_toolchain PUBLIC fp4check_ptx_lowering fp4check_reference)
 fp4check_build_in_batches(fp4check_toolchain)
 target_include_directories(fp4check_toolchain PRIVATE ${FP4CHECK_XXHASH_DIR})
 
@@ -35,10 +28,13 @@ set_target_properties(fp4check_nvcc_lowering PROPERTIES
 
 configure_file(${PROJECT_SOURCE_DIR}/include/fp4check/kernel.h ${FP4CHECK_SUPPORT_DIR}/include/fp4check/kernel.h COPYONLY)
 
-# Triton's cache is keyed by a hash of those files, so nothing in it outlives a change to a rewrite.
+# Triton's cache is keyed by a hash of those files and the lowering's, so nothing in it outlives a change to a rewrite.
+list(TRANSFORM lowering_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+file(GLOB ptx_sources ${PROJECT_SOURCE_DIR}/ptx/lowering/*.?pp ${PROJECT_SOURCE_DIR}/ptx/syntax/*.?pp)
+list(APPEND lowering_sources ${ptx_sources})
 set(lowering_hashes "")
 foreach(source IN LISTS lowering_sources)
-  file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${source} hash)
+  file(SHA256 ${source} hash)
   string(APPEND lowering_hashes ${hash})
 endforeach()
 string(SHA256 lowering_version ${lowering_hashes})

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "harness/toolchain/ptx_lowering.hpp"
 #include "harness/toolchain/words.hpp"
+#include "ptx/lowering/lowering.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -144,7 +144,7 @@ GpuTarget choose_front_end(const std::vector<CodeRequest>& requests, int gpu_arc
   std::erase_if(usable, [&](const CodeRequest& request) {
     return !runs_on(request, gpu_architecture) && request.code.number < gpu_architecture;
   });
-  if (usable.empty()) return parse_target("sm_" + full_target(gpu_architecture)).target;
+  if (usable.empty()) return parse_target("sm_" + ptx::full_target(gpu_architecture)).target;
   return std::ranges::max(usable, {}, preference).front_end;
 }
 

@@ -15,9 +15,9 @@
 #include "harness/toolchain/architecture_flags.hpp"
 #include "harness/toolchain/lowering_log.hpp"
 #include "harness/toolchain/path_aliases.hpp"
-#include "harness/toolchain/ptx_lowering.hpp"
 #include "harness/toolchain/scratch_directory.hpp"
 #include "harness/toolchain/words.hpp"
+#include "ptx/lowering/lowering.hpp"
 #include "reference/errors.hpp"
 #include "reference/files.hpp"
 
@@ -92,7 +92,7 @@ ArchitectureFlags flags_with_environment(std::vector<std::string> words) {
   return parse_architecture_flags(words);
 }
 
-bool cannot_lower(const CommandResult& result) { return first_error(result.output).starts_with(kCannotLower); }
+bool cannot_lower(const CommandResult& result) { return first_error(result.output).starts_with(ptx::kCannotLower); }
 
 // Which of the two errors is the real one depends on the chip that the author had in mind, so both are given.
 CommandResult both_failures(CommandResult for_device, const CommandResult& for_blackwell) {
@@ -159,7 +159,7 @@ CommandResult run_nvcc_for_ptx(std::vector<std::string> words, const std::string
 bool is_back_end_tool(std::string_view name) { return std::ranges::find(kBackEndTools, name) != kBackEndTools.end(); }
 
 CommandResult run_back_end_tool(const std::string& name, std::vector<std::string> words, int gpu_architecture) {
-  const std::string target = full_target(gpu_architecture);
+  const std::string target = ptx::full_target(gpu_architecture);
   const fs::path tools = environment_variable(kToolFolderVariable);
   for (std::string& word : words) {
     if (name == "ptxas" && word.ends_with(".ptx")) {  // It may be the user's own file, so a copy is lowered.
@@ -181,7 +181,7 @@ CommandResult run_back_end_tool(const std::string& name, std::vector<std::string
 }
 
 void lower_ptx_file(const std::string& input, const std::string& output, int gpu_architecture) {
-  const LoweredPtx result = lower_ptx(read_file(input, std::numeric_limits<int>::max()), gpu_architecture);
+  const ptx::LoweredPtx result = ptx::lower_ptx(read_file(input, std::numeric_limits<int>::max()), gpu_architecture);
   write_file_atomically(output, result.text);
   append_to_lowering_log(environment_variable(kLoweringLogVariable), result.lowered);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "harness/toolchain/ptx_lowering.hpp"
+#include "ptx/lowering/lowering.hpp"
 
 namespace fp4check {
 namespace {
@@ -55,7 +55,7 @@ std::string first_error(std::string_view output) {
   if (lines.empty()) return "the compiler failed and printed nothing";
   const auto found = std::ranges::find_if(lines, reports_error);
   const std::string& line = found == lines.end() ? lines.back() : *found;
-  const std::size_t refusal = line.find(kCannotLower);
+  const std::size_t refusal = line.find(ptx::kCannotLower);
   return line.substr(refusal == std::string::npos ? 0 : refusal, kLongestError);
 }
 

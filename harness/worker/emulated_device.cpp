@@ -7,11 +7,11 @@
 #include <map>
 #include <set>
 
-#include "emulator/runtime/runtime.hpp"
-#include "emulator/unreached.hpp"
 #include "harness/machine.hpp"
 #include "harness/worker/emulated_tensors.hpp"
 #include "harness/worker/tracing.hpp"
+#include "ptx/emulator/runtime/runtime.hpp"
+#include "ptx/emulator/unreached.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check::worker {
@@ -178,9 +178,8 @@ class EmulatedDevice final : public Device, emulator::Observer {
       add_to_trace(job_->trace, &protocol::TraceBuffer::place_count, &protocol::TraceBuffer::places,
                    kDevicePlaces | static_cast<std::uint32_t>(first + block) << 2);
     }
-    for (const emulator::Place place : footprint.unwritten_reads)
-      unwritten_reads_.insert(kernel.sources->describe(place));
-    for (const emulator::Place place : footprint.absent_lane_reads)
+    for (const ptx::Place place : footprint.unwritten_reads) unwritten_reads_.insert(kernel.sources->describe(place));
+    for (const ptx::Place place : footprint.absent_lane_reads)
       absent_lane_reads_.insert(kernel.sources->describe(place));
   }
 
@@ -189,7 +188,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
                         fmt::format("{}\n{}\n{}", property_of(fault.kind()), fault.cause(), fault.what()).c_str());
   }
 
-  void on_unsupported(const emulator::Unsupported& error) override {
+  void on_unsupported(const ptx::Unsupported& error) override {
     fp4check_worker_end(static_cast<int>(protocol::Event::kCannotRun), refusal_of(error.what()).c_str());
   }
 
@@ -209,7 +208,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
 std::unique_ptr<Device> open_emulated_device() {
   try {
     return std::make_unique<EmulatedDevice>();
-  } catch (const emulator::Unsupported& error) {
+  } catch (const ptx::Unsupported& error) {
     refuse(error.what());
   }
 }

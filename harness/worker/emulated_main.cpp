@@ -1,9 +1,9 @@
 // The worker for a library whose CUDA runtime is the emulator's stand-in. Usage: worker-emulated LIBRARY ARCHITECTURE
 #include <string>
 
-#include "emulator/runtime/runtime.hpp"
 #include "harness/worker/emulated_device.hpp"
 #include "harness/worker/library_hooks.hpp"
+#include "ptx/emulator/runtime/runtime.hpp"
 
 namespace {
 
@@ -19,7 +19,7 @@ std::string reword(const std::string& error) {
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  fp4check::emulator::the_runtime().programs.architecture = std::stoi(argv[2]);
+  fp4check::ptx::emulator::the_runtime().programs.architecture = std::stoi(argv[2]);
   fp4check_worker_replace_gpu(fp4check::worker::open_emulated_device);
   const fp4check::worker::Hooks hooks = fp4check::worker::library_hooks(argv[1], reword);
   fp4check_worker_main(&hooks);

@@ -3,10 +3,12 @@
 
 #include <vector>
 
-#include "emulator/machine/global_memory.hpp"
 #include "harness/worker/device.hpp"
+#include "ptx/emulator/machine/global_memory.hpp"
 
 namespace fp4check::worker {
+
+namespace emulator = ptx::emulator;
 
 class EmulatedTensors {
  public:

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <type_traits>
 
-#include "harness/toolchain/ptx_lowering.hpp"
+#include "ptx/lowering/lowering.hpp"
 #include "tests/toolchain/lowering_forms.hpp"
 
 namespace fp4check {
@@ -31,7 +31,7 @@ DeviceMemory allocate(std::size_t bytes) {
 class LoweredModule {
  public:
   explicit LoweredModule(std::span<const LoweringForm> forms)
-      : ptx_(lower_ptx(module_of(forms, "8.0"), kOldestDevice).text) {
+      : ptx_(ptx::lower_ptx(module_of(forms, "8.0"), kOldestDevice).text) {
     cudaLibrary_t library = nullptr;
     check_cuda(cudaLibraryLoadData(&library, ptx_.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0), "loading PTX");
     library_.reset(library);

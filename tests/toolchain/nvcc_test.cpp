@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "harness/toolchain/nvcc_driver.hpp"
-#include "harness/toolchain/ptx_lowering.hpp"
+#include "ptx/lowering/lowering.hpp"
 #include "reference/errors.hpp"
 #include "tests/toolchain/lowering_forms.hpp"
 #include "tests/toolchain/workspace.hpp"
@@ -49,9 +49,10 @@ class Nvcc : public Workspace {
 
 TEST_F(Nvcc, EveryFormIsBlackwellsAndAssemblesOnceLowered) {
   std::vector<LoweringForm> forms = lowering_forms();
-  for (const LoweringForm& form : forms) EXPECT_FALSE(lower_ptx(form.ptx, 80).lowered.empty()) << form.ptx;
+  for (const LoweringForm& form : forms) EXPECT_FALSE(ptx::lower_ptx(form.ptx, 80).lowered.empty()) << form.ptx;
   for (const int device : {80, 90}) {
-    const CommandResult lowered = assemble(lower_ptx(module_of(forms, "8.0"), device).text, full_target(device));
+    const CommandResult lowered =
+        assemble(ptx::lower_ptx(module_of(forms, "8.0"), device).text, ptx::full_target(device));
     EXPECT_EQ(lowered.status, 0) << lowered.output;
   }
   std::erase_if(forms, [](const LoweringForm& form) { return !form.in_cuda_13_0; });

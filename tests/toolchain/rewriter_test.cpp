@@ -5,8 +5,8 @@
 #include <random>
 
 #include "harness/toolchain/architecture_flags.hpp"
-#include "harness/toolchain/ptx_lowering.hpp"
 #include "harness/toolchain/words.hpp"
+#include "ptx/lowering/lowering.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -89,10 +89,10 @@ TEST(CompilerOutput, TheFirstErrorIsFoundAmongWarningsAndEchoes) {
 
 TEST(LowerPtx, RetargetsTheDirectiveAndNoName) {
   const std::string entry = "\n.entry prism_7() {}";
-  EXPECT_EQ(lower_ptx(".target compute_100a" + entry, 90).text, ".target sm_90a" + entry);
-  EXPECT_EQ(lower_ptx(".target debug ,\n sm_100f" + entry, 80).text, ".target debug ,\n sm_80" + entry);
+  EXPECT_EQ(ptx::lower_ptx(".target compute_100a" + entry, 90).text, ".target sm_90a" + entry);
+  EXPECT_EQ(ptx::lower_ptx(".target debug ,\n sm_100f" + entry, 80).text, ".target debug ,\n sm_80" + entry);
   for (const std::string start : {"", ".target", ".target debug", ".targets sm_100"}) {
-    EXPECT_EQ(lower_ptx(start + entry, 90).text, start + entry);
+    EXPECT_EQ(ptx::lower_ptx(start + entry, 90).text, start + entry);
   }
 }
 
@@ -103,7 +103,7 @@ TEST(LowerPtx, LeavesCommentsStringsAndOlderInstructionsAlone) {
 /* fma.rn.f32x2 a, b, c, d;
 */ .reg .b32 max, tcgen05; max.f32 max, a, b; ld.global.v4.b32 {a, b, c, d}, [p]; ld.global.v2.b64 {a, b}, [p];
 cvt.rn.f16x2.e4m3x2 a, b; cvt.f32.f16 a, b; redux.sync.max.s32 a, b, -1; atom.add.f32 a, [p], b;)";
-  const LoweredPtx result = lower_ptx(ptx, 90);
+  const ptx::LoweredPtx result = ptx::lower_ptx(ptx, 90);
   EXPECT_EQ(result.text, ptx);
   EXPECT_THAT(result.lowered, ElementsAre());
 }
@@ -112,7 +112,7 @@ TEST(LowerPtx, FindsInstructionsHoweverTheyAreWritten) {
   const std::string ptx =
       ".target sm_100a, debug\n.loc 1 2 3\n{L1:@ ! p cvt /* ; */ .f16x2.e2m1x2.rn\n a, // ;\n b;}"
       "ld.global.v4.u64{a,b,c,d},[p+-32];add.f32x2 a,b,c;add.f32x2 a,b,c;\nret;";
-  const LoweredPtx result = lower_ptx(ptx, 90);
+  const ptx::LoweredPtx result = ptx::lower_ptx(ptx, 90);
   EXPECT_THAT(result.lowered, ElementsAre("add.f32x2", "cvt.f16x2.e2m1x2.rn", "ld.global.v4.u64"));
   EXPECT_THAT(result.text, testing::StartsWith(".target sm_90a, debug\n.loc 1 2 3\n{L1:{ @p bra "));
   EXPECT_THAT(result.text, Not(testing::ContainsRegex("e2m1|f32x2|v4")));
@@ -121,11 +121,11 @@ TEST(LowerPtx, FindsInstructionsHoweverTheyAreWritten) {
 
 TEST(LowerPtx, RewritesOnlyWhatTheDeviceLacks) {
   const std::string ptx = "cvt.rn.f16x2.e4m3x2 a, b; cvt.rn.f16x2.e2m1x2 a, b; redux.sync.max.f32 a, b, -1;";
-  EXPECT_EQ(lower_ptx(ptx, 80).lowered.size(), 3);
-  EXPECT_THAT(lower_ptx(ptx, 89).lowered, ElementsAre("cvt.rn.f16x2.e2m1x2", "redux.sync.max.f32"));
-  EXPECT_EQ(lower_ptx(ptx, 100).text, ptx);
-  EXPECT_THAT(lower_ptx(ptx, 120).lowered, ElementsAre("redux.sync.max.f32"));
-  EXPECT_EQ(lower_ptx("cp.async.bulk.tensor.1d.cta_group::1 [a], [b, {c}], [d];", 90).text,
+  EXPECT_EQ(ptx::lower_ptx(ptx, 80).lowered.size(), 3);
+  EXPECT_THAT(ptx::lower_ptx(ptx, 89).lowered, ElementsAre("cvt.rn.f16x2.e2m1x2", "redux.sync.max.f32"));
+  EXPECT_EQ(ptx::lower_ptx(ptx, 100).text, ptx);
+  EXPECT_THAT(ptx::lower_ptx(ptx, 120).lowered, ElementsAre("redux.sync.max.f32"));
+  EXPECT_EQ(ptx::lower_ptx("cp.async.bulk.tensor.1d.cta_group::1 [a], [b, {c}], [d];", 90).text,
             "{ cp.async.bulk.tensor.1d [a], [b, {c}], [d]; }");
 }
 
@@ -134,7 +134,7 @@ TEST(LowerPtx, NamesWhatCannotBeLowered) {
                                  "mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.f32.e2m1.e2m1.f32.ue4m3",
                                  "ldmatrix.sync.aligned.m8n16.x1.shared.b8x16.b4x16_p64", "cvt.rs.satfinite.e2m1x4.f32",
                                  "cvt.rn.scaled::n2::ue8m0.bf16x2.e2m1x2", "ld.global.v8.b32"}) {
-    EXPECT_THAT([&] { static_cast<void>(lower_ptx(name + " a, b;", 90)); },
+    EXPECT_THAT([&] { static_cast<void>(ptx::lower_ptx(name + " a, b;", 90)); },
                 ThrowsMessage<CannotCheck>(HasSubstr("cannot lower " + name + " for sm_90")));
   }
 }
@@ -155,7 +155,7 @@ TEST(LowerPtx, KeepsLineNumbersOrRefusesOnDamagedText) {
     }
     if (round % 2 == 0) ptx.resize(random() % ptx.size());
     try {
-      ASSERT_EQ(std::ranges::count(lower_ptx(ptx, 80).text, '\n'), std::ranges::count(ptx, '\n')) << ptx;
+      ASSERT_EQ(std::ranges::count(ptx::lower_ptx(ptx, 80).text, '\n'), std::ranges::count(ptx, '\n')) << ptx;
     } catch (const CannotCheck&) {
       ++refused;
     }

@@ -1,0 +1,38 @@
+// What the instructions that touch memory have in common.
+#pragma once
+
+#include <algorithm>
+
+#include "ptx/emulator/decode/decoding.hpp"
+#include "ptx/emulator/machine/block.hpp"
+
+namespace fp4check::ptx::emulator {
+
+// The operation carries the space and the offset; the base goes among its sources.
+inline Op access_op(Handler handler, const Address& address) {
+  return {.run = handler, .space = address.space, .value = address.offset};
+}
+
+inline void ignore_policy(Decoding& d, std::size_t index) {
+  if (d.has("L2::cache_hint")) d.operand(index);
+}
+
+inline void note_shared_write(Decoding& d, U32 bytes) {
+  d.kernel.least_shared_write = std::min(d.kernel.least_shared_write, bytes);
+}
+
+inline U32 offset_of(const Warp& warp, const Targets& targets, int lane) {
+  return static_cast<U32>(targets.at[lane] - warp.block->shared.data());
+}
+
+// For instructions whose generic address must name shared memory.
+inline Targets locate_shared(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
+  const Targets targets = locate(op, warp, lanes, access);
+  if (targets.shared != lanes) {
+    warp.fail(op, first_of(lanes & ~targets.shared), FaultKind::kMisuse,
+              "an address must be in shared memory, but is not");
+  }
+  return targets;
+}
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,149 @@
+// cp.async and bulk copies.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "ptx/emulator/errors.hpp"
+#include "ptx/emulator/instructions/accessing.hpp"
+#include "ptx/emulator/instructions/decoders.hpp"
+#include "ptx/emulator/instructions/numbers.hpp"
+#include "ptx/emulator/machine/block.hpp"
+
+namespace fp4check::ptx::emulator::copies {
+namespace {
+
+using Queue = AsyncState::Queue;
+
+enum Slots : U8 { kTo, kFrom, kSize, kValidSize, kMbarrier = kValidSize };
+
+// The address with its offset added, since an operation has room for one offset only.
+Value address_at(Decoding& d, std::size_t index, Space space) {
+  const Address address = d.address(index, space);
+  if (address.space != space) throw Unsupported("a variable of another space");
+  return address.offset == 0 ? address.base : sum_of(d, address.base, constant_like(d, address.base, address.offset));
+}
+
+void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
+  Block& block = *warp.block;
+  const U32 size = *warp.row<U32>(op.slots[kSize]);
+  const Targets to = locate(op, warp, warp.active, {Space::kShared, op.slots[kTo], 0, size, size, Use::kWrite});
+  Lanes changed = 0;
+  for_each_group(warp.active, warp.row<U32>(op.slots[kValidSize]), [&](U32 count, Lanes alike) {
+    if (count > size)
+      warp.fail(op, first_of(alike), FaultKind::kMisuse, "cp.async has a source larger than the copy",
+                fmt::format("{} bytes", count));
+    const Targets from =
+        locate(op, warp, count == 0 ? 0 : alike, {Space::kGlobal, op.slots[kFrom], 0, count, size, Use::kRead});
+    for_each_lane(alike, [&](int lane) {
+      std::array<U8, 16> piece{};
+      if (count > 0) std::memcpy(piece.data(), from.at[lane], count);
+      if (std::memcmp(to.at[lane], piece.data(), size) != 0) changed |= kLaneBits[lane];
+      std::memcpy(to.at[lane], piece.data(), size);
+    });
+  });
+  block.order.tick();  // Its time tells this copy from others to the same bytes.
+  block.shadow.write(op, warp, to, size, changed);
+  for_each_lane(warp.active, [&](int lane) {
+    const Copy copy = block.shadow.take_off(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
+    block.async.groups_of(warp.thread(lane), AsyncState::kPlainCopies).add(copy);
+  });
+}
+
+// `op.space` is the source's, and `op.value` says whether the destination is shared.
+void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
+  Block& block = *warp.block;
+  for_each_lane(warp.active, [&](int lane) {
+    const Lanes own = kLaneBits[lane];
+    const U32 size = warp.row<U32>(op.slots[kSize])[lane];
+    if (size % 16 != 0)
+      warp.fail(op, lane, FaultKind::kMisuse, "a bulk copy's size is no multiple of 16", fmt::format("{} bytes", size));
+    if (size == 0) return;
+    const Targets to = locate(
+        op, warp, own, {op.value != 0 ? Space::kShared : Space::kGlobal, op.slots[kTo], 0, size, 16, Use::kWrite});
+    const Targets from = locate(op, warp, own, {op.space, op.slots[kFrom], 0, size, 16, Use::kRead});
+    block.order.tick();
+    if (from.shared != 0) block.shadow.read(op, warp, from, size);
+    const bool changes = std::memcmp(to.at[lane], from.at[lane], size) != 0;
+    std::memmove(to.at[lane], from.at[lane], size);
+    if (to.shared == 0) {
+      const Copy copy = block.shadow.take_off(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
+      return block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies).add(copy);
+    }
+    block.shadow.write(op, warp, to, size, changes ? own : 0);
+    const Targets flag = locate(op, warp, own, {Space::kShared, op.slots[kMbarrier], 0, 8, 8, Use::kRead});
+    Mbarrier& barrier = block.async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
+    barrier.tracked.push_back(block.shadow.take_off(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite));
+    barrier.pending_bytes -= size;
+    barrier.settle();
+  });
+}
+
+void commit_groups(const Op& op, Warp& warp, void* /*result*/) {
+  for_each_lane(warp.active, [&](int lane) {
+    warp.block->async.groups_of(warp.thread(lane), static_cast<Queue>(op.value)).commit();
+  });
+}
+
+void await_groups(const Op& op, Warp& warp, void* /*result*/) {
+  for_each_lane(warp.active, [&](int lane) {
+    CopyGroups& groups = warp.block->async.groups_of(warp.thread(lane), static_cast<Queue>(op.value));
+    groups.wait(warp.row<U32>(op.slots[0])[lane], warp.block->shadow, actor_of(warp.thread(lane)));
+  });
+}
+
+void track_copies(const Op& op, Warp& warp, void* /*result*/) {
+  Block& block = *warp.block;
+  const Targets flags = locate_shared(op, warp, warp.active, {op.space, op.slots[0], op.value, 8, 8, Use::kRead});
+  for_each_lane(warp.active, [&](int lane) {
+    Mbarrier& barrier = block.async.mbarrier_at(op, warp, lane, offset_of(warp, flags, lane));
+    std::vector<Copy>& copies = block.async.groups_of(warp.thread(lane), AsyncState::kPlainCopies).copies();
+    std::erase_if(copies, [&](const Copy& copy) { return !block.shadow.is_in_flight(copy); });
+    barrier.tracked.insert(barrier.tracked.end(), copies.begin(), copies.end());
+    barrier.arrive(op, warp, lane, warp.row<U32>(op.slots[1])[lane]);
+  });
+}
+
+U64 queue_of(const Decoding& d) { return d.has("bulk") ? AsyncState::kBulkCopies : AsyncState::kPlainCopies; }
+
+}  // namespace
+
+void copy(Decoding& d) {
+  const U64 size = d.operand(2).value;
+  if (d.operand(2).kind != Operand::Kind::kInteger || (size != 4 && size != 8 && size != 16))
+    throw Unsupported("such a size");
+  Value valid = d.word(size);
+  if (d.operand_count() > (d.has("L2::cache_hint") ? 4 : 3)) {
+    const Type* type = d.register_type(d.operand(3));
+    const bool may_ignore_source = type != nullptr && type->kind == TypeKind::kPredicate;
+    valid = may_ignore_source ? chosen(d, d.predicate(3), d.word(0), valid) : d.word_at(3);
+  }
+  ignore_policy(d, d.operand_count() - 1);
+  note_shared_write(d, size);
+  d.act({.run = copy_pieces},
+        {address_at(d, 0, Space::kShared), address_at(d, 1, Space::kGlobal), d.word(size), valid});
+}
+
+void bulk_copy(Decoding& d) {
+  const bool to_shared = !d.has("bulk_group");
+  if (to_shared != (d.space(0) == Space::kShared)) throw Unsupported("such a direction");
+  ignore_policy(d, to_shared ? 4 : 3);
+  d.act({.run = copy_in_bulk, .space = d.space(1), .value = to_shared},
+        {address_at(d, 0, d.space(0)), address_at(d, 1, d.space(1)), d.word_at(2),
+         to_shared ? address_at(d, 3, Space::kShared) : d.word(0)});
+}
+
+void commit(Decoding& d) { d.act({.run = commit_groups, .value = queue_of(d)}); }
+
+void wait(Decoding& d) {
+  if (d.has("wait_all")) commit(d);
+  d.act({.run = await_groups, .value = queue_of(d)}, {d.has("wait_all") ? d.word(0) : d.word_at(0)});
+}
+
+// Without .noinc the arrival is one that the instruction itself adds to the count.
+void track(Decoding& d) {
+  const Address address = d.address(0, d.space());
+  d.act(access_op(track_copies, address), {address.base, d.word(d.has("noinc"))});
+}
+
+}  // namespace fp4check::ptx::emulator::copies

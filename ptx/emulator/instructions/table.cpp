@@ -1,0 +1,160 @@
+// To add an instruction: a row here, a function in the file of its kind, and a form in tests/ptx/emulator/instructions.
+#include "ptx/emulator/instructions/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "ptx/emulator/instructions/decoders.hpp"
+
+namespace fp4check::ptx::emulator {
+namespace {
+
+constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"BITS", "b16|b32|b64"},
+    {"LONG", "u32|s32|u64|s64"},
+    {"INT", "u16|s16|LONG"},
+    {"ANY_INT", "u8|s8|INT"},
+    {"FLOAT", "f32|f64"},
+    {"HALF", "f16|bf16"},
+    {"HALVES", "HALF|f16x2|bf16x2"},
+    {"SMALL_PAIR", "e4m3x2|e5m2x2|e2m3x2|e3m2x2|e2m1x2"},
+    {"DATA", "b8|BITS|b128|ANY_INT|FLOAT"},
+    {"ROUND", "rn|rz|rm|rp"},
+    {"TO_WHOLE", "rni|rzi|rmi|rpi"},
+    {"RELATION", "eq|ne|lt|le|gt|ge|lo|ls|hi|hs|equ|neu|ltu|leu|gtu|geu|num|nan"},
+    {"BOOL", "and|or|xor"},
+    {"SHARED", "shared|shared::cta|shared::cluster"},
+    {"SPACE", "global|SHARED|local|const|param|param::entry|param::func"},
+    {"SCOPE", "cta|cluster|gpu|sys"},
+    {"ORDER", "relaxed|acquire|release|acq_rel"},
+    {"VECTOR", "v2|v4|v8"},
+    {"CACHING",
+     "ca|cg|cs|lu|cv|wb|wt|L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"},
+    {"EVICTION", "L2::evict_normal|L2::evict_unchanged|L2::evict_first|L2::evict_last"},
+    {"AHEAD", "L2::64B|L2::128B|L2::256B"},
+    {"POLICY", "L2::cache_hint"},
+});
+
+constexpr auto kRows = std::to_array<TableRow>({
+    {"add|sub", "", "INT|u16x2|s16x2", integers::add_or_subtract},
+    {"add|sub", "sat", "s32", integers::add_or_subtract},
+    {"add|sub|addc|subc", "cc?", "LONG", integers::with_carry},
+    {"mul|mad", "lo|hi", "INT", integers::multiply},
+    {"mul|mad", "wide", "u16|s16|u32|s32", integers::multiply},
+    {"mad", "hi sat", "s32", integers::multiply},
+    {"mad|madc", "lo|hi cc?", "LONG", integers::with_carry},
+    {"mul24|mad24", "lo|hi sat?", "u32|s32", integers::multiply_24},
+    {"sad", "", "INT", integers::absolute_difference},
+    {"div|rem", "", "INT", integers::divide},
+    {"abs|neg", "", "s16|s32|s64", integers::negate},
+    {"min|max", "relu?", "INT|u16x2|s16x2", integers::extreme},
+    {"dp4a", "", "u32|s32 u32|s32", integers::dot_product},
+    {"dp2a", "lo|hi", "u32|s32 u32|s32", integers::dot_product},
+
+    {"and|or|xor|not|cnot", "", "pred|BITS", bits::logic},
+    {"lop3", "or|and?", "b32", bits::lookup},
+    {"shl|shr", "", "BITS|INT", bits::shift},
+    {"shf", "l|r clamp|wrap", "b32", bits::funnel_shift},
+    {"prmt", "f4e|b4e|rc8|ecl|ecr|rc16?", "b32", bits::permute},
+    {"bfe", "", "LONG", bits::extract},
+    {"bfi", "", "b32|b64", bits::insert},
+    {"popc|clz|brev", "", "b32|b64", bits::count},
+    {"bfind", "shiftamt?", "LONG", bits::count},
+    {"fns", "", "b32", bits::find_nth},
+    {"bmsk", "clamp|wrap", "b32", bits::make_mask},
+    {"szext", "clamp|wrap", "u32|s32", bits::extend},
+    {"mov", "", "pred|BITS|b128|INT|FLOAT", bits::move},
+
+    {"add|sub|mul", "ROUND? ftz? sat?", "FLOAT|f32x2", floats::arithmetic},
+    {"fma|mad|div|rcp|sqrt", "ROUND ftz? sat?", "FLOAT|f32x2", floats::arithmetic},
+    {"add|sub|mul|fma", "rn? ftz? sat|relu?", "HALVES", floats::half_arithmetic},
+    {"add|sub|fma", "ROUND? sat?", "f32 HALF", floats::mixed_arithmetic},
+    {"div", "approx|full ftz?", "f32", floats::approximate},
+    {"rcp|sqrt|rsqrt|ex2|lg2|sin|cos|tanh", "approx ftz?", "FLOAT|HALVES", floats::approximate},
+    {"abs|neg", "ftz?", "FLOAT|HALVES", floats::change_sign},
+    {"copysign", "", "FLOAT", floats::copy_sign},
+    {"min|max", "ftz? NaN? xorsign? abs?", "FLOAT|HALVES", floats::extreme},
+    {"testp", "finite|infinite|number|notanumber|normal|subnormal", "FLOAT", floats::classify},
+
+    {"setp", "RELATION BOOL? ftz?", "BITS|INT|FLOAT|HALVES", comparisons::set_predicate},
+    {"set", "RELATION BOOL? ftz?", "u16|s16|u32|s32|f32|HALVES BITS|INT|FLOAT|HALVES", comparisons::set},
+    {"selp", "", "BITS|INT|FLOAT", comparisons::select},
+    {"slct", "ftz?", "BITS|INT|FLOAT s32|f32", comparisons::select_by_sign},
+
+    {"cvt", "sat?", "ANY_INT ANY_INT", conversions::between_integers},
+    {"cvt", "ROUND ftz? sat?", "FLOAT|HALF ANY_INT", conversions::to_float},
+    {"cvt", "TO_WHOLE ftz? sat?", "ANY_INT FLOAT|HALF", conversions::to_integer},
+    {"cvt", "ROUND|TO_WHOLE? ftz? sat|relu? satfinite?", "FLOAT|HALF FLOAT|HALF", conversions::between_floats},
+    {"cvt", "rna satfinite?", "tf32 f32", conversions::between_floats},
+    {"cvt", "rn|rz relu? satfinite?", "tf32 f32", conversions::between_floats},
+    {"cvt", "rn|rz relu? satfinite?", "f16x2|bf16x2 f32", conversions::to_pair},
+    {"cvt", "rn relu? satfinite", "SMALL_PAIR f32|f16x2|bf16x2", conversions::to_pair},
+    {"cvt", "rz|rp satfinite?", "ue8m0x2 f32|bf16x2", conversions::to_pair},
+    {"cvt", "rn relu?", "f16x2 SMALL_PAIR", conversions::from_small_pair},
+    {"cvt", "rn", "bf16x2 ue8m0x2", conversions::from_small_pair},
+    {"cvt", "pack sat", "u16|s16 s32", conversions::pack},
+    {"cvt", "pack sat", "u8|s8|u4|s4|u2|s2 s32 b32", conversions::pack},
+
+    {"ld|ldu", "weak|volatile|ORDER? SCOPE? SPACE? nc? CACHING? EVICTION? AHEAD? POLICY? VECTOR?", "DATA",
+     memory::load},
+    {"st", "weak|volatile|ORDER? SCOPE? SPACE? CACHING? EVICTION? POLICY? VECTOR?", "DATA", memory::store},
+    {"st", "bulk weak? SHARED?", "", memory::fill},
+    {"atom|red", "ORDER? SCOPE? global|SHARED? BOOL|cas|exch POLICY?", "BITS", memory::atomic},
+    {"atom|red", "ORDER? SCOPE? global|SHARED? add|inc|dec|min|max POLICY?", "LONG", memory::atomic},
+    {"atom|red", "ORDER? SCOPE? global|SHARED? add|min|max noftz? POLICY? VECTOR?", "FLOAT|HALVES", memory::atomic},
+    {"cvta", "to? SPACE", "u32|u64", memory::convert_address},
+    {"isspacep", "SPACE", "", memory::test_space},
+    {"fence", "sc|ORDER? SCOPE", "", memory::fence},
+    {"membar", "cta|gl|sys", "", memory::fence},
+
+    {"shfl", "sync up|down|bfly|idx", "b32", collectives::shuffle},
+    {"vote", "sync all|any|uni|ballot", "pred|b32", collectives::vote},
+    {"match", "sync any|all", "b32|b64", collectives::match},
+    {"redux", "sync add|min|max|BOOL", "u32|s32|b32", collectives::reduce},
+    {"redux", "sync min|max abs? NaN?", "f32", collectives::reduce},
+    {"elect", "sync", "", collectives::elect},
+    {"activemask", "", "b32", collectives::active_mask},
+    {"bar", "warp sync", "", collectives::warp_barrier},
+    {"bar|barrier", "cta? sync|arrive aligned?", "", collectives::barrier},
+    {"bar|barrier", "cta? red popc|and|or aligned?", "u32|pred", collectives::barrier},
+
+    {"cp", "async ca|cg SHARED global POLICY? AHEAD?", "", copies::copy},
+    {"cp", "async bulk SHARED global|SHARED mbarrier::complete_tx::bytes POLICY?", "", copies::bulk_copy},
+    {"cp", "async bulk global SHARED bulk_group POLICY?", "", copies::bulk_copy},
+    {"cp", "async bulk? commit_group", "", copies::commit},
+    {"cp", "async bulk? wait_group|wait_all read?", "", copies::wait},
+    {"cp", "async mbarrier arrive noinc? SHARED?", "b64", copies::track},
+    {"mbarrier", "init SHARED?", "b64", mbarriers::create},
+    {"mbarrier", "inval SHARED?", "b64", mbarriers::destroy},
+    {"mbarrier", "arrive|arrive_drop expect_tx|noComplete? ORDER? SCOPE? SHARED?", "b64", mbarriers::arrive},
+    {"mbarrier", "expect_tx|complete_tx relaxed? SCOPE? SHARED?", "b64", mbarriers::change_bytes},
+    {"mbarrier", "test_wait|try_wait parity? ORDER? SCOPE? SHARED?", "b64", mbarriers::test},
+    {"mbarrier", "pending_count", "b64", mbarriers::pending_count},
+
+    {"bra", "uni?", "", control::branch},
+    {"brx", "idx uni?", "", control::branch_by_index},
+    {"call", "uni?", "", control::call},
+    {"ret|exit", "uni?", "", control::leave},
+    {"trap", "", "", control::trap},
+    {"nanosleep", "", "u32", control::sleep},
+    {"createpolicy", "fractional|range|cvt global? EVICTION? EVICTION? L2?", "b64", control::make_policy},
+    // These change no result here: there are no caches or proxies, and a launch ends before the next begins.
+    {"prefetch|prefetchu", "global|local? L1|L2|EVICTION", "", control::hint},
+    {"cp", "async bulk prefetch L2 global POLICY?", "", control::hint},
+    {"fence", "proxy async|alias global|SHARED?", "", control::hint},
+    {"fence", "mbarrier_init release cluster", "", control::hint},
+    {"griddepcontrol", "launch_dependents|wait", "", control::hint},
+});
+
+}  // namespace
+
+std::span<const TableRow> instruction_table() { return kRows; }
+
+std::string_view class_named(std::string_view word) {
+  if (word.empty() || word[0] > 'Z') return {};
+  const auto* found = std::ranges::find(kClasses, word, &std::pair<std::string_view, std::string_view>::first);
+  return found == kClasses.end() ? "" : found->second;
+}
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,32 @@
+// From the addresses of a warp to the bytes that they name.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "ptx/emulator/machine/warp.hpp"
+
+namespace fp4check::ptx::emulator {
+
+enum class Use : U8 { kRead, kWrite };
+
+struct Access {
+  Space space = Space::kGeneric;
+  Slot address = 0;  // Of 32 bits in the shared space, else of 64.
+  U64 offset = 0;
+  U32 size = 0, alignment = 0;
+  Use use = Use::kRead;
+};
+
+struct Targets {
+  alignas(64) std::array<U8*, kLanes> at;  // Those of other lanes mean nothing.
+  Lanes shared = 0;                        // The lanes whose target is shared memory.
+};
+
+// Throws Fault unless each lane's access is aligned, lies within one object, and may write there if it does.
+[[nodiscard]] Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access);
+
+// Such as "byte 12 of tile".
+[[nodiscard]] std::string describe_shared(const Kernel& kernel, U32 offset);
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,79 @@
+#include "ptx/emulator/machine/async.hpp"
+
+#include <algorithm>
+
+#include "ptx/emulator/machine/block.hpp"
+
+namespace fp4check::ptx::emulator {
+
+void CopyGroups::wait(U32 pending, Shadow& shadow, U32 actor) {
+  auto copy = copies_.begin();
+  for (; copy != copies_.end() && committed_ - copy->group > pending; ++copy) shadow.land(*copy, actor);
+  copies_.erase(copies_.begin(), copy);
+}
+
+void Mbarrier::arrive(const Op& op, const Warp& warp, int lane, U32 count) {
+  if (count > pending) warp.fail(op, lane, FaultKind::kMisuse, "more threads arrive at an mbarrier than it expects");
+  pending -= count;
+  settle();
+}
+
+void Mbarrier::settle() {
+  if (pending != 0 || pending_bytes != 0) return;
+  ++phase;
+  pending = expected;
+  completed = arriving;
+  ended.insert(ended.end(), tracked.begin(), tracked.end());
+  tracked.clear();
+}
+
+void AsyncState::begin(U32 warps) {
+  if (has_copies_) {
+    for (auto& queues : groups_) {
+      for (CopyGroups& groups : queues) groups.copies().clear();
+    }
+  }
+  has_copies_ = false;
+  groups_.resize(std::size_t{warps} * kLanes);
+  mbarriers_.clear();
+}
+
+void AsyncState::require_bulk_stores_awaited(const std::vector<Warp>& warps) {
+  for (std::size_t thread = 0; has_copies_ && thread < groups_.size(); ++thread) {
+    const std::vector<Copy>& copies = groups_[thread][kBulkCopies].copies();
+    if (copies.empty()) continue;
+    warps[thread / kLanes].fail({.place = copies[0].place}, static_cast<int>(thread % kLanes), FaultKind::kRace,
+                                "a race: the block ends, and nothing has awaited the copy out of its shared memory");
+  }
+}
+
+void AsyncState::create_mbarrier(U32 offset, U32 count) {
+  destroy_mbarrier(offset);
+  mbarriers_.push_back({offset, static_cast<U32>(mbarriers_.size() % kCopyActors), count, count});
+}
+
+void AsyncState::destroy_mbarrier(U32 offset) {
+  std::erase_if(mbarriers_, [offset](const Mbarrier& barrier) { return barrier.offset == offset; });
+}
+
+Mbarrier& AsyncState::mbarrier_at(const Op& op, const Warp& warp, int lane, U32 offset) {
+  const auto barrier = std::ranges::find(mbarriers_, offset, &Mbarrier::offset);
+  if (barrier == mbarriers_.end()) {
+    warp.fail(op, lane, FaultKind::kMisuse, "it uses an mbarrier that is not yet initialised",
+              describe_shared(*block_.kernel, offset));
+  }
+  block_.shadow.observe(op, warp, lane, offset);
+  return *barrier;
+}
+
+void AsyncState::see_end_of_phase(Mbarrier& barrier, const Warp& warp, Lanes lanes) {
+  if (!barrier.ended.empty()) {
+    for (const Copy& copy : barrier.ended) block_.shadow.land(copy, barrier.actor);
+    barrier.ended.clear();
+    block_.order.release_actor(barrier.actor, barrier.arriving);
+    block_.order.release_actor(barrier.actor, barrier.completed);
+  }
+  block_.order.acquire(warp, lanes, barrier.completed);
+}
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,101 @@
+#include "ptx/emulator/machine/global_memory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fp4check::ptx::emulator {
+
+void GlobalMemory::add(Region region) {
+  const auto index = std::ranges::lower_bound(begins_, region.begin) - begins_.begin();
+  begins_.insert(begins_.begin() + index, region.begin);
+  regions_.insert(regions_.begin() + index, std::move(region));
+}
+
+void GlobalMemory::remove(U64 begin) {
+  const auto found = std::ranges::lower_bound(begins_, begin);
+  if (found == begins_.end() || *found != begin) return;
+  regions_.erase(regions_.begin() + (found - begins_.begin()));
+  begins_.erase(found);
+}
+
+const Region& GlobalMemory::own(std::string name, U64& next, U64 size, U8 filling, bool is_writable) {
+  constexpr U64 kGap = 1 << 16;
+  const U64 begin = next;
+  next += (size / kGap + 2) * kGap;
+  std::vector<U8>& bytes = owned_[begin] = std::vector<U8>(size, filling);
+  add({std::move(name), begin, size, bytes.data(), is_writable});
+  return *find(begin, 0);
+}
+
+const Region& GlobalMemory::allocate(std::string name, U64 size, U8 filling) {
+  return own(std::move(name), next_allocation_, size, filling, true);
+}
+
+const Region& GlobalMemory::allocate_constant(std::string name, U64 size) {
+  return own(std::move(name), next_constant_, size, 0, false);
+}
+
+const Region& GlobalMemory::allocate_on_host(std::string name, U64 size) {
+  constexpr U64 kAlignment = 256;
+  std::vector<U8> bytes(size + kAlignment, 0xFF);
+  const U64 begin = (reinterpret_cast<U64>(bytes.data()) / kAlignment + 1) * kAlignment;
+  owned_[begin] = std::move(bytes);
+  add({std::move(name), begin, size, reinterpret_cast<U8*>(begin)});
+  return *find(begin, 0);
+}
+
+bool GlobalMemory::free(U64 begin) {
+  constexpr U64 kMostFreed = 1 << 16, kMostKeptBytes = 64 << 20;
+  auto owned = owned_.extract(begin);
+  if (owned.empty()) return false;
+  while (freed_.size() >= kMostFreed || kept_bytes_ > kMostKeptBytes) {
+    kept_bytes_ -= freed_.extract(freed_in_order_.front()).mapped().kept.size();
+    freed_in_order_.pop_front();
+  }
+  const Region& region = *find(begin, 0);
+  const bool is_on_host = reinterpret_cast<U64>(region.bytes) == begin;
+  freed_[begin] = {region.size, is_on_host ? std::move(owned.mapped()) : std::vector<U8>()};
+  freed_in_order_.push_back(begin);
+  kept_bytes_ += freed_[begin].kept.size();
+  remove(begin);
+  return true;
+}
+
+const std::pair<const U64, GlobalMemory::Freed>* GlobalMemory::freed_at(U64 address) const {
+  auto found = freed_.upper_bound(address);
+  if (found == freed_.begin()) return nullptr;
+  --found;
+  return address - found->first < found->second.size ? &*found : nullptr;
+}
+
+const Region* GlobalMemory::find(U64 address, U64 size) const {
+  const auto after = std::ranges::upper_bound(begins_, address) - begins_.begin();
+  if (after == 0) return nullptr;
+  const Region& region = regions_[after - 1];
+  return size <= region.size && address - region.begin <= region.size - size ? &region : nullptr;
+}
+
+std::pair<std::string, std::string> GlobalMemory::describe_miss(U64 address, U64 size) const {
+  if (const auto* freed = freed_at(address)) {
+    return {"freed memory (use after free)",
+            fmt::format("offset {} of the {} bytes that it had", address - freed->first, freed->second.size)};
+  }
+  const Region* nearest = nullptr;
+  U64 least = address < 4096 ? 0 : U64{1} << 33;
+  for (const Region& region : regions_) {
+    const U64 distance = address < region.object_begin
+                             ? region.object_begin - address
+                             : address - std::min(address, region.object_begin + region.object_size);
+    if (distance >= least) continue;
+    least = distance;
+    nearest = &region;
+  }
+  if (nearest == nullptr) return {"far from any tensor or allocation", fmt::format("address {:#x}", address)};
+  const auto offset = static_cast<S64>(address - nearest->object_begin);
+  const char* where = offset + size > nearest->object_size ? "past the end of" : "between the far slices of";
+  return {fmt::format("{} {}", offset < 0 ? "before the start of" : where, nearest->name),
+          fmt::format("offset {} of its {} bytes", offset, nearest->object_size)};
+}
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,65 @@
+// Global memory as a set of regions that are exact to the byte. Its addresses are not the host's.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ptx/emulator/machine/kernel.hpp"
+
+namespace fp4check::ptx::emulator {
+
+struct Region {
+  std::string name;
+  U64 begin = 0, size = 0;
+  U8* bytes = nullptr;
+  bool is_writable = true;
+  const U8* read_only_bytes = nullptr;  // If not null, a flag for each byte.
+  // The whole object, of which a region may be one slice.
+  U64 object_begin = begin, object_size = size;
+};
+
+class GlobalMemory {
+ public:
+  // The caller keeps the bytes alive.
+  void add(Region region);
+  void remove(U64 begin);
+
+  // Far from all else, and by default filled with NaN. No address is given out twice.
+  const Region& allocate(std::string name, U64 size, U8 filling = 0xFF);
+  // Zeroed, read-only, and below 2^32, since addresses of constants may be held in 32 bits.
+  const Region& allocate_constant(std::string name, U64 size);
+  // At an address that is the host's too.
+  const Region& allocate_on_host(std::string name, U64 size);
+  // False if no allocation begins there.
+  bool free(U64 begin);
+
+  // Whether the address lies in one of the allocations that were freed last.
+  bool was_freed(U64 address) const { return freed_at(address) != nullptr; }
+
+  // The region that holds all those bytes, or null.
+  const Region* find(U64 address, U64 size) const;
+  // Such as "past the end of a", and the offset in words, for an access that no region holds.
+  std::pair<std::string, std::string> describe_miss(U64 address, U64 size) const;
+
+ private:
+  struct Freed {
+    U64 size = 0;
+    std::vector<U8> kept;  // Memory at a host address, so that the host does not give that address out again.
+  };
+
+  const std::pair<const U64, Freed>* freed_at(U64 address) const;
+  const Region& own(std::string name, U64& next, U64 size, U8 filling, bool is_writable);
+
+  std::vector<U64> begins_;  // Sorted, like the regions.
+  std::vector<Region> regions_;
+  std::map<U64, std::vector<U8>> owned_;
+  std::map<U64, Freed> freed_;
+  std::deque<U64> freed_in_order_;
+  U64 kept_bytes_ = 0;
+  U64 next_allocation_ = U64{0x20} << 40, next_constant_ = kConstantsAt;
+};
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,183 @@
+#include "ptx/emulator/machine/grid.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "ptx/emulator/machine/block.hpp"
+
+namespace fp4check::ptx::emulator {
+namespace {
+
+// A block's shadow memory costs more to set up than a small launch does to run, so blocks are used again.
+class BlockPool {
+ public:
+  std::unique_ptr<Block> take() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return std::make_unique<Block>();
+    std::unique_ptr<Block> block = std::move(idle_.back());
+    idle_.pop_back();
+    return block;
+  }
+
+  void put_back(std::unique_ptr<Block> block) {
+    const std::scoped_lock lock(mutex_);
+    if (!block->order.is_worn()) idle_.push_back(std::move(block));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Block>> idle_;
+};
+
+BlockPool pool;
+
+class Grid {
+ public:
+  Grid(const Launch& launch, const GlobalMemory& memory, const Conditions& conditions, Footprint& footprint)
+      : launch_(launch), memory_(memory), conditions_(conditions), footprint_(footprint), end_(count_) {}
+  Grid(const Grid&) = delete;
+  Grid& operator=(const Grid&) = delete;
+
+  ~Grid() {
+    constexpr U64 kOfALaunch = 500;
+    footprint_.work += work_ + kOfALaunch;
+    for (std::unique_ptr<Block>& block : blocks_) {
+      const Footprint& own = block->footprint;
+      for (std::size_t i = 0; i < own.reached.size(); ++i) footprint_.reached[i] |= own.reached[i];
+      footprint_.unwritten_reads.insert(own.unwritten_reads.begin(), own.unwritten_reads.end());
+      footprint_.absent_lane_reads.insert(own.absent_lane_reads.begin(), own.absent_lane_reads.end());
+      pool.put_back(std::move(block));
+    }
+  }
+
+  // Each block runs to its end. Threads join in once the work has shown that it is worth starting them.
+  void run_apart() {
+    constexpr std::chrono::microseconds kWorthAThread(200);
+    const auto start = std::chrono::steady_clock::now();
+    Block& own = new_block();
+    // A sample shows early whether a huge grid has to be given up.
+    const U64 sample = count_ >= 1 << 14 ? 128 : 1;
+    std::vector<std::jthread> helpers;
+    for (U64 done = 1; run_next(own); ++done) {
+      if (done < sample || !helpers.empty() || !std::has_single_bit(done)) continue;
+      if (done == sample && sample > 1 && work_ / sample > conditions_.most_work / count_) throw GivenUp();
+      const U64 shares = (std::chrono::steady_clock::now() - start) / done * (count_ - done) / kWorthAThread;
+      for (U64 i = 1; i < std::min<U64>({shares, conditions_.cores, count_ - done}); ++i) {
+        try {
+          helpers.emplace_back([this, &block = new_block()] {
+            while (run_next(block)) {
+            }
+          });
+        } catch (const std::system_error&) {
+          break;  // The system has no thread to spare.
+        }
+      }
+    }
+    helpers.clear();
+    if (fault_) std::rethrow_exception(fault_);
+  }
+
+  // Blocks take turns. More become resident while those that are make no progress, up to what the chip holds.
+  void run_together() {
+    const U64 room = most_resident_blocks(launch_);
+    backward_ &= count_ <= room;  // Kernels may rely on blocks being started in order, as every GPU does it.
+    std::vector<Block*> resident;
+    std::vector<Block*> spare;
+    for (U64 window = 1 + conditions_.seed / 2 % 3; next_ < count_ || !resident.empty();) {
+      while (next_ < count_ && resident.size() < window) {
+        resident.push_back(spare.empty() ? &new_block() : spare.back());
+        if (!spare.empty()) spare.pop_back();
+        resident.back()->start(index_at(next_++));
+      }
+      std::erase_if(resident, [&](Block* block) {
+        if (run_round(*block)) return false;
+        spare.push_back(block);
+        return true;
+      });
+      U32 idle = resident.empty() ? 0 : kRoundsOfAHang;
+      for (const Block* block : resident) idle = std::min(idle, block->idle_rounds());
+      if (idle >= 4) window = std::min(room, 2 * window);
+      if (idle >= kRoundsOfAHang / 16 && idle * resident.size() >= kRoundsOfAHang) resident.front()->report_hang();
+    }
+  }
+
+ private:
+  U64 index_at(U64 turn) const { return backward_ ? count_ - 1 - turn : turn; }
+
+  Block& new_block() {
+    blocks_.push_back(pool.take());
+    blocks_.back()->prepare(launch_, memory_, conditions_);
+    return *blocks_.back();
+  }
+
+  // Gives up only when a block ends, so that a hang is never taken for slowness.
+  bool run_round(Block& block) {
+    if (block.run_round()) {
+      if (block.work > conditions_.most_work_of_a_block) block.report_hang();
+      return true;
+    }
+    if (work_.fetch_add(block.work) + block.work > conditions_.most_work) throw GivenUp();
+    return false;
+  }
+
+  bool run_next(Block& block) {
+    const U64 turn = next_++;
+    if (turn >= end_) return false;
+    try {
+      block.start(index_at(turn));
+      while (run_round(block)) {
+        if (block.idle_rounds() >= kRoundsOfAHang) block.report_hang();
+      }
+      return true;
+    } catch (...) {
+      // The earliest turn wins, so that the report does not depend on the host's threads.
+      const std::scoped_lock lock(mutex_);
+      if (turn < end_) fault_ = std::current_exception();
+      end_ = std::min<U64>(end_, turn);
+      return false;
+    }
+  }
+
+  const Launch& launch_;
+  const GlobalMemory& memory_;
+  const Conditions& conditions_;
+  Footprint& footprint_;
+  const U64 count_ = volume(launch_.grid);
+  bool backward_ = conditions_.seed % 2 == 1;
+  std::vector<std::unique_ptr<Block>> blocks_;
+  std::atomic<U64> next_ = 0, end_, work_ = 0;
+  std::mutex mutex_;
+  std::exception_ptr fault_;
+};
+
+}  // namespace
+
+U32 resident_blocks_per_sm(const Kernel& kernel, U64 threads, U64 dynamic_shared_bytes) {
+  if (threads == 0 || threads > kernel.max_threads) return 0;
+  const U64 shared = kernel.static_shared_bytes + dynamic_shared_bytes + kReservedSharedBytes;
+  const U64 warps = (threads + kLanes - 1) / kLanes;
+  return static_cast<U32>(std::min<U64>({kBlocksPerSm, kThreadsPerSm / (warps * kLanes), kSharedBytesPerSm / shared}));
+}
+
+U64 most_resident_blocks(const Launch& launch) {
+  constexpr U64 kMultiprocessorsOfAB200 = 148;
+  return kMultiprocessorsOfAB200 *
+         resident_blocks_per_sm(*launch.kernel, volume(launch.block), launch.dynamic_shared_bytes);
+}
+
+void run_grid(const Launch& launch, const GlobalMemory& memory, const Conditions& conditions, Footprint& footprint) {
+  footprint.reached.resize(launch.kernel->block_starts.size());
+  Grid grid(launch, memory, conditions, footprint);
+  if (launch.kernel->blocks_communicate) {
+    grid.run_together();
+  } else {
+    grid.run_apart();
+  }
+}
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,158 @@
+// A kernel, decoded once into operations on whole warps.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ptx/syntax/syntax.hpp"
+
+namespace fp4check::ptx::emulator {
+
+using U8 = std::uint8_t;
+using U16 = std::uint16_t;
+using U32 = std::uint32_t;
+using U64 = std::uint64_t;
+using S32 = std::int32_t;
+using S64 = std::int64_t;
+
+inline constexpr int kLanes = 32;
+using Lanes = U32;  // A bit for each.
+inline constexpr Lanes kAllLanes = ~Lanes{0};
+
+constexpr bool has_lane(Lanes lanes, int lane) { return (lanes >> lane & 1) != 0; }
+constexpr int first_of(Lanes lanes) { return std::countr_zero(lanes); }
+
+template <typename Visit>
+[[gnu::always_inline]] inline void for_each_lane(Lanes lanes, const Visit& visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(first_of(lanes));
+}
+
+inline constexpr auto kLaneBits = [] {
+  std::array<Lanes, kLanes> bits{};
+  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = Lanes{1} << lane;
+  return bits;
+}();
+
+template <typename Test>
+[[gnu::always_inline]] inline Lanes lanes_where(const Test& test) {
+  Lanes lanes = 0;
+#ifdef __AVX2__
+  using Eight = float __attribute__((vector_size(32), may_alias));
+  alignas(32) std::array<U32, kLanes> masks;
+#pragma omp simd
+  for (int lane = 0; lane < kLanes; ++lane) masks[lane] = 0 - static_cast<U32>(test(lane));
+#pragma GCC unroll 4
+  for (int lane = 0; lane < kLanes; lane += 8) {
+    lanes |= static_cast<Lanes>(__builtin_ia32_movmskps256(*reinterpret_cast<const Eight*>(&masks[lane]))) << lane;
+  }
+#else
+  for (int lane = 0; lane < kLanes; ++lane) lanes |= static_cast<Lanes>(test(lane)) << lane;
+#endif
+  return lanes;
+}
+
+// Visits each key that the lanes hold once, with the lanes that hold it.
+template <typename Key, typename Visit>
+[[gnu::always_inline]] inline void for_each_group(Lanes lanes, const Key* keys, const Visit& visit) {
+  while (lanes != 0) {
+    const Key key = keys[first_of(lanes)];
+    const Lanes alike = lanes & lanes_where([&](int lane) { return keys[lane] == key; });
+    lanes &= ~alike;
+    visit(key, alike);
+  }
+}
+
+// A register of all lanes: 32 words, or 32 double words. A true predicate is a word of ones, and the bits above a
+// value of 8 or 16 bits mean nothing.
+struct alignas(64) Row {
+  std::array<U32, kLanes> words;
+};
+
+// While decoding, a register's number. Then its byte offset among a warp's rows or, plus 1, among the constants.
+using Slot = U32;
+
+struct Op;
+struct Warp;
+
+// Does an operation for the warp's active lanes. Pure ones write all lanes of `result` instead.
+using Handler = void (*)(const Op& op, Warp& warp, void* result);
+
+// The operands of one group of lanes that have met.
+struct Exchange {
+  Lanes lanes = 0;
+  std::array<const U32*, 3> in{};
+  std::array<Row, 2> out;
+  Lanes undefined = 0;  // Those whose first result comes from outside the group.
+};
+using Collective = void (*)(Exchange& exchange);
+
+enum class Flow : std::uint8_t {
+  kPlain,       // Leaves other lanes alone, or has a result that no other lane needs.
+  kMerge,       // Pure, and the inactive lanes of its result must survive.
+  kMergeWide,   //
+  kBranch,      // `value` holds two blocks: the low word if the predicate holds, else the high word.
+  kJump,        // `value` is the block.
+  kLoop,        // The same, backward: the one way into the next round of a loop.
+  kExit,        //
+  kCollective,  // Two results, the member mask, three inputs. `value` is the Collective.
+  kBarrier,     // Counts of true predicates and of threads; the barrier, its threads, the predicate. `value`:
+                // BarrierFlags.
+};
+
+enum BarrierFlags : std::uint8_t { kWaits = 1, kAligned = 2 };
+
+enum class Strength : std::uint8_t { kWeak, kVolatile, kAtomic };
+
+struct Op {
+  Handler run = nullptr;
+  Flow flow = Flow::kPlain;
+  bool is_pure = false;
+  std::uint8_t results = 0, sources = 0;
+  Space space = Space::kGeneric;
+  Strength strength = Strength::kWeak;
+  Place place = 0;
+  U64 value = 0;
+  std::array<Slot, 10> slots{};  // The results, then the sources.
+};
+
+// Where the spaces lie among generic addresses. Constants share the global space.
+inline constexpr U64 kSharedWindow = U64{0xF001} << 48, kLocalWindow = U64{0xF002} << 48,
+                     kParamWindow = U64{0xF003} << 48;
+inline constexpr U64 kWindowBits = ~U64{0xFFFFFFFF}, kConstantsAt = 1 << 28;
+inline constexpr U32 kStaticSharedAt = 1024, kMaxSharedBytes = 227 << 10;
+inline constexpr U32 kDefaultSharedBytes = 48 << 10;  // More must be dynamic, and asked for.
+
+struct SharedVariable {
+  std::string name;
+  U32 offset = 0, size = 0;
+};
+
+struct Parameter {
+  U32 offset = 0, size = 0;
+};
+
+struct Kernel {
+  std::string name;
+  const SourceMap* sources = nullptr;
+  std::vector<Op> ops;
+  // Of each basic block. A loop's blocks are contiguous and come before all that follows the loop, so lanes meet
+  // again if those with the lowest position go first.
+  std::vector<U32> block_starts;
+  std::vector<Row> constants;
+  U32 rows = 0;
+  std::vector<U32> undefined_rows;  // Read on some path before they are written.
+
+  std::vector<Parameter> parameters;
+  U32 parameter_bytes = 0, frame_bytes = 0, static_shared_bytes = 0, dynamic_shared_at = 0;
+  std::vector<SharedVariable> shared;
+  U64 max_threads = 0, required_threads = 0;
+
+  U32 least_shared_write = 16;  // In bytes: the grain at which races are tracked.
+  bool has_fence = false, swaps_in_shared = false;
+  bool blocks_communicate = false;  // Through atomics or volatile loads.
+};
+
+}  // namespace fp4check::ptx::emulator

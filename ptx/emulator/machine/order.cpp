@@ -1,0 +1,86 @@
+#include "ptx/emulator/machine/order.hpp"
+
+#include <algorithm>
+
+namespace fp4check::ptx::emulator {
+namespace {
+
+// Lanes that have ended go with the rest, which keeps a warp in one party.
+Lanes with_ended(const Warp& warp, Lanes lanes) { return lanes == warp.live ? kAllLanes : lanes; }
+
+}  // namespace
+
+void Order::begin(U32 warps) {
+  actors_ = actor_of(warps * kLanes);
+  parties_.resize(warps);
+  clocks_.resize(std::max<std::size_t>(clocks_.size(), std::size_t{warps} * kLanes));
+  for (std::size_t warp = 0; warp < warps; ++warp) clocks_[warp * kLanes].resize(actors_);
+  start_ = tick();
+  order_all();
+}
+
+void Order::order_all() {
+  floor_ = tick();
+  std::ranges::fill(parties_, Parties{});
+}
+
+void Order::join(Clock& into, const Clock& from) const {
+  into.resize(actors_);
+  U32* to = into.data();
+  const U32* other = from.data();
+  const std::size_t count = std::min<std::size_t>(actors_, from.size());
+#pragma omp simd
+  for (std::size_t i = 0; i < count; ++i) to[i] = to[i] < other[i] ? other[i] : to[i];
+}
+
+void Order::advance(const Warp& warp, Lanes lanes, Clock& clock) {
+  Row times;
+  times.words.fill(tick());
+  blend(&clock[actor_of(warp.thread(0))], times.words.data(), lanes);
+}
+
+Lanes Order::isolate(const Warp& warp, Lanes lanes) {
+  Parties& parties = parties_[warp.index];
+  if (lanes == kAllLanes) return parties.leaders;
+  for_each_lane(parties.leaders, [&](int leader) {
+    const Lanes members = lanes_where([&](int lane) { return parties.leader_of[lane] == leader; });
+    const Lanes leaving = members & (has_lane(lanes, leader) ? ~lanes : lanes);
+    if (leaving == 0) return;
+    const int next = first_of(leaving);
+    parties.leaders |= kLaneBits[next];
+    clocks_[warp.thread(next)] = clocks_[warp.thread(leader)];
+    for_each_lane(leaving, [&](int lane) { parties.leader_of[lane] = static_cast<U8>(next); });
+  });
+  return parties.leaders & lanes;
+}
+
+void Order::unite(const Warp& warp, Lanes lanes) {
+  lanes = with_ended(warp, lanes);
+  const int leader = first_of(lanes);
+  Clock& clock = clocks_[warp.thread(leader)];
+  if (const Lanes others = isolate(warp, lanes) & ~kLaneBits[leader]; others != 0) {
+    Parties& parties = parties_[warp.index];
+    for_each_lane(others, [&](int other) { join(clock, clocks_[warp.thread(other)]); });
+    for_each_lane(lanes, [&](int lane) { parties.leader_of[lane] = static_cast<U8>(leader); });
+    parties.leaders &= ~others;
+  }
+  advance(warp, lanes, clock);
+}
+
+void Order::release(const Warp& warp, Lanes lanes, Clock& into) {
+  Lanes leaders = 0;
+  for_each_lane(lanes, [&](int lane) { leaders |= kLaneBits[parties_[warp.index].leader_of[lane]]; });
+  for_each_lane(leaders, [&](int leader) { join(into, clocks_[warp.thread(leader)]); });
+  advance(warp, with_ended(warp, lanes), into);
+}
+
+void Order::acquire(const Warp& warp, Lanes lanes, const Clock& from) {
+  for_each_lane(isolate(warp, with_ended(warp, lanes)), [&](int leader) { join(clocks_[warp.thread(leader)], from); });
+}
+
+void Order::release_actor(U32 actor, Clock& into) {
+  into.resize(actors_);
+  into[actor] = tick();
+}
+
+}  // namespace fp4check::ptx::emulator

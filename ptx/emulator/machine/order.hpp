@@ -1,0 +1,59 @@
+// Which accesses of a block come before which, as vector clocks.
+//
+// Time advances at each synchronisation. An access by an actor at some time comes before whatever a thread does now
+// if the thread's clock for that actor is past that time. Time never restarts, so old clocks need no clearing.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "ptx/emulator/machine/warp.hpp"
+
+namespace fp4check::ptx::emulator {
+
+using Clock = std::vector<U32>;  // For each actor.
+
+// The first actors stand for the copies that mbarriers complete; threads follow.
+inline constexpr U32 kCopyActors = 32;
+constexpr U32 actor_of(U32 thread) { return kCopyActors + thread; }
+
+class Order {
+ public:
+  void begin(U32 warps);
+  bool is_worn() const { return now_ >= U32{1} << 31; }
+
+  U32 now() const { return now_; }
+  U32 tick() { return ++now_; }
+  U32 start() const { return start_; }  // Earlier times belong to other blocks.
+  U32 floor() const { return floor_; }  // Earlier times come before all that happens now.
+
+  bool comes_before(U32 actor, U32 time, U32 thread) const {
+    if (time < floor_ || actor == actor_of(thread)) return true;
+    const U32 leader = parties_[thread / kLanes].leader_of[thread % kLanes];
+    return time < clocks_[thread / kLanes * kLanes + leader][actor];
+  }
+
+  void order_all();
+  void unite(const Warp& warp, Lanes lanes);
+  void release(const Warp& warp, Lanes lanes, Clock& into);
+  void acquire(const Warp& warp, Lanes lanes, const Clock& from);
+  void release_actor(U32 actor, Clock& into);
+
+ private:
+  // Lanes that know the same share the clock of the first of them, their leader.
+  struct Parties {
+    Lanes leaders = 1;
+    std::array<U8, kLanes> leader_of{};
+  };
+
+  // Splits parties so that each lies inside or outside the lanes. Returns the leaders inside.
+  Lanes isolate(const Warp& warp, Lanes lanes);
+  void join(Clock& into, const Clock& from) const;
+  void advance(const Warp& warp, Lanes lanes, Clock& clock);
+
+  U32 now_ = 1, start_ = 1, floor_ = 1, actors_ = 0;
+  std::vector<Parties> parties_;
+  std::vector<Clock> clocks_;  // For each thread; only leaders' are used.
+};
+
+}  // namespace fp4check::ptx::emulator

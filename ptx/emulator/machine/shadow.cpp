@@ -1,0 +1,196 @@
+#include "ptx/emulator/machine/shadow.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "ptx/emulator/machine/block.hpp"
+
+namespace fp4check::ptx::emulator {
+
+void Shadow::prepare(std::size_t bytes, U32 cell_bytes) {
+  shift_ = std::countr_zero(cell_bytes);
+  cells_.resize(std::max(cells_.size(), (bytes >> shift_) + 1));
+}
+
+// With a fence, volatile is how threads signal. Without one, it only keeps the compiler off a race.
+bool Shadow::is_strong(const Op& op) const {
+  return op.strength == Strength::kAtomic || (op.strength == Strength::kVolatile && block_.kernel->has_fence);
+}
+
+Shadow::Stamp Shadow::stamp_of(const Op& op, U32 thread) const {
+  const Place place = op.place < 1 << (32 - Stamp::kPlaceShift) ? op.place : 0;
+  return {block_.order.now(), actor_of(thread) | (is_strong(op) ? Stamp::kStrong : 0) | place << Stamp::kPlaceShift};
+}
+
+// The usual loop around a compare-and-swap takes its first guess with a plain load.
+Shadow::Stamp Shadow::read_stamp_of(const Op& op, U32 thread) const {
+  Stamp stamp = stamp_of(op, thread);
+  if (block_.kernel->swaps_in_shared) stamp.rest |= Stamp::kStrong;
+  return stamp;
+}
+
+inline bool Shadow::conflicts(const Stamp& earlier, const Stamp& access) const {
+  if (earlier.has(Stamp::kInFlight)) return earlier.time >= block_.order.start();
+  if (earlier.has(Stamp::kStrong) && access.has(Stamp::kStrong)) return false;
+  const auto comes_before = [&](U32 actor) {
+    return block_.order.comes_before(actor, earlier.time, access.actor() - kCopyActors);
+  };
+  if (!earlier.has(Stamp::kAgreed)) return !comes_before(earlier.actor());
+  return std::ranges::none_of(std::views::iota(0, kLanes),
+                              [&](int lane) { return comes_before(earlier.actor() / kLanes * kLanes + lane); });
+}
+
+void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
+                    Use earlier_use) const {
+  const auto verb = [](Use of) { return of == Use::kRead ? "reads" : "writes"; };
+  const std::string line = block_.line_of(earlier.rest >> Stamp::kPlaceShift);
+  const std::string where = describe_shared(*block_.kernel, cell << shift_);
+  if (earlier.has(Stamp::kCopy)) {
+    warp.fail(
+        op, lane, FaultKind::kRace,
+        fmt::format(
+            "a race: before it knows that the asynchronous copy of {} has ended, a thread {} the same shared memory",
+            line, verb(use)),
+        where);
+  }
+  warp.fail(op, lane, FaultKind::kRace,
+            fmt::format("a race: one thread {} shared memory at {}, and with no barrier between, another {} it",
+                        verb(earlier_use), line, verb(use)),
+            fmt::format("{}, first used by thread {}", where, earlier.actor() - kCopyActors));
+}
+
+void Shadow::check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access) {
+  const Stamp& writer = cells_[cell].writer;
+  if (writer.time >= block_.order.start()) {
+    if (conflicts(writer, access)) report(op, warp, lane, cell, Use::kRead, writer, Use::kWrite);
+    return;
+  }
+  for (U32 at = cell << shift_; at < (cell + 1) << shift_; ++at) {
+    block_.shared[at] = static_cast<U8>(block_.conditions->poison >> at % 4 * 8);
+  }
+  block_.footprint.unwritten_reads.insert(op.place);
+}
+
+// Without a fence, atomics order nothing but themselves.
+void Shadow::synchronise(const Op& op, const Warp& warp, Lanes lanes) {
+  if (!is_strong(op) || !block_.kernel->has_fence) return;
+  block_.order.release(warp, lanes, flags_);
+  block_.order.acquire(warp, lanes, flags_);
+}
+
+void Shadow::read(const Op& op, const Warp& warp, const Targets& targets, U32 size) {
+  const U32 start = block_.order.start();
+  const U32 floor = block_.order.floor();
+  const int shift = shift_;
+  const U32 count = std::max(1U, size >> shift);
+  const Stamp first = read_stamp_of(op, warp.thread(0));
+  Cell* const cells = cells_.data();
+  const U8* const base = block_.shared.data();
+  const U8* settled = nullptr;  // An address that has no news for further lanes, and has two of them as readers.
+  const U8* previous = nullptr;
+  for (Lanes rest = targets.shared; rest != 0; rest &= rest - 1) {
+    const int lane = first_of(rest);
+    const U8* at = targets.at[lane];
+    if (at == settled) continue;
+    settled = at == std::exchange(previous, at) ? at : nullptr;
+    const Stamp access{first.time, first.rest + lane};
+    Cell* cell = cells + ((at - base) >> shift);
+    for (const Cell* end = cell + count; cell != end; ++cell) {
+      if (cell->writer.time - start >= floor - start || cell->writer.has(Stamp::kInFlight)) [[unlikely]] {
+        check_writer(op, warp, lane, static_cast<U32>(cell - cells), access);
+        settled = nullptr;
+      }
+      const Stamp latest = cell->readers[0];
+      const U32 others = (latest.rest ^ access.rest) & Stamp::kActor;
+      if (others >= kLanes || (others != 0 && cell->readers[1].time < floor)) cell->readers[1] = latest;
+      cell->readers[0] = access;
+    }
+  }
+  block_.work += std::popcount(targets.shared) * count / 3;
+  synchronise(op, warp, targets.shared);
+}
+
+void Shadow::overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access, bool changes) {
+  auto& [writer, readers] = cells_[cell];
+  if (!changes && writer.time >= block_.order.start() && !writer.has(Stamp::kInFlight)) {
+    // Threads that agree on a value may each read it after their own write.
+    if (!conflicts(writer, access)) return;
+    if (writer.actor() / kLanes == access.actor() / kLanes) {
+      writer.rest |= Stamp::kAgreed;
+    } else {
+      writer.time = block_.order.start();
+    }
+    return;
+  }
+  if (changes && conflicts(writer, access)) report(op, warp, lane, cell, Use::kWrite, writer, Use::kWrite);
+  for (const Stamp& reader : readers) {
+    if (conflicts(reader, access)) report(op, warp, lane, cell, Use::kWrite, reader, Use::kRead);
+  }
+  writer = access;
+}
+
+void Shadow::write(const Op& op, const Warp& warp, const Targets& targets, U32 size, Lanes changed) {
+  const U32 start = block_.order.start();
+  const U32 floor = block_.order.floor();
+  const int shift = shift_;
+  const U32 count = size >> shift;
+  const Stamp first = stamp_of(op, warp.thread(0));
+  Cell* const cells = cells_.data();
+  const U8* const base = block_.shared.data();
+  for (Lanes rest = targets.shared; rest != 0; rest &= rest - 1) {
+    const int lane = first_of(rest);
+    const bool changes = has_lane(changed, lane);
+    const Stamp access{first.time, first.rest + lane};
+    Cell* cell = cells + ((targets.at[lane] - base) >> shift);
+    for (const Cell* end = cell + count; cell != end; ++cell) {
+      auto& [writer, readers] = *cell;
+      const bool is_quiet = std::max({writer.time, readers[0].time, readers[1].time}) < floor &&
+                            ((writer.rest | readers[0].rest | readers[1].rest) & Stamp::kInFlight) == 0;
+      if (!is_quiet) {
+        overwrite(op, warp, lane, static_cast<U32>(cell - cells), access, changes);
+      } else if (changes || writer.time < start) {
+        writer = access;
+      }
+    }
+  }
+  block_.work += std::popcount(targets.shared) * count / 3;
+  synchronise(op, warp, targets.shared);
+}
+
+void Shadow::observe(const Op& op, const Warp& warp, int lane, U32 offset) {
+  check_writer(op, warp, lane, offset >> shift_, stamp_of(op, warp.thread(lane)));
+}
+
+Copy Shadow::take_off(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) {
+  Stamp stamp = stamp_of(op, warp.thread(lane));
+  stamp.rest |= Stamp::kCopy | Stamp::kInFlight;
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    (use == Use::kWrite ? cells_[index].writer : cells_[index].readers[0]) = stamp;
+  }
+  return {offset, size, stamp.time, op.place};
+}
+
+bool Shadow::is_in_flight(const Copy& copy) const {
+  const Stamp& writer = cells_[copy.offset >> shift_].writer;
+  return writer.has(Stamp::kInFlight) && writer.time == copy.time;
+}
+
+void Shadow::land(const Copy& copy, U32 actor) {
+  const auto settle = [&](Stamp& stamp) {
+    if (!stamp.has(Stamp::kInFlight) || stamp.time != copy.time) return false;
+    stamp.time = block_.order.now();
+    stamp.rest = (stamp.rest & ~(Stamp::kActor | Stamp::kInFlight)) | actor;
+    return true;
+  };
+  for (U32 index = copy.offset >> shift_; index << shift_ < copy.offset + copy.size; ++index) {
+    auto& [writer, readers] = cells_[index];
+    if (settle(writer) || settle(readers[0]) || settle(readers[1])) continue;
+    // Awaited in two ways. One stamp cannot hold both, so all threads may rely on it.
+    if (writer.has(Stamp::kCopy) && !writer.has(Stamp::kInFlight)) writer.time = block_.order.start();
+  }
+}
+
+}  // namespace fp4check::ptx::emulator

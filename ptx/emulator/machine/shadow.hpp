@@ -1,0 +1,73 @@
+// Who last wrote and read each cell of shared memory. It finds races, and reads of what nothing wrote.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "ptx/emulator/machine/access.hpp"
+#include "ptx/emulator/machine/order.hpp"
+
+namespace fp4check::ptx::emulator {
+
+// The shared side of an asynchronous copy.
+struct Copy {
+  U32 offset = 0, size = 0, time = 0;
+  Place place = 0;
+  U32 group = 0;
+};
+
+class Shadow {
+ public:
+  explicit Shadow(Block& block) : block_(block) {}
+
+  // No write is smaller than a cell.
+  void prepare(std::size_t bytes, U32 cell_bytes);
+
+  // Comes before the bytes are read, since it puts the poison into those that nothing wrote.
+  void read(const Op& op, const Warp& warp, const Targets& targets, U32 size);
+  // Comes after they are written. A lane that has left them as they were races with nothing.
+  void write(const Op& op, const Warp& warp, const Targets& targets, U32 size, Lanes changed);
+  // Checks like a read, but leaves no mark.
+  void observe(const Op& op, const Warp& warp, int lane, U32 offset);
+
+  // Marks the latest write or read of those bytes as in flight until `land`.
+  Copy take_off(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use);
+  bool is_in_flight(const Copy& copy) const;
+  // From now on the copy counts as that actor's access.
+  void land(const Copy& copy, U32 actor);
+
+ private:
+  // Not bit-fields, which the hot loops would be slow to build.
+  struct alignas(8) Stamp {
+    static constexpr U32 kActor = (1 << 11) - 1, kStrong = 1 << 11, kCopy = 1 << 12, kInFlight = 1 << 13,
+                         kPlaceShift = 15;
+    static constexpr U32 kAgreed = 1 << 14;  // Other lanes of the actor's warp have written the same value.
+    U32 time = 0, rest = 0;
+
+    bool has(U32 flag) const { return (rest & flag) != 0; }
+    U32 actor() const { return rest & kActor; }
+  };
+
+  // Two readers, of different warps if there are such, stand for all. A race with a third shows in another order.
+  struct Cell {
+    Stamp writer;
+    std::array<Stamp, 2> readers;
+  };
+
+  bool is_strong(const Op& op) const;
+  Stamp stamp_of(const Op& op, U32 thread) const;
+  Stamp read_stamp_of(const Op& op, U32 thread) const;
+  bool conflicts(const Stamp& earlier, const Stamp& access) const;
+  void check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access);
+  void overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access, bool changes);
+  void synchronise(const Op& op, const Warp& warp, Lanes lanes);
+  [[noreturn]] void report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
+                           Use earlier_use) const;
+
+  Block& block_;
+  std::vector<Cell> cells_;
+  int shift_ = 0;
+  Clock flags_;  // All strong accesses synchronise through this one.
+};
+
+}  // namespace fp4check::ptx::emulator

@@ -1,0 +1,195 @@
+// Errors, and the device's description.
+#include "ptx/emulator/runtime/api.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace fp4check::ptx::emulator {
+namespace {
+
+constexpr std::size_t kMemoryBytes = std::size_t{16} << 30;
+
+thread_local cudaError_t last_error = cudaSuccess;
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+
+int attribute_of(cudaDeviceAttr attribute) {
+  const int architecture = the_runtime().programs.architecture;
+  const auto shared = static_cast<int>(most_shared_bytes_of_a_block());
+  switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor: return architecture / 10;
+    case cudaDevAttrComputeCapabilityMinor: return architecture % 10;
+    case cudaDevAttrMultiProcessorCount: return kMultiprocessors;
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return kThreadsPerSm;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return kBlocksPerSm;
+    case cudaDevAttrWarpSize: return kLanes;
+    case cudaDevAttrMaxThreadsPerBlock:
+    case cudaDevAttrMaxBlockDimX:
+    case cudaDevAttrMaxBlockDimY: return 1024;
+    case cudaDevAttrMaxBlockDimZ: return 64;
+    case cudaDevAttrMaxGridDimX: return INT32_MAX;
+    case cudaDevAttrMaxGridDimY:
+    case cudaDevAttrMaxGridDimZ: return 65535;
+    case cudaDevAttrMaxSharedMemoryPerBlock: return kDefaultSharedBytes;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return shared;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return shared + static_cast<int>(kReservedSharedBytes);
+    case cudaDevAttrReservedSharedMemoryPerBlock: return kReservedSharedBytes;
+    case cudaDevAttrTotalConstantMemory:
+    case cudaDevAttrMaxRegistersPerBlock:
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return 65536;
+    case cudaDevAttrL2CacheSize: return 50 << 20;
+    case cudaDevAttrMaxPersistingL2CacheSize: return 30 << 20;
+    case cudaDevAttrMaxAccessPolicyWindowSize: return 128 << 20;
+    case cudaDevAttrClockRate: return 1980000;
+    case cudaDevAttrMemoryClockRate: return 2619000;
+    case cudaDevAttrGlobalMemoryBusWidth: return 5120;
+    case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrUnifiedAddressing:
+    case cudaDevAttrMemoryPoolsSupported: return 1;
+    case cudaDevAttrClusterLaunch: return 0;
+    default: throw Unsupported(fmt::format("a query of device attribute {}", static_cast<int>(attribute)));
+  }
+}
+
+void require_device(int device) { require(device == 0, cudaErrorInvalidDevice, "there is only device 0"); }
+
+}  // namespace
+
+Runtime& the_runtime() {
+  static auto* runtime = new Runtime;  // Never destroyed: host code calls it while the process exits.
+  return *runtime;
+}
+
+void require(bool condition, cudaError_t status, const char* reason) {
+  if (!condition) throw Refusal{status, reason};
+}
+
+cudaError_t serve(const std::function<void(Runtime&)>& work) {
+  Runtime& runtime = the_runtime();
+  const std::scoped_lock lock(runtime.mutex);
+  try {
+    work(runtime);
+    return cudaSuccess;
+  } catch (const Refusal& refusal) {
+    if (runtime.first_error.empty()) runtime.first_error = refusal.reason;
+    return last_error = refusal.status;
+  } catch (const Unsupported& error) {
+    if (runtime.observer != nullptr) runtime.observer->on_unsupported(error);
+    runtime.unsupported = error.what();
+    return last_error = cudaErrorNotSupported;
+  } catch (const Fault& fault) {
+    if (runtime.observer != nullptr) runtime.observer->on_fault(fault);
+    return last_error = cudaErrorLaunchFailure;
+  }
+}
+
+void forbid_in_capture(const char* what, bool even_if_relaxed) {
+  std::optional<Capture>& capture = the_runtime().streams.capture;
+  if (!capture || (capture_mode == cudaStreamCaptureModeRelaxed && !even_if_relaxed)) return;
+  if (capture->failure == nullptr) capture->failure = what;
+  throw Refusal{cudaErrorStreamCaptureUnsupported, what};
+}
+
+U32 most_shared_bytes_of_a_block() {
+  const int architecture = the_runtime().programs.architecture;
+  if (architecture == 80 || architecture == 87) return 163 << 10;
+  return architecture >= 90 && architecture < 120 ? kMaxSharedBytes : 99 << 10;
+}
+
+}  // namespace fp4check::ptx::emulator
+
+using namespace fp4check::ptx::emulator;
+
+// NOLINTBEGIN(readability-identifier-naming): CUDA's names.
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaPeekAtLastError() { return last_error; }
+const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaSuccess ? "no error" : cudaGetErrorName(error);
+}
+
+const char* cudaGetErrorName(cudaError_t error) {
+  switch (error) {
+    case cudaSuccess: return "cudaSuccess";
+    case cudaErrorInvalidValue: return "cudaErrorInvalidValue";
+    case cudaErrorInvalidConfiguration: return "cudaErrorInvalidConfiguration";
+    case cudaErrorInvalidDevice: return "cudaErrorInvalidDevice";
+    case cudaErrorInvalidDeviceFunction: return "cudaErrorInvalidDeviceFunction";
+    case cudaErrorInvalidSymbol: return "cudaErrorInvalidSymbol";
+    case cudaErrorMemoryAllocation: return "cudaErrorMemoryAllocation";
+    case cudaErrorCooperativeLaunchTooLarge: return "cudaErrorCooperativeLaunchTooLarge";
+    case cudaErrorStreamCaptureUnsupported: return "cudaErrorStreamCaptureUnsupported";
+    case cudaErrorNotSupported: return "cudaErrorNotSupported";
+    case cudaErrorLaunchFailure: return "cudaErrorLaunchFailure";
+    default: return "an error that the emulator never returns";
+  }
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  return serve([&](Runtime&) { std::swap(*mode, capture_mode); });
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  return serve([&](Runtime&) { *count = 1; });
+}
+cudaError_t cudaGetDevice(int* device) {
+  return serve([&](Runtime&) { *device = 0; });
+}
+cudaError_t cudaSetDevice(int device) {
+  return serve([&](Runtime&) { require_device(device); });
+}
+cudaError_t cudaRuntimeGetVersion(int* version) {
+  return serve([&](Runtime&) { *version = CUDART_VERSION; });
+}
+cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return serve([&](Runtime&) { *free = *total = kMemoryBytes; });
+}
+cudaError_t cudaDeviceSetLimit(cudaLimit /*limit*/, size_t /*value*/) { return cudaSuccess; }
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache /*preference*/) { return cudaSuccess; }
+cudaError_t cudaCtxResetPersistingL2Cache() { return cudaSuccess; }
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return serve([&](Runtime&) {
+    require_device(device);
+    *value = attribute_of(attribute);
+  });
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  return serve([&](Runtime&) {
+    require_device(device);
+    cudaDeviceProp& out = *properties = {};
+    std::ranges::copy("fp4check's emulator", out.name);
+    out.totalGlobalMem = kMemoryBytes;
+    const auto fill = [](auto& field, cudaDeviceAttr attribute) { field = attribute_of(attribute); };
+    fill(out.major, cudaDevAttrComputeCapabilityMajor);
+    fill(out.minor, cudaDevAttrComputeCapabilityMinor);
+    fill(out.multiProcessorCount, cudaDevAttrMultiProcessorCount);
+    fill(out.maxThreadsPerMultiProcessor, cudaDevAttrMaxThreadsPerMultiProcessor);
+    fill(out.maxBlocksPerMultiProcessor, cudaDevAttrMaxBlocksPerMultiprocessor);
+    fill(out.warpSize, cudaDevAttrWarpSize);
+    fill(out.maxThreadsPerBlock, cudaDevAttrMaxThreadsPerBlock);
+    for (int axis = 0; axis < 3; ++axis) {
+      fill(out.maxThreadsDim[axis], static_cast<cudaDeviceAttr>(cudaDevAttrMaxBlockDimX + axis));
+      fill(out.maxGridSize[axis], static_cast<cudaDeviceAttr>(cudaDevAttrMaxGridDimX + axis));
+    }
+    fill(out.sharedMemPerBlock, cudaDevAttrMaxSharedMemoryPerBlock);
+    fill(out.sharedMemPerBlockOptin, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    fill(out.sharedMemPerMultiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+    fill(out.reservedSharedMemPerBlock, cudaDevAttrReservedSharedMemoryPerBlock);
+    fill(out.totalConstMem, cudaDevAttrTotalConstantMemory);
+    fill(out.regsPerBlock, cudaDevAttrMaxRegistersPerBlock);
+    fill(out.regsPerMultiprocessor, cudaDevAttrMaxRegistersPerMultiprocessor);
+    fill(out.l2CacheSize, cudaDevAttrL2CacheSize);
+    fill(out.persistingL2CacheMaxSize, cudaDevAttrMaxPersistingL2CacheSize);
+    fill(out.accessPolicyMaxWindowSize, cudaDevAttrMaxAccessPolicyWindowSize);
+    fill(out.memoryBusWidth, cudaDevAttrGlobalMemoryBusWidth);
+    fill(out.cooperativeLaunch, cudaDevAttrCooperativeLaunch);
+    fill(out.concurrentKernels, cudaDevAttrConcurrentKernels);
+    fill(out.unifiedAddressing, cudaDevAttrUnifiedAddressing);
+    fill(out.memoryPoolsSupported, cudaDevAttrMemoryPoolsSupported);
+  });
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,59 @@
+#include "ptx/syntax/source_map.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace fp4check::ptx {
+namespace {
+
+constexpr int kPtxFile = -1;
+
+bool is_system_header(std::string_view path) {
+  constexpr std::array<std::string_view, 6> kFolders{"-linux/include/",  "/usr/include/", "/usr/local/cuda",
+                                                     "/bin/../include/", "/include/c++/", "/include/cccl/"};
+  return std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.find(folder) != path.npos; });
+}
+
+}  // namespace
+
+Place SourceMap::add(const Position& position, const Position& inlined_at) {
+  const auto caller = std::get<0>(inlined_at) == 0 ? latest_.end() : latest_.find(inlined_at);
+  entries_.push_back({std::get<0>(position), std::get<1>(position), caller == latest_.end() ? 0 : caller->second});
+  return latest_[position] = static_cast<Place>(entries_.size() - 1);
+}
+
+Place SourceMap::add_ptx_line(int line) {
+  entries_.push_back({kPtxFile, line, 0});
+  return static_cast<Place>(entries_.size() - 1);
+}
+
+Place SourceMap::add_guess(Place before) {
+  const Entry& entry = entries_[before];
+  entries_.push_back({entry.file, entry.line, entry.caller, true});
+  return static_cast<Place>(entries_.size() - 1);
+}
+
+std::vector<SourceLine> SourceMap::lines_of(Place place, bool or_else_any) const {
+  std::vector<SourceLine> lines;
+  for (; place != 0 && place < entries_.size(); place = entries_[place].caller) {
+    const Entry& entry = entries_[place];
+    const auto file = files_.find(entry.file);
+    const std::string path = file == files_.end() ? "PTX" : file->second;
+    const bool is_last_chance = or_else_any && lines.empty() && entry.caller == 0;
+    if (entry.line == 0 || (is_system_header(path) && !is_last_chance)) continue;
+    const SourceLine line{path.substr(path.rfind('/') + 1), entry.line};
+    if (lines.empty() || lines.back() != line) lines.push_back(line);
+  }
+  return lines;
+}
+
+std::string SourceMap::describe(Place place) const {
+  std::string text;
+  for (const auto& [file, line] : lines_of(place, true)) {
+    text += (text.empty() ? "" : " from ") + file + ":" + std::to_string(line);
+  }
+  return text.empty() ? "an unknown line" : text;
+}
+
+}  // namespace fp4check::ptx

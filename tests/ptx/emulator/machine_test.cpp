@@ -1,0 +1,211 @@
+// What the emulator reports, on small pieces of PTX. Each faulty piece has a sound twin.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <cstring>
+#include <set>
+
+#include "ptx/emulator/errors.hpp"
+#include "tests/ptx/emulator/probe.hpp"
+
+namespace fp4check::testing {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+
+// Each line of the body counts as that line of k.cu. `in` has 1,023 bytes; %own is the thread's word of `cells`.
+Probe probe_of(std::string_view body, unsigned threads = 64, unsigned blocks = 1) {
+  std::string ptx = R"(.version 8.8
+.target sm_90
+.address_size 64
+.file 1 "/home/k.cu"
+.entry probe(.param .u64 in, .param .u64 out) {
+.reg .b32 %t, %own, %other, %r<4>;
+.reg .b64 %in, %out, %x;
+.reg .pred %first, %low, %p;
+.shared .align 16 .b32 cells[64];
+.shared .align 8 .b64 flag;
+.local .align 4 .b8 frame[8];
+ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;
+setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32;
+mad.lo.u32 %own, %t, 4, cells; xor.b32 %other, %own, 128;
+)";
+  for (int line = 1; !body.empty(); ++line) {
+    const std::string_view text = body.substr(0, body.find('\n'));
+    ptx += fmt::format(".loc 1 {} 0\n{}\n", line, text);
+    body.remove_prefix(std::min(body.size(), text.size() + 1));
+  }
+  return {ptx + "}", blocks, threads, std::vector<std::uint8_t>(1023, 7), 1024};
+}
+
+std::string report_of(const Probe& probe) {
+  try {
+    (void)emulate(probe);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+std::uint32_t first_word(const Probe& probe) {
+  std::uint32_t word = 0;
+  std::memcpy(&word, emulate(probe).data(), sizeof word);
+  return word;
+}
+
+struct Twins {
+  const char *name, *body;  // With {} for the part in which they differ.
+  const char *sound, *faulty;
+  const char* report;
+};
+
+void PrintTo(const Twins& twins, std::ostream* stream) { *stream << twins.name; }
+
+#define BULK_COPY                                             \
+  "@%first mbarrier.init.shared.b64 [flag], 1; bar.sync 0;\n" \
+  "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [cells], [%in], 256, [flag];\n"
+#define AWAIT_FLAG "spin: mbarrier.try_wait.parity.shared.b64 %p, [flag], 0; @!%p bra spin;"
+
+constexpr Twins kTwins[] = {
+    {"one_byte_past_the_end", "ld.global.{} %r0, [%in+1022];", "u8", "u16",
+     "reads past the end of in at k.cu:1 .2 bytes at offset 1022"},
+    {"one_byte_before_the_start", "ld.u8 %r0, [%in+{}];", "0", "-1", "reads before the start of in at k.cu:1"},
+    {"store_past_the_end", "st.global.u32 [%out+{}], %t;", "1020", "1024", "writes past the end of out at k.cu:1"},
+    {"null_pointer", "mov.u64 %x, {};\nld.u8 %r0, [%x];", "%in", "0", "far from any tensor .* k.cu:2"},
+    {"misaligned_vector", "ld.global.v2.u32 {{%r0, %r1}}, [%in+{}];", "8", "4",
+     "misaligned address at k.cu:1 .8 bytes at 4 past"},
+    {"packed_shared_variable", ".shared .align {} .b8 bytes[16]; st.shared.v4.u32 [bytes], {{1, 2, 3, 4}};", "16", "1",
+     "writes shared memory through a misaligned address"},
+    {"shared_index", "st.shared.u32 [%own+{}], %t;", "0", "4",
+     "writes outside its shared memory at k.cu:1 .*byte 256 of cells"},
+    {"local_index", "st.local.u32 [frame+{}], %t;", "4", "8", "outside its local memory"},
+    {"copy_past_the_end", "@%first cp.async.ca.shared.global [cells], [%in+1008], 16, {};", "15", "16",
+     "reads past the end of in"},
+    {"read_after_write", "st.shared.u32 [%own], %t;\n{}\nld.shared.u32 %r0, [%other];", "bar.sync 0;",
+     "bar.warp.sync -1;", "a race: .*k.cu:[13].*k.cu:[13]"},
+    {"write_after_read",
+     "st.shared.u32 [%own], 0; bar.sync 0; ld.shared.u32 %r0, [%other];\n{}\nst.shared.u32 [%own], 1;", "bar.sync 0;",
+     "", "a race: .*k.cu:[13].*k.cu:[13]"},
+    {"writes_that_disagree", "st.shared.u32 [cells], {}; ld.shared.u32 %r0, [cells];", "5", "%t",
+     "a race: one thread writes .* another writes"},
+    {"within_a_warp", "st.shared.u32 [%own], %t; xor.b32 %r1, %own, 4;\n{}\nld.shared.u32 %r0, [%r1];",
+     "bar.warp.sync -1;", "", "a race: one thread writes shared memory at k.cu:1, .* reads it at k.cu:3"},
+    {"half_a_warp",
+     "st.shared.u32 [%own], %t; and.b32 %r2, %t, 16; shl.b32 %r2, 0xFFFF, %r2; bar.warp.sync %r2;\n"
+     "xor.b32 %r1, %own, {}; ld.shared.u32 %r0, [%r1];",
+     "32", "64", "a race"},
+    {"arrival_orders_one_way",
+     "@%low st.shared.u32 [%own], 1; @%low bar.arrive 1, 64;\n@%low st.shared.u32 [%own], {};\n"
+     "@!%low bar.sync 1, 64; @!%low ld.shared.u32 %r0, [%other];",
+     "1", "2", "a race: .*k.cu:2"},
+    {"atomic_against_plain", "@%first st.shared.u32 [cells], 0;\n{}\nred.shared.add.u32 [cells], 1;", "bar.sync 0;", "",
+     "a race"},
+    {"guess_for_a_swap", "@%first st.shared.u32 [cells], 0; bar.sync 0; ld.shared.u32 %r0, [cells];\n{}",
+     "atom.shared.cas.b32 %r1, [cells], %r0, %t;", "atom.shared.exch.b32 %r1, [cells], %t;", "a race"},
+    {"equal_writes_of_one_warp",
+     "@%low st.shared.u32 [cells], 5; @%low ld.shared.u32 %r0, [cells];\n{}\nld.shared.u32 %r0, [cells];",
+     "bar.sync 0;", "", "a race"},
+    {"bulk_store_outlives_its_block",
+     "@!%first ret;\ncp.async.bulk.global.shared::cta.bulk_group [%out], [cells], 16; cp.async.bulk.commit_group; {}",
+     "cp.async.bulk.wait_group.read 0;", "", "the block ends, .* at k.cu:2"},
+    {"divergent_barrier", "@%first {0} 0;\n@!%first {0} 0;", "barrier.sync", "bar.sync",
+     "barrier in divergent code at k.cu:2 .lane 0 is at k.cu:1"},
+    {"copy_not_awaited",
+     "cp.async.ca.shared.global [%own], [%in], 4; cp.async.commit_group;\ncp.async.wait_group {}; bar.sync "
+     "0;\nld.shared.u32 %r0, [%own];",
+     "0", "1", "asynchronous copy of k.cu:1 .* reads .* k.cu:3"},
+    {"copy_awaited_by_its_thread_alone",
+     "cp.async.ca.shared.global [%own], [%in], 4; cp.async.wait_all;\n{}\nld.shared.u32 %r0, [%other];", "bar.sync 0;",
+     "", "a race"},
+    {"bulk_copy_awaited_by_one_warp",
+     BULK_COPY "@%first mbarrier.arrive.expect_tx.shared.b64 _, [flag], 256; {}\n" AWAIT_FLAG
+               "\nskip: ld.shared.u32 %r0, [%own];",
+     "", "@!%low bra skip;", "a race: .*k.cu:2.*k.cu:5|a race: .*k.cu:5.*k.cu:2"},
+    {"bulk_source_reused",
+     "@!%first ret; st.shared.v4.u32 [cells], {{1, 2, 3, 4}};\n"
+     "cp.async.bulk.global.shared::cta.bulk_group [%out], [cells], 16; cp.async.bulk.commit_group;\n{}\nst.shared.u32 "
+     "[cells], 9;",
+     "cp.async.bulk.wait_group.read 0;", "", "asynchronous copy of k.cu:2 .* writes"},
+    {"bytes_that_never_come", BULK_COPY "@%first mbarrier.arrive.expect_tx.shared.b64 _, [flag], {};\n" AWAIT_FLAG,
+     "256", "272", "hangs in an endless loop at k.cu:4"},
+    {"mbarrier_used_early", "@%first mbarrier.init.shared.b64 [flag], 64;\n{}\nmbarrier.arrive.shared.b64 _, [flag];",
+     "bar.sync 0;", "", "not yet initialised|a race"},
+    {"barrier_for_too_many", "bar.sync 1, {};", "64", "96", "hangs at a barrier that too few threads reach at k.cu:1"},
+    {"different_barriers", "@%low bar.sync 0;\n@!%low bar.sync {};", "0", "1",
+     "hangs at a barrier .* k.cu:1 .warp 1 is at k.cu:2"},
+    {"endless_loop", "mov.u32 %r0, 0;\nagain: add.u32 %r0, %r0, 2; setp.ne.u32 %p, %r0, {}; @%p bra again;", "200000",
+     "200001", "hangs in an endless loop at k.cu:2"},
+    {"lane_outside_its_mask", "shfl.sync.bfly.b32 %r0, %t, 1, 31, {};", "-1", "0xFFFF", "mask leaves it out at k.cu:1"},
+    {"mask_names_absent_lanes", "@%first shfl.sync.idx.b32 %r0, %t, 0, 31, {};\nbar.sync 0;", "1", "3",
+     "never join it at k.cu:1 .*lane 1 waits at k.cu:2"},
+    {"trap", "setp.eq.u32 %p, %t, {}; @%p trap;", "64", "63", "it traps at k.cu:1 .thread .63, 0, 0."},
+    {"unknown_instruction", "\n{};", "mov.u32 %r0, 1", "wgmma.fence.sync.aligned",
+     "the instruction wgmma.fence.sync.aligned at k.cu:2"},
+    {"unknown_modifier", "ld.global{}.u32 %r0, [%in];", "", ".mmio", "the instruction ld.global.mmio.u32"},
+    {"operand_too_many", "add.u32 %r0, %t, %t{};", "", ", %t", "add.u32 at k.cu:1, with an operand too many"},
+    {"unknown_register", "mov.u32 %r0, {};", "%laneid", "%pm0", "the register %pm0"},
+    {"broken_text", "mov.u32 %r0, {};", "1", "(1", "line 16 of the PTX"},
+};
+
+class Piece : public ::testing::TestWithParam<Twins> {};
+
+TEST_P(Piece, IsReportedInEveryWarpOrderAndItsTwinInNone) {
+  const Twins& twins = GetParam();
+  for (std::uint64_t seed = 0; seed < 6; ++seed) {
+    Probe sound = probe_of(fmt::format(fmt::runtime(twins.body), twins.sound));
+    Probe faulty = probe_of(fmt::format(fmt::runtime(twins.body), twins.faulty));
+    sound.seed = faulty.seed = seed;
+    EXPECT_EQ(report_of(sound), "");
+    EXPECT_THAT(report_of(faulty), ContainsRegex(twins.report));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Emulator, Piece, ::testing::ValuesIn(kTwins), ::testing::PrintToStringParamName());
+
+TEST(Emulator, HandsOutPoisonForUnwrittenSharedMemoryAndAbsentLanes) {
+  EXPECT_EQ(first_word(probe_of("ld.shared.u32 %r0, [cells]; st.u32 [%out], %r0;", 1)), 0x7FFF7FFF);
+  EXPECT_EQ(first_word(probe_of("shfl.sync.idx.b32 %r0, %t, 5, 31, 1; st.u32 [%out], %r0;", 1)), 0x7FFF7FFF);
+}
+
+TEST(Emulator, OrdersWarpsByTheSeedAlone) {
+  Probe probe = probe_of("st.u32 [%out], %t;", 128);
+  std::set<std::uint32_t> last_writers;
+  for (; probe.seed < 32; ++probe.seed) {
+    last_writers.insert(first_word(probe));
+    EXPECT_EQ(first_word(probe), first_word(probe));
+  }
+  EXPECT_THAT(last_writers, ::testing::ElementsAre(31, 63, 95, 127));
+}
+
+TEST(Emulator, JoinsLanesAfterALoopThatTheyLeaveInTurn) {
+  const char* body =
+      "mov.u32 %r0, %t; again: sub.s32 %r0, %r0, 1; setp.gt.s32 %p, %r0, 0; @%p bra again;\n"
+      "activemask.b32 %r1; @%first st.u32 [%out], %r1;";
+  EXPECT_EQ(first_word(probe_of(body, 32)), 0xFFFFFFFF);
+}
+
+TEST(Emulator, LetsLanesMeetFromTwoBranches) {
+  const char* body =
+      "@%first shfl.sync.idx.b32 %r0, 0, 1, 31, 3; @!%first shfl.sync.idx.b32 %r0, 42, 0, 31, 3;\n"
+      "@%first st.u32 [%out], %r0;";
+  EXPECT_EQ(first_word(probe_of(body, 2)), 42);
+}
+
+TEST(Emulator, RunsALaneThatAnotherOfItsWarpSpinsFor) {
+  const char* body =
+      "@!%first bra later; spin: ld.volatile.u32 %r0, [%out]; setp.eq.u32 %p, %r0, 0; @%p bra spin;\n"
+      "later: @!%first st.volatile.u32 [%out], 7;";
+  EXPECT_EQ(first_word(probe_of(body, 2)), 7);
+}
+
+TEST(Emulator, LetsBlocksWaitForEachOtherOnlyIfAllCanBeResident) {
+  const char* body =
+      "@!%first ret; red.add.u32 [%out], 1; mov.u32 %r1, %nctaid.x;\n"
+      "spin: ld.volatile.u32 %r0, [%out]; setp.lt.u32 %p, %r0, %r1; @%p bra spin;";
+  EXPECT_EQ(first_word(probe_of(body, 1024, 132)), 132);
+  EXPECT_THAT(report_of(probe_of(body, 1024, 400)), HasSubstr("hangs in an endless loop at k.cu:2"));
+}
+
+}  // namespace
+}  // namespace fp4check::testing

@@ -1,0 +1,57 @@
+#include "tests/ptx/emulator/probe.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "ptx/emulator/instructions/table.hpp"
+#include "ptx/emulator/machine/grid.hpp"
+#include "ptx/emulator/module.hpp"
+
+namespace fp4check::testing {
+namespace {
+
+using namespace ptx;
+using namespace ptx::emulator;
+
+void collect_rows(const Scope& scope, std::set<std::string_view>& spellings, std::set<const TableRow*>& rows) {
+  for (const Statement& statement : scope.statements) {
+    collect_rows(statement.scope, spellings, rows);
+    if (spellings.insert(statement.instruction.spelling).second) rows.insert(find_row(statement.instruction));
+  }
+}
+
+}  // namespace
+
+std::vector<std::uint8_t> emulate(const Probe& probe) {
+  GlobalMemory memory;
+  const Module module(probe.ptx, memory);
+  const Region in = memory.allocate("in", probe.input.size());
+  const Region out = memory.allocate("out", probe.output_bytes, 0);
+  std::ranges::copy(probe.input, in.bytes);
+  const std::array addresses{in.begin, out.begin};
+  Launch launch{module.find_kernel("probe"), {probe.blocks, 1, 1}, {probe.threads, 1, 1}};
+  launch.parameters.resize(sizeof addresses);
+  std::memcpy(launch.parameters.data(), &addresses, sizeof addresses);
+  Footprint footprint;
+  run_grid(launch, memory, {.seed = probe.seed}, footprint);
+  return {out.bytes, out.bytes + out.size};
+}
+
+std::vector<std::string> table_rows_not_used_by(const std::vector<std::string>& modules) {
+  std::set<std::string_view> spellings;
+  std::set<const TableRow*> used;
+  for (const std::string& module : modules) {
+    const Syntax syntax = parse(module);
+    for (const Function& function : syntax.functions) collect_rows(function.body, spellings, used);
+  }
+  std::vector<std::string> unused;
+  for (const TableRow& row : instruction_table()) {
+    if (!used.contains(&row)) unused.push_back(fmt::format("{} {} {}", row.opcodes, row.modifiers, row.types));
+  }
+  return unused;
+}
+
+}  // namespace fp4check::testing
