@@ -9,7 +9,7 @@ namespace fp4check::ptx::emulator {
 
 namespace {
 
-// Compilers move arithmetic out of branches, so it speaks only for a line that does nothing else.
+// Whether a line ran. Compilers move arithmetic out of branches, so that counts only for a line with no other effect.
 struct Evidence {
   bool has_effect = false, effect_ran = false, anything_ran = false;
   bool was_passed = false;  // Control came to the line, whatever became of its code.

@@ -71,13 +71,10 @@ std::size_t Lexer::token_length() const {
   while (length < rest_.size()) {
     const char c = rest_[length];
     const bool in_decimal = is_decimal && (c == '.' || ((c == '-' || c == '+') && lower(rest_[length - 1]) == 'e'));
-    if (first == '.' && rest_.substr(length).starts_with("::")) {
-      length += 2;
-    } else if ((is_letter(c) && c != '%') || is_digit(c) || in_decimal) {
-      ++length;
-    } else {
-      break;
-    }
+    const bool in_modifier = first == '.' && c == ':';  // As in .shared::cta.
+    const bool in_word = (is_letter(c) && c != '%') || is_digit(c);
+    if (!in_word && !in_decimal && !in_modifier) break;
+    ++length;
   }
   return length;
 }

@@ -7,6 +7,8 @@
 #include "harness/toolchain/architecture_flags.hpp"
 #include "harness/toolchain/words.hpp"
 #include "ptx/lowering/lowering.hpp"
+#include "ptx/syntax/syntax.hpp"
+#include "ptx/syntax/unsupported.hpp"
 #include "reference/errors.hpp"
 
 namespace fp4check {
@@ -117,6 +119,22 @@ TEST(LowerPtx, FindsInstructionsHoweverTheyAreWritten) {
   EXPECT_THAT(result.text, testing::StartsWith(".target sm_90a, debug\n.loc 1 2 3\n{L1:{ @p bra "));
   EXPECT_THAT(result.text, Not(testing::ContainsRegex("e2m1|f32x2|v4")));
   EXPECT_EQ(std::ranges::count(result.text, '\n'), std::ranges::count(ptx, '\n'));
+}
+
+TEST(LowerPtx, TakesWhatTheEmulatorsParserRefuses) {
+  const std::string before = R"(.version 8.8
+.target sm_90a
+.address_size 32
+.global .texref t;
+.entry k() .explicitcluster .reqnctapercluster 2 {
+  proto: .callprototype _ (.param .b32 _);
+  mov.u32 %r1, (1 < 2) ? 7 % 4 : !0;
+  ld.global.u32 %r1, [p].unified; )";
+  const std::string after = "\r\n}\n.section .debug_info { .b32 .debug_abbrev }";
+  const std::string copy = " [a + (1 == 1) * 16], [b, {0x10U}], [d];";
+  const std::string ptx = before + "cp.async.bulk.tensor.1d.cta_group::1" + copy + after;
+  EXPECT_THROW(static_cast<void>(ptx::parse(ptx)), ptx::Unsupported);
+  EXPECT_EQ(ptx::lower_ptx(ptx, 90).text, before + "{ cp.async.bulk.tensor.1d" + copy + " }" + after);
 }
 
 TEST(LowerPtx, RewritesOnlyWhatTheDeviceLacks) {

@@ -21,7 +21,7 @@ constexpr U64 kSharedGap = 128;  // Between variables, so that an index out of r
 
 constexpr U64 round_up(U64 value, U64 step) { return (value + step - 1) / step * step; }
 
-// Carries its instruction's name already, which the calls around it must not repeat.
+// Its message names the instruction already, so the inlined calls around that do not add their own names.
 class NamedUnsupported : public Unsupported {
   using Unsupported::Unsupported;
 };
@@ -96,7 +96,8 @@ class Decoder final : public Surroundings {
     U32 return_block = 0;
   };
 
-  // A parameter in memory is the caller's own. One in a register is new, and is returned.
+  // A parameter in memory is an alias of the caller's variable. One in a register gets a new register, which is
+  // returned.
   const Binding* pass(Names& callee, const Variable& formal, const Operand& actual) {
     if (formal.space != Space::kRegister) {
       callee.bind(formal.name, code_.binding(actual, Binding::Kind::kVariable));

@@ -14,7 +14,7 @@ using VariableAddresses = std::map<std::string_view, U64>;  // Of a module's glo
 // Throws Unsupported, with the instruction and its source line. The kernel refers to the syntax's source map.
 [[nodiscard]] Kernel decode_kernel(const Syntax& syntax, const Function& entry, const VariableAddresses& addresses);
 
-// As the source has it, without its namespaces and its function's name.
+// Demangles a symbol, and drops its namespaces and its function's name.
 [[nodiscard]] std::string variable_name(std::string_view symbol);
 
 }  // namespace fp4check::ptx::emulator

@@ -9,7 +9,7 @@
 namespace fp4check::ptx::emulator {
 
 void Decoding::decode(const Instruction& instruction, void (*function)(Decoding&)) {
-  // A call decodes its callee's instructions meanwhile.
+  // The state is saved, since a call instruction decodes its callee's instructions from within `function`.
   const Instruction* outer = std::exchange(instruction_, &instruction);
   const U64 outer_used = std::exchange(used_, 0);
   function(*this);

@@ -11,7 +11,7 @@
 
 namespace fp4check::ptx::emulator {
 
-// What lies beyond the instruction.
+// What an instruction needs of the function that it stands in.
 class Surroundings {
  public:
   virtual ~Surroundings() = default;

@@ -13,11 +13,12 @@ std::span<const Slot> results_of(const Op& op) { return {op.slots.data(), op.res
 std::span<const Slot> sources_of(const Op& op) { return {op.slots.data() + op.results, op.sources}; }
 bool may_wait(const Op& op) { return op.flow == Flow::kCollective || op.flow == Flow::kBarrier; }
 
+// A stretch is a run of operations that no other lanes can interrupt.
 struct Lifetime {
   U32 first = ~U32{0}, last = 0;  // Positions of operations.
-  U32 stretch = 0;
-  // Whether other lanes may run during it. If not, its row is scratch, whose inactive lanes can be overwritten.
-  bool lasts = false;
+  U32 stretch = 0;                // The one in which it was last written.
+  // If not, no other lanes run while it is live, so its row is scratch, whose inactive lanes can be overwritten.
+  bool outlives_stretch = false;
 
   void cover(U32 position) {
     first = std::min(first, position);
@@ -25,9 +26,8 @@ struct Lifetime {
   }
 };
 
-// A stretch is a run of operations that no other lanes can interrupt.
 std::vector<Lifetime> lifetimes_of_uses(const FlowGraph& graph) {
-  std::vector<Lifetime> lives(graph.registers.size());
+  std::vector<Lifetime> lifetimes(graph.registers.size());
   U32 position = 0;
   U32 stretch = 0;
   for (const BasicBlock& block : graph.blocks) {
@@ -35,50 +35,50 @@ std::vector<Lifetime> lifetimes_of_uses(const FlowGraph& graph) {
     for (const Op& op : block.ops) {
       if (may_wait(op)) ++stretch;
       for (const Slot source : sources_of(op)) {
-        lives[source].lasts |= lives[source].stretch != stretch;
-        lives[source].cover(position);
+        lifetimes[source].outlives_stretch |= lifetimes[source].stretch != stretch;
+        lifetimes[source].cover(position);
       }
       for (const Slot result : results_of(op)) {
-        lives[result].stretch = stretch;
-        lives[result].cover(position);
+        lifetimes[result].stretch = stretch;
+        lifetimes[result].cover(position);
       }
       if (may_wait(op)) ++stretch;
-      for (const Slot result : results_of(op)) lives[result].lasts |= may_wait(op);
+      for (const Slot result : results_of(op)) lifetimes[result].outlives_stretch |= may_wait(op);
       ++position;
     }
   }
-  return lives;
+  return lifetimes;
 }
 
-// Stretches each lifetime over the blocks in which the register is live. Returns those that are live at the entry.
-std::vector<Slot> extend_over_blocks(const FlowGraph& graph, const Kernel& kernel, std::vector<Lifetime>& lives) {
-  std::vector<std::vector<U32>> before(graph.blocks.size());
-  std::vector<std::vector<U32>> readers(lives.size());
-  std::vector<std::vector<U32>> writers(lives.size());
+// Extends each lifetime over the blocks in which the register is live. Returns those that are live at the entry.
+std::vector<Slot> extend_over_blocks(const FlowGraph& graph, const Kernel& kernel, std::vector<Lifetime>& lifetimes) {
+  std::vector<std::vector<U32>> predecessors(graph.blocks.size());
+  std::vector<std::vector<U32>> readers(lifetimes.size());
+  std::vector<std::vector<U32>> writers(lifetimes.size());
   const auto is_last = [](const std::vector<U32>& list, U32 block) { return !list.empty() && list.back() == block; };
   for (U32 block = 0; block < graph.blocks.size(); ++block) {
-    for (const U32 next : graph.blocks[block].next) before[next].push_back(block);
+    for (const U32 next : graph.blocks[block].next) predecessors[next].push_back(block);
     for (const Op& op : graph.blocks[block].ops) {
       for (const Slot source : sources_of(op)) {
-        const bool is_variable = lives[source].lasts && !graph.registers[source].constant;
+        const bool is_variable = lifetimes[source].outlives_stretch && !graph.registers[source].constant;
         if (is_variable && !is_last(writers[source], block)) readers[source].push_back(block);
       }
       for (const Slot result : results_of(op)) {
-        if (lives[result].lasts && !is_last(writers[result], block)) writers[result].push_back(block);
+        if (lifetimes[result].outlives_stretch && !is_last(writers[result], block)) writers[result].push_back(block);
       }
     }
   }
   std::vector<Slot> undefined;
   std::vector<Slot> seen_for(graph.blocks.size(), ~Slot{0});
-  for (Slot slot = 0; slot < lives.size(); ++slot) {
+  for (Slot slot = 0; slot < lifetimes.size(); ++slot) {
     for (std::vector<U32>& live_in = readers[slot]; !live_in.empty();) {
       const U32 block = live_in.back();
       live_in.pop_back();
       if (std::exchange(seen_for[block], slot) == slot) continue;
       if (block == 0) undefined.push_back(slot);
-      lives[slot].cover(kernel.block_starts[block]);
-      for (const U32 earlier : before[block]) {
-        lives[slot].cover(kernel.block_starts[earlier] + static_cast<U32>(graph.blocks[earlier].ops.size()) - 1);
+      lifetimes[slot].cover(kernel.block_starts[block]);
+      for (const U32 earlier : predecessors[block]) {
+        lifetimes[slot].cover(kernel.block_starts[earlier] + static_cast<U32>(graph.blocks[earlier].ops.size()) - 1);
         if (!std::ranges::binary_search(writers[slot], earlier)) live_in.push_back(earlier);
       }
     }
@@ -96,22 +96,24 @@ Slot add_constant(const Register& constant, std::vector<Row>& rows) {
 }
 
 // A linear scan. A row is free again only after its last reader, so a result never overlaps another's source.
-std::vector<Slot> assign_rows(const FlowGraph& graph, const std::vector<Lifetime>& lives, U32 positions,
+std::vector<Slot> assign_rows(const FlowGraph& graph, const std::vector<Lifetime>& lifetimes, U32 positions,
                               Kernel& kernel) {
-  std::vector<Slot> rows(lives.size());
+  std::vector<Slot> rows(lifetimes.size());
   std::vector<std::vector<Slot>> starting(positions);
   std::vector<std::vector<Slot>> ending(positions);
-  for (Slot slot = 0; slot < lives.size(); ++slot) {
-    if (lives[slot].first > lives[slot].last) continue;
+  for (Slot slot = 0; slot < lifetimes.size(); ++slot) {
+    if (lifetimes[slot].first > lifetimes[slot].last) continue;
     if (graph.registers[slot].constant) {
       rows[slot] = add_constant(graph.registers[slot], kernel.constants);
       continue;
     }
-    starting[lives[slot].first].push_back(slot);
-    ending[lives[slot].last].push_back(slot);
+    starting[lifetimes[slot].first].push_back(slot);
+    ending[lifetimes[slot].last].push_back(slot);
   }
   std::array<std::array<std::vector<Slot>, 2>, 2> free;
-  const auto pool_of = [&](Slot slot) -> auto& { return free[lives[slot].lasts][graph.registers[slot].is_wide]; };
+  const auto pool_of = [&](Slot slot) -> auto& {
+    return free[lifetimes[slot].outlives_stretch][graph.registers[slot].is_wide];
+  };
   for (U32 position = 0; position < positions; ++position) {
     for (const Slot slot : starting[position]) {
       std::vector<Slot>& pool = pool_of(slot);
@@ -135,9 +137,9 @@ void lay_out(FlowGraph& graph, Kernel& kernel) {
     kernel.block_starts.push_back(positions);
     positions += static_cast<U32>(block.ops.size());
   }
-  std::vector<Lifetime> lives = lifetimes_of_uses(graph);
-  const std::vector<Slot> undefined = extend_over_blocks(graph, kernel, lives);
-  const std::vector<Slot> rows = assign_rows(graph, lives, positions, kernel);
+  std::vector<Lifetime> lifetimes = lifetimes_of_uses(graph);
+  const std::vector<Slot> undefined = extend_over_blocks(graph, kernel, lifetimes);
+  const std::vector<Slot> rows = assign_rows(graph, lifetimes, positions, kernel);
   for (const Slot slot : undefined) {
     kernel.undefined_rows.push_back(rows[slot] / sizeof(Row));
     if (graph.registers[slot].is_wide) kernel.undefined_rows.push_back(rows[slot] / sizeof(Row) + 1);
@@ -147,7 +149,7 @@ void lay_out(FlowGraph& graph, Kernel& kernel) {
     if (!block.next.empty()) block.ops.back().value = block.next.front() | U64{block.next.back()} << 32;
     for (Op& op : block.ops) {
       if (op.flow == Flow::kMerge && graph.registers[op.slots[0]].is_wide) op.flow = Flow::kMergeWide;
-      if (op.flow <= Flow::kMergeWide && !lives[op.slots[0]].lasts) op.flow = Flow::kPlain;
+      if (op.flow <= Flow::kMergeWide && !lifetimes[op.slots[0]].outlives_stretch) op.flow = Flow::kPlain;
       for (int i = 0; i < op.results + op.sources; ++i) op.slots[i] = rows[op.slots[i]];
       kernel.ops.push_back(op);
     }

@@ -18,7 +18,7 @@ inline void ignore_policy(Decoding& d, std::size_t index) {
 }
 
 inline void note_shared_write(Decoding& d, U32 bytes) {
-  d.kernel.least_shared_write = std::min(d.kernel.least_shared_write, bytes);
+  d.kernel.shadow_cell_bytes = std::min(d.kernel.shadow_cell_bytes, bytes);
 }
 
 inline U32 offset_of(const Warp& warp, const Targets& targets, int lane) {

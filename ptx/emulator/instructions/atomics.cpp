@@ -90,7 +90,7 @@ void atomic(Decoding& d) {
   Address address = d.address(first, d.space());
   d.kernel.blocks_communicate |= address.space != Space::kShared;
   d.kernel.has_fence |= d.which({"acquire", "release", "acq_rel"}) >= 0;
-  d.kernel.swaps_in_shared |= operation == kCompareAndSwap && address.space != Space::kGlobal;
+  d.kernel.has_shared_compare_and_swap |= operation == kCompareAndSwap && address.space != Space::kGlobal;
   if (address.space != Space::kGlobal) note_shared_write(d, type.bytes());
   std::vector<Value> olds;
   for (const Operand& operand : operands) {

@@ -12,7 +12,7 @@ namespace {
 template <typename T>
 constexpr U32 kBits = 8 * sizeof(T);
 
-// For any count.
+// Unlike a plain shift, this is defined for a count of the type's width or more.
 template <typename T>
 [[gnu::always_inline]] inline T low_ones(U32 count) {
   return count >= kBits<T> ? ~T{0} : (T{1} << count) - 1;

@@ -53,7 +53,7 @@ Value to_element(Decoding& d, Value number) {
                  d.word(d.has("satfinite")));
 }
 
-// As GPUs do it, which leaves NaN its payload and saturates it too.
+// Works on the bits as GPUs do, so a NaN keeps its payload and is saturated too.
 Value to_tf32_by_adding(Decoding& d) {
   constexpr auto kRound = [](U32 bits, U32 stay_finite) {
     const auto is_special = [](U32 x) { return (x & 0x7F800000) == 0x7F800000; };

@@ -45,7 +45,7 @@ void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
   block.order.tick();  // Its time tells this copy from others to the same bytes.
   block.shadow.write(op, warp, to, size, changed);
   for_each_lane(warp.active, [&](int lane) {
-    const Copy copy = block.shadow.take_off(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
+    const Copy copy = block.shadow.begin_copy(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
     block.async.groups_of(warp.thread(lane), AsyncState::kPlainCopies).add(copy);
   });
 }
@@ -67,13 +67,13 @@ void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
     const bool changes = std::memcmp(to.at[lane], from.at[lane], size) != 0;
     std::memmove(to.at[lane], from.at[lane], size);
     if (to.shared == 0) {
-      const Copy copy = block.shadow.take_off(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
+      const Copy copy = block.shadow.begin_copy(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
       return block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies).add(copy);
     }
     block.shadow.write(op, warp, to, size, changes ? own : 0);
     const Targets flag = locate(op, warp, own, {Space::kShared, op.slots[kMbarrier], 0, 8, 8, Use::kRead});
     Mbarrier& barrier = block.async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
-    barrier.tracked.push_back(block.shadow.take_off(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite));
+    barrier.tracked.push_back(block.shadow.begin_copy(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite));
     barrier.pending_bytes -= size;
     barrier.settle();
   });

@@ -63,8 +63,9 @@ Value extreme_of(Decoding& d, Value a, Value b) {
   return apply_by_precision(d, kPick, a, b, d.word(d.opcode() == "max"), d.word(d.has("NaN")));
 }
 
-// .ftz also flushes what only the coarser rounding of subnormals would make normal. Twice the result tells.
-Value flushed_by_double(Decoding& d, Value value, Value twice, const Type& type) {
+// .ftz also flushes a result that is normal only because subnormals are rounded more coarsely. `twice`, the result
+// of the doubled operation, is rounded finely and so shows that case.
+Value flushed_before_rounding(Decoding& d, Value value, Value twice, const Type& type) {
   constexpr auto kFlush = [](U32 bits, U32 doubled, U32 sign, U32 limit) {
     return (doubled & (sign - 1)) < limit ? bits & sign : bits;
   };
@@ -80,7 +81,7 @@ Value flushed_operation(Decoding& d, Operands x) {
   };
   x[0] = scaled(x[0], d.opcode() == "rcp" ? 0.5F : 2);
   if (x.size() == 3) x[2] = scaled(x[2], 2);
-  return flushed_by_double(d, value, exact_operation(d, x), d.type());
+  return flushed_before_rounding(d, value, exact_operation(d, x), d.type());
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ void half_arithmetic(Decoding& d) {
     const Value twice = fused_halves(d, type.format, doubled(x[0]), x[1], doubled(x[2]));
     value = flushed(d, value, type);
     value = by_element(d, type, [&](int i) {
-      return flushed_by_double(d, element_of(d, value, type, i), element_of(d, twice, type, i), type);
+      return flushed_before_rounding(d, element_of(d, value, type, i), element_of(d, twice, type, i), type);
     });
   }
   if (d.which({"sat", "relu"}) < 0) return d.result(value);

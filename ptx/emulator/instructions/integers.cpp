@@ -10,8 +10,8 @@ template <typename T>
 constexpr int kBits = 8 * sizeof(T);
 
 template <typename T>
-using Twice = std::conditional_t<sizeof(T) == 4, std::conditional_t<std::is_signed_v<T>, S64, U64>,
-                                 std::conditional_t<std::is_signed_v<T>, __int128_t, __uint128_t>>;
+using DoubleWidth = std::conditional_t<sizeof(T) == 4, std::conditional_t<std::is_signed_v<T>, S64, U64>,
+                                       std::conditional_t<std::is_signed_v<T>, __int128_t, __uint128_t>>;
 
 Value difference_of(Decoding& d, Value a, Value b) {
   return apply_by_width(d, []<typename T>(T x, T y) { return x - y; }, a, b);
@@ -34,10 +34,10 @@ Value product_of(Decoding& d) {
     return d.apply([](U32 x, U32 y, U32 shift) { return x * y >> shift; }, a, b, d.word(d.has("hi") ? 16 : 0));
   }
   if (d.has("hi")) {
-    constexpr auto kHigh = []<typename T>(T x, T y) { return static_cast<T>(Twice<T>{x} * y >> kBits<T>); };
+    constexpr auto kHigh = []<typename T>(T x, T y) { return static_cast<T>(DoubleWidth<T>{x} * y >> kBits<T>); };
     return apply_by_sign(d, type.is_signed(), kHigh, a, b);
   }
-  constexpr auto kWhole = []<typename T>(T x, T y) { return Twice<T>{x} * y; };
+  constexpr auto kWhole = []<typename T>(T x, T y) { return DoubleWidth<T>{x} * y; };
   return type.is_signed() ? d.apply_as<S32>(kWhole, a, b) : d.apply_as<U32>(kWhole, a, b);
 }
 
@@ -99,7 +99,7 @@ void multiply(Decoding& d) {
 
 void multiply_24(Decoding& d) {
   constexpr auto kProduct = []<typename T>(T x, T y, U32 shift) {
-    return static_cast<U32>(Twice<T>{static_cast<T>(x << 8) >> 8} * (static_cast<T>(y << 8) >> 8) >> shift);
+    return static_cast<U32>(DoubleWidth<T>{static_cast<T>(x << 8) >> 8} * (static_cast<T>(y << 8) >> 8) >> shift);
   };
   const Value a = d.source(1);
   const Value b = d.source(2);

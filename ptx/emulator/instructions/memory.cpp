@@ -78,7 +78,7 @@ void broadcast_parameter(const Op& op, Warp& warp, void* result) {
   std::fill_n(static_cast<Word*>(result), kLanes, word);
 }
 
-// Most kernels start with dozens of these, which need none of the checks of a load.
+// Most kernels start with dozens of parameter loads, which need none of the checks of other loads.
 bool load_parameter(Decoding& d) {
   const Operand& address = d.operand(1);
   const Type& type = d.type();

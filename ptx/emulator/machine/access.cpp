@@ -19,8 +19,8 @@ struct Span {
 
 // The variable that holds the offset or lies nearest; null for dynamic shared memory.
 const SharedVariable* variable_near(const Kernel& kernel, U32 offset) {
-  constexpr S64 kReach = 64;  // Half the least gap between two.
-  const S64 at = static_cast<S32>(offset) + kReach;
+  constexpr S64 kNearBytes = 64;  // Half the least gap between two variables.
+  const S64 at = static_cast<S32>(offset) + kNearBytes;
   if (at >= kernel.dynamic_shared_at || kernel.shared.empty()) return nullptr;
   const SharedVariable* variable = &kernel.shared.back();
   while (variable != kernel.shared.data() && at < variable->offset) --variable;

@@ -8,7 +8,7 @@ namespace fp4check::ptx::emulator {
 
 void CopyGroups::wait(U32 pending, Shadow& shadow, U32 actor) {
   auto copy = copies_.begin();
-  for (; copy != copies_.end() && committed_ - copy->group > pending; ++copy) shadow.land(*copy, actor);
+  for (; copy != copies_.end() && committed_ - copy->group > pending; ++copy) shadow.end_copy(*copy, actor);
   copies_.erase(copies_.begin(), copy);
 }
 
@@ -68,7 +68,7 @@ Mbarrier& AsyncState::mbarrier_at(const Op& op, const Warp& warp, int lane, U32 
 
 void AsyncState::see_end_of_phase(Mbarrier& barrier, const Warp& warp, Lanes lanes) {
   if (!barrier.ended.empty()) {
-    for (const Copy& copy : barrier.ended) block_.shadow.land(copy, barrier.actor);
+    for (const Copy& copy : barrier.ended) block_.shadow.end_copy(copy, barrier.actor);
     barrier.ended.clear();
     block_.order.release_actor(barrier.actor, barrier.arriving);
     block_.order.release_actor(barrier.actor, barrier.completed);

@@ -32,7 +32,7 @@ struct Mbarrier {
   S64 expected = 0, pending = 0, pending_bytes = 0;
   U32 phase = 0;
   Clock arriving, completed;
-  std::vector<Copy> tracked, ended;  // By this phase, and by earlier ones that no thread has seen end.
+  std::vector<Copy> tracked, ended;  // The copies of this phase, and of earlier ones that no thread has seen end.
 
   void arrive(const Op& op, const Warp& warp, int lane, U32 count);
   // Ends the phase if nothing is pending.
@@ -51,7 +51,7 @@ class AsyncState {
     return groups_[thread][queue];
   }
 
-  // When the block ends, since another may then get its shared memory.
+  // Is checked when the block ends, since another block may then get its shared memory.
   void require_bulk_stores_awaited(const std::vector<Warp>& warps);
 
   void create_mbarrier(U32 offset, U32 count);

@@ -8,20 +8,20 @@
 
 namespace fp4check::ptx::emulator {
 
-void Block::prepare(const Launch& of, const GlobalMemory& in, const Conditions& under) {
-  launch = &of;
-  kernel = of.kernel;
-  memory = &in;
-  conditions = &under;
+void Block::prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions) {
+  launch = &new_launch;
+  kernel = new_launch.kernel;
+  memory = &global_memory;
+  conditions = &new_conditions;
   footprint = {.reached = std::vector<U8>(kernel->block_starts.size())};
-  const std::size_t count = (volume(of.block) + kLanes - 1) / kLanes;
+  const std::size_t count = (volume(new_launch.block) + kLanes - 1) / kLanes;
   warps_.resize(std::max(warps_.size(), count));
   turns_.resize(count);
   recent_addresses_.fill(0);
   for (U32 i = 0; i < count; ++i) warps_[i].prepare(*this, i);
-  const std::size_t shared_end = kernel->dynamic_shared_at + of.dynamic_shared_bytes;
+  const std::size_t shared_end = kernel->dynamic_shared_at + new_launch.dynamic_shared_bytes;
   shared.resize(std::max(shared.size(), shared_end + 16));  // The last cell of the shadow may pass the end.
-  shadow.prepare(shared_end, kernel->least_shared_write);
+  shadow.prepare(shared_end, kernel->shadow_cell_bytes);
 }
 
 void Block::start(U64 block_number) {

@@ -13,7 +13,8 @@
 
 namespace fp4check::ptx::emulator {
 
-// Rounds in which no warp ends or touches a new address: a million passes of a loop, or this many polls.
+// A block hangs after this many rounds in which no warp ends or touches a new address. That is a million passes of a
+// loop, or this many polls.
 inline constexpr U32 kRoundsOfAHang = 1 << 14;
 
 class Block {
@@ -32,8 +33,8 @@ class Block {
   Shadow shadow{*this};
   AsyncState async{*this};
 
-  // Once for a launch; then `start` for each of its blocks that this object plays.
-  void prepare(const Launch& of, const GlobalMemory& in, const Conditions& under);
+  // Call this once for a launch, then `start` for each of its blocks that this object runs.
+  void prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions);
   void start(U64 block_number);
   // Gives each warp a turn, in a seeded order. False once all have ended.
   bool run_round();

@@ -26,7 +26,7 @@ class BlockPool {
 
   void put_back(std::unique_ptr<Block> block) {
     const std::scoped_lock lock(mutex_);
-    if (!block->order.is_worn()) idle_.push_back(std::move(block));
+    if (!block->order.is_near_overflow()) idle_.push_back(std::move(block));
   }
 
  private:
@@ -44,8 +44,8 @@ class Grid {
   Grid& operator=(const Grid&) = delete;
 
   ~Grid() {
-    constexpr U64 kOfALaunch = 500;
-    footprint_.work += work_ + kOfALaunch;
+    constexpr U64 kLaunchOverhead = 500;
+    footprint_.work += work_ + kLaunchOverhead;
     for (std::unique_ptr<Block>& block : blocks_) {
       const Footprint& own = block->footprint;
       for (std::size_t i = 0; i < own.reached.size(); ++i) footprint_.reached[i] |= own.reached[i];
@@ -56,7 +56,7 @@ class Grid {
   }
 
   // Each block runs to its end. Threads join in once the work has shown that it is worth starting them.
-  void run_apart() {
+  void run_in_parallel() {
     constexpr std::chrono::microseconds kWorthAThread(200);
     const auto start = std::chrono::steady_clock::now();
     Block& own = new_block();
@@ -83,7 +83,7 @@ class Grid {
   }
 
   // Blocks take turns. More become resident while those that are make no progress, up to what the chip holds.
-  void run_together() {
+  void run_interleaved() {
     const U64 room = most_resident_blocks(launch_);
     backward_ &= count_ <= room;  // Kernels may rely on blocks being started in order, as every GPU does it.
     std::vector<Block*> resident;
@@ -174,9 +174,9 @@ void run_grid(const Launch& launch, const GlobalMemory& memory, const Conditions
   footprint.reached.resize(launch.kernel->block_starts.size());
   Grid grid(launch, memory, conditions, footprint);
   if (launch.kernel->blocks_communicate) {
-    grid.run_together();
+    grid.run_interleaved();
   } else {
-    grid.run_apart();
+    grid.run_in_parallel();
   }
 }
 

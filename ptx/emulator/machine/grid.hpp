@@ -44,7 +44,7 @@ struct Footprint {
 };
 
 [[nodiscard]] U32 resident_blocks_per_sm(const Kernel& kernel, U64 threads, U64 dynamic_shared_bytes);
-// As many as on a B200, since kernels may count on a real chip's room.
+// As many blocks as fit on a B200 at once, since a kernel may rely on all its blocks being resident.
 [[nodiscard]] U64 most_resident_blocks(const Launch& launch);
 
 // The launch must be within the chip's limits. Throws GivenUp, or Fault: for one launch and seed always the same.

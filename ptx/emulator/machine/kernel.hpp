@@ -92,14 +92,14 @@ using Collective = void (*)(Exchange& exchange);
 enum class Flow : std::uint8_t {
   kPlain,       // Leaves other lanes alone, or has a result that no other lane needs.
   kMerge,       // Pure, and the inactive lanes of its result must survive.
-  kMergeWide,   //
+  kMergeWide,   // The same for a result of 64 bits.
   kBranch,      // `value` holds two blocks: the low word if the predicate holds, else the high word.
   kJump,        // `value` is the block.
   kLoop,        // The same, backward: the one way into the next round of a loop.
-  kExit,        //
+  kExit,        // Ends the active lanes.
   kCollective,  // Two results, the member mask, three inputs. `value` is the Collective.
-  kBarrier,     // Counts of true predicates and of threads; the barrier, its threads, the predicate. `value`:
-                // BarrierFlags.
+  kBarrier,     // Results: the counts of true predicates and of threads. Sources: the barrier's number, its thread
+                // count and the predicate. `value` holds BarrierFlags.
 };
 
 enum BarrierFlags : std::uint8_t { kWaits = 1, kAligned = 2 };
@@ -150,8 +150,8 @@ struct Kernel {
   std::vector<SharedVariable> shared;
   U64 max_threads = 0, required_threads = 0;
 
-  U32 least_shared_write = 16;  // In bytes: the grain at which races are tracked.
-  bool has_fence = false, swaps_in_shared = false;
+  U32 shadow_cell_bytes = 16;  // The size of its smallest write to shared memory.
+  bool has_fence = false, has_shared_compare_and_swap = false;
   bool blocks_communicate = false;  // Through atomics or volatile loads.
 };
 

@@ -5,14 +5,14 @@
 namespace fp4check::ptx::emulator {
 namespace {
 
-// Lanes that have ended go with the rest, which keeps a warp in one party.
+// Lanes that have ended are counted with the live ones, so that they do not split the warp's group.
 Lanes with_ended(const Warp& warp, Lanes lanes) { return lanes == warp.live ? kAllLanes : lanes; }
 
 }  // namespace
 
 void Order::begin(U32 warps) {
   actors_ = actor_of(warps * kLanes);
-  parties_.resize(warps);
+  groups_.resize(warps);
   clocks_.resize(std::max<std::size_t>(clocks_.size(), std::size_t{warps} * kLanes));
   for (std::size_t warp = 0; warp < warps; ++warp) clocks_[warp * kLanes].resize(actors_);
   start_ = tick();
@@ -21,7 +21,7 @@ void Order::begin(U32 warps) {
 
 void Order::order_all() {
   floor_ = tick();
-  std::ranges::fill(parties_, Parties{});
+  std::ranges::fill(groups_, ClockGroups{});
 }
 
 void Order::join(Clock& into, const Clock& from) const {
@@ -40,36 +40,36 @@ void Order::advance(const Warp& warp, Lanes lanes, Clock& clock) {
 }
 
 Lanes Order::isolate(const Warp& warp, Lanes lanes) {
-  Parties& parties = parties_[warp.index];
-  if (lanes == kAllLanes) return parties.leaders;
-  for_each_lane(parties.leaders, [&](int leader) {
-    const Lanes members = lanes_where([&](int lane) { return parties.leader_of[lane] == leader; });
+  ClockGroups& groups = groups_[warp.index];
+  if (lanes == kAllLanes) return groups.leaders;
+  for_each_lane(groups.leaders, [&](int leader) {
+    const Lanes members = lanes_where([&](int lane) { return groups.leader_of[lane] == leader; });
     const Lanes leaving = members & (has_lane(lanes, leader) ? ~lanes : lanes);
     if (leaving == 0) return;
     const int next = first_of(leaving);
-    parties.leaders |= kLaneBits[next];
+    groups.leaders |= kLaneBits[next];
     clocks_[warp.thread(next)] = clocks_[warp.thread(leader)];
-    for_each_lane(leaving, [&](int lane) { parties.leader_of[lane] = static_cast<U8>(next); });
+    for_each_lane(leaving, [&](int lane) { groups.leader_of[lane] = static_cast<U8>(next); });
   });
-  return parties.leaders & lanes;
+  return groups.leaders & lanes;
 }
 
-void Order::unite(const Warp& warp, Lanes lanes) {
+void Order::synchronise_lanes(const Warp& warp, Lanes lanes) {
   lanes = with_ended(warp, lanes);
   const int leader = first_of(lanes);
   Clock& clock = clocks_[warp.thread(leader)];
   if (const Lanes others = isolate(warp, lanes) & ~kLaneBits[leader]; others != 0) {
-    Parties& parties = parties_[warp.index];
+    ClockGroups& groups = groups_[warp.index];
     for_each_lane(others, [&](int other) { join(clock, clocks_[warp.thread(other)]); });
-    for_each_lane(lanes, [&](int lane) { parties.leader_of[lane] = static_cast<U8>(leader); });
-    parties.leaders &= ~others;
+    for_each_lane(lanes, [&](int lane) { groups.leader_of[lane] = static_cast<U8>(leader); });
+    groups.leaders &= ~others;
   }
   advance(warp, lanes, clock);
 }
 
 void Order::release(const Warp& warp, Lanes lanes, Clock& into) {
   Lanes leaders = 0;
-  for_each_lane(lanes, [&](int lane) { leaders |= kLaneBits[parties_[warp.index].leader_of[lane]]; });
+  for_each_lane(lanes, [&](int lane) { leaders |= kLaneBits[groups_[warp.index].leader_of[lane]]; });
   for_each_lane(leaders, [&](int leader) { join(into, clocks_[warp.thread(leader)]); });
   advance(warp, with_ended(warp, lanes), into);
 }

@@ -13,14 +13,14 @@ namespace fp4check::ptx::emulator {
 
 using Clock = std::vector<U32>;  // For each actor.
 
-// The first actors stand for the copies that mbarriers complete; threads follow.
+// An actor is whatever makes an access. The first stand for the copies that mbarriers complete; threads follow.
 inline constexpr U32 kCopyActors = 32;
 constexpr U32 actor_of(U32 thread) { return kCopyActors + thread; }
 
 class Order {
  public:
   void begin(U32 warps);
-  bool is_worn() const { return now_ >= U32{1} << 31; }
+  bool is_near_overflow() const { return now_ >= U32{1} << 31; }
 
   U32 now() const { return now_; }
   U32 tick() { return ++now_; }
@@ -29,30 +29,30 @@ class Order {
 
   bool comes_before(U32 actor, U32 time, U32 thread) const {
     if (time < floor_ || actor == actor_of(thread)) return true;
-    const U32 leader = parties_[thread / kLanes].leader_of[thread % kLanes];
+    const U32 leader = groups_[thread / kLanes].leader_of[thread % kLanes];
     return time < clocks_[thread / kLanes * kLanes + leader][actor];
   }
 
   void order_all();
-  void unite(const Warp& warp, Lanes lanes);
+  void synchronise_lanes(const Warp& warp, Lanes lanes);
   void release(const Warp& warp, Lanes lanes, Clock& into);
   void acquire(const Warp& warp, Lanes lanes, const Clock& from);
   void release_actor(U32 actor, Clock& into);
 
  private:
-  // Lanes that know the same share the clock of the first of them, their leader.
-  struct Parties {
+  // Lanes with equal clocks form a group and share one clock: that of the first of them, their leader.
+  struct ClockGroups {
     Lanes leaders = 1;
     std::array<U8, kLanes> leader_of{};
   };
 
-  // Splits parties so that each lies inside or outside the lanes. Returns the leaders inside.
+  // Splits groups so that each lies inside or outside the lanes. Returns the leaders inside.
   Lanes isolate(const Warp& warp, Lanes lanes);
   void join(Clock& into, const Clock& from) const;
   void advance(const Warp& warp, Lanes lanes, Clock& clock);
 
   U32 now_ = 1, start_ = 1, floor_ = 1, actors_ = 0;
-  std::vector<Parties> parties_;
+  std::vector<ClockGroups> groups_;
   std::vector<Clock> clocks_;  // For each thread; only leaders' are used.
 };
 

@@ -15,7 +15,8 @@ void Shadow::prepare(std::size_t bytes, U32 cell_bytes) {
   cells_.resize(std::max(cells_.size(), (bytes >> shift_) + 1));
 }
 
-// With a fence, volatile is how threads signal. Without one, it only keeps the compiler off a race.
+// Strong accesses do not race with each other. A volatile one is strong only in a kernel that has a fence; without
+// one, it orders nothing.
 bool Shadow::is_strong(const Op& op) const {
   return op.strength == Strength::kAtomic || (op.strength == Strength::kVolatile && block_.kernel->has_fence);
 }
@@ -28,7 +29,7 @@ Shadow::Stamp Shadow::stamp_of(const Op& op, U32 thread) const {
 // The usual loop around a compare-and-swap takes its first guess with a plain load.
 Shadow::Stamp Shadow::read_stamp_of(const Op& op, U32 thread) const {
   Stamp stamp = stamp_of(op, thread);
-  if (block_.kernel->swaps_in_shared) stamp.rest |= Stamp::kStrong;
+  if (block_.kernel->has_shared_compare_and_swap) stamp.bits |= Stamp::kStrong;
   return stamp;
 }
 
@@ -46,7 +47,7 @@ inline bool Shadow::conflicts(const Stamp& earlier, const Stamp& access) const {
 void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
                     Use earlier_use) const {
   const auto verb = [](Use of) { return of == Use::kRead ? "reads" : "writes"; };
-  const std::string line = block_.line_of(earlier.rest >> Stamp::kPlaceShift);
+  const std::string line = block_.line_of(earlier.bits >> Stamp::kPlaceShift);
   const std::string where = describe_shared(*block_.kernel, cell << shift_);
   if (earlier.has(Stamp::kCopy)) {
     warp.fail(
@@ -89,14 +90,14 @@ void Shadow::read(const Op& op, const Warp& warp, const Targets& targets, U32 si
   const Stamp first = read_stamp_of(op, warp.thread(0));
   Cell* const cells = cells_.data();
   const U8* const base = block_.shared.data();
-  const U8* settled = nullptr;  // An address that has no news for further lanes, and has two of them as readers.
+  const U8* settled = nullptr;  // Two lanes have read this address without a fault, so further lanes can skip it.
   const U8* previous = nullptr;
   for (Lanes rest = targets.shared; rest != 0; rest &= rest - 1) {
     const int lane = first_of(rest);
     const U8* at = targets.at[lane];
     if (at == settled) continue;
     settled = at == std::exchange(previous, at) ? at : nullptr;
-    const Stamp access{first.time, first.rest + lane};
+    const Stamp access{first.time, first.bits + lane};
     Cell* cell = cells + ((at - base) >> shift);
     for (const Cell* end = cell + count; cell != end; ++cell) {
       if (cell->writer.time - start >= floor - start || cell->writer.has(Stamp::kInFlight)) [[unlikely]] {
@@ -104,7 +105,7 @@ void Shadow::read(const Op& op, const Warp& warp, const Targets& targets, U32 si
         settled = nullptr;
       }
       const Stamp latest = cell->readers[0];
-      const U32 others = (latest.rest ^ access.rest) & Stamp::kActor;
+      const U32 others = (latest.bits ^ access.bits) & Stamp::kActor;
       if (others >= kLanes || (others != 0 && cell->readers[1].time < floor)) cell->readers[1] = latest;
       cell->readers[0] = access;
     }
@@ -119,7 +120,7 @@ void Shadow::overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const
     // Threads that agree on a value may each read it after their own write.
     if (!conflicts(writer, access)) return;
     if (writer.actor() / kLanes == access.actor() / kLanes) {
-      writer.rest |= Stamp::kAgreed;
+      writer.bits |= Stamp::kAgreed;
     } else {
       writer.time = block_.order.start();
     }
@@ -143,12 +144,12 @@ void Shadow::write(const Op& op, const Warp& warp, const Targets& targets, U32 s
   for (Lanes rest = targets.shared; rest != 0; rest &= rest - 1) {
     const int lane = first_of(rest);
     const bool changes = has_lane(changed, lane);
-    const Stamp access{first.time, first.rest + lane};
+    const Stamp access{first.time, first.bits + lane};
     Cell* cell = cells + ((targets.at[lane] - base) >> shift);
     for (const Cell* end = cell + count; cell != end; ++cell) {
       auto& [writer, readers] = *cell;
       const bool is_quiet = std::max({writer.time, readers[0].time, readers[1].time}) < floor &&
-                            ((writer.rest | readers[0].rest | readers[1].rest) & Stamp::kInFlight) == 0;
+                            ((writer.bits | readers[0].bits | readers[1].bits) & Stamp::kInFlight) == 0;
       if (!is_quiet) {
         overwrite(op, warp, lane, static_cast<U32>(cell - cells), access, changes);
       } else if (changes || writer.time < start) {
@@ -164,9 +165,9 @@ void Shadow::observe(const Op& op, const Warp& warp, int lane, U32 offset) {
   check_writer(op, warp, lane, offset >> shift_, stamp_of(op, warp.thread(lane)));
 }
 
-Copy Shadow::take_off(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) {
+Copy Shadow::begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) {
   Stamp stamp = stamp_of(op, warp.thread(lane));
-  stamp.rest |= Stamp::kCopy | Stamp::kInFlight;
+  stamp.bits |= Stamp::kCopy | Stamp::kInFlight;
   for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
     (use == Use::kWrite ? cells_[index].writer : cells_[index].readers[0]) = stamp;
   }
@@ -178,17 +179,17 @@ bool Shadow::is_in_flight(const Copy& copy) const {
   return writer.has(Stamp::kInFlight) && writer.time == copy.time;
 }
 
-void Shadow::land(const Copy& copy, U32 actor) {
+void Shadow::end_copy(const Copy& copy, U32 actor) {
   const auto settle = [&](Stamp& stamp) {
     if (!stamp.has(Stamp::kInFlight) || stamp.time != copy.time) return false;
     stamp.time = block_.order.now();
-    stamp.rest = (stamp.rest & ~(Stamp::kActor | Stamp::kInFlight)) | actor;
+    stamp.bits = (stamp.bits & ~(Stamp::kActor | Stamp::kInFlight)) | actor;
     return true;
   };
   for (U32 index = copy.offset >> shift_; index << shift_ < copy.offset + copy.size; ++index) {
     auto& [writer, readers] = cells_[index];
     if (settle(writer) || settle(readers[0]) || settle(readers[1])) continue;
-    // Awaited in two ways. One stamp cannot hold both, so all threads may rely on it.
+    // The copy was already awaited in another way. One stamp cannot hold both, so it counts as seen by all threads.
     if (writer.has(Stamp::kCopy) && !writer.has(Stamp::kInFlight)) writer.time = block_.order.start();
   }
 }

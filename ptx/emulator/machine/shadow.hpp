@@ -23,32 +23,33 @@ class Shadow {
   // No write is smaller than a cell.
   void prepare(std::size_t bytes, U32 cell_bytes);
 
-  // Comes before the bytes are read, since it puts the poison into those that nothing wrote.
+  // Call it before the bytes are read, since it puts the poison into those that nothing wrote.
   void read(const Op& op, const Warp& warp, const Targets& targets, U32 size);
-  // Comes after they are written. A lane that has left them as they were races with nothing.
+  // Call it after the bytes are written. A lane that has left them as they were races with nothing.
   void write(const Op& op, const Warp& warp, const Targets& targets, U32 size, Lanes changed);
   // Checks like a read, but leaves no mark.
   void observe(const Op& op, const Warp& warp, int lane, U32 offset);
 
-  // Marks the latest write or read of those bytes as in flight until `land`.
-  Copy take_off(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use);
+  // Marks the latest write or read of those bytes as in flight until `end_copy`.
+  Copy begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use);
   bool is_in_flight(const Copy& copy) const;
   // From now on the copy counts as that actor's access.
-  void land(const Copy& copy, U32 actor);
+  void end_copy(const Copy& copy, U32 actor);
 
  private:
-  // Not bit-fields, which the hot loops would be slow to build.
+  // One access: its time, and its actor, flags and place packed by hand, since bit-fields slow the hot loops.
   struct alignas(8) Stamp {
     static constexpr U32 kActor = (1 << 11) - 1, kStrong = 1 << 11, kCopy = 1 << 12, kInFlight = 1 << 13,
                          kPlaceShift = 15;
     static constexpr U32 kAgreed = 1 << 14;  // Other lanes of the actor's warp have written the same value.
-    U32 time = 0, rest = 0;
+    U32 time = 0, bits = 0;
 
-    bool has(U32 flag) const { return (rest & flag) != 0; }
-    U32 actor() const { return rest & kActor; }
+    bool has(U32 flag) const { return (bits & flag) != 0; }
+    U32 actor() const { return bits & kActor; }
   };
 
-  // Two readers, of different warps if there are such, stand for all. A race with a third shows in another order.
+  // Only two readers are kept, of different warps if possible. A race with a third shows when warps run in another
+  // order.
   struct Cell {
     Stamp writer;
     std::array<Stamp, 2> readers;

@@ -121,7 +121,7 @@ void Warp::run_paths() {
           at_barrier_ |= active;
           op = nullptr;
           settle_barrier();
-          if (at_barrier_ == 0) return;  // It was the last to arrive, and need not be the first to go on.
+          if (at_barrier_ == 0) return;  // It arrived last; ending its turn lets another warp leave the barrier first.
           break;
         default:
           live &= ~active;

@@ -10,7 +10,7 @@
 
 namespace fp4check::ptx::emulator {
 
-// The real runtime would return this status too.
+// Is thrown where the real runtime would return this status.
 struct Refusal {
   cudaError_t status;
   std::string reason;

@@ -31,7 +31,8 @@ void require_within(const char* what, const Extent& extent, const Extent& limits
                 fmt::format("a launch cannot have a {} of ({})", what, fmt::join(extent, ", "))};
 }
 
-// The others steer caches and priorities, or let launches overlap.
+// Attributes other than clusters and cooperation are ignored: they steer caches and priorities, or let launches
+// overlap.
 bool asks_for_cooperation(const cudaLaunchConfig_t& configuration) {
   bool cooperates = false;
   for (const cudaLaunchAttribute& attribute : std::span(configuration.attrs, configuration.numAttrs)) {
@@ -160,7 +161,8 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
   return serve([&](Runtime& runtime) {
     const Kernel& kernel = kernel_at(runtime, function);
     if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return;
-    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) throw Unsupported("a kernel attribute for clusters");
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
+      throw fp4check::ptx::Unsupported("a kernel attribute for clusters");
     require(value >= 0 && value + kernel.static_shared_bytes <= most_shared_bytes_of_a_block(), cudaErrorInvalidValue,
             "it asks for more shared memory than a block can have");
     runtime.programs.symbol_at(function).most_dynamic_shared_bytes = value;
@@ -178,7 +180,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
     attributes->sharedSizeBytes = kernel.static_shared_bytes;
     attributes->localSizeBytes = kernel.frame_bytes;
     attributes->maxThreadsPerBlock = static_cast<int>(kernel.max_threads);
-    attributes->numRegs = 32;  // Only ptxas knows. So many never limit occupancy.
+    attributes->numRegs = 32;  // Only ptxas knows the real number, and 32 never limits occupancy.
     attributes->ptxVersion =
         std::stoi(std::string(runtime.programs.symbol_at(function).program->module->target().substr(3)));
     attributes->binaryVersion = runtime.programs.architecture;

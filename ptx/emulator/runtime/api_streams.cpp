@@ -50,7 +50,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return serve([&](Runtime& runtime) { runtime.streams.destroy(stream_of(stream)); });
 }
 
-// Its attributes steer caches and priorities.
+// A stream's attributes only steer caches and priorities, so they are ignored.
 cudaError_t cudaStreamSetAttribute(cudaStream_t /*stream*/, cudaStreamAttrID /*id*/,
                                    const cudaStreamAttrValue* /*value*/) {
   return cudaSuccess;
@@ -108,7 +108,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
   if (flags == cudaEventRecordDefault) return cudaEventRecord(event, stream);
-  return serve([](Runtime&) { throw Unsupported("an event that is recorded from within a graph"); });
+  return serve([](Runtime&) { throw fp4check::ptx::Unsupported("an event that is recorded from within a graph"); });
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {

@@ -14,6 +14,11 @@ namespace {
 constexpr U32 kMagic = 0xBA55ED50;
 constexpr U16 kPtxKind = 1;
 
+// Byte offsets of fields. The wrapper points to a header, after which come entries, each followed by its payload.
+constexpr std::size_t kWrapperHeaderAt = 8;
+constexpr std::size_t kHeaderSizeAt = 6, kEntriesSizeAt = 8;
+constexpr std::size_t kEntrySizeAt = 4, kPayloadSizeAt = 8, kArchitectureAt = 28;
+
 template <typename Field>
 Field field_at(const void* record, std::size_t offset) {
   Field field{};
@@ -24,15 +29,15 @@ Field field_at(const void* record, std::size_t offset) {
 }  // namespace
 
 std::string ptx_in(const void* wrapper, int architecture) {
-  const auto* header = field_at<const char*>(wrapper, 8);
+  const auto* header = field_at<const char*>(wrapper, kWrapperHeaderAt);
   if (field_at<U32>(header, 0) != kMagic) throw Unsupported("device code in a container of an unknown kind");
-  const char* entry = header + field_at<U16>(header, 6);
-  const char* end = entry + field_at<U64>(header, 8);
+  const char* entry = header + field_at<U16>(header, kHeaderSizeAt);
+  const char* end = entry + field_at<U64>(header, kEntriesSizeAt);
   std::string_view best;
   int newest = 0;
   while (entry < end) {
-    const std::string_view payload(entry + field_at<U32>(entry, 4), field_at<U64>(entry, 8));
-    const auto own = field_at<S32>(entry, 28);
+    const std::string_view payload(entry + field_at<U32>(entry, kEntrySizeAt), field_at<U64>(entry, kPayloadSizeAt));
+    const auto own = field_at<S32>(entry, kArchitectureAt);
     if (field_at<U16>(entry, 0) == kPtxKind && own <= architecture && own > newest) {
       newest = own;
       best = payload;

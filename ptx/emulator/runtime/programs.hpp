@@ -29,7 +29,7 @@ class Programs {
 
   int architecture = 0;  // Of the emulated GPU, such as 90.
 
-  // These run while a library loads, and so only take notes.
+  // These run while a library loads, where nothing may throw, and so only record their arguments.
   Program* add_program(const void* fatbin) { return &programs_.emplace_back(Program{fatbin}); }
   void add_symbol(Program* program, const void* host_address, std::string name) {
     symbols_[host_address] = {program, std::move(name)};

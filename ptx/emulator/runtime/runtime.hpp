@@ -13,7 +13,7 @@
 
 namespace fp4check::ptx::emulator {
 
-// How the owner of the runtime hears of what host code would hide or not survive.
+// Tells the owner of the runtime about launches and their faults, since the kernel's host code may ignore a status.
 class Observer {
  public:
   virtual ~Observer() = default;
