@@ -36,7 +36,7 @@ const Form& form_named(const std::string& name) {
 
 TEST(EmulatedInstructions, MatchTheRecordedH100) {
   const char* outputs = std::getenv("FP4CHECK_RECORDED_OUTPUTS");
-  const std::string digests = path_in_checkout("tests/emulator/instructions/h100.tsv");
+  const std::string digests = path_in_checkout("tests/ptx/emulator/instructions/h100.tsv");
   const auto complaints = outputs != nullptr ? check_outputs(outputs) : check_digests(digests);
   for (const std::string& complaint : complaints) ADD_FAILURE() << complaint;
   EXPECT_EQ(complaints.size(), 0U) << "of " << sm90_forms().size() << " forms";
