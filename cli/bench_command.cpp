@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "cli/json.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/output.hpp"
 #include "cli/preflight.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
+#include "reports/json.hpp"
 #include "studies/bench.hpp"
 
 namespace fp4check::cli {

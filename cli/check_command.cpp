@@ -1,12 +1,12 @@
 // `check` and `replay`.
 #include <fmt/format.h>
 
-#include "cli/baseline.hpp"
+#include "base/errors.hpp"
 #include "cli/examine.hpp"
 #include "cli/kernel_location.hpp"
 #include "cli/output.hpp"
 #include "cli/real_data.hpp"
-#include "reference/errors.hpp"
+#include "reports/baseline.hpp"
 #include "studies/feeding.hpp"
 
 namespace fp4check::cli {

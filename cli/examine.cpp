@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/subprocess.hpp"
+#include "base/text.hpp"
 #include "cli/kernel_location.hpp"
 #include "cli/output.hpp"
-#include "harness/text.hpp"
-#include "harness/toolchain/subprocess.hpp"
-#include "properties/breaches.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
+#include "harness/contract/breaches.hpp"
 
 namespace fp4check::cli {
 

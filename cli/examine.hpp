@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <functional>
 
-#include "cli/baseline.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/preflight.hpp"
-#include "cli/report.hpp"
 #include "fuzz/corpus.hpp"
+#include "reports/baseline.hpp"
+#include "reports/report.hpp"
 
 namespace fp4check::cli {
 

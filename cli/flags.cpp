@@ -5,11 +5,11 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "cli/options.hpp"
-#include "harness/shape_text.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
+#include "harness/contract/shape_text.hpp"
 
 namespace fp4check::cli {
 namespace {

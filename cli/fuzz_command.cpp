@@ -5,14 +5,14 @@
 #include <deque>
 #include <future>
 
-#include "cli/baseline.hpp"
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "cli/examine.hpp"
-#include "cli/hunt_record.hpp"
 #include "cli/kernel_location.hpp"
 #include "fuzz/hunt.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
+#include "reports/baseline.hpp"
+#include "reports/hunt_record.hpp"
 
 namespace fp4check::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/preflight.hpp"
-#include "harness/text.hpp"
 #include "properties/infer.hpp"
 
 namespace fp4check::cli {

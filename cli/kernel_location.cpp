@@ -1,7 +1,7 @@
 #include "cli/kernel_location.hpp"
 
+#include "base/files.hpp"
 #include "cli/examine.hpp"
-#include "reference/files.hpp"
 
 namespace fp4check::cli {
 namespace {

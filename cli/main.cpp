@@ -7,12 +7,12 @@
 #include <cstdio>
 #include <limits>
 
+#include "base/errors.hpp"
+#include "base/machine.hpp"
+#include "base/text.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
-#include "harness/launcher.hpp"
-#include "harness/machine.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
+#include "harness/process/launcher.hpp"
 
 namespace fp4check::cli {
 namespace {

@@ -3,15 +3,15 @@
 
 #include <set>
 
-#include "cli/dispatch_report.hpp"
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/json_text.hpp"
+#include "base/text.hpp"
 #include "cli/examine.hpp"
-#include "cli/hunt_record.hpp"
 #include "cli/output.hpp"
-#include "cli/saved_accounts.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
-#include "reference/json_text.hpp"
+#include "reports/dispatch_report.hpp"
+#include "reports/hunt_record.hpp"
+#include "reports/saved_accounts.hpp"
 
 namespace fp4check::cli {
 namespace {

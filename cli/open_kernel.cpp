@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace fp4check::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cli/options.hpp"
 #include "cli/terminal.hpp"
-#include "harness/runner.hpp"
+#include "harness/process/runner.hpp"
 
 namespace fp4check::cli {
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "fuzz/stream.hpp"
-#include "harness/contract.hpp"
-#include "harness/kernel_source.hpp"
+#include "harness/build/kernel_source.hpp"
+#include "harness/contract/contract.hpp"
 #include "properties/check.hpp"
-#include "reference/weights.hpp"
+#include "weights/weights.hpp"
 
 namespace fp4check::cli {
 

@@ -3,9 +3,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "harness/toolchain/subprocess.hpp"
-#include "reference/files.hpp"
-#include "reference/refusals.hpp"
+#include "base/files.hpp"
+#include "base/refusals.hpp"
+#include "base/subprocess.hpp"
 
 namespace fp4check::cli {
 namespace {

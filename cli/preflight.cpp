@@ -5,11 +5,11 @@
 
 #include <filesystem>
 
+#include "base/files.hpp"
+#include "base/refusals.hpp"
 #include "cli/examine.hpp"
 #include "cli/output.hpp"
-#include "reference/files.hpp"
-#include "reference/model_files.hpp"
-#include "reference/refusals.hpp"
+#include "weights/model_files.hpp"
 
 namespace fp4check::cli {
 namespace {

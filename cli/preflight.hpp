@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "cli/options.hpp"
-#include "cli/report_forms.hpp"
+#include "reports/report_forms.hpp"
 
 namespace fp4check::cli {
 

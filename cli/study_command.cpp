@@ -3,14 +3,14 @@
 #include <future>
 #include <semaphore>
 
-#include "cli/html/study_page.hpp"
+#include "base/errors.hpp"
+#include "base/files.hpp"
 #include "cli/open_kernel.hpp"
 #include "cli/output.hpp"
 #include "cli/preflight.hpp"
 #include "cli/real_data.hpp"
-#include "cli/study_report.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
+#include "reports/html/study_page.hpp"
+#include "reports/study_report.hpp"
 #include "studies/measure.hpp"
 
 namespace fp4check::cli {

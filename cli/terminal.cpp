@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "harness/text.hpp"
+#include "base/text.hpp"
 
 namespace fp4check::cli {
 namespace {

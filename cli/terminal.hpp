@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "harness/machine.hpp"
+#include "base/machine.hpp"
 
 namespace fp4check::cli {
 

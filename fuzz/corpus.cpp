@@ -8,8 +8,8 @@
 #include <cstring>
 #include <set>
 
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
+#include "base/errors.hpp"
+#include "base/files.hpp"
 
 namespace fp4check::fuzz {
 namespace {

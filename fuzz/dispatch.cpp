@@ -6,9 +6,9 @@
 #include <memory>
 #include <numeric>
 
-#include "harness/contract.hpp"
-#include "harness/text.hpp"
-#include "harness/toolchain/words.hpp"
+#include "base/text.hpp"
+#include "base/words.hpp"
+#include "harness/contract/contract.hpp"
 
 namespace fp4check::fuzz {
 namespace {

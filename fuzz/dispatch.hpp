@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/trace.hpp"
+#include "harness/process/trace.hpp"
 #include "reference/problem.hpp"
 
 namespace fp4check::fuzz {

@@ -1,6 +1,6 @@
 #include "fuzz/edges.hpp"
 
-#include "properties/shapes.hpp"
+#include "properties/cases/shapes.hpp"
 
 namespace fp4check::fuzz {
 namespace {

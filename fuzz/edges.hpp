@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "fuzz/dispatch.hpp"
-#include "harness/contract.hpp"
+#include "harness/contract/contract.hpp"
 
 namespace fp4check::fuzz {
 

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/errors.hpp"
 #include "fuzz/hunt.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::fuzz {
 namespace {

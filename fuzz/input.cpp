@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "properties/breaches.hpp"
+#include "harness/contract/breaches.hpp"
 
 namespace fp4check::fuzz {
 namespace {

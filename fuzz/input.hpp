@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "properties/recipe.hpp"
+#include "properties/cases/recipe.hpp"
 
 namespace fp4check::fuzz {
 

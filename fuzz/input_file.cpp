@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/errors.hpp"
+#include "base/json_text.hpp"
+#include "base/text.hpp"
 #include "harness/stored_json.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
-#include "reference/json_text.hpp"
 
 namespace fp4check::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "fuzz/ledger.hpp"
-#include "properties/triage.hpp"
+#include "properties/triage/triage.hpp"
 
 namespace fp4check::fuzz {
 

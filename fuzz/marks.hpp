@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "properties/cases/values/values.hpp"
 #include "properties/lab.hpp"
-#include "properties/values.hpp"
 
 namespace fp4check::fuzz {
 

@@ -5,8 +5,8 @@
 
 #include "fuzz/input.hpp"
 #include "fuzz/stream.hpp"
-#include "properties/plan.hpp"
-#include "properties/shapes.hpp"
+#include "properties/cases/plan.hpp"
+#include "properties/cases/shapes.hpp"
 
 namespace fp4check::fuzz {
 

@@ -7,7 +7,7 @@
 
 #include "fuzz/input.hpp"
 #include "fuzz/marks.hpp"
-#include "properties/rng.hpp"
+#include "properties/cases/rng.hpp"
 
 namespace fp4check::fuzz {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "harness/placement.hpp"
-#include "harness/sanitizer.hpp"
-#include "harness/trace.hpp"
+#include "harness/memory/placement.hpp"
+#include "harness/process/sanitizer.hpp"
+#include "harness/process/trace.hpp"
 #include "reference/problem.hpp"
 
 namespace fp4check {
@@ -58,7 +58,7 @@ struct Observation {
   std::vector<OutputBits> outputs;  // In the order batch, row.
   std::optional<SanitizerReport> sanitizer;
   std::optional<Detection> detection;
-  std::int64_t work = 0;  // Of the emulator: see harness/emulation.hpp.
+  std::int64_t work = 0;  // Of the emulator: see harness/process/emulation.hpp.
   Trace trace;            // Empty unless it was asked for.
 };
 

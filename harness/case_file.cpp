@@ -4,14 +4,14 @@
 
 #include <deque>
 
-#include "harness/emulation.hpp"
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/json_text.hpp"
+#include "base/text.hpp"
+#include "harness/process/emulation.hpp"
 #include "harness/stored_json.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
 #include "reference/gemv.hpp"
-#include "reference/json_text.hpp"
-#include "reference/safetensors.hpp"
+#include "weights/safetensors.hpp"
 
 namespace fp4check {
 namespace {

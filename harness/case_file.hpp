@@ -6,7 +6,7 @@
 #include <string>
 
 #include "harness/call.hpp"
-#include "harness/contract.hpp"
+#include "harness/contract/contract.hpp"
 
 namespace fp4check {
 

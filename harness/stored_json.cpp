@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "harness/contract.hpp"
+#include "harness/contract/contract.hpp"
 
 namespace fp4check::stored {
 namespace {

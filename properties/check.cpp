@@ -1,10 +1,10 @@
 #include "properties/check.hpp"
 
+#include "base/errors.hpp"
+#include "properties/cases/plan.hpp"
 #include "properties/outside.hpp"
 #include "properties/pace.hpp"
-#include "properties/plan.hpp"
 #include "properties/run_loop.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

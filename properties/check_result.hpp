@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "properties/coverage.hpp"
-#include "properties/triage.hpp"
+#include "properties/triage/triage.hpp"
 
 namespace fp4check {
 

@@ -1,6 +1,6 @@
 #include "properties/coverage.hpp"
 
-#include "properties/breaches.hpp"
+#include "harness/contract/breaches.hpp"
 
 namespace fp4check {
 

@@ -2,12 +2,12 @@
 
 #include <bit>
 
-#include "properties/breaches.hpp"
+#include "harness/contract/breaches.hpp"
+#include "properties/cases/plan.hpp"
+#include "properties/cases/shapes.hpp"
 #include "properties/lab.hpp"
-#include "properties/plan.hpp"
 #include "properties/prefetcher.hpp"
 #include "properties/run_loop.hpp"
-#include "properties/shapes.hpp"
 
 namespace fp4check {
 namespace {

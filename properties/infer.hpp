@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "harness/runner.hpp"
+#include "harness/process/runner.hpp"
 
 namespace fp4check {
 

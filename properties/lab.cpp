@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 
 namespace fp4check {
 namespace {

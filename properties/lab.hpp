@@ -5,8 +5,8 @@
 #include <vector>
 
 #include <functional>
-#include "harness/machine.hpp"
-#include "harness/runner.hpp"
+#include "base/machine.hpp"
+#include "harness/process/runner.hpp"
 #include "reference/error_bound.hpp"
 #include "reference/rms_limit.hpp"
 

@@ -1,7 +1,7 @@
 #include "properties/outside.hpp"
 
-#include "properties/breaches.hpp"
-#include "properties/plan.hpp"
+#include "harness/contract/breaches.hpp"
+#include "properties/cases/plan.hpp"
 
 namespace fp4check {
 namespace {

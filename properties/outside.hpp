@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "properties/triage.hpp"
+#include "properties/triage/triage.hpp"
 
 namespace fp4check {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "harness/emulation.hpp"
-#include "properties/plan.hpp"
+#include "harness/process/emulation.hpp"
+#include "properties/cases/plan.hpp"
 
 namespace fp4check {
 

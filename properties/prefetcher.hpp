@@ -12,10 +12,10 @@
 #include <thread>
 #include <vector>
 
+#include "properties/cases/recipe.hpp"
 #include "properties/coverage.hpp"
-#include "properties/known_faults.hpp"
 #include "properties/lab.hpp"
-#include "properties/recipe.hpp"
+#include "properties/triage/known_faults.hpp"
 
 namespace fp4check {
 

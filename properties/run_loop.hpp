@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "properties/check_result.hpp"
-#include "properties/history.hpp"
 #include "properties/prefetcher.hpp"
+#include "properties/shrinking/history.hpp"
 
 namespace fp4check {
 

@@ -1,25 +1,16 @@
 add_library(fp4check_reference STATIC
-  checkpoint.cpp
   error_bound.cpp
   fast_gemv.cpp
-  files.cpp
-  float_matrix.cpp
   formats.cpp
-  json_text.cpp
-  model_files.cpp
-  npy.cpp
   plain_gemv.cpp
   problem.cpp
   quantiser.cpp
   rms_limit.cpp
   row_kernels.cpp
-  safetensors.cpp
-  seal.cpp
-  tensor_roles.cpp
-  weights.cpp)
+  seal.cpp)
 target_link_libraries(fp4check_reference
   PUBLIC fp4check_options fmt::fmt Threads::Threads
-  PRIVATE Eigen3::Eigen hwy::hwy nlohmann_json::nlohmann_json)
+  PRIVATE Eigen3::Eigen hwy::hwy )
 fp4check_build_in_batches(fp4check_reference)
 set_source_files_properties(row_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It includes itself.
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 
 namespace fp4check {
 

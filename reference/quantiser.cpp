@@ -9,7 +9,7 @@
 #include <limits>
 #include <vector>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 
 namespace fp4check {
 namespace {

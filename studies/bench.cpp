@@ -6,9 +6,9 @@
 #include <cmath>
 #include <future>
 
+#include "properties/cases/placements.hpp"
+#include "properties/cases/values/values.hpp"
 #include "properties/lab.hpp"
-#include "properties/placements.hpp"
-#include "properties/values.hpp"
 
 namespace fp4check {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "harness/text.hpp"
+#include "base/text.hpp"
 #include "studies/measure.hpp"
 
 namespace fp4check {

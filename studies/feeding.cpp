@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "harness/machine.hpp"
-#include "properties/placements.hpp"
-#include "properties/resize.hpp"
-#include "properties/shapes.hpp"
-#include "properties/values.hpp"
+#include "base/machine.hpp"
+#include "properties/cases/placements.hpp"
+#include "properties/cases/resize.hpp"
+#include "properties/cases/shapes.hpp"
+#include "properties/cases/values/values.hpp"
 #include "reference/gemv.hpp"
 #include "reference/seal.hpp"
 

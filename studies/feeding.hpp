@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/call.hpp"
-#include "harness/contract.hpp"
+#include "harness/contract/contract.hpp"
 
 namespace fp4check {
 

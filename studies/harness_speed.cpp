@@ -2,10 +2,10 @@
 // Usage: harness_speed KERNEL, for a kernel that follows a's row stride.
 #include <fmt/core.h>
 
-#include "properties/plan.hpp"
+#include "base/errors.hpp"
+#include "properties/cases/plan.hpp"
+#include "properties/cases/shapes.hpp"
 #include "properties/prefetcher.hpp"
-#include "properties/shapes.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "harness/machine.hpp"
+#include "base/machine.hpp"
 #include "studies/error_tally.hpp"
 #include "studies/feeding.hpp"
 #include "studies/probes.hpp"

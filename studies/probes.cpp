@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "properties/rng.hpp"
-#include "properties/shapes.hpp"
+#include "properties/cases/rng.hpp"
+#include "properties/cases/shapes.hpp"
 #include "studies/samples.hpp"
 
 namespace fp4check {

@@ -6,9 +6,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "properties/rng.hpp"
-#include "properties/values.hpp"
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
+#include "properties/cases/rng.hpp"
+#include "properties/cases/values/values.hpp"
 
 namespace fp4check {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "reference/weights.hpp"
 #include "studies/study.hpp"
+#include "weights/weights.hpp"
 
 namespace fp4check {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/contract.hpp"
-#include "reference/weights.hpp"
+#include "harness/contract/contract.hpp"
+#include "weights/weights.hpp"
 
 namespace fp4check {
 

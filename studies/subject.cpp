@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 #include "studies/feeding.hpp"
 
 namespace fp4check {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/runner.hpp"
+#include "harness/process/runner.hpp"
 
 namespace fp4check {
 

@@ -37,24 +37,24 @@ function(fp4check_add_fuzzer name)
   set_property(TARGET fp4check_fuzzers APPEND PROPERTY FUZZER_NAMES ${name})
 endfunction()
 
-fp4check_add_fuzzer(case_file harness/case_file.cpp harness/emulation.cpp harness/machine.cpp harness/stored_json.cpp)
-fp4check_add_fuzzer(compiler_words harness/toolchain/architecture_flags.cpp harness/toolchain/words.cpp)
-fp4check_add_fuzzer(contract harness/contract.cpp harness/contract_toml.cpp)
+fp4check_add_fuzzer(case_file harness/case_file.cpp harness/process/emulation.cpp base/machine.cpp harness/stored_json.cpp)
+fp4check_add_fuzzer(compiler_words harness/build/architecture_flags.cpp harness/build/compiler_errors.cpp base/words.cpp)
+fp4check_add_fuzzer(contract harness/contract/contract.cpp harness/contract/contract_toml.cpp)
 fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
 fp4check_add_fuzzer(gemv
   reference/fast_gemv.cpp reference/formats.cpp reference/plain_gemv.cpp reference/problem.cpp
   reference/row_kernels.cpp)
-fp4check_add_fuzzer(image harness/image.cpp harness/placement.cpp)
-fp4check_add_fuzzer(npy reference/npy.cpp)
+fp4check_add_fuzzer(image harness/memory/image.cpp harness/memory/placement.cpp)
+fp4check_add_fuzzer(npy weights/npy.cpp)
 fp4check_add_fuzzer(ptx_lowering
   ptx/lowering/arithmetic.cpp ptx/lowering/conversions.cpp ptx/lowering/lowering.cpp ptx/lowering/memory.cpp)
 fp4check_add_fuzzer(ptx_syntax
   ptx/syntax/instruction_text.cpp ptx/syntax/lexer.cpp ptx/syntax/parser.cpp ptx/syntax/source_map.cpp
   ptx/syntax/types.cpp)
-fp4check_add_fuzzer(safetensors reference/files.cpp reference/json_text.cpp reference/safetensors.cpp)
-fp4check_add_fuzzer(sanitizer_output harness/sanitizer.cpp harness/toolchain/subprocess.cpp)
-fp4check_add_fuzzer(text harness/shape_header.cpp harness/shape_list.cpp harness/shape_text.cpp harness/table_text.cpp
-  harness/text.cpp)
+fp4check_add_fuzzer(safetensors base/files.cpp base/json_text.cpp weights/safetensors.cpp)
+fp4check_add_fuzzer(sanitizer_output harness/process/sanitizer.cpp base/subprocess.cpp)
+fp4check_add_fuzzer(text harness/contract/shape_header.cpp harness/contract/shape_list.cpp harness/contract/shape_text.cpp base/table_text.cpp
+  base/text.cpp)
 
 if(FP4CHECK_FUZZERS)
   file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/fuzzers/names

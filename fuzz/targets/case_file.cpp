@@ -1,10 +1,10 @@
 // A saved case is refused with its name, or can be replayed and survives being saved again.
 #include "harness/case_file.hpp"
 
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "fuzz/targets/support.hpp"
-#include "harness/image.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
+#include "harness/memory/image.hpp"
 #include "reference/gemv.hpp"
 
 namespace fp4check {

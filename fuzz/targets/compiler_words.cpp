@@ -1,11 +1,12 @@
 // nvcc's flags, one a line; the same text as a compiler's output.
 #include <algorithm>
 
+#include "base/errors.hpp"
+#include "base/words.hpp"
 #include "fuzz/targets/support.hpp"
-#include "harness/toolchain/architecture_flags.hpp"
-#include "harness/toolchain/words.hpp"
+#include "harness/build/architecture_flags.hpp"
+#include "harness/build/compiler_errors.hpp"
 #include "ptx/lowering/lowering.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

@@ -1,11 +1,11 @@
 // A contract is refused with its origin, or is usable and survives being printed.
-#include "harness/contract.hpp"
+#include "harness/contract/contract.hpp"
 
 #include <bit>
 
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "fuzz/targets/support.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

@@ -1,7 +1,7 @@
 // A corpus's file of inputs is refused with its name, or survives being saved.
+#include "base/errors.hpp"
 #include "fuzz/input_file.hpp"
 #include "fuzz/targets/support.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 

@@ -1,5 +1,5 @@
 // Under any layout and swizzle, each element has bytes of its own, and an image holds its problem.
-#include "harness/image.hpp"
+#include "harness/memory/image.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,12 +1,12 @@
 // A .npy file is refused with its name, or its array is the file's end and survives being written in each version.
-#include "reference/npy.hpp"
+#include "weights/npy.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "base/errors.hpp"
 #include "fuzz/targets/support.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/errors.hpp"
 #include "fuzz/targets/support.hpp"
 #include "ptx/syntax/instruction_text.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

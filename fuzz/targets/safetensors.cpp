@@ -1,11 +1,11 @@
 // A tensor file is refused with its name, or its tensors tile its data and survive being written.
-#include "reference/safetensors.hpp"
+#include "weights/safetensors.hpp"
 
 #include <algorithm>
 #include <cstring>
 
+#include "base/errors.hpp"
 #include "fuzz/targets/support.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

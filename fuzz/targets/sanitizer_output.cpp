@@ -1,8 +1,8 @@
 // What compute-sanitizer prints is mixed with what a kernel prints.
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "fuzz/targets/support.hpp"
-#include "harness/sanitizer.hpp"
-#include "harness/text.hpp"
-#include "reference/errors.hpp"
+#include "harness/process/sanitizer.hpp"
 
 namespace fp4check {
 

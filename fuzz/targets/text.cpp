@@ -1,15 +1,15 @@
 // Shapes as text, and the helpers for text that people wrote. The C library is the judge of Unicode.
-#include "harness/text.hpp"
+#include "base/text.hpp"
 
 #include <iconv.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/errors.hpp"
 #include "fuzz/targets/support.hpp"
-#include "harness/contract.hpp"
-#include "harness/shape_text.hpp"
-#include "reference/errors.hpp"
+#include "harness/contract/contract.hpp"
+#include "harness/contract/shape_text.hpp"
 
 namespace fp4check {
 namespace {

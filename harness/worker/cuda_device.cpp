@@ -5,11 +5,11 @@
 #include <bit>
 #include <cstring>
 
+#include "base/errors.hpp"
 #include "fp4check/kernel.h"
 #include "harness/worker/cuda_errors.hpp"
 #include "harness/worker/cuda_transfer.hpp"
 #include "harness/worker/device.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::worker {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 
 namespace fp4check::worker {
 

@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 
 namespace fp4check::worker {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "harness/protocol.hpp"
+#include "harness/process/protocol.hpp"
 
 namespace fp4check::worker {
 

@@ -7,12 +7,12 @@
 #include <map>
 #include <set>
 
-#include "harness/machine.hpp"
+#include "base/errors.hpp"
+#include "base/machine.hpp"
 #include "harness/worker/emulated_tensors.hpp"
 #include "harness/worker/tracing.hpp"
 #include "ptx/emulator/runtime/runtime.hpp"
 #include "ptx/emulator/unreached.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::worker {
 namespace {

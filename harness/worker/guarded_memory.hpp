@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "harness/protocol.hpp"
+#include "harness/process/protocol.hpp"
 #include "harness/worker/device.hpp"
 
 namespace fp4check::worker {

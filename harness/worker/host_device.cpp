@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "base/errors.hpp"
 #include "harness/worker/device.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::worker {
 namespace {

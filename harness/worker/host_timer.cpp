@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "harness/machine.hpp"
+#include "base/machine.hpp"
 #include "harness/worker/timer.hpp"
 
 namespace fp4check::worker {

@@ -12,7 +12,7 @@
 #include <map>
 #include <sstream>
 
-#include "harness/protocol.hpp"
+#include "harness/process/protocol.hpp"
 #include "harness/worker/worker.hpp"
 
 namespace fp4check::worker {

@@ -9,7 +9,7 @@
 #include <new>
 #include <string>
 
-#include "harness/protocol.hpp"
+#include "harness/process/protocol.hpp"
 #include "harness/worker/code_trace.hpp"
 
 namespace fp4check::worker {

@@ -1,7 +1,7 @@
+#include "base/errors.hpp"
 #include "harness/worker/device.hpp"
 #include "harness/worker/timer.hpp"
 #include "harness/worker/tracing.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::worker {
 namespace {

@@ -8,14 +8,14 @@
 #include <new>
 #include <numeric>
 
-#include "harness/machine.hpp"
-#include "harness/protocol.hpp"
+#include "base/errors.hpp"
+#include "base/machine.hpp"
+#include "harness/process/protocol.hpp"
 #include "harness/worker/device.hpp"
 #include "harness/worker/guarded_memory.hpp"
 #include "harness/worker/timer.hpp"
 #include "harness/worker/tracing.hpp"
 #include "harness/worker/worker.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::worker {
 namespace {

@@ -1,9 +1,9 @@
-// Fills the trace of a call: see harness/trace.hpp.
+// Fills the trace of a call: see harness/process/trace.hpp.
 #pragma once
 
 #include <atomic>
 
-#include "harness/protocol.hpp"
+#include "harness/process/protocol.hpp"
 #include "harness/worker/worker.hpp"
 
 namespace fp4check::worker {

@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "harness/text.hpp"
-#include "properties/breaches.hpp"
+#include "base/text.hpp"
+#include "harness/contract/breaches.hpp"
+#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
-#include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
 namespace {

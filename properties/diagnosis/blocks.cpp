@@ -4,8 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
-#include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
 namespace {

@@ -1,9 +1,9 @@
 // Outputs that follow inputs which have no part in them.
 #include <fmt/core.h>
 
+#include "properties/cases/recipe.hpp"
+#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
-#include "properties/recipe.hpp"
-#include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
 namespace {

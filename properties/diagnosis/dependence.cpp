@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "harness/machine.hpp"
-#include "harness/text.hpp"
+#include "base/machine.hpp"
+#include "base/text.hpp"
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {

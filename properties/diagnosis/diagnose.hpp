@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "properties/cause.hpp"
-#include "properties/known_faults.hpp"
-#include "properties/reproduce.hpp"
+#include "properties/shrinking/reproduce.hpp"
+#include "properties/triage/cause.hpp"
+#include "properties/triage/known_faults.hpp"
 
 namespace fp4check {
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "harness/text.hpp"
-#include "properties/resize.hpp"
+#include "base/text.hpp"
+#include "properties/cases/resize.hpp"
 
 namespace fp4check::diagnosis {
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
+#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
-#include "properties/resize.hpp"
 
 namespace fp4check::diagnosis {
 namespace {

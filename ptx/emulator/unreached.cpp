@@ -47,7 +47,8 @@ std::vector<Place> branches_not_taken(const Kernel& kernel, std::span<const U8> 
 bool stands_above(const SourceMap& sources, Place place, Place branch) {
   const std::vector<SourceLine> lines = sources.lines_of(place);
   const std::vector<SourceLine> branch_lines = sources.lines_of(branch);
-  const auto [own, other] = std::mismatch(lines.rbegin(), lines.rend(), branch_lines.rbegin(), branch_lines.rend());
+  const auto [own, other] =
+      std::ranges::mismatch(lines.rbegin(), lines.rend(), branch_lines.rbegin(), branch_lines.rend());
   return own != lines.rend() && other != branch_lines.rend() && own->file == other->file && own->line < other->line;
 }
 

@@ -7,9 +7,9 @@
 #include <limits>
 #include <set>
 
+#include "base/errors.hpp"
 #include "ptx/lowering/rewrites.hpp"
 #include "ptx/syntax/instruction_text.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check::ptx {
 namespace {

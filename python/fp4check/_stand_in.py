@@ -1,4 +1,4 @@
-"""Runs the nvcc stand-in, which does the compiling, lowering and caching; see harness/toolchain."""
+"""Runs the nvcc stand-in, which does the compiling, lowering and caching; see harness/build."""
 
 from __future__ import annotations
 

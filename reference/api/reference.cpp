@@ -9,7 +9,7 @@
 #include <cstring>
 #include <thread>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 #include "reference/gemv.hpp"
 #include "reference/quantiser.hpp"
 

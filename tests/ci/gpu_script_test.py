@@ -9,7 +9,9 @@ import pytest
 
 # Logs its start and end under its last argument.
 WORK = """for name; do :; done
-echo "start $name" >>"$LOG"; sleep 0.3; echo "end $name" >>"$LOG"
+echo "start $name" >>"$LOG"
+for _ in $(seq 600); do [ "$(grep -c start "$LOG")" -ge "${AWAITED_STARTS:-1}" ] && break; sleep 0.1; done
+sleep 0.3; echo "end $name" >>"$LOG"
 case $name in *"${FAILS:-nothing}"*) echo "what went wrong"; exit 1 ;; esac
 """
 LISTING = """Running main() from gtest_main.cc
@@ -51,7 +53,7 @@ def gpu(tmp_path):
 
 
 def test_faulty_kernels_run_alone_and_the_rest_side_by_side(gpu, tmp_path):
-    done = gpu()
+    done = gpu(AWAITED_STARTS=str(min(2, len(os.sched_getaffinity(0)))))
     assert done.returncode == 0, done.stdout + done.stderr
     assert "9 of 9 passed" in done.stdout
     assert " s  passed  tests/any/depth/some_gpu_test.py::test_on_device" in done.stdout

@@ -5,10 +5,10 @@
 #include <limits>
 #include <sstream>
 
-#include "cli/html/figures.hpp"
-#include "cli/html/page.hpp"
-#include "cli/html/plot.hpp"
-#include "cli/html/study_page.hpp"
+#include "reports/html/figures.hpp"
+#include "reports/html/page.hpp"
+#include "reports/html/plot.hpp"
+#include "reports/html/study_page.hpp"
 
 namespace fp4check::cli::html {
 namespace {

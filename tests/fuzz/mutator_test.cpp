@@ -4,10 +4,10 @@
 
 #include <set>
 
+#include "base/errors.hpp"
 #include "fuzz/budget.hpp"
 #include "fuzz/input_file.hpp"
-#include "properties/breaches.hpp"
-#include "reference/errors.hpp"
+#include "harness/contract/breaches.hpp"
 
 namespace fp4check::fuzz {
 namespace {

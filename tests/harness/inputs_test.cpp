@@ -2,13 +2,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "harness/case_file.hpp"
-#include "harness/shape_text.hpp"
-#include "harness/text.hpp"
-#include "properties/plan.hpp"
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
-#include "reference/safetensors.hpp"
+#include "harness/contract/shape_text.hpp"
+#include "properties/cases/plan.hpp"
+#include "weights/safetensors.hpp"
 
 namespace fp4check {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "properties/plan.hpp"
+#include "properties/cases/plan.hpp"
 #include "tests/support/kernels.hpp"
 
 namespace fp4check {

@@ -1,4 +1,4 @@
-#include "harness/sanitizer.hpp"
+#include "harness/process/sanitizer.hpp"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 #include "tests/support/checkout.hpp"
 #include "tests/support/kernels.hpp"
 

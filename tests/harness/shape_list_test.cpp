@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "harness/shape_text.hpp"
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
+#include "harness/contract/shape_text.hpp"
 
 namespace fp4check {
 namespace {

@@ -9,8 +9,8 @@
 #include <fstream>
 #include <string_view>
 
+#include "base/errors.hpp"
 #include "harness/worker/device.hpp"
-#include "reference/errors.hpp"
 
 // NOLINTNEXTLINE(readability-redundant-declaration): weak, since only a worker has it.
 [[gnu::weak]] void fp4check_worker_replace_gpu(std::unique_ptr<fp4check::worker::Device> (*open)());

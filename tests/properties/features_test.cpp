@@ -1,4 +1,4 @@
-#include "properties/features.hpp"
+#include "properties/shrinking/features.hpp"
 
 #include <gtest/gtest.h>
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <list>
 
-#include "properties/resize.hpp"
-#include "properties/values.hpp"
+#include "properties/cases/resize.hpp"
+#include "properties/cases/values/values.hpp"
 #include "reference/rms_limit.hpp"
 #include "reference/seal.hpp"
 #include "tests/faults/rounding.hpp"

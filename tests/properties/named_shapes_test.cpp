@@ -1,4 +1,4 @@
-#include "properties/named_shapes.hpp"
+#include "properties/cases/named_shapes.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "properties/breaches.hpp"
+#include "harness/contract/breaches.hpp"
 
 namespace fp4check {
 namespace {

@@ -1,13 +1,13 @@
-#include "properties/plan.hpp"
+#include "properties/cases/plan.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "properties/breaches.hpp"
+#include "harness/contract/breaches.hpp"
+#include "properties/cases/resize.hpp"
 #include "properties/coverage.hpp"
-#include "properties/resize.hpp"
 
 namespace fp4check {
 namespace {

@@ -1,4 +1,4 @@
-#include "reference/files.hpp"
+#include "base/files.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>

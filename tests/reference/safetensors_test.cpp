@@ -1,6 +1,6 @@
-#include "reference/safetensors.hpp"
+#include "weights/safetensors.hpp"
 
-#include "reference/files.hpp"
+#include "base/files.hpp"
 #include "tests/reference/support.hpp"
 
 namespace fp4check {

@@ -9,7 +9,7 @@
 #include <functional>
 #include <string>
 
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
 
 namespace fp4check {
 

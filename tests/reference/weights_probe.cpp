@@ -8,10 +8,10 @@
 #include <deque>
 #include <map>
 
-#include "reference/errors.hpp"
-#include "reference/files.hpp"
-#include "reference/safetensors.hpp"
-#include "reference/weights.hpp"
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "weights/safetensors.hpp"
+#include "weights/weights.hpp"
 
 namespace fp4check {
 namespace {

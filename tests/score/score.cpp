@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 
-#include "properties/placements.hpp"
-#include "properties/shapes.hpp"
-#include "properties/values.hpp"
+#include "properties/cases/placements.hpp"
+#include "properties/cases/shapes.hpp"
+#include "properties/cases/values/values.hpp"
 #include "tests/support/kernels.hpp"
 
 namespace fp4check::testing {

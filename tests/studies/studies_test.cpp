@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "properties/breaches.hpp"
-#include "properties/values.hpp"
+#include "harness/contract/breaches.hpp"
+#include "properties/cases/values/values.hpp"
 #include "studies/error_tally.hpp"
 #include "studies/feeding.hpp"
 #include "studies/probes.hpp"

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "properties/cases/plan.hpp"
 #include "properties/check.hpp"
-#include "properties/plan.hpp"
 
 namespace fp4check::testing {
 

@@ -1,5 +1,5 @@
 // Building with the host's compilers, the cache, and the life of child processes.
-#include "harness/toolchain/kernel_build.hpp"
+#include "harness/build/kernel_build.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include <fstream>
 #include <future>
 
-#include "harness/toolchain/cache_entries.hpp"
-#include "reference/errors.hpp"
+#include "base/errors.hpp"
+#include "harness/build/cache_entries.hpp"
 #include "tests/toolchain/workspace.hpp"
 
 namespace fp4check {

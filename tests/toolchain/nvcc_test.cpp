@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "harness/toolchain/nvcc_driver.hpp"
+#include "base/errors.hpp"
+#include "harness/build/nvcc_driver.hpp"
 #include "ptx/lowering/lowering.hpp"
-#include "reference/errors.hpp"
 #include "tests/toolchain/lowering_forms.hpp"
 #include "tests/toolchain/workspace.hpp"
 

@@ -4,12 +4,13 @@
 #include <algorithm>
 #include <random>
 
-#include "harness/toolchain/architecture_flags.hpp"
-#include "harness/toolchain/words.hpp"
+#include "base/errors.hpp"
+#include "base/words.hpp"
+#include "harness/build/architecture_flags.hpp"
+#include "harness/build/compiler_errors.hpp"
 #include "ptx/lowering/lowering.hpp"
 #include "ptx/syntax/syntax.hpp"
 #include "ptx/syntax/unsupported.hpp"
-#include "reference/errors.hpp"
 
 namespace fp4check {
 namespace {

@@ -12,9 +12,9 @@
 #include <string_view>
 #include <thread>
 
-#include "harness/toolchain/kernel_build.hpp"
-#include "harness/toolchain/subprocess.hpp"
-#include "reference/files.hpp"
+#include "base/files.hpp"
+#include "base/subprocess.hpp"
+#include "harness/build/kernel_build.hpp"
 
 namespace fp4check {
 

@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "properties/plan.hpp"
+#include "properties/cases/plan.hpp"
 #include "tests/support/kernels.hpp"
 
 namespace fp4check::testing {

@@ -1,0 +1,81 @@
+#include "harness/contract/contract.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+
+namespace fp4check {
+
+bool Contract::allows(const Shape& shape) const {
+  // A listed shape is the author's own word that the kernel takes it.
+  return contains(shapes, shape) || (shape.m % m_multiple == 0 && shape.k % k_multiple == 0 && shape.m <= max_m &&
+                                     shape.k <= max_k && shape.l <= max_l);
+}
+
+bool Contract::allows(E4m3 scale) const {
+  if (scale.bits >= 0x80 && !signed_scales) return false;
+  return is_nan(scale) ? nan_scales : (scale.bits & 0x7F) <= largest_scale().bits;
+}
+
+bool Contract::has_contest_rule(const Shape& shape) const {
+  static const Contract contest = contest_contract();
+  return accumulate == contest.accumulate && outputs == contest.outputs && alpha == contest.alpha &&
+         layouts == contest.layouts && m_multiple == contest.m_multiple && k_multiple % contest.k_multiple == 0 &&
+         max_scale >= 2 && std::ranges::count(contest.shapes, shape.k, &Shape::k) > 0;
+}
+
+E4m3 Contract::largest_scale() const {
+  E4m3 scale = kScaleMax;
+  while (scale.bits > 0 && decode(scale) > max_scale) --scale.bits;
+  return scale;
+}
+
+Contract contest_contract() {
+  Contract contract;
+  contract.accumulate = Accumulator::kFp16;
+  contract.m_multiple = 128;
+  contract.k_multiple = 64;
+  contract.alignment = 256;
+  contract.layouts = {LayoutKind::kDense};
+  contract.scale_layouts = {Tiling::kLinear, Tiling::k128x4};
+  contract.zero_scale_padding = true;
+  contract.outputs = {OutputType::kF16};
+  contract.alpha = false;
+  contract.b_rows = 128;
+  contract.streams = false;
+  contract.shapes = {{128, 256, 1}, {128, 1536, 1}, {128, 3072, 1}, {256, 7168, 1},   {2432, 4608, 2}, {384, 7168, 2},
+                     {512, 512, 2}, {512, 4096, 2}, {512, 1536, 2}, {7168, 16384, 1}, {4096, 7168, 8}, {7168, 2048, 4}};
+  return contract;
+}
+
+bool within_limits(const Shape& shape, std::int64_t b_rows) {
+  if (shape.m < 1 || shape.k < 1 || shape.l < 1 || shape.m > kMaxM || shape.k > kMaxK || shape.l > kMaxL) return false;
+  return shape.outputs() <= kMaxOutputs && std::max(shape.m, b_rows) * shape.l <= kMaxElements / shape.k;
+}
+
+void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin) {
+  if (within_limits(shape, b_rows)) return;
+  throw InputError(
+      fmt::format("{}: the shape {} is past the limits: M from 1 to {}, K from 1 to {}, L from 1 to {}, "
+                  "M * L at most {}, and M * K * L (or b_rows * K * L) at most {}",
+                  origin, to_string(shape), kMaxM, kMaxK, kMaxL, kMaxOutputs, kMaxElements));
+}
+
+Contract load_contract(const std::string& name, DeviceKind device) {
+  if (name == "full" || name == "contest") {
+    Contract contract = name == "full" ? Contract() : contest_contract();
+    contract.device = device;
+    return contract;
+  }
+  std::error_code ignored;
+  if (!std::filesystem::exists(name, ignored)) {
+    throw InputError(fmt::format("the contract '{}' does not exist; give a TOML file, 'full' or 'contest'", name));
+  }
+  constexpr std::size_t kMaxContractBytes = 1 << 20;
+  return parse_contract(read_file(name, kMaxContractBytes), name, device);
+}
+
+}  // namespace fp4check

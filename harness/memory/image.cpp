@@ -1,0 +1,219 @@
+#include "harness/memory/image.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace fp4check {
+namespace {
+
+constexpr std::int64_t kMargin = 512;    // Poisoned and watched on each side that has no guard.
+constexpr std::int64_t kCopyWidth = 16;  // The device copies this much at once where both sides line up.
+constexpr std::uint8_t kOutputFence = 0xA5;
+
+// Depends on the place alone, so that a replay finds the same bytes.
+std::uint8_t poison_byte(Poison poison, bool scale, std::int64_t place) {
+  switch (poison) {
+    case Poison::kZero: return 0;
+    case Poison::kNan: return scale ? kScaleNan.bits : 0xFF;
+    case Poison::kLarge: return scale ? kScaleMax.bits : 0x77;
+    case Poison::kRandom: break;
+  }
+  return static_cast<std::uint8_t>((static_cast<std::uint32_t>(place + 1) * 0x9E3779B1U) >> 24);
+}
+
+TensorPlacement placement_of(Role role, const Placement& placement, Protocol protocol) {
+  TensorPlacement own = placement[original_of(role)];
+  if (role != original_of(role)) {
+    return {.tiling = Tiling::k128x4,
+            .guard = own.guard,
+            .alignment = own.alignment,
+            .poison = own.poison,
+            .has_slack = own.has_slack};
+  }
+  if (protocol == Protocol::kContest) own.tiling = Tiling::kLinear;
+  return own;
+}
+
+// Enough for a tile of 128 rows, within what the worker maps beside a tensor with no guard.
+std::int64_t slack_for(const Extents& extents) {
+  constexpr std::int64_t kLeast = 16 << 10;
+  constexpr std::int64_t kMost = 192 << 10;
+  return std::min(kMost, kLeast + tile_rows(Tiling::k128x4) * extents.columns);
+}
+
+// Gives the tensor its place in the image, at `start` or just after.
+TensorImage measure(Role role, const TensorPlacement& placement, const Extents& extents, std::int64_t start) {
+  TensorImage tensor{.role = role, .extents = extents, .layout = layout_of(placement, extents)};
+  tensor.stored = tensor.layout;
+  tensor.guard = placement.guard;
+  tensor.has_slack = placement.has_slack;
+  tensor.alignment = std::max(placement.alignment, extents.element_bytes);
+  tensor.size = bytes_spanned(tensor.layout, extents);
+
+  const std::int64_t span = round_up(tensor.size, tensor.alignment);
+  const std::int64_t margin = tensor.has_slack ? slack_for(extents) : kMargin;
+  const std::int64_t before = tensor.guard == Guard::kBefore ? 0 : margin;
+  const std::int64_t after = tensor.guard == Guard::kAfter ? span - tensor.size : margin;
+  std::int64_t phase = 0;  // The base address, modulo the copy width.
+  if (tensor.guard == Guard::kAfter) phase = round_up(span, kCopyWidth) - span;
+  if (tensor.guard == Guard::kNone) phase = tensor.alignment % kCopyWidth;
+  tensor.origin = round_up(start + before, kCopyWidth) + phase;
+
+  std::int64_t slices = 1;
+  std::int64_t stride = 0;
+  if (is_far(placement, extents)) {
+    slices = extents.along(*placement.far_axis);
+    stride = stride_of(tensor.layout, *placement.far_axis);
+  }
+  const std::int64_t slice_size = tensor.size - (slices - 1) * stride;
+  const std::int64_t pitch = slice_size + 2 * kMargin;
+  if (slices > 1) stride_of(tensor.stored, *placement.far_axis) = pitch;
+  for (std::int64_t i = 0; i < slices; ++i) {
+    const std::int64_t lead = i == 0 ? before : kMargin;
+    const std::int64_t trail = i == slices - 1 ? after : kMargin;
+    tensor.segments.push_back({i * stride - lead, tensor.origin + i * pitch - lead, lead + slice_size + trail});
+  }
+  return tensor;
+}
+
+class InputWriter {
+ public:
+  InputWriter(const Call& call, const TensorImage& tensor, std::uint8_t* bytes)
+      : call_(call), tensor_(tensor), bytes_(bytes), matrix_(matrix_of(call.problem, tensor.role)) {}
+
+  void write() const {
+    const std::int64_t end = tensor_.origin + bytes_spanned(tensor_.stored, tensor_.extents);
+    fill(Padding::kSurroundings, tensor_.begin(), tensor_.origin);
+    fill(Padding::kSurroundings, end, tensor_.end());
+    const Extents& extents = tensor_.extents;
+    const bool swizzled = tensor_.layout.tiling != Tiling::kLinear;
+    const std::int64_t batch_bytes = swizzled ? swizzled_bytes(tensor_.layout.tiling, extents.rows, extents.columns)
+                                              : extents.rows * extents.columns;
+    const std::int64_t batches = tensor_.layout.batch_stride == 0 ? 1 : extents.batches;
+    if (end - tensor_.origin > batches * batch_bytes) fill(Padding::kGaps, tensor_.origin, end);
+
+    std::vector<std::uint8_t> spare_row(extents.rows > matrix_.rows ? extents.columns + extents.rows : 0);
+    for (std::size_t i = 0; i < spare_row.size(); ++i) spare_row[i] = byte_for(Padding::kSpareRows, i);
+    for (std::int64_t n = 0; n < batches; ++n) {
+      const std::int64_t start = tensor_.position_of(0, 0, n);
+      if (swizzled) fill(Padding::kTileSlots, start, start + batch_bytes);
+      for (std::int64_t i = 0; i < extents.rows; ++i) {
+        write_row(i < matrix_.rows ? matrix_.row(i, n) : spare_row.data() + i, i, n);
+      }
+    }
+  }
+
+ private:
+  Poison poison_for(Padding padding) const {
+    if (padding == Padding::kSurroundings && tensor_.has_slack) return Poison::kZero;
+    return call_.placement.poisons(padding) ? call_.placement[original_of(tensor_.role)].poison : Poison::kZero;
+  }
+
+  std::uint8_t byte_for(Padding padding, std::size_t place) const {
+    return poison_byte(poison_for(padding), is_scale(tensor_.role), static_cast<std::int64_t>(place));
+  }
+
+  void fill(Padding padding, std::int64_t from, std::int64_t to) const {
+    if (poison_for(padding) != Poison::kRandom) {
+      std::fill(bytes_ + from, bytes_ + to, byte_for(padding, 0));
+      return;
+    }
+    for (std::int64_t at = from; at < to; ++at) bytes_[at] = poison_byte(Poison::kRandom, false, at - tensor_.origin);
+  }
+
+  void write_row(const std::uint8_t* source, std::int64_t i, std::int64_t n) const {
+    const std::int64_t columns = tensor_.extents.columns;
+    std::uint8_t* row = bytes_ + tensor_.position_of(i, 0, n);
+    const std::int64_t step = tensor_.stored.col_stride;
+    if (tensor_.stored.tiling != Tiling::kLinear) {
+      const std::int64_t height = tile_rows(tensor_.stored.tiling);
+      for (std::int64_t j = 0; j < columns; j += kTileColumns) {
+        std::copy_n(source + j, std::min(kTileColumns, columns - j), row + j * height);
+      }
+    } else if (step == 1) {
+      std::memcpy(row, source, columns);
+    } else {
+      for (std::int64_t j = 0; j < columns; ++j) row[j * step] = source[j];
+    }
+    if (!is_scale(tensor_.role) && call_.problem.shape.k % kElementsPerByte != 0) {
+      std::uint8_t& last = row[(columns - 1) * step];
+      last = (last & 0x0F) | (byte_for(Padding::kSpareNibble, i + n) & 0xF0);
+    }
+  }
+
+  const Call& call_;
+  const TensorImage& tensor_;
+  std::uint8_t* bytes_;
+  const ByteMatrix& matrix_;
+};
+
+template <typename Visit>
+void for_each_output(const TensorImage& c, Visit visit) {
+  for (std::int64_t n = 0; n < c.extents.batches; ++n) {
+    for (std::int64_t i = 0; i < c.extents.rows; ++i) visit(c.position_of(i, 0, n) - c.begin());
+  }
+}
+
+void copy_output(void* to, const void* from, std::int64_t bytes) {
+  if (bytes == 2) {  // Fixed sizes compile to one move.
+    std::memcpy(to, from, 2);
+  } else {
+    std::memcpy(to, from, 4);
+  }
+}
+
+}  // namespace
+
+std::int64_t TensorImage::offset_at(std::int64_t position) const {
+  const auto next = std::ranges::upper_bound(segments, position, {}, &Segment::position);
+  const Segment& segment = next == segments.begin() ? *next : *(next - 1);
+  return segment.offset + position - segment.position;
+}
+
+OutputBits output_poison(Poison poison, OutputType type) {
+  if (poison == Poison::kZero) return 0;
+  // No arithmetic makes this payload, so an output that still has it was not written.
+  if (poison == Poison::kNan) return quiet_nan(type) ^ 0x2D;
+  return round_to_output(poison == Poison::kLarge ? -43210.0 : 7.7e-3, type);
+}
+
+Image make_image(const Call& call, Protocol protocol) {
+  const Problem& problem = call.problem;
+  Image image{problem.shape, problem.alpha, problem.output, call.launch, call.placement.shared_memory};
+  const std::size_t count = protocol == Protocol::kContest ? kMaxTensors : kRoles.size();
+  std::int64_t size = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto role = static_cast<Role>(i);
+    const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
+    image.tensors.push_back(measure(role, placement_of(role, call.placement, protocol), extents, size));
+    size = image.tensors.back().end();
+  }
+  image.bytes.resize(size);
+  for (const TensorImage& tensor : image.tensors) {
+    if (tensor.role != Role::kC) InputWriter(call, tensor, image.bytes.data()).write();
+  }
+  const std::span<std::uint8_t> c = image.bytes_of(Role::kC);
+  std::ranges::fill(c, kOutputFence);
+  const OutputBits poison = output_poison(call.placement[Role::kC].poison, problem.output);
+  const std::int64_t bytes = format_of(problem.output).bytes;
+  for_each_output(image[Role::kC], [&](std::int64_t at) { copy_output(&c[at], &poison, bytes); });
+  return image;
+}
+
+void read_outputs(const Image& image, std::span<const std::uint8_t> c_bytes, Observation& observation) {
+  const TensorImage& c = image[Role::kC];
+  const std::int64_t bytes = c.extents.element_bytes;
+  const OutputBits fence = kOutputFence * 0x01010101U;
+  std::vector<std::uint8_t> rest(c_bytes.begin(), c_bytes.end());
+  observation.outputs.assign(image.shape.outputs(), 0);
+  auto output = observation.outputs.begin();
+  for_each_output(c, [&](std::int64_t at) {
+    copy_output(&*output++, &rest[at], bytes);
+    copy_output(&rest[at], &fence, bytes);
+  });
+  const auto changed = std::ranges::find_if(rest, [](std::uint8_t byte) { return byte != kOutputFence; });
+  if (changed != rest.end())
+    observation.stray_write = Spot{Role::kC, c.offset_at(c.begin() + (changed - rest.begin()))};
+}
+
+}  // namespace fp4check

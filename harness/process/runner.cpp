@@ -1,0 +1,416 @@
+#include "harness/process/runner.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstring>
+#include <sstream>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/machine.hpp"
+#include "base/text.hpp"
+
+namespace fp4check {
+namespace {
+
+using protocol::Event;
+using protocol::Reply;
+
+constexpr double kSetUpSeconds = 600;
+constexpr double kBuildSeconds = 3600;
+constexpr std::size_t kReportedPrintBytes = 600;
+
+std::string describe_exit(int status) {
+  if (WIFEXITED(status)) return fmt::format("the process exited with status {}", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return fmt::format("{} (SIG{})", strsignal(WTERMSIG(status)), name == nullptr ? "?" : name);
+}
+
+std::string_view tail_of(std::string_view text, std::size_t most) {
+  return text.substr(text.size() - std::min(text.size(), most));
+}
+
+fp4check_tensor descriptor_of(const TensorImage& tensor, OutputType output) {
+  std::int32_t type = is_scale(tensor.role) ? FP4CHECK_E4M3 : FP4CHECK_E2M1X2;
+  if (tensor.role == Role::kC) type = FP4CHECK_F16 + static_cast<std::int32_t>(output);
+  const Layout& layout = tensor.layout;
+  return {nullptr,
+          type,
+          static_cast<std::int32_t>(layout.tiling),
+          layout.row_stride,
+          layout.col_stride,
+          layout.batch_stride};
+}
+
+Spot spot_at(const Image& image, std::int64_t position) {
+  const auto holds = [position](const TensorImage& tensor) { return position < tensor.end(); };
+  const auto tensor = std::ranges::find_if(image.tensors.begin(), image.tensors.end() - 1, holds);
+  return {tensor->role, tensor->offset_at(position)};
+}
+
+void read_status(const Reply& reply, Observation& observation) {
+  observation.message = printable(reply.text.data());
+  if (reply.value == FP4CHECK_OK) return;
+  observation.ending = reply.value == FP4CHECK_REFUSED ? Ending::kRefused : Ending::kReportedError;
+  if (observation.ending == Ending::kReportedError && observation.message.empty()) {
+    observation.message = reply.value == FP4CHECK_ERROR
+                              ? "it returned FP4CHECK_ERROR"
+                              : fmt::format("it returned {}, which is no fp4check_status", reply.value);
+  }
+}
+
+void read_detection(const Reply& reply, Observation& observation) {
+  Detection& detection = observation.detection.emplace();
+  std::istringstream lines(printable(reply.text.data()));
+  for (std::string* field : {&detection.property, &detection.cause, &detection.text}) std::getline(lines, *field);
+  observation.message = detection.text;
+  observation.ending = detection.property == "hang" ? Ending::kHung : Ending::kCrashed;
+}
+
+std::vector<std::string> launcher_command(const KernelSource& source, const RunnerOptions& options) {
+  std::vector<std::string> words;
+  if (options.sanitizer) words = sanitizer_command(*options.sanitizer);
+  words.insert(words.end(), source.command.begin(), source.command.end());
+  return words;
+}
+
+// The kernel could have written anything there.
+Trace read_trace(const protocol::TraceBuffer& buffer) {
+  const auto used = [](const auto& items, std::size_t count) {
+    return std::span(items.data(), std::min(count, items.size()));
+  };
+  const auto places = used(buffer.places, buffer.place_count);
+  const auto comparisons = used(buffer.comparisons, buffer.comparison_count);
+  Trace trace{{}, {places.begin(), places.end()}, {comparisons.begin(), comparisons.end()}};
+  for (const auto& [symbol, size] : used(buffer.launches, buffer.launch_count))
+    trace.launches.push_back({{symbol.data(), strnlen(symbol.data(), symbol.size())}, size});
+  return trace;
+}
+
+}  // namespace
+
+Runner::Runner(KernelSource source, RunnerOptions options)
+    : source_(std::move(source)),
+      options_(std::move(options)),
+      launcher_(launcher_command(source_, options_), options_.gpu),
+      lowered_(source_.lowered.begin(), source_.lowered.end()) {
+  worker_ = start_worker();
+  await_set_up(seconds_of_a_stall());
+}
+
+void Runner::use(DeviceKind device) {
+  if (device == DeviceKind::kCuda && !source_.emulated && !find_gpu().gpu) {
+    const bool could_emulate = source_.protocol == Protocol::kNative && why_no_emulator().empty();
+    throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. {}For a CPU kernel, give --device cpu",
+                                  find_gpu().why_none,
+                                  could_emulate ? "To check it without one, give --device emulated. " : ""));
+  }
+  device_ = device;
+  worker_->send(device_request());
+  await_set_up(kSetUpSeconds);  // None of the kernel's code runs here, and a GPU may take long to wake.
+}
+
+protocol::Request Runner::device_request() const {
+  // CUPTI and compute-sanitizer cannot share a process, and the emulator sees launches itself.
+  return {.command = device_ == DeviceKind::kCpu ? protocol::Command::kUseCpu : protocol::Command::kUseCuda,
+          .traced = options_.traced && !options_.sanitizer && !source_.emulated};
+}
+
+protocol::TraceBuffer& Runner::trace_buffer() const {
+  return *reinterpret_cast<protocol::TraceBuffer*>(launcher_.shared_memory() + protocol::kTraceAt);
+}
+
+std::unique_ptr<Worker> Runner::fork_worker() {
+  return launcher_.fork_worker(options_.on_print ? std::size_t{1} << 24 : kReportedPrintBytes);
+}
+
+std::unique_ptr<Worker> Runner::start_worker() {
+  std::unique_ptr<Worker> worker = fork_worker();
+  worker->send({.command = protocol::Command::kLoad});
+  if (device_) worker->send(device_request());
+  return worker;
+}
+
+void Runner::ensure_worker() {
+  if (worker_) return;
+  // One death is seldom the last, and a CUDA context takes a while, so the next ones are opened meanwhile.
+  const std::size_t wanted = is_on_gpu() && usable_cores() >= 4 ? 3 : 1;
+  while (spares_.size() < wanted) spares_.push_back(start_worker());
+  worker_ = std::move(spares_.front());
+  spares_.pop_front();
+  await_set_up(seconds_of_a_stall());  // The kernel is loaded.
+  await_set_up(seconds_of_a_stall());  // The device is open.
+  worker_is_new_ = true;
+}
+
+// How long a set-up may show no progress. On a GPU that may have gone, the earlier set-ups tell what is normal.
+double Runner::seconds_of_a_stall() const {
+  if (is_on_gpu()) return 20 + 4 * longest_stall_;
+  return std::max(30.0, options_.timeout.value_or(60));
+}
+
+// Imports and compilers may take minutes, but unlike a hang they keep taking memory or starting processes.
+std::optional<Reply> Runner::receive_unless_stalled(double stall_seconds) {
+  const Stopwatch whole;
+  Stopwatch stalled;
+  double longest_stall = 0;
+  std::string signs;
+  while (stalled.seconds() < stall_seconds && whole.seconds() < std::max(kSetUpSeconds, stall_seconds)) {
+    std::optional<Reply> reply = worker_->receive(1);
+    longest_stall = std::max(longest_stall, stalled.seconds());
+    if (reply) {
+      longest_stall_ = std::max(longest_stall_, longest_stall);
+      return reply;
+    }
+    const std::string earlier = std::exchange(signs, signs_of_progress(worker_->process()));
+    // Until there is a worker, the launcher is starting, which is none of the kernel's doing.
+    if (signs != earlier || worker_->process() == 0) stalled = {};
+  }
+  return std::nullopt;
+}
+
+void Runner::await_set_up(double stall_seconds) {
+  Observation observation;
+  if (await_answer(stall_seconds, observation, true)) return;
+  const std::string launcher_printed = launcher_.log().take();
+  const std::string printed = observation.printed + printable(tail_of(launcher_printed, 2000));
+  throw CannotCheck(std::string(trim(fmt::format("it did not load: {}\n{}", observation.message, trim(printed)))));
+}
+
+void Runner::test_device() {
+  worker_->send({.command = protocol::Command::kTestDevice});
+  Observation observation;
+  if (!await_answer(options_.sanitizer ? 60 : 10, observation)) throw CannotCheck(observation.message);
+}
+
+void Runner::test_device_in_new_process() {
+  worker_.reset();
+  spares_.clear();
+  for (const Stopwatch stopwatch;;) {
+    worker_ = fork_worker();
+    try {
+      worker_->send(device_request());
+      Observation observation;
+      if (!await_answer(seconds_of_a_stall(), observation, true)) throw CannotCheck(observation.message);
+      test_device();
+      worker_.reset();
+      return;
+    } catch (const CannotCheck& error) {
+      worker_.reset();
+      // The driver may need a moment to clear up after the processes that were just killed.
+      if (stopwatch.seconds() > 3) {
+        throw DeviceLost(
+            fmt::format("the GPU stopped working, even for a new process that holds no kernel: {}", error.what()));
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+}
+
+void Runner::require_working_device() {
+  if (!is_on_gpu()) return;
+  try {
+    ensure_worker();  // The next call needs one anyway.
+    test_device();
+  } catch (const CannotCheck&) {
+    test_device_in_new_process();  // The kernel may have spoilt only its own process.
+  }
+}
+
+void Runner::take_note(protocol::Note note, const char* text, Observation& observation) {
+  switch (note) {
+    case protocol::Note::kLowered: lowered_.insert(printable(text)); break;
+    case protocol::Note::kTraceback: observation.traceback += text; break;
+    case protocol::Note::kLaunchesUnseen: launches_unseen_ = printable(text); break;
+    case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
+    case protocol::Note::kReach: reach_ += text; break;
+    case protocol::Note::kContract:
+      if (!device_) declared_contract_ = declared_contract_.value_or("") + text;
+  }
+}
+
+Reach Runner::reach() {
+  ensure_worker();
+  reach_.clear();
+  worker_->send({.command = protocol::Command::kDescribeReach});
+  await_set_up(kSetUpSeconds);
+  Reach reach;
+  std::istringstream lines(reach_);
+  lines >> reach.reached_blocks >> reach.blocks >> std::ws;
+  for (std::string line; std::getline(lines, line);) reach.unreached.push_back(printable(line));
+  return reach;
+}
+
+std::string Runner::take_prints() {
+  const std::string text = worker_->log().take();
+  if (options_.on_print && !text.empty()) options_.on_print(text);
+  return std::string(tail_of(text, kReportedPrintBytes));
+}
+
+std::optional<Reply> Runner::await_answer(double seconds, Observation& observation, bool is_set_up) {
+  int builds = 0;
+  const auto receive = [&] {
+    if (builds > 0) return worker_->receive(kBuildSeconds);
+    return is_set_up ? receive_unless_stalled(seconds) : worker_->receive(seconds);
+  };
+  while (observation.ending == Ending::kReturned) {
+    const std::optional<Reply> reply = receive();
+    if (!reply) {
+      if (builds > 0) throw CannotCheck(fmt::format("its build did not end within {} s", kBuildSeconds));
+      observation.ending = Ending::kHung;
+      observation.message = is_set_up ? fmt::format("it hung, with no sign of progress for {:.0f} s or no end in {} s",
+                                                    seconds, std::max(kSetUpSeconds, seconds))
+                                      : fmt::format("no answer within {:.3g} s", seconds);
+      break;
+    }
+    switch (reply->event) {
+      case Event::kDone: return reply;
+      case Event::kStarted: break;
+      case Event::kNote: take_note(static_cast<protocol::Note>(reply->value), reply->text.data(), observation); break;
+      case Event::kBuilding:
+        call_has_compiled_ = true;
+        if (++builds == 1 && options_.on_build) options_.on_build();
+        break;
+      case Event::kBuilt: --builds; break;
+      case Event::kCannotRun:
+        take_prints();
+        if (reply->spent || is_set_up) worker_.reset();
+        throw CannotCheck(printable(trim(fmt::format("{}\n{}", reply->text.data(), observation.traceback))));
+      case Event::kBadKernel: throw InputError(fmt::format("{}: {}", source_.name, printable(reply->text.data())));
+      case Event::kSignalled:
+        if (reply->has_spot) observation.fault = reply->spot;
+        observation.fault_is_write = reply->spot_is_write;
+        break;
+      case Event::kDetected: read_detection(*reply, observation); break;
+      case Event::kGivenUp: observation.ending = Ending::kGivenUp; break;
+      case Event::kFaulted:
+      case Event::kExited:
+        observation.ending = Ending::kCrashed;
+        observation.message = reply->event == Event::kFaulted ? printable(reply->text.data())
+                                                              : describe_exit(static_cast<int>(reply->value));
+        break;
+    }
+  }
+  observation.printed = printable(take_prints());
+  worker_.reset();
+  return std::nullopt;
+}
+
+void Runner::begin_case(Isolation isolation) {
+  ++case_number_;
+  wants_new_addresses_ = isolation == Isolation::kNewAddresses;
+  if (isolation == Isolation::kNewProcess && !worker_is_new_) worker_.reset();
+}
+
+double Runner::timeout_for(const Shape& shape) const {
+  // A submission may compile inside a call, in ways that the adapter cannot see.
+  const double fixed = source_.protocol == Protocol::kContest ? 60 : 5;
+  const double per_element = device_ == DeviceKind::kCpu ? 500e-9 : 50e-9;
+  const double slowdown = options_.sanitizer ? 20 : 1;
+  // The emulator sees a hang of device code by itself, and a launch may be slow for its number of blocks alone.
+  if (source_.emulated && !options_.timeout) {
+    return 60 + 1e-6 * static_cast<double>(shape.elements()) +
+           (is_unhurried() ? 2e-3 * static_cast<double>(shape.outputs()) : 0);
+  }
+  return options_.timeout.value_or(slowdown * (fixed + per_element * static_cast<double>(shape.elements())));
+}
+
+std::int64_t Runner::most_work_for(const Shape& shape) const {
+  return is_unhurried() ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.elements();
+}
+
+void Runner::send(const Image& image, int timed_runs) {
+  const protocol::Room room = launcher_.make_room(image[Role::kC].end() - image[Role::kC].begin(), image.bytes.size());
+  protocol::Request request{.shape = image.shape,
+                            .alpha = image.alpha,
+                            .b_rows = image[Role::kB].extents.rows,
+                            .launch = image.launch,
+                            .shared_memory = image.shared_memory,
+                            .new_addresses = std::exchange(wants_new_addresses_, false),
+                            .traced = options_.traced,
+                            .timed_runs = timed_runs,
+                            .case_number = case_number_,
+                            .image_bytes = std::ssize(image.bytes),
+                            .room = room,
+                            .most_work = most_work_for(image.shape)};
+  auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
+  std::uint32_t segment_count = 0;
+  for (const TensorImage& tensor : image.tensors) {
+    const auto count = static_cast<std::uint32_t>(tensor.segments.size());
+    request.tensors[request.tensor_count++] = {descriptor_of(tensor, image.output),
+                                               tensor.size,
+                                               tensor.alignment,
+                                               tensor.guard,
+                                               segment_count,
+                                               count,
+                                               tensor.has_slack};
+    std::ranges::copy(tensor.segments, segments + segment_count);
+    segment_count += count;
+  }
+  // GCC 12's ranges::copy takes constant bytes one at a time.
+  std::memcpy(launcher_.shared_memory() + room.image_at(), image.bytes.data(), image.bytes.size());
+  worker_->send(request);
+}
+
+Timings Runner::time(const Image& image, int runs) {
+  ensure_worker();
+  send(image, runs);
+  Observation observation;
+  const std::optional<Reply> reply = await_answer(timeout_for(image.shape) * (runs + 1), observation);
+  if (!reply) throw CannotCheck("a timed call failed: " + observation.message);
+  Timings timings;
+  timings.read_only.resize(reply->value);
+  const auto* seconds = reinterpret_cast<const double*>(launcher_.shared_memory() + protocol::kResultAt);
+  for (int run = 0; run < runs; ++run) {
+    timings.kernel.push_back(*seconds++);
+    for (std::vector<double>& variant : timings.read_only) variant.push_back(*seconds++);
+  }
+  return timings;
+}
+
+Observation Runner::call(const Image& image, bool impatient) {
+  try {
+    return make_call(image, impatient);
+  } catch (const CannotCheck&) {
+    // With no worker left, the trouble may have been that none could be set up, which is not worth a second wait.
+    if (is_on_gpu()) worker_ ? require_working_device() : test_device_in_new_process();
+    throw;
+  }
+}
+
+Observation Runner::make_call(const Image& image, bool impatient) {
+  ensure_worker();
+  double seconds = timeout_for(image.shape);
+  if (impatient && slowest_call_ > 0 && !options_.sanitizer && !source_.emulated) {
+    seconds = std::min(seconds, (device_ == DeviceKind::kCpu ? 0.05 : 0.5) + 2 * slowest_call_);
+  }
+  protocol::TraceBuffer& trace = trace_buffer();
+  trace.launch_count = trace.place_count = trace.comparison_count = 0;
+  send(image);
+  worker_is_new_ = false;
+  call_has_compiled_ = false;
+  const Stopwatch stopwatch;
+  Observation observation;
+  const std::optional<Reply> reply = await_answer(seconds, observation);
+  if (options_.traced) observation.trace = read_trace(trace_buffer());
+  // It prints before it lets the device's work end, so the report is there by now.
+  if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take());
+  observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image.shape) : reply.value_or(Reply{}).work;
+  if (!reply) return observation;
+  if (!call_has_compiled_) slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
+
+  read_status(*reply, observation);
+  const std::string printed = take_prints();
+  if (observation.ending != Ending::kReturned) observation.printed = printable(printed);
+  if (reply->spent) {
+    worker_.reset();
+    return observation;
+  }
+  const std::uint8_t* result = launcher_.shared_memory() + protocol::kResultAt;
+  read_outputs(image, {result, result + (image[Role::kC].end() - image[Role::kC].begin())}, observation);
+  if (reply->has_spot) observation.stray_write = spot_at(image, reply->spot.offset);
+  return observation;
+}
+
+}  // namespace fp4check

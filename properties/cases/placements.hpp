@@ -1,0 +1,44 @@
+// Draws placements that a contract allows.
+#pragma once
+
+#include "harness/contract/contract.hpp"
+#include "harness/memory/placement.hpp"
+#include "properties/cases/rng.hpp"
+
+namespace fp4check {
+
+enum class PlacementStyle : std::uint8_t {
+  kUsual,    // Dense and well aligned, as an allocator would have it.
+  kAligned,  // Rows padded to a vector's width: reaches fast paths with shapes that have tails.
+  kOneOdd,   // Usual but for one tensor.
+  kAllOdd,
+  kFar,  // One stride takes offsets past 2^31, where the shape has an axis short enough.
+};
+
+// The plainest that the contract allows: no guards and no poison, but for the outputs.
+[[nodiscard]] Placement plain_placement(const Contract& contract);
+
+[[nodiscard]] Placement draw_placement(PlacementStyle style, const Shape& shape, const Contract& contract, Rng& rng);
+
+// Changes one thing about one tensor. What the contract allowed, it still allows.
+void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng);
+
+struct TensorForm {
+  Tiling tiling;
+  LayoutKind layout;
+};
+
+// Gives a plain tensor the form in a way that changes its strides, where it has the axes and the memory allows.
+void give_form(TensorForm form, Role role, TensorPlacement& tensor, const Shape& shape, const Contract& contract,
+               Rng& rng);
+
+// Whether a gap after each row is plain padding for this tensor.
+[[nodiscard]] bool has_row_gaps(Role role, const TensorPlacement& tensor);
+
+// Makes plain the tensors that would take too much memory at this shape.
+void fit_placement(Placement& placement, const Shape& shape, const Contract& contract);
+
+// Draws only what fills the padding, the outputs and shared memory.
+void draw_poisons(Placement& placement, const Contract& contract, Rng& rng);
+
+}  // namespace fp4check

@@ -1,0 +1,181 @@
+#include "properties/cases/recipe.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "properties/cases/placements.hpp"
+#include "properties/cases/resize.hpp"
+#include "properties/cases/rng.hpp"
+
+namespace fp4check {
+namespace {
+
+std::vector<Case> one_case_each(std::vector<Call> calls) {
+  std::vector<Case> cases(calls.size());
+  for (std::size_t i = 0; i < calls.size(); ++i) cases[i].calls.push_back(std::move(calls[i]));
+  return cases;
+}
+
+void add_placements(std::vector<Call>& calls, const Contract& contract, Rng& rng) {
+  for (const PlacementStyle style : {PlacementStyle::kUsual, PlacementStyle::kAligned, PlacementStyle::kOneOdd,
+                                     PlacementStyle::kOneOdd, PlacementStyle::kAllOdd}) {
+    Call call = calls.front();
+    call.placement = draw_placement(style, call.problem.shape, contract, rng);
+    for (TensorPlacement& tensor : call.placement.tensors) tensor.broadcast = false;  // It would change the problem.
+    calls.push_back(std::move(call));
+  }
+}
+
+void add_poisons(std::vector<Call>& calls) {
+  for (const Poison poison : kAllPoisons) {
+    Call call = calls.front();
+    for (TensorPlacement& tensor : call.placement.tensors) tensor.poison = poison;
+    calls.push_back(std::move(call));
+  }
+}
+
+std::vector<std::int64_t> shuffled_indices(std::int64_t count, Rng& rng) {
+  std::vector<std::int64_t> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  rng.shuffle(indices);
+  return indices;
+}
+
+// Multiplies every scale by 2^exponent, if all of them stay exact and inside the contract.
+bool shift_scales(ByteMatrix& scales, int exponent, const Contract& contract) {
+  constexpr int kLeastNormal = 0x08;
+  const int largest = contract.largest_scale().bits;
+  const auto can_shift = [&](int byte) {
+    const int shifted = (byte & 0x7F) + 8 * exponent;
+    return (byte & 0x7F) == 0 ||
+           (std::min(byte & 0x7F, shifted) >= kLeastNormal && std::max(byte & 0x7F, shifted) <= largest);
+  };
+  if (!std::ranges::all_of(scales.bytes, can_shift)) return false;
+  for (std::uint8_t& byte : scales.bytes)
+    byte = (byte & 0x7F) == 0 ? byte : static_cast<std::uint8_t>(byte + 8 * exponent);
+  return true;
+}
+
+void add_symmetries(std::vector<Call>& calls, const Contract& contract, Rng& rng) {
+  const Call original = calls.front();
+  const Shape& shape = original.problem.shape;
+  Selection order = select_all(shape);
+  order.rows = shuffled_indices(shape.m, rng);
+  order.batches = shuffled_indices(shape.l, rng);
+  calls.push_back({select(original.problem, order), original.placement, original.launch});
+
+  Call flipped = original;
+  for (const Role role : {Role::kA, Role::kB}) {
+    for (std::uint8_t& byte : matrix_of(flipped.problem, role).bytes) byte ^= 0x88;
+    calls.push_back(flipped);
+  }
+
+  for (const Role role : kScaleRoles) {
+    Call moved = original;
+    const int exponent = rng.pick({-1, 1});
+    if (!shift_scales(matrix_of(moved.problem, role), exponent, contract)) continue;
+    if (contract.alpha) {
+      moved.problem.alpha *= exponent > 0 ? 0.5F : 2.0F;
+    } else if (!shift_scales(role == Role::kSfa ? moved.problem.sfb : moved.problem.sfa, -exponent, contract)) {
+      continue;
+    }
+    calls.push_back(std::move(moved));
+  }
+}
+
+// Swaps two stretches of each row, as long as can be. Sums and xors over bytes or words stay as they were.
+void swap_stretches(Problem& problem, Role role) {
+  ByteMatrix& matrix = matrix_of(problem, role);
+  const std::int64_t whole_bytes = is_scale(role) ? matrix.columns : problem.shape.k / kElementsPerByte;
+  const auto length = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(whole_bytes / 2)));
+  for (std::int64_t i = 0; i < matrix.rows * matrix.batches; ++i)
+    std::swap_ranges(matrix.row(i, 0), matrix.row(i, 0) + length, matrix.row(i, 0) + length);
+}
+
+void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& contract, Rng& rng) {
+  recipe.values.seed = rng.next();
+  const Call other = make_call(recipe, contract);
+  std::array roles = kInputRoles;
+  rng.shuffle(roles);
+  for (const Role role : roles) {
+    calls.push_back(calls.back());
+    matrix_of(calls.back().problem, role) = matrix_of(other.problem, role);
+  }
+  calls.push_back(calls.back());
+  if (contract.alpha) calls.back().problem.alpha = calls.back().problem.alpha == 1 ? 0.5F : 1;
+  calls.push_back(calls.back());
+  // A cache that sums the contents, or samples them, sees all of the above.
+  for (const Role role : roles) {
+    calls.push_back(calls.back());
+    swap_stretches(calls.back().problem, role);
+  }
+  for (const Role role : roles) {
+    calls.push_back(calls.back());
+    change_one_factor(calls.back().problem, role, rng.below(recipe.shape.m), rng.below(recipe.shape.l), 1, rng);
+    match_broadcasts(calls.back());
+  }
+}
+
+void add_refill(std::vector<Call>& calls, Recipe recipe, const Contract& contract, Rng& rng) {
+  recipe.values.seed = rng.next();
+  calls.push_back(make_call(recipe, contract));
+}
+
+void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
+  Recipe larger = recipe;
+  larger.shape.k += contract.k_multiple * rng.between(1, static_cast<int>(2 + recipe.shape.k / contract.k_multiple));
+  larger.shape.m += contract.m_multiple * rng.between(0, 1);
+  if (!contract.allows(larger.shape) || !within_limits(larger.shape, contract.b_rows)) larger.shape = recipe.shape;
+  Recipe restrided = recipe;
+  for (Recipe* other : {&restrided, &larger}) {
+    other->values.seed = rng.next();
+    other->placement = draw_placement(PlacementStyle::kAllOdd, other->shape, contract, rng);
+  }
+  const Call call = calls.front();
+  calls = {make_call(larger, contract), call, make_call(restrided, contract)};
+}
+
+}  // namespace
+
+void match_broadcasts(Call& call) {
+  for (const Role role : kInputRoles) {
+    if (!call.placement[role].broadcast) continue;
+    ByteMatrix& matrix = matrix_of(call.problem, role);
+    for (std::int64_t n = 1; n < matrix.batches; ++n)
+      std::copy_n(matrix.row(0, 0), matrix.rows * matrix.columns, matrix.row(0, n));
+  }
+}
+
+Call make_call(const Recipe& recipe, const Contract& contract) {
+  Call call{make_problem(recipe.shape, recipe.values, contract), recipe.placement, recipe.launch};
+  call.problem.alpha = recipe.alpha.value_or(call.problem.alpha);
+  match_broadcasts(call);
+  return call;
+}
+
+int calls_in(Relation relation) {
+  constexpr std::array kCalls{1, 6, 5, 6, 15, 3, 2};
+  return kCalls[static_cast<std::size_t>(relation)];
+}
+
+std::vector<Case> make_cases(const Recipe& recipe, const Contract& contract) {
+  return make_cases(make_call(recipe, contract), recipe, contract);
+}
+
+std::vector<Case> make_cases(Call call, const Recipe& recipe, const Contract& contract) {
+  Rng rng(~recipe.values.seed);
+  std::vector<Call> calls;
+  calls.push_back(std::move(call));
+  switch (recipe.relation) {
+    case Relation::kNone: break;
+    case Relation::kPlacements: add_placements(calls, contract, rng); break;
+    case Relation::kPoisons: add_poisons(calls); break;
+    case Relation::kSymmetries: add_symmetries(calls, contract, rng); break;
+    case Relation::kNewContents: add_new_contents(calls, recipe, contract, rng); return {Case{std::move(calls)}};
+    case Relation::kAfterAnother: put_others_first(calls, recipe, contract, rng); return {Case{std::move(calls)}};
+    case Relation::kRefilled: add_refill(calls, recipe, contract, rng); return {Case{std::move(calls)}};
+  }
+  return one_case_each(std::move(calls));
+}
+
+}  // namespace fp4check

@@ -1,0 +1,38 @@
+// The ways in which a call can be less than plain. Taking them away one at a time shows which a failure needs.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/call.hpp"
+#include "harness/contract/contract.hpp"
+#include "properties/triage/condition.hpp"
+
+namespace fp4check {
+
+struct Feature {
+  enum class Kind : std::uint8_t {
+    kSetting,  // A layout, type or launch: worth telling the user.
+    kProbe,    // A guard, poison or alpha: the harness's way of looking, not the fault's condition.
+    kValues,
+  };
+
+  Kind kind;
+  std::optional<Role> role;
+  std::string text;
+  std::function<bool(const Call&)> holds;
+  std::function<void(Call&)> remove;   // The call stays inside the contract if it was.
+  std::optional<Condition> condition;  // Of a setting.
+};
+
+inline constexpr std::string_view kHighNibbles = "high nibbles are used";
+
+// Value features of one tensor are listed from the narrowest to the widest.
+[[nodiscard]] std::vector<Feature> all_features(const Contract& contract);
+
+// The largest sfa * sfb of any block.
+[[nodiscard]] double largest_scale_product(const Problem& problem);
+
+}  // namespace fp4check

@@ -1,0 +1,55 @@
+// The state of one shrinking, which its passes share.
+#pragma once
+
+#include <functional>
+
+#include "properties/shrinking/shrink.hpp"
+
+namespace fp4check {
+
+class Shrinker {
+ public:
+  using Edit = std::function<void(Call& call)>;
+
+  Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const WorkLimit& limit);
+
+  // Applies `edit` to the calls in focus, and keeps the result if it still fails.
+  bool attempt(const Edit& edit);
+  bool attempt(Case candidate);
+
+  // Calls of one shape share addresses, so they shrink together; otherwise one call at a time does.
+  void focus_on(std::optional<std::size_t> call) { focus_ = call; }
+
+  const Failure& best() const { return best_; }
+  const Call& call() const { return focus_ ? best_.calls.calls[*focus_] : best_.call(); }
+  const Contract& contract() const { return lab_.contract(); }
+  const KnownFaults& known() const { return known_; }
+  bool out_of_work() const { return limit_.is_reached(); }
+  std::int64_t successes() const { return successes_; }
+
+  // Of the first wrong output, or 0.
+  std::int64_t wrong_row() const { return first_wrong() % call().problem.shape.m; }
+  std::int64_t wrong_batch() const { return first_wrong() / call().problem.shape.m % call().problem.shape.l; }
+
+ private:
+  std::int64_t first_wrong() const { return best_.trial.wrong.empty() ? 0 : best_.trial.wrong.front(); }
+
+  Lab& lab_;
+  const KnownFaults& known_;
+  const WorkLimit& limit_;
+  Failure best_;
+  std::vector<std::string_view> breaches_;
+  bool began_explained_;
+  std::optional<std::size_t> focus_;
+  std::int64_t successes_ = 0;
+};
+
+inline bool is_costly(const Call& call) { return call.problem.shape.elements() > (1 << 23); }
+
+void shrink_settings(Shrinker& shrinker, const std::vector<Feature>& features);
+// Tries each of M, K and L at its least, so that one that does not matter is not carried through the search.
+void try_smallest_shapes(Shrinker& shrinker);
+void shrink_shape(Shrinker& shrinker);
+void shrink_values(Shrinker& shrinker);
+
+}  // namespace fp4check

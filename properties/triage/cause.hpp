@@ -1,0 +1,88 @@
+// What a diagnosis found, as a value. It names no size or position, so that two cases of one fault share a cause.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/memory/placement.hpp"
+
+namespace fp4check {
+
+struct Cause {
+  enum class Kind : std::uint8_t {
+    // Which elements are summed.
+    kIgnored,
+    kCountedTwice,
+    kWeighted,
+    kNibbleIgnored,
+    kNibblesSwapped,
+    kOutOfOrder,
+    kMisaddressed,
+    kBlockSkipped,
+    kOtherRows,
+    kOtherBatches,
+    kIdleInputs,
+    kNonZeroFromZeros,
+    // What codes mean.
+    kMisdecoded,
+    kWrongProduct,
+    kNanLost,
+    kNanLeaks,
+    // Arithmetic.
+    kAlpha,
+    kOutputEncoding,
+    kRounding,
+    kPrecision,
+    kFp16Sum,
+    kScaleProduct,
+    kBlockProduct,
+    kOverflow,
+    kSaturates,
+    kWraps,
+    // Memory.
+    kUnwritten,
+    kOldOutputs,
+    kPadding,
+    kOverrun,
+    kReadsOutside,
+    kWrites,
+    kOffsetWraps,
+    kAlignment,
+    kSharedMemory,
+    // More than the call's arguments.
+    kEarlierCalls,
+    kFirstCall,
+    kChance,
+    kStream,
+    kGraph,
+    // Endings.
+    kCrash,
+    kHang,
+    kRefusal,
+    kError,
+    kUnexplained,
+    kReported,  // By the emulator or a sanitizer, whose own name for it is the detail.
+  };
+
+  Kind kind = Kind::kUnexplained;
+  std::optional<Role> tensor;
+  std::string detail;  // Tells faults of one kind apart. An empty one stands for any.
+
+  friend bool operator==(const Cause&, const Cause&) = default;
+};
+
+using Causes = std::vector<Cause>;
+
+[[nodiscard]] bool share_a_cause(const Causes& first, const Causes& second);
+// Null if there is none of this kind.
+[[nodiscard]] const Cause* find_cause(const Causes& causes, Cause::Kind kind);
+
+// As reports, saved cases and baselines store them. The spellings are part of those formats.
+[[nodiscard]] std::vector<std::string> to_tokens(const Causes& causes);
+[[nodiscard]] Causes from_tokens(std::span<const std::string> tokens);
+
+}  // namespace fp4check

@@ -1,0 +1,50 @@
+#include "properties/triage/condition.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace fp4check {
+namespace {
+
+// The subject is {0}, and the size {1}.
+std::string_view wording_of(const Condition& condition) {
+  using enum Condition::Kind;
+  switch (condition.kind) {
+    case kAtLeast: return condition.until == 0 ? "{0} is at least {1}" : "{0} is at least {1} but not {2}";
+    case kNotMultipleOf: return condition.size == 2 ? "{0} is odd" : "{0} is not a multiple of {1}";
+    case kOwnStream: return "the stream is not the default one";
+    case kLateInputs: return "the inputs arrive late on the stream";
+    case kGraph: return "the call is replayed from a graph";
+    case kF16Output: return "the output is f16";
+    case kBf16Output: return "the output is bf16";
+    case kF32Output: return "the output is f32";
+    case kBroadcast: return "{0} is broadcast over batches";
+    case kHugeStride: return "{0} has a huge stride";
+    case kStep:
+      return condition.subject == Condition::Subject::kC ? "{0} has a step between outputs"
+                                                         : "{0} has a step between columns";
+    case kPermuted: return "{0}'s axes are permuted";
+    case kPaddedRows: return "{0}'s rows are padded";
+    case kPaddedBatches: return "{0}'s batches are padded";
+    case kLinearScales: return "{0} is in the linear layout";
+    case k128x4Scales: return "{0} is in the 128x4 layout";
+    case k8x4Scales: return "{0} is in the 8x4 layout";
+    case kLessAligned: break;
+  }
+  return "{0}'s base is less aligned than an allocation";
+}
+
+}  // namespace
+
+std::string describe(const Condition& condition) {
+  return fmt::format(fmt::runtime(wording_of(condition)),
+                     kConditionSubjects[static_cast<std::size_t>(condition.subject)], condition.size, condition.until);
+}
+
+std::string describe(const Conditions& conditions) {
+  std::vector<std::string> parts;
+  for (const Condition& condition : conditions) parts.push_back(describe(condition));
+  return parts.empty() ? "" : fmt::format("when {}", fmt::join(parts, parts.size() == 2 ? " and " : ", "));
+}
+
+}  // namespace fp4check

@@ -1,0 +1,64 @@
+// A size or a setting that a fault needs, as a value.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/memory/placement.hpp"
+
+namespace fp4check {
+
+struct Condition {
+  enum class Kind : std::uint8_t {
+    kAtLeast,
+    kNotMultipleOf,
+    kOwnStream,
+    kLateInputs,
+    kGraph,
+    kF16Output,
+    kBf16Output,
+    kF32Output,
+    kBroadcast,
+    kHugeStride,
+    kStep,
+    kPermuted,
+    kPaddedRows,
+    kPaddedBatches,
+    kLinearScales,
+    k128x4Scales,
+    k8x4Scales,
+    kLessAligned,
+  };
+  // The tensors are in the order of Role.
+  enum class Subject : std::uint8_t { kA, kB, kSfa, kSfb, kC, kM, kK, kL, kCall };
+
+  Kind kind = Kind::kAtLeast;
+  Subject subject = Subject::kCall;
+  std::int64_t size = 0;   // The least size, or the divisor.
+  std::int64_t until = 0;  // If not 0, a larger size at which the fault was gone again.
+
+  bool is_a_size() const { return kind <= Kind::kNotMultipleOf; }
+  friend auto operator<=>(const Condition&, const Condition&) = default;
+};
+
+using Conditions = std::vector<Condition>;
+
+// In the order of their enumerations. Baselines store these spellings.
+inline constexpr auto kConditionKinds = std::to_array<std::string_view>(
+    {"at_least", "not_multiple_of", "own_stream", "late_inputs", "graph", "f16_output", "bf16_output", "f32_output",
+     "broadcast", "huge_stride", "step", "permuted", "padded_rows", "padded_batches", "linear_scales", "128x4_scales",
+     "8x4_scales", "less_aligned"});
+inline constexpr auto kConditionSubjects =
+    std::to_array<std::string_view>({"a", "b", "sfa", "sfb", "c", "M", "K", "L", "call"});
+
+constexpr Condition::Subject subject_of(Role role) { return static_cast<Condition::Subject>(role); }
+
+// "K is not a multiple of 256"
+[[nodiscard]] std::string describe(const Condition& condition);
+// "when K is not a multiple of 256 and sfa's rows are padded", or nothing.
+[[nodiscard]] std::string describe(const Conditions& conditions);
+
+}  // namespace fp4check

@@ -1,0 +1,285 @@
+#include "properties/triage/triage.hpp"
+
+#include <fmt/core.h>
+
+#include <ranges>
+
+#include "harness/contract/breaches.hpp"
+#include "properties/shrinking/shrink.hpp"
+#include "properties/triage/model_fitting.hpp"
+
+namespace fp4check {
+namespace {
+
+constexpr std::size_t kMostFindings = 12;
+constexpr std::size_t kMostModels = 64;
+// In the units of Lab::work.
+constexpr double kShrinkingWork = 3;
+constexpr double kShrinkingWorkOfANote = 0.6;  // A kernel may have ten notes, and none of them decides anything.
+constexpr double kDiagnosisWork = 2;
+
+// Once a hang is known, experiments need not wait for the whole timeout.
+Experiments experiments_on(Lab& lab, const Failure& failure, const KnownFaults& known) {
+  return {lab, failure.trial.symptom == Symptom::kHang,
+          [&](const Call& call) { return known.excuse_for(call, lab.contract()); }};
+}
+
+// Each experiment on a large case is a good part of the usual limit.
+double stretched(double work, const Failure& failure) {
+  constexpr double kElementsPerStretch = 4e8;
+  return work * std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
+}
+
+// A case that was kept because it failed soon was lucky, so its replay gets many more tries.
+void add_repeats(Failure& failure) {
+  const std::int64_t wanted = std::max(failure.calls.repeats * 16, affordable_repeats(failure));
+  failure.calls.repeats = std::min<std::int64_t>(wanted, 1 << 20);
+}
+
+// A new CUDA context for each of hundreds of experiments would take minutes.
+Isolation strong_isolation(const Lab& lab) {
+  return (lab.on_gpu() && !lab.is_emulated()) || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses
+                                                                                      : Isolation::kNewProcess;
+}
+
+// The emulator proves a deadlock, while a timeout may be the machine's doing.
+bool timed_out(const Trial& trial) { return trial.symptom == Symptom::kHang && !trial.observation.detection; }
+
+// Where a tile's edge matters, the smallest case is often all tail. One more tile shows where the trouble starts.
+std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
+  const Shape smallest = shape;
+  for (const SizeRule& rule : trigger.sizes) {
+    if (shape.*rule.dimension.size < rule.divisor) shape.*rule.dimension.size += rule.divisor;
+  }
+  return shape == smallest ? std::nullopt : std::optional(shape);
+}
+
+Diagnosis diagnose_with(Lab& lab, const Failure& failure, const Trigger& trigger, const KnownFaults& known) {
+  const WorkLimit limit(lab, stretched(kDiagnosisWork, failure));
+  return diagnose({lab, failure, known, limit, telling_shape(trigger, failure.call().problem.shape)});
+}
+
+Finding make_finding(Lab& lab, Failure failure, Diagnosis diagnosis, const Trigger& trigger) {
+  FaultIdentity identity{diagnosis.causes, trigger.confirmed_conditions(), trigger.unconfirmed_conditions()};
+  if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory)) failure = secure_shared_poison(lab, std::move(failure));
+  if (find_cause(diagnosis.causes, Cause::Kind::kChance) && failure.dependence == Dependence::kNone) {
+    failure.dependence = Dependence::kChance;
+    add_repeats(failure);
+    identity = {diagnosis.causes};  // Which sizes passed was chance too.
+  }
+  if (!identity.conditions.empty()) diagnosis.text += fmt::format(" ({})", describe(identity.conditions));
+  std::vector<std::string_view> keys = breaches(failure.call(), lab.contract());
+  return {diagnosis.property, diagnosis.text, std::move(identity), std::move(keys), std::move(failure)};
+}
+
+// Special paths hide at the listed shapes and beside them.
+bool is_near_a_listed_shape(const Shape& shape, const Contract& contract) {
+  return std::ranges::any_of(contract.shapes, [&shape](const Shape& listed) {
+    return (listed.m == shape.m ? 1 : 0) + (listed.k == shape.k ? 1 : 0) + (listed.l == shape.l ? 1 : 0) >= 2;
+  });
+}
+
+}  // namespace
+
+bool Triage::examine(Failure seen, const History& history) {
+  constexpr int kMostFaultsInOneCase = 3;
+  // Shrinking may slip from one fault to another, so the case is looked at again after each examination.
+  for (int round = 0;; ++round) {
+    std::optional<Failure> left = without_known_faults(std::move(seen));
+    if (!left) return true;
+    seen = std::move(*left);
+    if (round == kMostFaultsInOneCase || !can_afford(seen)) {
+      unexamined_.add({1, seen.call().problem.shape});
+      return true;
+    }
+    const Outcome outcome = investigate(seen, history, kShrinkingWork, Isolation::kNewProcess);
+    if (outcome != Outcome::kFinding) return outcome != Outcome::kStall;
+    if (known_.may_explain(seen.call(), seen.trial.symptom)) return true;
+  }
+}
+
+void Triage::examine_once(const Failure& seen, const History& history) {
+  investigate(seen, history, kShrinkingWork, Isolation::kNewProcess);
+}
+
+void Triage::examine_outside(const Failure& seen) {
+  investigate(seen, no_history, kShrinkingWorkOfANote, strong_isolation(lab_));
+}
+
+std::optional<Failure> Triage::without_known_faults(Failure seen) {
+  if (known_.size() == 0 && dependences_.empty()) return seen;
+  const Experiments experiments(lab_, false,
+                                [this](const Call& call) { return known_.excuse_for(call, lab_.contract()); });
+  const Case original = seen.calls;
+  for (Call& call : seen.calls.calls) known_.steer(call);
+  if (seen.calls != original) {
+    if (known_.would_crash(seen.call())) return std::nullopt;
+    seen.trial = lab_.run(seen.calls);
+  } else if (const Excuse excuse = known_.excuse_for(seen.call(), lab_.contract())) {
+    excuse(seen.trial);
+  }
+  if (!seen.trial.failed() || depends_on_known_state(seen)) return std::nullopt;
+  return seen;
+}
+
+// The model of a fault that needs earlier calls, or chance, is that the call by itself does not always fail so.
+bool Triage::depends_on_known_state(const Failure& seen) {
+  constexpr int kRunsOfARace = 4;
+  int runs = 0;
+  for (const auto& [dependence, symptom] : dependences_) {
+    if (symptom == seen.trial.symptom)
+      runs = std::max(runs, dependence == Dependence::kEarlierCalls ? 1 : kRunsOfARace);
+  }
+  for (int run = 0; run < runs; ++run) {
+    const Trial again = lab_.run(seen.call());
+    if (!again.failed() || (run > 0 && again.observation.outputs != seen.trial.observation.outputs)) return true;
+  }
+  return false;
+}
+
+bool Triage::can_afford(const Failure& seen) const {
+  constexpr int kMostRepeats = 8;
+  constexpr double kMostWork = 12;
+  if (findings_.distinct.size() >= kMostFindings || known_.size() >= kMostModels) return false;
+  if (!contains(symptoms_, seen.trial.symptom)) return true;
+  // These are the likeliest to be new faults, and they may come late.
+  const bool looks_new = !known_.is_triggered_by(seen.call());
+  const int share = looks_new || is_near_a_listed_shape(seen.call().problem.shape, lab_.contract()) ? 2 : 1;
+  const int most_repeats = known_.may_explain(seen.call(), seen.trial.symptom) ? 2 : kMostRepeats;
+  return spent_.repeats < share * most_repeats && spent_.work < share * kMostWork;
+}
+
+Triage::Outcome Triage::investigate(const Failure& seen, const History& history, double work, Isolation fresh) {
+  lab_.require_working_device();
+  const double work_before = lab_.work();
+  Outcome outcome = Outcome::kFinding;
+  {
+    const Experiments experiments = experiments_on(lab_, seen, known_);
+    Failure failure = minimise(reproduce(lab_, seen, history, fresh), work, fresh);
+    if (timed_out(failure.trial) && failure.dependence != Dependence::kUnknown)
+      failure = confirm_hang(std::move(failure), seen, history, fresh);
+    if (failure.dependence == Dependence::kUnknown) {
+      outcome = account_for_one_off(failure);
+    } else {
+      record(std::move(failure), work);
+    }
+  }
+  if (contains(dependences_ | std::views::keys, Dependence::kEarlierCalls)) lab_.set_isolation(strong_isolation(lab_));
+  if (outcome == Outcome::kFinding && !contains(symptoms_, seen.trial.symptom)) symptoms_.push_back(seen.trial.symptom);
+  spent_.work += lab_.work() - work_before;
+  return outcome;
+}
+
+Failure Triage::minimise(Failure failure, double work, Isolation fresh) {
+  if (failure.dependence == Dependence::kUnknown) return failure;
+  if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
+  if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
+  Failure small = shrink(lab_, failure, features_, known_, WorkLimit(lab_, work));
+  if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
+  // What is saved has to fail by itself, not thanks to the experiments before it.
+  if (small.dependence == Dependence::kChance) {
+    add_repeats(small);
+    add_repeats(failure);
+  }
+  Trial again = lab_.run(small.calls, fresh);
+  if (again.symptom != small.trial.symptom) return failure;
+  small.trial = std::move(again);
+  if (small.dependence == Dependence::kEarlierCalls && small.calls.calls.size() == 1)
+    small.dependence = Dependence::kNone;
+  return small;
+}
+
+// A hang is narrowed down with short timeouts, which a busy machine can pass. So it has to outlast a whole one again.
+Failure Triage::confirm_hang(Failure small, const Failure& seen, const History& history, Isolation fresh) {
+  const Experiments patient(lab_, false, {});
+  Trial again = lab_.run(small.calls, fresh);
+  if (!timed_out(again)) return reproduce(lab_, seen, history, fresh);
+  small.trial = std::move(again);
+  return small;
+}
+
+Triage::Outcome Triage::account_for_one_off(const Failure& failure) {
+  constexpr int kMostStalls = 2;  // More than this may well be a rare deadlock.
+  const Unexamined this_one{1, failure.call().problem.shape};
+  const bool in_contract = breaches(failure.call(), lab_.contract()).empty();
+  if (timed_out(failure.trial)) {
+    if (in_contract && ++stalls_ > kMostStalls) unexamined_.add(this_one);
+    return Outcome::kStall;
+  }
+  // What a known fault reads from stray memory, or leaves behind, need not come again. But nothing shows that it did
+  // so.
+  const bool may_be_known = std::ranges::any_of(findings_.distinct, [](const Finding& finding) {
+    return finding.in_contract() && finding.property != "equivalence";
+  });
+  if (in_contract && may_be_known) {
+    unexamined_.add(this_one);
+    ++spent_.repeats;
+  } else {
+    record(failure, 0);
+  }
+  return Outcome::kSeenOnce;
+}
+
+void Triage::record(Failure failure, double work) {
+  Trigger trigger{failure.trial.symptom};
+  if (failure.dependence == Dependence::kNone)
+    trigger = learn_trigger(lab_, failure.call(), trigger.symptom, features_, known_, WorkLimit(lab_, work / 2));
+  const Diagnosis diagnosis = diagnose_with(lab_, failure, trigger, known_);
+  Finding finding = make_finding(lab_, failure, diagnosis, trigger);
+  const Dependence dependence = finding.failure.dependence;
+
+  std::optional<KnownFault> fault;
+  if (finding.in_contract() && dependence == Dependence::kNone) {
+    fault = fit_model(lab_, failure, diagnosis, trigger, known_);
+    finding.identity.model = fault->model.kind;
+  }
+  lab_.require_working_device();
+  if (finding.in_contract() && dependence != Dependence::kNone) dependences_.emplace_back(dependence, trigger.symptom);
+
+  const std::size_t count_before = findings_.distinct.size();
+  const std::size_t index = findings_.add(std::move(finding));
+  if (index < count_before) ++spent_.repeats;
+  if (!fault) return;
+  if (index == count_before) first_triggers_.emplace_back(index, trigger);
+  fault->finding = index;
+  known_.add(std::move(*fault));
+}
+
+void Triage::revise_diagnoses() {
+  for (const auto& [index, trigger] : first_triggers_) {
+    Finding& finding = findings_.distinct[index];
+    const bool went_wider = telling_shape(trigger, finding.failure.call().problem.shape).has_value();
+    if (!went_wider || index == first_triggers_.back().first || trigger.symptom != Symptom::kWrongOutput) continue;
+    const KnownFaults others = known_.without_finding(index);
+    const Experiments experiments = experiments_on(lab_, finding.failure, others);
+    const FaultModel::Kind model = finding.identity.model;
+    finding = make_finding(lab_, finding.failure, diagnose_with(lab_, finding.failure, trigger, others), trigger);
+    finding.identity.model = model;
+  }
+}
+
+std::optional<Finding> describe_failure(Lab& lab, Failure failure) {
+  lab.require_working_device();
+  if (timed_out(failure.trial)) {
+    failure.trial = lab.run(failure.calls, Isolation::kNewProcess);
+    if (!failure.trial.failed()) return std::nullopt;
+  }
+  const KnownFaults none;
+  const Experiments experiments = experiments_on(lab, failure, none);
+  if (failure.calls.repeats > 1) failure.dependence = Dependence::kChance;
+  if (failure.trial.call > 0) {
+    failure.dependence = Dependence::kEarlierCalls;
+    lab.set_isolation(strong_isolation(lab));
+  }
+  if (failure.dependence == Dependence::kNone && !timed_out(failure.trial))
+    failure = reproduce(lab, failure, no_history);
+  const std::vector<Feature> features = all_features(lab.contract());
+  Trigger trigger;
+  if (failure.dependence == Dependence::kNone)
+    trigger = learn_trigger(lab, failure.call(), failure.trial.symptom, features, none, WorkLimit(lab, kDiagnosisWork));
+  Diagnosis diagnosis = diagnose_with(lab, failure, trigger, none);
+  lab.require_working_device();
+  return make_finding(lab, std::move(failure), std::move(diagnosis), trigger);
+}
+
+}  // namespace fp4check

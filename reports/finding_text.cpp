@@ -1,0 +1,135 @@
+// One finding for a person: the cause, the smallest case, and which outputs are wrong.
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "base/text.hpp"
+#include "properties/cases/resize.hpp"
+#include "properties/diagnosis/probe.hpp"
+#include "reports/report.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+using diagnosis::number;
+using Size = std::int64_t;
+
+std::string line(std::string_view label, std::string_view text) { return fmt::format("    {:<8}{}\n", label, text); }
+
+std::string describe_call(const Call& call) {
+  const Problem& problem = call.problem;
+  std::string text = fmt::format("M = {}, K = {}, L = {}, {} output", problem.shape.m, problem.shape.k, problem.shape.l,
+                                 name_of(problem.output));
+  if (problem.alpha != 1) text += ", alpha = " + number(problem.alpha);
+  for (const Role role : kRoles) {
+    const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
+    const TensorPlacement& tensor = call.placement[role];
+    const Layout layout = layout_of(tensor, extents);
+    if (tensor.tiling != Tiling::kLinear) text += fmt::format(", {} {}", name_of(role), name_of(tensor.tiling));
+    if (layout != layout_of({.tiling = tensor.tiling}, extents)) {
+      text += fmt::format(", {} strides (row, column, batch) {} {} {}", name_of(role), layout.row_stride,
+                          layout.col_stride, layout.batch_stride);
+    }
+  }
+  return text;
+}
+
+// The terms of one output, if they are few enough to read.
+std::string describe_terms(const Problem& problem, Size row, Size batch) {
+  constexpr std::size_t kMost = 3;
+  std::vector<std::string> terms;
+  for (const Size j : live_columns(problem, row, batch)) {
+    if (terms.size() == kMost) return "";
+    terms.push_back(fmt::format("k = {}: a {} * sfa {} * b {} * sfb {}", j,
+                                number(decode(value_at(problem.a.row(row, batch), j))),
+                                number(decode(E4m3{problem.sfa.row(row, batch)[j / kBlockSize]})),
+                                number(decode(value_at(problem.b.row(0, batch), j))),
+                                number(decode(E4m3{problem.sfb.row(0, batch)[j / kBlockSize]}))));
+  }
+  return terms.empty() ? line("terms", "every value of this row is zero")
+                       : line("terms", fmt::format("{}", fmt::join(terms, "; ")));
+}
+
+// Scales of blocks without values matter too, where a kernel reads the wrong one or takes a shortcut.
+std::string describe_idle_scales(const Problem& problem, Size row, Size batch) {
+  constexpr std::size_t kMost = 6;
+  std::vector<bool> has_values(problem.shape.blocks());
+  for (const Size j : live_columns(problem, row, batch)) has_values[j / kBlockSize] = true;
+  std::vector<std::string> scales;
+  for (const Role role : kScaleRoles) {
+    const std::uint8_t* bytes = matrix_of(problem, role).row(is_vector(role) ? 0 : row, batch);
+    for (Size s = 0; s < problem.shape.blocks() && scales.size() <= kMost; ++s) {
+      if (!has_values[s] && bytes[s] != kScaleOne.bits)
+        scales.push_back(fmt::format("{} of block {} is {}", name_of(role), s, number(decode(E4m3{bytes[s]}))));
+    }
+  }
+  return scales.empty() || scales.size() > kMost ? "" : line("scales", fmt::format("{}", fmt::join(scales, "; ")));
+}
+
+std::string describe_output(const Failure& failure) {
+  const Problem& problem = failure.call().problem;
+  const Trial& trial = failure.trial;
+  const Size index = trial.wrong.front();
+  const Allowance& allowance = trial.allowances[index];
+  const OutputBits bits = trial.observation.outputs[index];
+  const bool untouched = bits == output_poison(failure.call().placement[Role::kC].poison, problem.output);
+  const std::string slack = allowance.low < allowance.high
+                                ? fmt::format(" (allowed: {} to {})", number(allowance.low), number(allowance.high))
+                                : "";
+  const Size row = index % problem.shape.m;
+  const Size batch = index / problem.shape.m;
+  return describe_terms(problem, row, batch) + describe_idle_scales(problem, row, batch) +
+         line("output", fmt::format("row {}, batch {} {}; the answer is {}{}", row, batch,
+                                    untouched ? "still holds its poison" : "is " + number(decode(bits, problem.output)),
+                                    number(decode(allowance.answer, problem.output)), slack));
+}
+
+// A line for each batch or group of batches, a mark for each row or group of rows.
+std::string draw_map(const std::vector<Size>& wrong, const Shape& shape) {
+  constexpr Size kWidth = 64;
+  constexpr Size kHeight = 9;
+  const Size rows_per_mark = ceil_div(shape.m, kWidth);
+  const Size batches_per_line = ceil_div(shape.l, kHeight);
+  std::vector<std::string> lines(ceil_div(shape.l, batches_per_line),
+                                 std::string(ceil_div(shape.m, rows_per_mark), '.'));
+  for (const Size index : wrong) lines[index / shape.m / batches_per_line][index % shape.m / rows_per_mark] = 'x';
+  std::string text =
+      line("wrong", fmt::format("{} of {} outputs{}", wrong.size(), shape.outputs(),
+                                rows_per_mark > 1 ? fmt::format(", {} rows a mark", rows_per_mark) : ""));
+  for (Size i = 0; i < std::ssize(lines); ++i) {
+    const Size first = i * batches_per_line;
+    const Size last = std::min(shape.l, first + batches_per_line) - 1;
+    text += line(
+        "", fmt::format("{}  {}", lines[i],
+                        first == last ? fmt::format("batch {}", first) : fmt::format("batches {} to {}", first, last)));
+  }
+  return text;
+}
+
+std::string last_line(std::string_view text) {
+  text = trim(text);
+  return std::string(text.substr(text.rfind('\n') + 1));
+}
+
+}  // namespace
+
+std::string finding_text(const Finding& finding, const SavedFinding& saved) {
+  const Failure& failure = finding.failure;
+  const Shape& shape = failure.call().problem.shape;
+  std::string text;
+  for (std::size_t i = 0; i < std::min<std::size_t>(failure.trial.call, 3); ++i)
+    text += line("after", describe_call(failure.calls.calls[i]));
+  text += line("case", describe_call(failure.call()));
+  if (!failure.trial.wrong.empty()) {
+    text += describe_output(failure);
+    if (shape.outputs() > 1) text += draw_map(failure.trial.wrong, shape);
+  }
+  if (const std::string printed = last_line(failure.trial.observation.printed); !printed.empty())
+    text += line("printed", printed);
+  std::istringstream traceback(printable(failure.trial.observation.traceback));
+  for (std::string label = "raised", part; std::getline(traceback, part); label.clear()) text += line(label, part);
+  if (!saved.command.empty()) text += line(saved.path.empty() ? "unsaved" : "replay", saved.command);
+  return text;
+}
+
+}  // namespace fp4check::cli
