@@ -10,6 +10,7 @@ add_library(fp4check_harness STATIC
   contract/breaches.cpp
   contract/contract.cpp
   contract/contract_toml.cpp
+  contract/keys.cpp
   contract/shape_header.cpp
   contract/shape_list.cpp
   contract/shape_text.cpp

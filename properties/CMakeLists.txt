@@ -14,6 +14,11 @@ add_library(fp4check_properties STATIC
   cases/recipe.cpp
   cases/resize.cpp
   cases/shapes.cpp
+  cases/suites/calls.cpp
+  cases/suites/planner.cpp
+  cases/suites/random.cpp
+  cases/suites/sizes.cpp
+  cases/suites/values.cpp
   cases/values/arithmetic.cpp
   cases/values/echoes.cpp
   cases/values/indexing.cpp

@@ -1,10 +1,8 @@
 #include "properties/infer.hpp"
 
-#include <bit>
-
 #include "harness/contract/breaches.hpp"
+#include "harness/contract/keys.hpp"
 #include "properties/cases/plan.hpp"
-#include "properties/cases/shapes.hpp"
 #include "properties/lab.hpp"
 #include "properties/prefetcher.hpp"
 #include "properties/run_loop.hpp"
@@ -13,39 +11,26 @@ namespace fp4check {
 namespace {
 
 using Size = std::int64_t;
-using Edit = std::function<void(Contract&)>;
 
-// What a contract can least ask. Sizes are capped too, since a fault at a large one must not block the other keys.
-Contract narrowest(const Contract& known) {
-  Contract contract;
-  contract.device = known.device;
-  contract.accumulate = Accumulator::kFp16;
-  contract.m_multiple = contract.max_m = 128;
-  contract.k_multiple = contract.max_k = 256;
-  contract.max_l = 1;
-  contract.alignment = kRoomyAlignment;
-  contract.layouts = {LayoutKind::kDense};
-  contract.scale_layouts = {Tiling::kLinear};
-  contract.zero_scale_padding = true;
-  contract.outputs = {OutputType::kF16};
-  contract.alpha = contract.streams = false;
-  contract.max_scale = 1;
+// Sizes are capped at one tile too, since a fault at a large size must not block the other keys.
+Contract narrowest(const Contract& known, const Shape& tile) {
+  Contract contract{.device = known.device, .m_multiple = tile.m, .k_multiple = tile.k, .b_rows = known.b_rows};
+  for (const ContractKey& key : contract_keys()) {
+    if (key.narrow) key.narrow(contract);
+  }
   return contract;
 }
 
-// Where to begin: a kernel may take no linear scales, no fp16, only whole tiles of another size, or a tall b.
+// There are several, since a kernel may take no linear scales, no fp16 output, or only whole tiles of another size.
 std::vector<Contract> starting_points(const Contract& known) {
   std::vector<Contract> starts;
-  const Shape own{known.m_multiple, known.k_multiple, 1};
+  const Shape own = known.smallest_shape();
   for (const Shape& tile : {Shape{128, 256, 1}, own, Shape{256, 1024, 1}, Shape{384, 768, 1}, Shape{16, 64, 1}}) {
     for (const OutputType output : Contract().outputs) {
       for (const Tiling tiling : Contract().scale_layouts) {
-        Contract contract = narrowest(known);
-        contract.m_multiple = contract.max_m = tile.m;
-        contract.k_multiple = contract.max_k = tile.k;
+        Contract contract = narrowest(known, tile);
         contract.outputs = {output};
         contract.scale_layouts = {tiling};
-        contract.b_rows = known.b_rows;
         starts.push_back(contract);
       }
     }
@@ -68,32 +53,18 @@ class Search {
   }
 
   void widen_all(const Contract& known) {
-    // A tall b shows only in the batch stride, so it is settled together with L.
-    const bool batches = widen("max_l", [](Contract& c) { c.max_l = 2; });
-    if (!batches) widen("b_rows", [](Contract& c) { c.max_l = 2, c.b_rows = c.b_rows == 1 ? 128 : 1; });
-    widen_limit("max_k", &Contract::max_k, &Shape::k, best_.k_multiple, kMaxK);
-    widen_limit("max_m", &Contract::max_m, &Shape::m, best_.m_multiple, kMaxM);
-    widen_limit("max_l", &Contract::max_l, &Shape::l, 1, kMaxL);
-    widen_divisor("k_multiple", &Contract::k_multiple);
-    widen_divisor("m_multiple", &Contract::m_multiple);
-    widen_limit("max_k", &Contract::max_k, &Shape::k, best_.k_multiple, kMaxK);
-    widen_limit("max_m", &Contract::max_m, &Shape::m, best_.m_multiple, kMaxM);
-    widen_scale();
-    const Contract full;
-    widen_list("outputs", &Contract::outputs, full.outputs);
-    widen_list("scale_layouts", &Contract::scale_layouts, full.scale_layouts);
-    widen_list("layouts", &Contract::layouts, full.layouts);
-    widen_divisor("alignment", &Contract::alignment);
-    widen("alpha", [](Contract& c) { c.alpha = true; });
-    for (const Accumulator next : {Accumulator::kFp32, Accumulator::kExact}) {
-      if (!widen("accumulate", [next](Contract& c) { c.accumulate = next; })) break;
+    // Spare rows of b show only in the batch stride, so b_rows is settled together with the first step of L.
+    if (!try_step(contract_key("max_l"), [](Contract& c) { c.max_l = 2; }))
+      try_step(contract_key("b_rows"), [](Contract& c) { c.max_l = 2, c.b_rows = c.b_rows == 1 ? 128 : 1; });
+    // A fault that needs two keys at once costs the later one, so those that matter most come first. The limits come
+    // twice, since smaller multiples let them end closer to the size that fails.
+    for (const ContractKey* key :
+         keys_starting_with({"max_k", "max_m", "max_l", "k_multiple", "m_multiple", "max_k", "max_m", "max_scale",
+                             "outputs", "scale_layouts", "layouts", "alignment", "alpha"})) {
+      std::visit([&](const auto& how) { this->widen(*key, how); }, key->widening);
     }
-    widen("scale_padding", [](Contract& c) { c.zero_scale_padding = false; });
-    widen("b_rows", [](Contract& c) { c.b_rows = 1; });
-    widen("streams", [](Contract& c) { c.streams = true; });
-    widen("nan_scales", [](Contract& c) { c.nan_scales = true; });
-    widen("signed_scales", [](Contract& c) { c.signed_scales = true; });
-    for (const Shape& shape : known.shapes) widen("shapes", [shape](Contract& c) { c.shapes.push_back(shape); });
+    for (const Shape& shape : known.shapes)
+      try_step(contract_key("shapes"), [shape](Contract& c) { c.shapes.push_back(shape); });
   }
 
   // The short plans can miss what the whole one finds, so steps are taken back until that passes.
@@ -143,55 +114,57 @@ class Search {
     return std::nullopt;
   }
 
-  bool widen(std::string_view key, const Edit& edit) {
+  // Keeps the step if it changes the contract and the kernel still passes.
+  bool try_step(const ContractKey& key, const ContractEdit& step) {
     Contract wider = best_;
-    edit(wider);
+    step(wider);
     wider = expressible_part(wider, runner_.source().protocol);
     if (wider == best_) return false;
-    on_key_(key);
-    const bool judged_anew = wider.accumulate != best_.accumulate || wider.shapes != best_.shapes;
-    last_failure_ = first_failure(wider, judged_anew ? nullptr : &best_);
+    on_key_(key.name);
+    last_failure_ = first_failure(wider, key.is_breached ? &best_ : nullptr);
     if (last_failure_) return false;
     steps_.push_back(std::exchange(best_, wider));
     return true;
   }
 
-  // Each failure gives a size that the limit must stay under.
-  void widen_limit(std::string_view key, Size Contract::* limit, Size Shape::* size, Size multiple, Size most) {
+  void widen(const ContractKey& key, const EachStep& how) {
+    for (const ContractEdit& step : how.steps) try_step(key, step);
+  }
+
+  void widen(const ContractKey& key, const StepsInOrder& how) {
+    for (const ContractEdit& step : how.steps) {
+      if (!try_step(key, step)) return;
+    }
+  }
+
+  // The widest comes first, since most kernels pass it.
+  void widen(const ContractKey& key, const Bisection& how) {
+    std::size_t passes = 0;
+    for (std::size_t fails = how.steps.size(), next = fails - 1; next > passes; next = (passes + fails) / 2)
+      (try_step(key, how.steps[next]) ? passes : fails) = next;
+  }
+
+  void widen(const ContractKey& key, const Division& how) {
+    if (try_step(key, [&](Contract& c) { c.*how.field = 1; })) return;
+    for (const Size factor : {2, 3}) {
+      while (best_.*how.field % factor == 0 && try_step(key, [&](Contract& c) { c.*how.field /= factor; })) {
+      }
+    }
+  }
+
+  // Each failure gives a size that the limit must stay under. Tries alternate between that size and a bisection.
+  void widen(const ContractKey& key, const SizeLimit& how) {
     constexpr int kMostTries = 12;
+    const Size multiple = best_.smallest_shape().*how.size;
+    Size most = Contract().*how.field;
     Size wanted = most;
-    for (int t = 0; t < kMostTries && wanted > best_.*limit; ++t) {
-      if (widen(key, [&](Contract& c) { c.*limit = wanted; })) {
+    for (int t = 0; t < kMostTries && wanted > best_.*how.field; ++t) {
+      if (try_step(key, [&](Contract& c) { c.*how.field = wanted; })) {
         if (wanted >= most) return;
       } else if (last_failure_) {
-        most = (std::min(wanted, last_failure_->calls.back().problem.shape.*size) - 1) / multiple * multiple;
+        most = (std::min(wanted, last_failure_->calls.back().problem.shape.*how.size) - 1) / multiple * multiple;
       }
-      wanted = t % 2 == 0 ? most : round_up((best_.*limit + most) / 2, multiple);
-      wanted = std::min(wanted, most);
-    }
-  }
-
-  void widen_divisor(std::string_view key, Size Contract::* member) {
-    if (widen(key, [member](Contract& c) { c.*member = 1; })) return;
-    for (const Size factor : {2, 3}) {
-      while (best_.*member % factor == 0 && widen(key, [=](Contract& c) { c.*member /= factor; })) {
-      }
-    }
-  }
-
-  void widen_scale() {
-    int passes = kScaleOne.bits;
-    for (int fails = kScaleMax.bits + 1, next = kScaleMax.bits; next > passes; next = (passes + fails) / 2) {
-      const double scale = decode(E4m3{static_cast<std::uint8_t>(next)});
-      (widen("max_scale", [scale](Contract& c) { c.max_scale = scale; }) ? passes : fails) = next;
-    }
-  }
-
-  template <typename Value>
-  void widen_list(std::string_view key, std::vector<Value> Contract::* member, const std::vector<Value>& all) {
-    for (const Value value : all) {
-      if (contains(best_.*member, value)) continue;
-      widen(key, [=](Contract& c) { (c.*member).insert(std::ranges::upper_bound(c.*member, value), value); });
+      wanted = t % 2 == 0 ? most : std::min(most, round_up((best_.*how.field + most) / 2, multiple));
     }
   }
 

@@ -36,7 +36,15 @@ constexpr bool contains(const Range& range, const Value& value) {
   return std::ranges::find(range, value) != std::ranges::end(range);
 }
 
-// The defaults are the contract `full`. Lists are sorted, so the first entry is the plainest.
+template <typename Value>
+std::vector<Value> joined(std::initializer_list<std::vector<Value>> lists) {
+  std::vector<Value> all;
+  for (const std::vector<Value>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+// The defaults are the contract `full`. Lists are sorted, so the first entry is the plainest. Each field has a row in
+// keys.cpp.
 struct Contract {
   DeviceKind device = DeviceKind::kCuda;
   Accumulator accumulate = Accumulator::kFp32;
@@ -55,6 +63,7 @@ struct Contract {
   std::vector<Shape> shapes;
   std::optional<double> max_error;  // Relative and RMS, on ordinary data.
 
+  Shape smallest_shape() const { return {m_multiple, k_multiple, 1}; }
   bool allows(LayoutKind kind) const { return contains(layouts, kind); }
   bool allows(const Shape& shape) const;
   bool allows(E4m3 scale) const;
@@ -73,7 +82,7 @@ struct Contract {
 // Throws an InputError that gives the numbers. `origin` says where the shape came from.
 void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin);
 
-// Reads TOML. An InputError names `origin`, the line, the cause and the mend. `device` holds unless the text names one.
+// Reads TOML. An InputError names `origin`, the line, the cause and the fix. `device` holds unless the text names one.
 [[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin,
                                       DeviceKind device = DeviceKind::kCuda);
 

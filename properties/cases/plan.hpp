@@ -1,4 +1,5 @@
-// Which cases a check tries. The same contract, effort and seed give the same plan on every machine.
+// Which cases a check tries: the suites of suites/suites.hpp. The same contract, effort and seed give the same plan on
+// every machine.
 #pragma once
 
 #include <cstdint>
@@ -34,15 +35,18 @@ inline constexpr Effort kEmulatedEffort{8'000'000, 1400, 1 << 15, 1, false, 1, 1
 // Draws what a recipe needs beyond its shape.
 class RecipeDrawer {
  public:
-  RecipeDrawer(const Contract& contract, std::uint64_t seed) : contract_(contract), rng_(seed) {}
+  RecipeDrawer(const Contract& kept_contract, std::uint64_t seed) : contract(kept_contract), rng_(seed) {}
 
-  Recipe draw(const Shape& shape, Pattern pattern, PlacementStyle style);
+  Recipe draw(const Shape& shape, Pattern pattern, PlacementStyle style = PlacementStyle::kUsual);
+  Recipe draw_any(const Shape& shape);
   Pattern any_pattern();
   PlacementStyle any_style();
+  bool has_streams() const { return contract.device == DeviceKind::kCuda && contract.streams; }
   Rng& rng() { return rng_; }
 
+  const Contract& contract;
+
  private:
-  const Contract& contract_;
   Rng rng_;
 };
 

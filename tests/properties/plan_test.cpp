@@ -5,9 +5,12 @@
 
 #include <set>
 
+#include "base/files.hpp"
 #include "harness/contract/breaches.hpp"
 #include "properties/cases/resize.hpp"
+#include "properties/cases/suites/suites.hpp"
 #include "properties/coverage.hpp"
+#include "tests/support/checkout.hpp"
 
 namespace fp4check {
 namespace {
@@ -45,6 +48,18 @@ INSTANTIATE_TEST_SUITE_P(
                       "alignment = 4096\nlayouts = ['padded']\nscale_layouts = ['8x4']\nb_rows = 8",
                       "accumulate = 'fp16'\nalpha = false\nstreams = false\noutputs = ['bf16']\n"
                       "layouts = ['dense', 'strided']\nscale_padding = 'zero'\nalignment = 16\nmax_scale = 240"));
+
+TEST(Plan, EachSuiteAddsCasesAndIsInTheManual) {
+  const std::string manual = read_file(testing::path_in_checkout("docs/judging.md"), 1 << 20);
+  const Contract contract{.accumulate = Accumulator::kFp16, .shapes = {{48, 512, 3}}};
+  for (const suites::Suite& suite : suites::kSuites) {
+    suites::Planner plan(contract, kEmulatedEffort, 1);
+    suite.add_cases(plan);
+    EXPECT_FALSE(plan.recipes.empty()) << suite.name;
+    const std::string row = "| " + std::string(suite.name) + " | " + std::string(suite.finds) + " |";
+    EXPECT_NE(manual.find(row), std::string::npos) << "docs/judging.md lacks " << row;
+  }
+}
 
 TEST(Plan, SweepsTheSizesThatItPromises) {
   for (std::uint64_t seed = 1; seed <= 8; ++seed) {

@@ -1,0 +1,111 @@
+// The suites that vary how a kernel is called, on assorted shapes and on those that the user names.
+#include <map>
+
+#include "properties/cases/named_shapes.hpp"
+#include "properties/cases/suites/suites.hpp"
+
+namespace fp4check::suites {
+namespace {
+
+void add_launches(Planner& plan, const std::vector<Shape>& shapes) {
+  if (!plan.has_streams()) return;
+  for (const Shape& shape : shapes) {
+    for (const Launch launch : {Launch::kLateInputs, Launch::kGraph}) {
+      for (const PlacementStyle style : {plan.fast_style(), PlacementStyle::kAllOdd}) {
+        Recipe recipe = plan.draw(shape, Pattern::kComb, style);
+        recipe.launch = launch;
+        plan.offer(recipe);
+      }
+    }
+  }
+  plan.choose();
+}
+
+void add_neighbours(Planner& plan, const Shape& shape) {
+  const bool is_small = shape.elements() <= plan.effort.suite_elements / 16;
+  const std::size_t most = is_small ? 16 : (plan.effort.thorough_on_listed ? 6 : 3);
+  const std::vector<Shape> others = neighbours(shape, plan.contract);
+  for (std::size_t i = 0; i < std::min(most, others.size()); ++i) plan.require(plan.draw(others[i], Pattern::kComb));
+}
+
+}  // namespace
+
+void state(Planner& plan) {
+  for (const Shape& shape : plan.assorted_shapes()) {
+    for (const Relation relation : {Relation::kNewContents, Relation::kAfterAnother}) {
+      plan.offer(with(relation, plan.draw(shape, Pattern::kComb)));
+      plan.offer(with(relation, plan.draw(shape, Pattern::kDense, plan.any_style())));
+    }
+  }
+  plan.choose();
+}
+
+void placements(Planner& plan) {
+  for (const Shape& shape : plan.assorted_shapes()) {
+    for (const Relation relation : {Relation::kPlacements, Relation::kPoisons, Relation::kSymmetries}) {
+      for (int d = 0; d < plan.effort.draws; ++d) plan.offer(with(relation, plan.draw_any(shape)));
+    }
+  }
+  plan.choose();
+  if (!plan.contract.allows(LayoutKind::kStrided)) return;
+  // Each index along a huge stride costs a page, so these shapes have few rows and batches.
+  constexpr int kFarCases = 120;
+  Rng& rng = plan.rng();
+  for (int d = 0; d < kFarCases * plan.effort.draws; ++d) {
+    const Shape shape{rng.pick({2, 3, 5, 9}), rng.pick<Size>({5, 2 * kBlock, 3 * kBlock - 1, kTileK, kStage, kPass}),
+                      rng.pick({2, 3, 4})};
+    plan.offer(plan.draw(plan.snap(shape), Pattern::kDense, PlacementStyle::kFar));
+  }
+  plan.choose();
+}
+
+void streams(Planner& plan) { add_launches(plan, plan.assorted_shapes()); }
+
+// `rounds` of every pattern and relation, as far as the budget goes, after a few calls that are never left out.
+void concentrate_on(Planner& plan, const Shape& shape, int rounds, Size budget) {
+  plan.require(plan.draw_refilled(shape));
+  if (plan.effort.thorough_on_listed || shape.elements() <= plan.effort.suite_elements / 4) {
+    for (const Pattern pattern : {Pattern::kOneHot, Pattern::kDense, Pattern::kLargeScales})
+      plan.require(plan.draw(shape, pattern));
+  }
+  for (int round = 0; round < rounds; ++round) {
+    for (const Pattern pattern : kPatterns) plan.offer(plan.draw(shape, pattern, plan.any_style()));
+    for (const Relation relation : {Relation::kNewContents, Relation::kPlacements, Relation::kPoisons})
+      plan.offer(with(relation, plan.draw(shape, Pattern::kComb)));
+  }
+  plan.choose(budget);
+  add_launches(plan, {shape});
+}
+
+void listed(Planner& plan) {
+  constexpr std::size_t kFewShapes = 4;
+  constexpr Size kCallsEach = 12;  // A shape's share pays for so many, unless that takes over half a suite's budget.
+  const Size budget = plan.effort.suite_elements;
+  std::vector<Shape> shapes = plan.contract.shapes;
+  std::ranges::sort(shapes, {}, [](const Shape& shape) { return std::pair(shape.elements(), shape); });
+  for (const Shape& shape : shapes) {
+    const Size share = std::max(budget / std::ssize(shapes), std::min(budget / 2, kCallsEach * shape.elements()));
+    concentrate_on(plan, shape, 2, shapes.size() <= kFewShapes ? 3 * budget : share);
+    add_neighbours(plan, shape);
+  }
+}
+
+// With one layout, a shape's refilled comb differs from its first promised comb only in settings that it drew by
+// chance. So one recipe serves as both, which saves a call on a shape that may be huge.
+void add_promised_calls(Planner& plan, const std::vector<Shape>& shapes) {
+  std::map<Shape, std::size_t> refills;
+  for (std::size_t i = 0; i < plan.recipes.size() && plan.contract.layouts.size() == 1; ++i) {
+    if (plan.recipes[i].relation == Relation::kRefilled) refills.emplace(plan.recipes[i].shape, i);
+  }
+  for (const Recipe& recipe : plan_named_shapes(shapes, plan.contract, plan.effort, plan.rng().next())) {
+    if (recipe.values.pattern == Pattern::kComb && refills.contains(recipe.shape)) {
+      plan.recipes[refills.extract(recipe.shape).mapped()] = with(Relation::kRefilled, recipe);
+    } else {
+      plan.recipes.push_back(recipe);
+    }
+  }
+}
+
+void promised(Planner& plan) { add_promised_calls(plan, plan.contract.shapes); }
+
+}  // namespace fp4check::suites

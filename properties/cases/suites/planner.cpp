@@ -1,0 +1,58 @@
+#include "properties/cases/suites/planner.hpp"
+
+#include <algorithm>
+
+namespace fp4check::suites {
+
+void Planner::require(const Recipe& recipe) {
+  if (within_limits(recipe.shape, contract.b_rows) && recipe.shape.elements() <= effort.most_elements)
+    recipes.push_back(recipe);
+}
+
+void Planner::choose(Size budget) {
+  const auto cost = [this](const Recipe& recipe) {
+    const Shape& shape = recipe.shape;
+    const Size rows = shape.m + contract.b_rows / 8;  // Spare rows of b are only filled, which is cheaper.
+    return (rows * shape.k + shape.m * effort.row_overhead) * shape.l * calls_in(recipe.relation);
+  };
+  std::vector<std::pair<double, std::size_t>> ranks(offers_.size());
+  for (std::size_t i = 0; i < offers_.size(); ++i)
+    ranks[i] = {static_cast<double>(cost(offers_[i])) * rng().fraction(), i};
+  std::ranges::sort(ranks);
+  std::vector<bool> kept(offers_.size());
+  for (const auto& [rank, i] : ranks) {
+    kept[i] = cost(offers_[i]) <= budget;
+    if (kept[i]) budget -= cost(offers_[i]);
+  }
+  for (std::size_t i = 0; i < offers_.size(); ++i) {
+    if (kept[i]) require(offers_[i]);
+  }
+  offers_.clear();
+}
+
+std::vector<Shape> Planner::assorted_shapes() const {
+  // clang-format off
+  constexpr auto kAssorted = std::to_array<Shape>({
+      {1, 1, 1}, {1, kBlock, 1}, {2, 2 * kBlock, 2}, {3, kBlock / 2 - 1, 2}, {4, kTileK, 1}, {5, 3 * kBlock - 1, 3},
+      {8, kStage, 1}, {16, kStage, 2}, {7, kStage + kTileK + 13, 2}, {kWarp, 2 * kStage, 1},
+      {kWarp + 1, kTileK + kBlock, 2}, {kTileRows, kTileK, 2}, {kTileRows + 2, 3 * kTileK + kBlock / 2, 1},
+      {9, kPass + kBlock, 2}, {4, 2 * kPass, 2}, {3, 4 * kPass + kBlock + 1, 1}, {2, 16 * kPass, 1},
+      {2 * kTileRows, kStage, 3}, {kTileRows, kPass, 1}, {6, 3 * kStage, 9}});
+  // clang-format on
+  std::vector<Shape> shapes;
+  for (const Shape& shape : kAssorted) {
+    if (!contains(shapes, snap(shape))) shapes.push_back(snap(shape));
+  }
+  return shapes;
+}
+
+PlacementStyle Planner::fast_style() {
+  return rng().pick({PlacementStyle::kUsual, PlacementStyle::kUsual, PlacementStyle::kAligned});
+}
+
+Recipe Planner::draw_refilled(const Shape& shape) {
+  constexpr Size kMostElements = Size{1} << 31;  // Both calls are in memory at once.
+  return with(shape.elements() <= kMostElements ? Relation::kRefilled : Relation::kNone, draw(shape, Pattern::kComb));
+}
+
+}  // namespace fp4check::suites
