@@ -8,13 +8,13 @@
 namespace fp4check::cli {
 namespace {
 
-void require_room_for(const Shape& shape, const Contract& contract, bool emulated) {
+void require_room_for(const Shape& shape, const Contract& contract, const Device& device) {
   require_within_limits(shape, contract.b_rows, "the shapes to try");
   const std::int64_t bytes =
       (shape.m + contract.b_rows) * shape.l * (shape.row_bytes() + 2 * shape.blocks()) + 64 * shape.outputs();
   // The host holds the problem, its image, the shared copy and, while shrinking, a second of each.
   const std::int64_t host_need = 6 * bytes;
-  const std::int64_t gpu_need = contract.device == DeviceKind::kCuda && !emulated ? 4 * bytes : 0;
+  const std::int64_t gpu_need = device.needs_gpu ? 4 * bytes : 0;
   const std::int64_t gpu_has = gpu_need > 0 ? find_gpu().gpu->memory_bytes : 0;
   const bool host_short = host_need > host_memory_bytes();
   if (!host_short && gpu_need <= gpu_has) return;
@@ -63,7 +63,7 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
     throw InputError("--arch is for --device emulated; to build for a GPU, give --flag=-arch=...");
   status.show("building and loading");
   OpenKernel kernel{std::make_unique<Runner>(prepare_kernel(name, options.compile), runner_options)};
-  const Protocol protocol = kernel.runner->source().protocol;
+  const Convention& convention = kernel.runner->source().convention;
 
   DeviceKind device = options.device.value_or(fallback ? fallback->device : DeviceKind::kCuda);
   std::optional<Contract> declared;
@@ -77,7 +77,7 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
     device = declared->device;
   }
   if (options.contract || (!declared && !fallback)) {
-    kernel.contract_origin = options.contract.value_or(protocol == Protocol::kContest ? "contest" : "full");
+    kernel.contract_origin = options.contract.value_or(std::string(convention.default_contract));
     kernel.contract = load_contract(kernel.contract_origin, device);
   } else {
     const bool own = declared && !prefer_fallback;
@@ -87,14 +87,14 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
   if (options.device || (declared && !options.contract)) kernel.contract.device = device;
 
   const Contract whole = kernel.contract;
-  kernel.contract = expressible_part(whole, protocol);
+  kernel.contract = convention.expressible_part(whole);
   kernel.not_asked = inexpressible(whole, kernel.contract);
   if (options.sanitizer && kernel.contract.device == DeviceKind::kCpu)
     throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
   kernel.runner->use(kernel.contract.device);
   for (const std::vector<Shape>* shapes :
        std::array<const std::vector<Shape>*, 2>{&options.shapes, &kernel.contract.shapes}) {
-    for (const Shape& shape : *shapes) require_room_for(shape, kernel.contract, options.compile.emulated);
+    for (const Shape& shape : *shapes) require_room_for(shape, kernel.contract, kernel.runner->device());
   }
   return kernel;
 }

@@ -30,12 +30,10 @@ Budget budget_for(const Lab& lab, const HuntOptions& options) {
     return cost_of({{Step{{.shape = shape, .placement = plain_placement(contract)}}}});
   };
   const Size smallest = cost(Dimensions(contract).snap({}));
-  if (lab.sanitizer())
-    return {std::max<Size>(1 << 14, 4 * smallest), std::max(kSanitizedEffort.most_elements, 16 * smallest)};
-  if (lab.is_emulated())
-    return {std::max<Size>(1 << 12, 4 * smallest), std::max(kEmulatedEffort.most_elements, 16 * smallest)};
-  const Size unit = std::max<Size>(lab.on_gpu() ? 1 << 14 : 1 << 12, 4 * smallest);
-  Size most = std::max<Size>(lab.on_gpu() ? 1 << 27 : 1 << 24, 16 * unit);
+  const Device::HuntSizes& sizes = lab.device().hunt;
+  const Size unit = std::max(sizes.small_elements, 4 * smallest);
+  Size most = std::max(sizes.most_elements, sizes.most_times_smallest * smallest);
+  if (!sizes.outgrows_listed_shapes) return {unit, most};
   for (const Shape& shape : listed_shapes(contract, options)) most = std::max(most, cost(shape) * 9 / 4);
   return {unit, most};
 }
@@ -60,7 +58,7 @@ class Hunt {
     run_given_shapes();
     choose_first_inputs();
     while (!is_over()) {
-      while (ahead_.size() < (lab_.on_gpu() ? 16 : 2) * kBatch) order_batch();
+      while (ahead_.size() < lab_.device().hunt.batches_ahead * kBatch) order_batch();
       const Input input = std::move(ahead_.front());
       ahead_.pop_front();
       for (PreparedCase& prepared : prefetcher_.next()) {

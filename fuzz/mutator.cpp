@@ -166,7 +166,7 @@ void Mutator::change_placement(Step& step) {
       placement[role] = placement[static_cast<Role>(index_of(role) ^ 1U)];  // a with b, and sfa with sfb.
       break;
     case 4:
-      if (contract_.device != DeviceKind::kCuda || !contract_.streams) break;
+      if (!device_of(contract_.device).has_streams || !contract_.streams) break;
       recipe.launch = rng().pick({Launch::kDefaultStream, Launch::kOwnStream, Launch::kOwnStream, Launch::kOwnStream,
                                   Launch::kLateInputs, Launch::kGraph});
       break;

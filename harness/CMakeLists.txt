@@ -10,12 +10,14 @@ add_library(fp4check_harness STATIC
   contract/breaches.cpp
   contract/contract.cpp
   contract/contract_toml.cpp
+  contract/convention.cpp
   contract/keys.cpp
   contract/shape_header.cpp
   contract/shape_list.cpp
   contract/shape_text.cpp
   memory/image.cpp
   memory/placement.cpp
+  process/device.cpp
   process/emulation.cpp
   process/launcher.cpp
   process/runner.cpp

@@ -88,7 +88,7 @@ class Check {
   // Last, since an input that the kernel never promised to take may leave it in any state.
   void probe_outside_the_contract(const std::vector<Shape>& given_outside) {
     if (!goes_on()) return;
-    if (options_.shapes.empty() && !lab_.sanitizer()) probe_outside(lab_, triage_, options_.seed);
+    if (options_.shapes.empty() && lab_.device().probes_outside_contract) probe_outside(lab_, triage_, options_.seed);
     probe_outside_shapes(lab_, triage_, given_outside, options_.seed);
     triage_.revise_diagnoses();
   }
@@ -132,11 +132,6 @@ class Check {
   CheckResult result_;
 };
 
-Effort effort_for(const Lab& lab) {
-  if (lab.is_emulated()) return kEmulatedEffort;
-  return lab.sanitizer() ? kSanitizedEffort : default_effort(lab.contract().device, lab.protocol());
-}
-
 }  // namespace
 
 CheckResult check(Lab& lab, const CheckOptions& options) {
@@ -145,7 +140,7 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   std::vector<Shape> inside;
   std::vector<Shape> outside;
   for (const Shape& shape : options.shapes) (contract.allows(shape) ? inside : outside).push_back(shape);
-  const Effort effort = effort_for(lab);
+  const Effort effort = lab.device().effort_for(lab.convention());
 
   Check check(lab, options);
   try {

@@ -46,7 +46,7 @@ class Search {
   bool start(const Contract& known) {
     on_key_("a first contract");
     for (const Contract& contract : starting_points(known)) {
-      best_ = expressible_part(contract, runner_.source().protocol);
+      best_ = runner_.source().convention.expressible_part(contract);
       if (!first_failure(best_, nullptr)) return true;
     }
     return false;
@@ -87,7 +87,7 @@ class Search {
  private:
   // With `passed` given, calls that it already covers are left out.
   std::optional<Case> first_failure(const Contract& contract, const Contract* passed) {
-    Effort effort = default_effort(contract.device, runner_.source().protocol);
+    Effort effort = device_of(contract.device).effort_for(runner_.source().convention);
     if (!thorough_)
       effort = {effort.suite_elements / 16, effort.random_cases / 16, effort.typical_elements / 2, 1, false};
     const std::vector<Recipe> plan = make_plan(contract, effort, seed_);
@@ -118,7 +118,7 @@ class Search {
   bool try_step(const ContractKey& key, const ContractEdit& step) {
     Contract wider = best_;
     step(wider);
-    wider = expressible_part(wider, runner_.source().protocol);
+    wider = runner_.source().convention.expressible_part(wider);
     if (wider == best_) return false;
     on_key_(key.name);
     last_failure_ = first_failure(wider, key.is_breached ? &best_ : nullptr);

@@ -1,26 +1,14 @@
 #include "properties/lab.hpp"
 
-#include <numeric>
-
 #include "base/errors.hpp"
 
 namespace fp4check {
 namespace {
 
-// In the units of Lab::work.
-struct Costs {
-  double call, element, new_addresses, new_process, hang;
-};
-
-Costs costs_of(const Lab& lab) {
-  Costs costs{60e-6, 3e-9, 100e-6, 3e-3, 0.05};
-  if (lab.on_gpu()) costs = {80e-6, 1e-9, 1e-3, 0.15, 0.5};
-  if (lab.is_emulated()) costs = {200e-6, 2e-9, 100e-6, 0.03, 0.5};
-  if (lab.sanitizer()) costs = {5e-3, 2e-8, 5e-3, 1, 5};
-  if (lab.protocol() == Protocol::kContest) {
-    costs.call += 300e-6;
-    costs.new_process += 0.05;
-  }
+Device::Costs costs_of(const Lab& lab) {
+  Device::Costs costs = lab.device().costs;
+  costs.call += lab.convention().call_cost;
+  costs.new_process += lab.convention().new_process_cost;
   return costs;
 }
 
@@ -72,8 +60,8 @@ PreparedCall Lab::prepare(const Call& call, int threads) const {
   const bool is_evidence =
       std::ranges::any_of(limits, &RmsLimit::rules_out_zeros) ||
       std::ranges::any_of(allowances, [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; });
-  return {make_image(call, protocol()), std::move(allowances), output_poison(poison, call.problem.output),
-          poison == Poison::kNan,       is_evidence,           std::move(limits)};
+  return {make_image(call, convention()), std::move(allowances), output_poison(poison, call.problem.output),
+          poison == Poison::kNan,         is_evidence,           std::move(limits)};
 }
 
 PreparedCall Lab::prepare_experiment(const Call& call) const {
@@ -126,7 +114,7 @@ void Lab::begin_case(Isolation isolation) {
 }
 
 std::optional<Observation> Lab::make_call(const Image& image) {
-  const Costs costs = costs_of(*this);
+  const Device::Costs costs = costs_of(*this);
   constexpr std::int64_t kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
   work_ += costs.call +
            costs.element * static_cast<double>(image.shape.elements() + kElementsOfAnOutput * image.shape.outputs());
@@ -135,7 +123,7 @@ std::optional<Observation> Lab::make_call(const Image& image) {
     work_ += static_cast<double>(observation.work) / kWorkOfASecond;
     if (is_fatal(symptom_of(observation.ending))) work_ += costs.new_process;
     constexpr double kWholeTimeout = 5;
-    if (observation.ending == Ending::kHung) work_ += mode_.is_impatient ? costs.hang : kWholeTimeout;
+    if (observation.ending == Ending::kHung) work_ += mode_.is_impatient ? costs.impatient_hang : kWholeTimeout;
     return observation;
   } catch (const DeviceLost&) {
     throw;
@@ -144,16 +132,6 @@ std::optional<Observation> Lab::make_call(const Image& image) {
     work_ += costs.new_process;
     return std::nullopt;
   }
-}
-
-Contract expressible_part(Contract contract, Protocol protocol) {
-  if (protocol == Protocol::kNative) return contract;
-  // K is read off a tensor of bytes, there is no alpha, and the 128x4 scales always come beside the linear ones.
-  contract.k_multiple = std::lcm(contract.k_multiple, kElementsPerByte);
-  std::erase_if(contract.shapes, [](const Shape& shape) { return shape.k % kElementsPerByte != 0; });
-  contract.alpha = false;
-  contract.scale_layouts = {Tiling::kLinear};
-  return contract;
 }
 
 }  // namespace fp4check

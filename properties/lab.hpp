@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
-#include <functional>
 #include "base/machine.hpp"
 #include "harness/process/runner.hpp"
 #include "reference/error_bound.hpp"
@@ -14,11 +14,11 @@ namespace fp4check {
 
 enum class Symptom : std::uint8_t { kNone, kWrongOutput, kStrayWrite, kCrash, kHang, kRefusal, kError, kSanitizer };
 
-// These cost a worker.
+// These symptoms end the worker process.
 constexpr bool is_fatal(Symptom symptom) { return symptom == Symptom::kCrash || symptom == Symptom::kHang; }
 
 struct Trial;
-// Takes from a failed trial what the known faults predict of it.
+// Removes from a failed trial those failures that the known faults predict.
 using Excuse = std::function<void(Trial&)>;
 using Excuser = std::function<Excuse(const Call&)>;
 
@@ -36,16 +36,16 @@ struct PreparedCall {
 struct Trial {
   Symptom symptom = Symptom::kNone;
   std::size_t call = 0;  // The one that failed, or the last.
-  std::int64_t lap = 0;  // Of the case's repeats.
+  std::int64_t lap = 0;  // Which of the case's repeats it was in.
   Observation observation;
   std::vector<Allowance> allowances;  // Kept when the call failed.
   std::vector<std::int64_t> wrong;    // Indices of outputs.
   bool wrote_outputs = false;
   bool was_excused = false;  // Some call failed, just as a known fault's model predicts.
-  std::int64_t work = 0;     // Of the emulator, in all its calls.
+  std::int64_t work = 0;     // That the emulator counted over all the calls.
 
   bool failed() const { return symptom != Symptom::kNone; }
-  // By the emulator. It is neither a failure nor evidence.
+  // The emulator gave the call up as too much work, which is neither a failure nor a pass.
   bool was_given_up() const { return observation.ending == Ending::kGivenUp; }
 };
 
@@ -54,10 +54,9 @@ class Lab {
   Lab(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {}
 
   const Contract& contract() const { return contract_; }
-  Protocol protocol() const { return runner_.source().protocol; }
+  const Device& device() const { return runner_.device(); }
+  const Convention& convention() const { return runner_.source().convention; }
   std::optional<Sanitizer> sanitizer() const { return runner_.sanitizer(); }
-  bool is_emulated() const { return runner_.source().emulated.has_value(); }
-  bool on_gpu() const { return contract_.device == DeviceKind::kCuda; }
 
   // Safe on any thread. The call has no excuse.
   [[nodiscard]] PreparedCall prepare(const Call& call, int threads) const;
@@ -134,8 +133,5 @@ class Experiments {
   Isolation isolation_;
   Lab::Mode mode_;
 };
-
-// The part of a contract that a kernel of this protocol can be asked for at all.
-[[nodiscard]] Contract expressible_part(Contract contract, Protocol protocol);
 
 }  // namespace fp4check

@@ -26,7 +26,7 @@ class OutsideProber {
       call.problem =
           make_problem(call.problem.shape, {Pattern::kLargeScales, AlphaKind::kOne, call.problem.output}, {});
     });
-    if (!lab_.on_gpu()) return;
+    if (!lab_.device().has_streams) return;
     for (const Launch launch : {Launch::kLateInputs, Launch::kGraph})
       try_edit("streams", [launch](Call& call, const Contract&) { call.launch = launch; });
   }
@@ -52,7 +52,7 @@ class OutsideProber {
     recipe.placement.poisoned.fill(true);
     recipe.placement.poisons(Padding::kTileSlots) = !contract_.zero_scale_padding;
     for (const Role role : kInputRoles) recipe.placement[role].poison = Poison::kNan;
-    if (lab_.on_gpu()) recipe.placement.shared_memory = Poison::kNan;
+    if (lab_.device().has_shared_memory) recipe.placement.shared_memory = Poison::kNan;
     Call call = make_call(recipe, contract_);
     triage_.known().steer(call);
     return call;
@@ -69,17 +69,11 @@ class OutsideProber {
     return false;
   }
 
-  bool can_be_asked(const Call& call) const {
-    return lab_.protocol() == Protocol::kNative ||
-           (call.problem.alpha == 1 && call.problem.shape.k % kElementsPerByte == 0 &&
-            std::ranges::all_of(kScaleRoles,
-                                [&call](Role role) { return call.placement[role].tiling == Tiling::kLinear; }));
-  }
-
   // Returns whether it gave a note. `inside` is a similar call that keeps to the contract.
   bool examine(std::string_view key, Case sequence, const Call& inside) {
     const std::vector<std::string_view> keys = breaches(sequence.calls.back(), contract_);
-    if (keys.empty() || (!key.empty() && keys != std::vector{key}) || !can_be_asked(sequence.calls.back()))
+    if (keys.empty() || (!key.empty() && keys != std::vector{key}) ||
+        !lab_.convention().can_express(sequence.calls.back()))
       return false;
     return !triage_.known().would_crash(inside) && gives_note(std::move(sequence), inside);
   }

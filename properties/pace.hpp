@@ -28,7 +28,7 @@ class Pace {
   static double weight_of(const Recipe& recipe) {
     constexpr std::int64_t kOfACall = 30'000;
     const Shape& shape = recipe.shape;
-    return static_cast<double>(shape.elements() + kEmulatedEffort.row_overhead * shape.outputs() + kOfACall);
+    return static_cast<double>(shape.elements() + kEmulatedDevice.effort.row_overhead * shape.outputs() + kOfACall);
   }
 
   double done_ = 0, total_ = 0;

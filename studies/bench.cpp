@@ -53,7 +53,7 @@ Spread spread_of(std::vector<double> samples) {
 Measurement measure(Runner& runner, const Contract& contract, const Shape& shape, const BenchOptions& options) {
   Measurement result{shape, options.scales};
   // A contest file gets both layouts, and picks for itself.
-  const Tiling scales = runner.source().protocol == Protocol::kContest ? Tiling::kLinear : options.scales;
+  const Tiling scales = runner.source().convention.takes_scales_twice ? Tiling::kLinear : options.scales;
   if (!contract.allows(shape) || !contains(contract.scale_layouts, scales)) {
     result.remark =
         fmt::format("the contract leaves out {}", contract.allows(shape) ? "this scale layout" : "this shape");

@@ -38,18 +38,18 @@ double seconds_to_recover(Runner& runner, const Image& sound) {
 
 void run(const std::string& kernel) {
   Runner runner(prepare_kernel(kernel, {}), {});
-  const Protocol protocol = runner.source().protocol;
-  const bool native = protocol == Protocol::kNative;
-  const Contract contract = expressible_part(
-      native ? parse_contract(runner.declared_contract().value_or(""), kernel) : contest_contract(), protocol);
+  const Convention& convention = runner.source().convention;
+  const std::optional<std::string>& declared = runner.declared_contract();
+  const Contract contract = convention.expressible_part(
+      declared ? parse_contract(*declared, kernel) : load_contract(std::string(convention.default_contract)));
   runner.use(contract.device);
   const Image image =
-      make_image({Problem(Dimensions(contract).snap({128, 256, 1})), plain_placement(contract)}, protocol);
+      make_image({Problem(Dimensions(contract).snap({128, 256, 1})), plain_placement(contract)}, convention);
   runner.call(image);  // It may compile.
 
   Lab lab(runner, contract);
-  fmt::print("{}: {:.0f} cases a second of up to {} elements\n", kernel, cases_per_second(lab, native ? 10000 : 2000),
-             kSmallElements);
+  fmt::print("{}: {:.0f} cases a second of up to {} elements\n", kernel,
+             cases_per_second(lab, convention.is_python ? 2000 : 10000), kSmallElements);
   for (int crash = 1; crash <= 4; ++crash)
     fmt::print("  crash {}: the next call is done after {:.2f} s\n", crash, seconds_to_recover(runner, image));
 }

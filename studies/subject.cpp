@@ -57,7 +57,7 @@ Outputs run_model(AddBlock add, const Problem& problem) {
 Outputs run_kernel(Runner& runner, const Contract& contract, const Problem& problem) {
   try {
     runner.begin_case(Isolation::kNewAddresses);  // A stale cache is for `check` to find.
-    Observation observation = runner.call(make_image(plain_call(problem, contract), runner.source().protocol));
+    Observation observation = runner.call(make_image(plain_call(problem, contract), runner.source().convention));
     if (observation.ending == Ending::kReturned) return {std::move(observation.outputs)};
     return {
         {},

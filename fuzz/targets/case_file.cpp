@@ -22,7 +22,7 @@ bool is_quick_to_place(const Call& call) {
 
 // Otherwise a replay would accuse a sound kernel.
 void check_replay(const Call& call) {
-  const Image image = make_image(call, Protocol::kNative);
+  const Image image = make_image(call, kNativeConvention);
   const auto placed = [&](Role role) { return TensorView{&image.bytes[image[role].origin], image[role].stored}; };
   const GemvView seen{image.shape,        placed(Role::kA), placed(Role::kB), placed(Role::kSfa),
                       placed(Role::kSfb), image.alpha,      image.output};

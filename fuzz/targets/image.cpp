@@ -125,9 +125,9 @@ void check_outputs(const Call& call, Image& image, const std::vector<std::uint8_
 
 void fuzz_one(std::string_view input) {
   Choices choices(input);
-  const Protocol protocol = choices.up_to(Protocol::kContest);
+  const Convention& convention = choices.flag() ? kContestConvention : kNativeConvention;
   const Call call = choose_call(choices);
-  Image image = make_image(call, protocol);
+  Image image = make_image(call, convention);
   check_segments(image);
   for (const TensorImage& tensor : image.tensors) {
     const std::vector<std::uint8_t> taken = check_elements(call, image, tensor);

@@ -107,7 +107,7 @@ KernelSource prepare_emulated(const std::string& name, FileKind kind, const Comp
     if (!fs::exists(library)) throw InputError(fmt::format("{} runs on the CPU, so it cannot be emulated", name));
   }
   if (kind == FileKind::kSource) library = build_source(name, options, chip).library;
-  return {name, Protocol::kNative, {support_directory() / "worker-emulated", library, chip}, {}, architecture};
+  return {name, kNativeConvention, {support_directory() / "worker-emulated", library, chip}, {}, architecture};
 }
 
 }  // namespace
@@ -129,10 +129,10 @@ void require_kernel_exists(const std::string& name) { kind_of(name); }
 KernelSource prepare_kernel(const std::string& name, const CompileOptions& options) {
   const FileKind kind = kind_of(name);
   if (options.emulated) return prepare_emulated(name, kind, options);
-  if (kind == FileKind::kSubmission) return {name, Protocol::kContest, submission_command(name, options), {}};
+  if (kind == FileKind::kSubmission) return {name, kContestConvention, submission_command(name, options), {}};
   BuiltKernel built{kind == FileKind::kBuiltIn ? support_directory() / "kernels" / (name + ".so") : fs::absolute(name)};
   if (kind == FileKind::kSource) built = build_source(name, options);
-  return {name, Protocol::kNative, {support_directory() / "worker", built.library}, built.lowered};
+  return {name, kNativeConvention, {support_directory() / "worker", built.library}, built.lowered};
 }
 
 }  // namespace fp4check

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/contract/contract.hpp"
-#include "harness/memory/image.hpp"
+#include "harness/contract/convention.hpp"
 
 namespace fp4check {
 
@@ -28,7 +27,7 @@ struct CompileOptions {
 
 struct KernelSource {
   std::string name;  // As the user gave it.
-  Protocol protocol = Protocol::kNative;
+  Convention convention = kNativeConvention;
   std::vector<std::string> command;
   std::vector<std::string> lowered;     // The instructions that its build rewrote for this GPU.
   std::optional<std::string> emulated;  // The architecture, such as sm_90.

@@ -21,7 +21,7 @@ std::uint8_t poison_byte(Poison poison, bool scale, std::int64_t place) {
   return static_cast<std::uint8_t>((static_cast<std::uint32_t>(place + 1) * 0x9E3779B1U) >> 24);
 }
 
-TensorPlacement placement_of(Role role, const Placement& placement, Protocol protocol) {
+TensorPlacement placement_of(Role role, const Placement& placement, const Convention& convention) {
   TensorPlacement own = placement[original_of(role)];
   if (role != original_of(role)) {
     return {.tiling = Tiling::k128x4,
@@ -30,7 +30,7 @@ TensorPlacement placement_of(Role role, const Placement& placement, Protocol pro
             .poison = own.poison,
             .has_slack = own.has_slack};
   }
-  if (protocol == Protocol::kContest) own.tiling = Tiling::kLinear;
+  if (convention.takes_scales_twice) own.tiling = Tiling::kLinear;
   return own;
 }
 
@@ -177,15 +177,15 @@ OutputBits output_poison(Poison poison, OutputType type) {
   return round_to_output(poison == Poison::kLarge ? -43210.0 : 7.7e-3, type);
 }
 
-Image make_image(const Call& call, Protocol protocol) {
+Image make_image(const Call& call, const Convention& convention) {
   const Problem& problem = call.problem;
   Image image{problem.shape, problem.alpha, problem.output, call.launch, call.placement.shared_memory};
-  const std::size_t count = protocol == Protocol::kContest ? kMaxTensors : kRoles.size();
+  const std::size_t count = convention.takes_scales_twice ? kMaxTensors : kRoles.size();
   std::int64_t size = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto role = static_cast<Role>(i);
     const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
-    image.tensors.push_back(measure(role, placement_of(role, call.placement, protocol), extents, size));
+    image.tensors.push_back(measure(role, placement_of(role, call.placement, convention), extents, size));
     size = image.tensors.back().end();
   }
   image.bytes.resize(size);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/call.hpp"
+#include "harness/contract/convention.hpp"
 
 namespace fp4check {
 
@@ -51,13 +52,7 @@ struct Image {
   }
 };
 
-// How a kernel takes its scales.
-enum class Protocol : std::uint8_t {
-  kNative,   // Once each, in the placement's layout.
-  kContest,  // Twice each: linear and 128x4.
-};
-
-[[nodiscard]] Image make_image(const Call& call, Protocol protocol);
+[[nodiscard]] Image make_image(const Call& call, const Convention& convention);
 
 // What each output holds before the call.
 [[nodiscard]] OutputBits output_poison(Poison poison, OutputType type);

@@ -75,7 +75,12 @@ std::vector<std::string> launcher_command(const KernelSource& source, const Runn
   return words;
 }
 
-// The kernel could have written anything there.
+const Device& chosen_device(DeviceKind kind, const KernelSource& source, const RunnerOptions& options) {
+  if (source.emulated) return kEmulatedDevice;
+  return options.sanitizer ? kSanitizedGpuDevice : device_of(kind);
+}
+
+// The counts are not trusted, since the kernel could have written over the buffer.
 Trace read_trace(const protocol::TraceBuffer& buffer) {
   const auto used = [](const auto& items, std::size_t count) {
     return std::span(items.data(), std::min(count, items.size()));
@@ -99,22 +104,22 @@ Runner::Runner(KernelSource source, RunnerOptions options)
   await_set_up(seconds_of_a_stall());
 }
 
-void Runner::use(DeviceKind device) {
-  if (device == DeviceKind::kCuda && !source_.emulated && !find_gpu().gpu) {
-    const bool could_emulate = source_.protocol == Protocol::kNative && why_no_emulator().empty();
+void Runner::use(DeviceKind kind) {
+  const Device& device = chosen_device(kind, source_, options_);
+  if (device.needs_gpu && !find_gpu().gpu) {
+    const bool could_emulate = !source_.convention.is_python && why_no_emulator().empty();
     throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. {}For a CPU kernel, give --device cpu",
                                   find_gpu().why_none,
                                   could_emulate ? "To check it without one, give --device emulated. " : ""));
   }
-  device_ = device;
+  device_ = &device;
   worker_->send(device_request());
   await_set_up(kSetUpSeconds);  // None of the kernel's code runs here, and a GPU may take long to wake.
 }
 
 protocol::Request Runner::device_request() const {
-  // CUPTI and compute-sanitizer cannot share a process, and the emulator sees launches itself.
-  return {.command = device_ == DeviceKind::kCpu ? protocol::Command::kUseCpu : protocol::Command::kUseCuda,
-          .traced = options_.traced && !options_.sanitizer && !source_.emulated};
+  return {.command = device_->kind == DeviceKind::kCpu ? protocol::Command::kUseCpu : protocol::Command::kUseCuda,
+          .traced = options_.traced && device_->needs_tracer};
 }
 
 protocol::TraceBuffer& Runner::trace_buffer() const {
@@ -128,14 +133,14 @@ std::unique_ptr<Worker> Runner::fork_worker() {
 std::unique_ptr<Worker> Runner::start_worker() {
   std::unique_ptr<Worker> worker = fork_worker();
   worker->send({.command = protocol::Command::kLoad});
-  if (device_) worker->send(device_request());
+  if (device_ != nullptr) worker->send(device_request());
   return worker;
 }
 
 void Runner::ensure_worker() {
   if (worker_) return;
-  // One death is seldom the last, and a CUDA context takes a while, so the next ones are opened meanwhile.
-  const std::size_t wanted = is_on_gpu() && usable_cores() >= 4 ? 3 : 1;
+  // One crash is seldom the last, so the next workers get ready meanwhile.
+  const std::size_t wanted = usable_cores() >= 4 ? device_->ready_workers : 1;
   while (spares_.size() < wanted) spares_.push_back(start_worker());
   worker_ = std::move(spares_.front());
   spares_.pop_front();
@@ -146,7 +151,7 @@ void Runner::ensure_worker() {
 
 // How long a set-up may show no progress. On a GPU that may have gone, the earlier set-ups tell what is normal.
 double Runner::seconds_of_a_stall() const {
-  if (is_on_gpu()) return 20 + 4 * longest_stall_;
+  if (device_ != nullptr && device_->needs_gpu) return 20 + 4 * longest_stall_;
   return std::max(30.0, options_.timeout.value_or(60));
 }
 
@@ -181,7 +186,7 @@ void Runner::await_set_up(double stall_seconds) {
 void Runner::test_device() {
   worker_->send({.command = protocol::Command::kTestDevice});
   Observation observation;
-  if (!await_answer(options_.sanitizer ? 60 : 10, observation)) throw CannotCheck(observation.message);
+  if (!await_answer(device_->timeouts.self_test, observation)) throw CannotCheck(observation.message);
 }
 
 void Runner::test_device_in_new_process() {
@@ -209,7 +214,7 @@ void Runner::test_device_in_new_process() {
 }
 
 void Runner::require_working_device() {
-  if (!is_on_gpu()) return;
+  if (!device_->needs_gpu) return;
   try {
     ensure_worker();  // The next call needs one anyway.
     test_device();
@@ -226,7 +231,7 @@ void Runner::take_note(protocol::Note note, const char* text, Observation& obser
     case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
     case protocol::Note::kReach: reach_ += text; break;
     case protocol::Note::kContract:
-      if (!device_) declared_contract_ = declared_contract_.value_or("") + text;
+      if (device_ == nullptr) declared_contract_ = declared_contract_.value_or("") + text;
   }
 }
 
@@ -304,16 +309,10 @@ void Runner::begin_case(Isolation isolation) {
 }
 
 double Runner::timeout_for(const Shape& shape) const {
-  // A submission may compile inside a call, in ways that the adapter cannot see.
-  const double fixed = source_.protocol == Protocol::kContest ? 60 : 5;
-  const double per_element = device_ == DeviceKind::kCpu ? 500e-9 : 50e-9;
-  const double slowdown = options_.sanitizer ? 20 : 1;
-  // The emulator sees a hang of device code by itself, and a launch may be slow for its number of blocks alone.
-  if (source_.emulated && !options_.timeout) {
-    return 60 + 1e-6 * static_cast<double>(shape.elements()) +
-           (is_unhurried() ? 2e-3 * static_cast<double>(shape.outputs()) : 0);
-  }
-  return options_.timeout.value_or(slowdown * (fixed + per_element * static_cast<double>(shape.elements())));
+  const Device::Timeouts& timeouts = device_->timeouts;
+  return options_.timeout.value_or(
+      timeouts.call * source_.convention.timeout_factor + timeouts.element * static_cast<double>(shape.elements()) +
+      (is_unhurried() ? timeouts.unhurried_output * static_cast<double>(shape.outputs()) : 0));
 }
 
 std::int64_t Runner::most_work_for(const Shape& shape) const {
@@ -374,7 +373,7 @@ Observation Runner::call(const Image& image, bool impatient) {
     return make_call(image, impatient);
   } catch (const CannotCheck&) {
     // With no worker left, the trouble may have been that none could be set up, which is not worth a second wait.
-    if (is_on_gpu()) worker_ ? require_working_device() : test_device_in_new_process();
+    if (device_->needs_gpu) worker_ ? require_working_device() : test_device_in_new_process();
     throw;
   }
 }
@@ -382,9 +381,8 @@ Observation Runner::call(const Image& image, bool impatient) {
 Observation Runner::make_call(const Image& image, bool impatient) {
   ensure_worker();
   double seconds = timeout_for(image.shape);
-  if (impatient && slowest_call_ > 0 && !options_.sanitizer && !source_.emulated) {
-    seconds = std::min(seconds, (device_ == DeviceKind::kCpu ? 0.05 : 0.5) + 2 * slowest_call_);
-  }
+  if (const std::optional<double> margin = device_->timeouts.impatient; margin && impatient && slowest_call_ > 0)
+    seconds = std::min(seconds, *margin + 2 * slowest_call_);
   protocol::TraceBuffer& trace = trace_buffer();
   trace.launch_count = trace.place_count = trace.comparison_count = 0;
   send(image);
@@ -394,7 +392,7 @@ Observation Runner::make_call(const Image& image, bool impatient) {
   Observation observation;
   const std::optional<Reply> reply = await_answer(seconds, observation);
   if (options_.traced) observation.trace = read_trace(trace_buffer());
-  // It prints before it lets the device's work end, so the report is there by now.
+  // The sanitizer prints before it lets the device's work end, so its report is there by now.
   if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take());
   observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image.shape) : reply.value_or(Reply{}).work;
   if (!reply) return observation;

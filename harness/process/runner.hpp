@@ -12,6 +12,7 @@
 #include "harness/build/kernel_source.hpp"
 #include "harness/contract/contract.hpp"
 #include "harness/memory/image.hpp"
+#include "harness/process/device.hpp"
 #include "harness/process/emulation.hpp"
 #include "harness/process/launcher.hpp"
 
@@ -22,9 +23,6 @@ class DeviceLost : public CannotCheck {
  public:
   using CannotCheck::CannotCheck;
 };
-
-// How far a case is kept from what earlier calls left behind.
-enum class Isolation : std::uint8_t { kNone, kNewAddresses, kNewProcess };
 
 struct RunnerOptions {
   std::optional<double> timeout;                   // Seconds a call. By default it grows with the problem.
@@ -53,14 +51,14 @@ class Runner {
   std::optional<Sanitizer> sanitizer() const { return options_.sanitizer; }
   // Why traces lack the launches, if they do.
   const std::string& launches_unseen() const { return launches_unseen_; }
-  DeviceKind device() const { return *device_; }
+  const Device& device() const { return *device_; }
 
   // Of the PTX that the emulator runs, such as sm_90. Empty on a real device.
   const std::string& emulated_target() const { return emulated_target_; }
   Reach reach();
 
   // Comes once, before any call.
-  void use(DeviceKind device);
+  void use(DeviceKind kind);
 
   void begin_case(Isolation isolation);
   // As RunnerOptions::is_unhurried, for some calls.
@@ -80,7 +78,7 @@ class Runner {
   bool is_unhurried() const { return options_.is_unhurried || is_unhurried_now_; }
   double timeout_for(const Shape& shape) const;
   std::int64_t most_work_for(const Shape& shape) const;
-  bool is_on_gpu() const { return device_ == DeviceKind::kCuda && !source_.emulated; }
+
   std::unique_ptr<Worker> fork_worker();
   std::unique_ptr<Worker> start_worker();
   protocol::Request device_request() const;
@@ -102,7 +100,7 @@ class Runner {
   Launcher launcher_;
   std::unique_ptr<Worker> worker_;
   std::deque<std::unique_ptr<Worker>> spares_;
-  std::optional<DeviceKind> device_;
+  const Device* device_ = nullptr;  // Until `use`.
   std::optional<std::string> declared_contract_;
   std::set<std::string> lowered_;
   std::string launches_unseen_, emulated_target_, reach_;

@@ -1,5 +1,7 @@
 #include "properties/cases/placements.hpp"
 
+#include "harness/process/device.hpp"
+
 namespace fp4check {
 namespace {
 
@@ -164,7 +166,7 @@ void draw_poisons(Placement& placement, const Contract& contract, Rng& rng) {
   const Poison common = draw();
   for (const Role role : kInputRoles) placement[role].poison = alike ? common : draw();
   placement[Role::kC].poison = draw();
-  placement.shared_memory = contract.device == DeviceKind::kCuda ? draw() : Poison::kZero;
+  placement.shared_memory = device_of(contract.device).has_shared_memory ? draw() : Poison::kZero;
   placement.poisoned.fill(true);
   placement.poisons(Padding::kTileSlots) = !contract.zero_scale_padding;
 }

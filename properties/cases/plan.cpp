@@ -4,23 +4,6 @@
 
 namespace fp4check {
 
-Effort default_effort(DeviceKind device, Protocol protocol) {
-  constexpr std::int64_t kMillion = 1'000'000;
-  constexpr std::int64_t kPairwiseElements = std::int64_t{1} << 31;
-  const bool native = protocol == Protocol::kNative;
-  if (device == DeviceKind::kCpu) {
-    return {.suite_elements = 12 * kMillion,
-            .random_cases = native ? 7000 : 1000,
-            .typical_elements = 1 << 16,
-            .draws = native ? 2 : 1,
-            .thorough_on_listed = false,
-            .tile_suites = 3,
-            .pairwise_elements = kPairwiseElements};
-  }
-  return {300 * kMillion,   native ? 10000 : 2500, 1 << 19, native ? 3 : 2, true, native ? 1 : 6, kMaxElements, 0, 1,
-          kPairwiseElements};
-}
-
 Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle style) {
   Recipe recipe{shape, {pattern, AlphaKind::kOne, rng_.pick(contract.outputs), rng_.next()}};
   // The size sweeps rest on combs and the huge strides on few cases, so alpha must not round their outputs.

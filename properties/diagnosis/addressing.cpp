@@ -19,7 +19,7 @@ class SlotFinder {
   SlotFinder(const Probe& probe, Role role, Size column) : probe_(probe), role_(role) {
     // One operand picks the column. Everything else that is not in question is one, wherever it is read from.
     const Role picker = role == Role::kB ? Role::kA : Role::kB;
-    image_ = make_image(probe.one_term(column), probe.scene().lab.protocol());
+    image_ = make_image(probe.one_term(column), probe.scene().lab.convention());
     for (const TensorImage& tensor : image_.tensors) {
       if (tensor.role == picker || tensor.role == Role::kC) continue;
       std::ranges::fill(image_.bytes_of(tensor.role), is_scale(tensor.role) ? kScaleOne.bits : kValueOne.bits * 0x11);
@@ -199,7 +199,7 @@ Explanation explain_addressing(const Probe& probe) {
     const TensorPlacement& tensor = probe.call().placement[role];
     return std::pair(layout_kinds(tensor).front() == LayoutKind::kDense && tensor.alignment >= kRoomyAlignment, role);
   });
-  if (probe.scene().lab.protocol() == Protocol::kContest) roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
+  if (probe.scene().lab.convention().takes_scales_twice) roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
   for (const Role role : roles) {
     for (const Size column : probe.suspect_columns()) {
       if (Explanation explanation = check_role(probe, role, column)) return explanation;

@@ -79,7 +79,7 @@ Explanation explain_varying(const Probe& probe) {
   const Allowance& allowance = probe.trial().allowances[probe.index()];
   if (allowance.evidence == Evidence::kNone) return std::nullopt;
   Lab& lab = probe.scene().lab;
-  const Image image = make_image(probe.call(), lab.protocol());
+  const Image image = make_image(probe.call(), lab.convention());
   const int runs = image.shape.elements() > (1 << 23) ? 2 : 6;
   std::optional<double> first;
   for (int run = 0; run < runs; ++run) {

@@ -28,11 +28,11 @@ std::string_view describe_breach(Rule rule) {
 
 // Whether the outputs follow what the harness left in shared memory.
 bool reads_unwritten_shared_memory(const Scene& scene, const Call& call) {
-  if (!scene.lab.on_gpu()) return false;
+  if (!scene.lab.device().has_shared_memory) return false;
   const auto outputs_with = [&](Poison poison) {
     Call poisoned = call;
     poisoned.placement.shared_memory = poison;
-    return scene.lab.observe(make_image(poisoned, scene.lab.protocol())).outputs;
+    return scene.lab.observe(make_image(poisoned, scene.lab.convention())).outputs;
   };
   const std::vector<OutputBits> with_zeros = outputs_with(Poison::kZero);
   // More than once, or a race could look the same.
@@ -47,7 +47,7 @@ Diagnosis explain_shared_memory(const Scene& scene, Call call) {
   Diagnosis diagnosis{"memory", {{kSharedMemory}}, "it reads shared memory that nothing wrote"};
   // The emulator knows where, and hands the same poison to a shuffle from an absent lane.
   const Observation seen =
-      scene.lab.is_emulated() ? scene.lab.observe(make_image(call, scene.lab.protocol())) : Observation{};
+      scene.lab.device().locates_poison ? scene.lab.observe(make_image(call, scene.lab.convention())) : Observation{};
   if (seen.ending == Ending::kReturned && !seen.message.empty()) diagnosis.text = seen.message;
   call.placement.shared_memory = Poison::kZero;
   const Shape shape = call.problem.shape;

@@ -7,7 +7,7 @@ namespace fp4check::diagnosis {
 namespace {
 
 std::int64_t size_of(const Scene& scene, Role role) {
-  return make_image(scene.failure.call(), scene.lab.protocol())[role].size;
+  return make_image(scene.failure.call(), scene.lab.convention())[role].size;
 }
 
 std::string place_of(const Spot& spot, std::int64_t size) {

@@ -42,7 +42,7 @@ Explanation explain_unwritten(const Probe& probe) {
       probe.trial().observation.outputs[probe.index()] == output_poison(probe.call().placement[Role::kC].poison, type);
   const auto outputs_of = [&](Call call, Poison c_poison) {
     call.placement[Role::kC].poison = c_poison;
-    return scene.lab.observe(make_image(call, scene.lab.protocol())).outputs;
+    return scene.lab.observe(make_image(call, scene.lab.convention())).outputs;
   };
   const auto output_over = [&](const Call& call, Poison c_poison) {
     const std::vector<OutputBits> outputs = outputs_of(call, c_poison);

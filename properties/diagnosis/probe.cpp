@@ -64,7 +64,7 @@ Call Probe::one_term(std::int64_t column) const {
 }
 
 std::optional<double> Probe::measure(const Call& call) const {
-  return measure(make_image(call, scene_.lab.protocol()));
+  return measure(make_image(call, scene_.lab.convention()));
 }
 
 std::optional<double> Probe::measure(const Image& image) const {

@@ -110,7 +110,7 @@ void add_samples(const Probe& probe, const Call& call, const std::vector<OutputB
 
 void observe_sample(const Probe& probe, const Call& call, std::vector<Sample>& samples) {
   Lab& lab = probe.scene().lab;
-  add_samples(probe, call, lab.observe(make_image(call, lab.protocol())).outputs, samples);
+  add_samples(probe, call, lab.observe(make_image(call, lab.convention())).outputs, samples);
 }
 
 // One case fits several models by chance, so others are gathered at the same shape.

@@ -138,7 +138,7 @@ class ModelFitter {
     if (trigger_.symptom != Symptom::kCrash) return std::nullopt;
     const auto is_guarded = [this](Role role) { return minimal_.call().placement[role].guard != Guard::kNone; };
     const auto guarded = std::ranges::find_if(kInputRoles, is_guarded);
-    if (guarded == kInputRoles.end() && !lab_.is_emulated()) return std::nullopt;
+    if (guarded == kInputRoles.end() && !lab_.device().has_exact_bounds) return std::nullopt;
     Call roomy = minimal_.call();
     for (const Role role : kInputRoles) {
       roomy.placement[role].guard = Guard::kNone;

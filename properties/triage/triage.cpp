@@ -36,10 +36,8 @@ void add_repeats(Failure& failure) {
   failure.calls.repeats = std::min<std::int64_t>(wanted, 1 << 20);
 }
 
-// A new CUDA context for each of hundreds of experiments would take minutes.
 Isolation strong_isolation(const Lab& lab) {
-  return (lab.on_gpu() && !lab.is_emulated()) || lab.protocol() == Protocol::kContest ? Isolation::kNewAddresses
-                                                                                      : Isolation::kNewProcess;
+  return lab.convention().is_python ? Isolation::kNewAddresses : lab.device().affordable_isolation;
 }
 
 // The emulator proves a deadlock, while a timeout may be the machine's doing.

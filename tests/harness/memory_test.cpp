@@ -21,7 +21,7 @@ Call random_call(std::uint64_t seed, const Contract& contract) {
 
 RC_GTEST_PROP(Image, HoldsTheProblemInEveryPlacement, (std::uint64_t seed, bool tall_b)) {
   const Call call = random_call(seed, {.b_rows = tall_b ? 128 : 1});
-  const Image image = make_image(call, Protocol::kNative);
+  const Image image = make_image(call, kNativeConvention);
   const auto view = [&image](Role role) {
     return TensorView{image.bytes.data() + image[role].origin, image[role].stored};
   };
@@ -32,7 +32,7 @@ RC_GTEST_PROP(Image, HoldsTheProblemInEveryPlacement, (std::uint64_t seed, bool 
 
 RC_GTEST_PROP(Image, KeepsTheContractsAlignmentInEveryStrideThatIsNotDense, (std::uint64_t seed)) {
   const Image image = make_image(
-      random_call(seed, {.alignment = 64, .layouts = {LayoutKind::kDense, LayoutKind::kPadded}}), Protocol::kNative);
+      random_call(seed, {.alignment = 64, .layouts = {LayoutKind::kDense, LayoutKind::kPadded}}), kNativeConvention);
   for (const TensorImage& tensor : image.tensors) {
     const auto& [tiling, row, column, batch] = tensor.layout;
     RC_ASSERT(tensor.alignment % 64 == 0);
@@ -44,7 +44,7 @@ RC_GTEST_PROP(Image, KeepsTheContractsAlignmentInEveryStrideThatIsNotDense, (std
 
 TEST(Image, GivesAContestKernelBothScaleLayoutsWithZeroPadding) {
   Call call{make_problem({130, 80, 2}, {Pattern::kOneHot}, {}), plain_placement(contest_contract())};
-  const Image image = make_image(call, Protocol::kContest);
+  const Image image = make_image(call, kContestConvention);
   const TensorImage& tiles = image[Role::kSfaTiles];
   EXPECT_EQ(tiles.layout, dense_layout(Tiling::k128x4, 130, 5));
   EXPECT_EQ(image.bytes[tiles.position_of(129, 4, 1)], call.problem.sfa.row(129, 1)[4]);
@@ -56,7 +56,7 @@ TEST(Image, GivesAContestKernelBothScaleLayoutsWithZeroPadding) {
 TEST(Image, ReportsTheFirstWriteBesideTheOutputs) {
   Call call{Problem({3, 16, 1}), plain_placement({})};
   call.placement[Role::kC].step = 2;
-  Image image = make_image(call, Protocol::kNative);
+  Image image = make_image(call, kNativeConvention);
   Observation observation;
   read_outputs(image, image.bytes_of(Role::kC), observation);
   EXPECT_FALSE(observation.stray_write);
@@ -70,7 +70,7 @@ Observation call_with(testing::LoadedKernel& kernel, const Shape& shape, Guard g
   Call call{Problem(shape), plain_placement(kernel.lab().contract())};
   call.placement[Role::kA].guard = guard;
   call.placement[Role::kA].alignment = 1;
-  return kernel.runner().call(make_image(call, Protocol::kNative));
+  return kernel.runner().call(make_image(call, kNativeConvention));
 }
 
 TEST(Runner, AGuardCatchesOneByteAndTheNextCallRuns) {

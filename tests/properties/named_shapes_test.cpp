@@ -42,8 +42,7 @@ std::vector<Recipe> named_in(std::vector<Recipe> plan) {
 
 TEST(NamedShapes, EvenALargeOneMeetsEachSettingInTheFewestCalls) {
   const Contract contract{.shapes = {{7168, 16384, 2}}};
-  for (const Effort& effort :
-       {kEmulatedEffort, kSanitizedEffort, default_effort(DeviceKind::kCpu, Protocol::kNative)}) {
+  for (const Effort& effort : {kEmulatedDevice.effort, kSanitizedGpuDevice.effort, kCpuDevice.effort}) {
     for (const std::vector<Recipe>& plan :
          {named_in(make_plan(contract, effort, 1)), named_in(make_plan_for(contract.shapes, {}, effort, 1))}) {
       std::set<std::string> met;
@@ -60,7 +59,7 @@ TEST(NamedShapes, EvenALargeOneMeetsEachSettingInTheFewestCalls) {
 
 TEST(NamedShapes, ACheapOneMeetsEachPairOfSettings) {
   std::set<std::pair<std::string, std::string>> met;
-  const std::vector<Recipe> plan = named_in(make_plan({.shapes = {{48, 512, 3}}}, kEmulatedEffort, 1));
+  const std::vector<Recipe> plan = named_in(make_plan({.shapes = {{48, 512, 3}}}, kEmulatedDevice.effort, 1));
   for (const Recipe& recipe : plan) {
     const std::vector<std::string> settings = settings_of(recipe);
     for (std::size_t i = 0; i < settings.size(); ++i) {
@@ -83,7 +82,7 @@ TEST(NamedShapes, EachCallIsInsideTheContractAndIsEvidence) {
                            "accumulate = 'fp16'\nmax_scale = 1\nlayouts = ['padded', 'permuted']\nalignment = 64",
                            "layouts = ['strided']\nscale_layouts = ['8x4', '128x4']\nalignment = 16"}) {
     const Contract contract = parse_contract(text, "test");
-    for (const Recipe& recipe : plan_named_shapes(shapes, contract, kEmulatedEffort, 1)) {
+    for (const Recipe& recipe : plan_named_shapes(shapes, contract, kEmulatedDevice.effort, 1)) {
       const Call call = make_call(recipe, contract);
       EXPECT_THAT(breaches(call, contract), ::testing::IsEmpty()) << text;
       const auto is_evidence = [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; };
@@ -96,7 +95,7 @@ TEST(NamedShapes, EachCallIsInsideTheContractAndIsEvidence) {
 TEST(NamedShapes, EachOfTheContestsMeetsItsValues) {
   const Contract contract = contest_contract();
   std::set<Shape> met;
-  for (const Recipe& recipe : named_in(make_plan(contract, kEmulatedEffort, 1))) {
+  for (const Recipe& recipe : named_in(make_plan(contract, kEmulatedDevice.effort, 1))) {
     if (recipe.values.pattern == Pattern::kContest) met.insert(recipe.shape);
   }
   EXPECT_THAT(met, ::testing::UnorderedElementsAreArray(contract.shapes));
@@ -105,7 +104,7 @@ TEST(NamedShapes, EachOfTheContestsMeetsItsValues) {
 TEST(NamedShapes, ARefilledCallMayStandForANamedOne) {
   const Contract contract = contest_contract();
   std::vector<Tiling> tilings;
-  for (const Recipe& recipe : make_plan(contract, default_effort(DeviceKind::kCpu, Protocol::kNative), 1)) {
+  for (const Recipe& recipe : make_plan(contract, kCpuDevice.effort, 1)) {
     if (recipe.shape != Shape{4096, 7168, 8}) continue;
     EXPECT_TRUE(recipe.is_named);
     tilings.push_back(recipe.placement[Role::kSfa].tiling);

@@ -16,7 +16,7 @@ namespace fp4check {
 namespace {
 
 std::vector<Recipe> plan_for(const Contract& contract, std::uint64_t seed = 1) {
-  return make_plan(contract, default_effort(contract.device, Protocol::kNative), seed);
+  return make_plan(contract, device_of(contract.device).effort, seed);
 }
 
 std::set<std::int64_t> sizes_in(const std::vector<Recipe>& plan, std::int64_t Shape::* size) {
@@ -79,7 +79,7 @@ TEST(Plan, SweepsTheSizesThatItPromises) {
 
 TEST(Plan, TriesManyRowsThatAreAlsoLong) {
   const auto is_both = [](const Recipe& recipe) { return recipe.shape.m >= 192 && recipe.shape.k >= 17408; };
-  for (const Effort& effort : {kEmulatedEffort, default_effort(DeviceKind::kCpu, Protocol::kNative)})
+  for (const Effort& effort : {kEmulatedDevice.effort, kCpuDevice.effort})
     EXPECT_TRUE(std::ranges::any_of(make_plan({}, effort, 1), is_both));
 }
 
@@ -87,7 +87,7 @@ TEST(Plan, LeavesNoScaleByteToChance) {
   for (const char* text : {"signed_scales = true", "signed_scales = true\nnan_scales = true",
                            "signed_scales = true\nmax_scale = 240\nk_multiple = 256"}) {
     const Contract contract = parse_contract(text, "test");
-    for (const Effort& effort : {kEmulatedEffort, default_effort(DeviceKind::kCpu, Protocol::kNative)}) {
+    for (const Effort& effort : {kEmulatedDevice.effort, kCpuDevice.effort}) {
       Coverage coverage;
       for (const Recipe& recipe : make_plan(contract, effort, 1)) {
         if (recipe.values.seed >= kSignedScaleCycle + kScaleCycleLength || recipe.shape.outputs() > 1) continue;

@@ -21,7 +21,7 @@ bool fails_allclose(Lab& lab, const std::vector<Shape>& shapes, const ValueRecip
     const Shape shape = contract.allows(wanted) ? wanted : Dimensions(contract).snap(wanted);
     Call call{make_problem(shape, recipe, contract), plain_placement(contract)};
     call.placement[Role::kC].poison = Poison::kRandom;
-    const Observation seen = lab.observe(make_image(call, Protocol::kNative));
+    const Observation seen = lab.observe(make_image(call, kNativeConvention));
     const auto is_close = [&](OutputBits got, OutputBits right) {
       const double answer = decode(right, recipe.output);
       return got == right || std::abs(decode(got, recipe.output) - answer) <= tolerance * (1 + std::abs(answer));

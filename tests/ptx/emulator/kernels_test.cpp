@@ -35,7 +35,7 @@ TEST(EmulatedFinding, NamesTheSourceLine) {
 }
 
 TEST(EmulatedCheck, SkipsASlowKernelsRecipesAllAlongThePlan) {
-  const std::vector<Recipe> plan = make_plan({}, kEmulatedEffort, 1);
+  const std::vector<Recipe> plan = make_plan({}, kEmulatedDevice.effort, 1);
   const auto work_of_a_call = static_cast<std::int64_t>(10 * Pace::kBudget) / std::ssize(plan);
   Pace pace(plan);
   std::int64_t work = 0;

@@ -17,7 +17,7 @@ using Outputs = std::vector<OutputBits>;
 std::vector<Recipe> recipes_for(const Contract& contract) {
   std::vector<Recipe> recipes;
   for (std::uint64_t seed = 1; recipes.size() < kCases; ++seed) {
-    for (const Recipe& recipe : make_plan(contract, kEmulatedEffort, seed)) {
+    for (const Recipe& recipe : make_plan(contract, kEmulatedDevice.effort, seed)) {
       if (recipe.shape.l < 65535 && recipes.size() < kCases) recipes.push_back(recipe);
     }
   }
@@ -29,7 +29,7 @@ void run(LoadedKernel& kernel, const std::vector<Recipe>& recipes, std::size_t f
          std::vector<Outputs>& outputs) {
   for (std::size_t i = first; i < recipes.size(); i += step) {
     outputs[i] =
-        kernel.lab().observe(make_image(make_call(recipes[i], kernel.lab().contract()), Protocol::kNative)).outputs;
+        kernel.lab().observe(make_image(make_call(recipes[i], kernel.lab().contract()), kNativeConvention)).outputs;
   }
 }
 
