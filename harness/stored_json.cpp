@@ -7,13 +7,22 @@
 
 #include "harness/contract/contract.hpp"
 
-namespace fp4check::stored {
+namespace fp4check {
+
+// The JSON library finds these by their names, for the fields of layout traits.
+void to_json(stored::Json& json, Axis axis) { json = name_of(axis); }
+void from_json(const stored::Json& json, Axis& axis) { axis = stored::read_name<Axis>(json, kAxisNames); }
+void to_json(stored::Json& json, const std::optional<Axis>& axis) { json = axis ? stored::Json(*axis) : nullptr; }
+void from_json(const stored::Json& json, std::optional<Axis>& axis) {
+  if (!json.is_null()) axis = json.get<Axis>();
+}
+
+namespace stored {
 namespace {
 
-constexpr std::int64_t kMaxGap = 1 << 20;
+constexpr std::size_t kTraitsOfFormat1 = 6;  // Every file has their fields. Later ones are stored where they are used.
 
 constexpr auto kTilings = std::to_array<std::string_view>({"linear", "128x4", "8x4"});
-constexpr auto kAxes = std::to_array<std::string_view>({"column", "row", "batch"});
 constexpr auto kGuards = std::to_array<std::string_view>({"none", "after", "before"});
 constexpr auto kPoisonNames = std::to_array<std::string_view>({"zero", "nan", "large", "random"});
 constexpr auto kPaddingNames =
@@ -29,20 +38,16 @@ std::int64_t read_alignment(const Json& json, const char* key) {
 }
 
 Json to_json(const TensorPlacement& tensor) {
-  Json order = Json::array();
-  for (const Axis axis : tensor.order) order.push_back(spell(axis, kAxes));
   Json json{{"tiling", spell(tensor.tiling, kTilings)},
-            {"order", order},
-            {"step", tensor.step},
-            {"row_gap", tensor.row_gap},
-            {"batch_gap", tensor.batch_gap},
             {"stride_alignment", tensor.stride_alignment},
-            {"broadcast", tensor.broadcast},
-            {"far_axis", tensor.far_axis ? Json(spell(*tensor.far_axis, kAxes)) : Json()},
             {"far_bits", tensor.far_bits},
             {"guard", spell(tensor.guard, kGuards)},
             {"alignment", tensor.alignment},
             {"poison", spell(tensor.poison, kPoisonNames)}};
+  for (std::size_t i = 0; const LayoutTrait& trait : kLayoutTraits) {
+    if (i++ < kTraitsOfFormat1 || trait.differs(tensor, {}))
+      std::visit([&](auto field) { json[trait.stored_field] = tensor.*field; }, trait.field);
+  }
   if (tensor.has_slack) json["slack"] = true;
   return json;
 }
@@ -50,15 +55,14 @@ Json to_json(const TensorPlacement& tensor) {
 TensorPlacement read_tensor_placement(const Json& json, Role role) {
   TensorPlacement tensor;
   tensor.tiling = read_name<Tiling>(json.at("tiling"), kTilings);
-  for (std::size_t i = 0; i < tensor.order.size(); ++i)
-    tensor.order[i] = read_name<Axis>(json.at("order").at(i), kAxes);
+  for (std::size_t i = 0; const LayoutTrait& trait : kLayoutTraits) {
+    if (i++ >= kTraitsOfFormat1 && !json.contains(trait.stored_field)) continue;
+    if (const auto* number = std::get_if<std::int64_t TensorPlacement::*>(&trait.field))
+      std::ignore = read_number(json, trait.stored_field, tensor.**number, trait.most);  // Its default is its least.
+    std::visit([&](auto field) { json.at(trait.stored_field).get_to(tensor.*field); }, trait.field);
+  }
   if (!std::ranges::is_permutation(tensor.order, kUsualOrder)) throw Malformed("an order names an axis twice");
-  tensor.step = read_number(json, "step", 1, kMaxAlignment);
-  tensor.row_gap = read_number(json, "row_gap", 0, kMaxGap);
-  tensor.batch_gap = read_number(json, "batch_gap", 0, kMaxGap);
   tensor.stride_alignment = read_alignment(json, "stride_alignment");
-  tensor.broadcast = json.at("broadcast").get<bool>();
-  if (!json.at("far_axis").is_null()) tensor.far_axis = read_name<Axis>(json.at("far_axis"), kAxes);
   tensor.far_bits = static_cast<int>(read_number(json, "far_bits", tensor.far_axis ? 31 : 0, 34));
   tensor.guard = read_name<Guard>(json.at("guard"), kGuards);
   tensor.alignment = read_alignment(json, "alignment");
@@ -123,4 +127,5 @@ Call read_settings(const Json& json) {
   return call;
 }
 
-}  // namespace fp4check::stored
+}  // namespace stored
+}  // namespace fp4check

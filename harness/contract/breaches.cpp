@@ -6,9 +6,10 @@ namespace fp4check {
 
 std::vector<LayoutKind> layout_kinds(const TensorPlacement& tensor) {
   std::vector<LayoutKind> kinds;
-  if (tensor.row_gap > 0 || tensor.batch_gap > 0) kinds.push_back(LayoutKind::kPadded);
-  if (tensor.order != kUsualOrder) kinds.push_back(LayoutKind::kPermuted);
-  if (tensor.step > 1 || tensor.broadcast || tensor.far_axis) kinds.push_back(LayoutKind::kStrided);
+  for (const LayoutTrait& trait : kLayoutTraits) {
+    if (trait.differs(tensor, {}) && !contains(kinds, trait.kind)) kinds.push_back(trait.kind);
+  }
+  std::ranges::sort(kinds);
   if (kinds.empty()) kinds.push_back(LayoutKind::kDense);
   return kinds;
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/memory/placement.hpp"
 #include "reference/error_bound.hpp"
 #include "reference/layout.hpp"
 
@@ -22,7 +23,6 @@ inline constexpr std::int64_t kMaxAlignment = 4096;
 inline constexpr std::int64_t kMaxVectorRows = 1024;
 
 enum class DeviceKind : std::uint8_t { kCuda, kCpu };
-enum class LayoutKind : std::uint8_t { kDense, kPadded, kPermuted, kStrided };
 
 constexpr std::string_view name_of(DeviceKind device) { return device == DeviceKind::kCuda ? "cuda" : "cpu"; }
 constexpr std::string_view name_of(OutputType type) { return format_of(type).name; }

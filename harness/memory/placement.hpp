@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <variant>
 
 #include "reference/layout.hpp"
 
@@ -46,10 +47,8 @@ enum class Axis : std::uint8_t { kColumn, kRow, kBatch };
 using AxisOrder = std::array<Axis, 3>;  // The fastest comes first.
 inline constexpr AxisOrder kUsualOrder{Axis::kColumn, Axis::kRow, Axis::kBatch};
 
-constexpr std::string_view name_of(Axis axis) {
-  if (axis == Axis::kColumn) return "column";
-  return axis == Axis::kRow ? "row" : "batch";
-}
+inline constexpr auto kAxisNames = std::to_array<std::string_view>({"column", "row", "batch"});  // Cases store these.
+constexpr std::string_view name_of(Axis axis) { return kAxisNames[static_cast<std::size_t>(axis)]; }
 
 // The side of a tensor that touches an unmapped page.
 enum class Guard : std::uint8_t { kNone, kAfter, kBefore };
@@ -80,6 +79,33 @@ struct TensorPlacement {
   bool has_slack = false;  // Zeros that may be read lie on both sides of an input, to see past a known over-read.
   friend bool operator==(const TensorPlacement&, const TensorPlacement&) = default;
 };
+
+enum class LayoutKind : std::uint8_t { kDense, kPadded, kPermuted, kStrided };
+
+// One way to differ from a dense tensor. A tensor has it where that field is not at its default.
+struct LayoutTrait {
+  using Tensor = TensorPlacement;
+  LayoutKind kind;
+  std::variant<bool Tensor::*, std::int64_t Tensor::*, AxisOrder Tensor::*, std::optional<Axis> Tensor::*> field;
+  const char* stored_field;             // Its key in a saved case. Traits past format 1's may be absent there.
+  std::string_view condition, wording;  // Its name in a baseline, and its words: see describe(Condition).
+  std::int64_t most = 0;                // For a field that is a number.
+
+  bool differs(const Tensor& one, const Tensor& other) const {
+    return std::visit([&](auto member) { return one.*member != other.*member; }, field);
+  }
+};
+
+// The shrinker takes them away in this order. New ones go last.
+inline constexpr auto kLayoutTraits = std::to_array<LayoutTrait>({
+    {LayoutKind::kStrided, &TensorPlacement::broadcast, "broadcast", "broadcast", "{0} is broadcast over batches"},
+    {LayoutKind::kStrided, &TensorPlacement::far_axis, "far_axis", "huge_stride", "{0} has a huge stride"},
+    {LayoutKind::kStrided, &TensorPlacement::step, "step", "step", "{0} has a step between {3}", 4096},
+    {LayoutKind::kPermuted, &TensorPlacement::order, "order", "permuted", "{0}'s axes are permuted"},
+    {LayoutKind::kPadded, &TensorPlacement::row_gap, "row_gap", "padded_rows", "{0}'s rows are padded", 1 << 20},
+    {LayoutKind::kPadded, &TensorPlacement::batch_gap, "batch_gap", "padded_batches", "{0}'s batches are padded",
+     1 << 20},
+});
 
 struct Placement {
   std::array<TensorPlacement, kRoles.size()> tensors;

@@ -72,12 +72,14 @@ class FeatureList {
 
   void add_layouts(Role role) {
     const TensorPlacement plain = plain_[role];
-    differs(role, &TensorPlacement::broadcast, Setting::kBroadcast);
-    differs(role, &TensorPlacement::far_axis, Setting::kHugeStride);
-    differs(role, &TensorPlacement::step, Setting::kStep);
-    differs(role, &TensorPlacement::order, Setting::kPermuted);
-    differs(role, &TensorPlacement::row_gap, Setting::kPaddedRows);
-    differs(role, &TensorPlacement::batch_gap, Setting::kPaddedBatches);
+    for (int kind = static_cast<int>(Setting::kFirstLayoutTrait); const LayoutTrait& trait : kLayoutTraits) {
+      add_setting(
+          static_cast<Setting>(kind++), role,
+          [=](const Call& call) { return trait.differs(call.placement[role], plain); },
+          [=](Call& call) {
+            std::visit([&](auto field) { call.placement[role].*field = plain.*field; }, trait.field);
+          });
+    }
     for (const auto& [tiling, setting] : {std::pair(Tiling::kLinear, Setting::kLinearScales),
                                           {Tiling::k128x4, Setting::k128x4Scales},
                                           {Tiling::k8x4, Setting::k8x4Scales}}) {
@@ -176,14 +178,6 @@ class FeatureList {
                    std::function<void(Call&)> remove) {
     const Condition condition{setting, role ? subject_of(*role) : Condition::Subject::kCall};
     features_.push_back({Kind::kSetting, role, describe(condition), std::move(holds), std::move(remove), condition});
-  }
-
-  template <typename Value>
-  void differs(Role role, Value TensorPlacement::* member, Setting setting) {
-    const Value plain = plain_[role].*member;
-    add_setting(
-        setting, role, [=](const Call& call) { return call.placement[role].*member != plain; },
-        [=](Call& call) { call.placement[role].*member = plain; });
   }
 
   // The feature holds where `simplify` would change a byte.

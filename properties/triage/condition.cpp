@@ -6,7 +6,7 @@
 namespace fp4check {
 namespace {
 
-// The subject is {0}, and the size {1}.
+// {0} is the subject, {1} the size, {2} the size at which the fault ends, and {3} what lies along a row.
 std::string_view wording_of(const Condition& condition) {
   using enum Condition::Kind;
   switch (condition.kind) {
@@ -18,27 +18,21 @@ std::string_view wording_of(const Condition& condition) {
     case kF16Output: return "the output is f16";
     case kBf16Output: return "the output is bf16";
     case kF32Output: return "the output is f32";
-    case kBroadcast: return "{0} is broadcast over batches";
-    case kHugeStride: return "{0} has a huge stride";
-    case kStep:
-      return condition.subject == Condition::Subject::kC ? "{0} has a step between outputs"
-                                                         : "{0} has a step between columns";
-    case kPermuted: return "{0}'s axes are permuted";
-    case kPaddedRows: return "{0}'s rows are padded";
-    case kPaddedBatches: return "{0}'s batches are padded";
     case kLinearScales: return "{0} is in the linear layout";
     case k128x4Scales: return "{0} is in the 128x4 layout";
     case k8x4Scales: return "{0} is in the 8x4 layout";
-    case kLessAligned: break;
+    case kLessAligned: return "{0}'s base is less aligned than an allocation";
+    case kFirstLayoutTrait: break;
   }
-  return "{0}'s base is less aligned than an allocation";
+  return kLayoutTraits.at(static_cast<int>(condition.kind) - static_cast<int>(kFirstLayoutTrait)).wording;
 }
 
 }  // namespace
 
 std::string describe(const Condition& condition) {
   return fmt::format(fmt::runtime(wording_of(condition)),
-                     kConditionSubjects[static_cast<std::size_t>(condition.subject)], condition.size, condition.until);
+                     kConditionSubjects[static_cast<std::size_t>(condition.subject)], condition.size, condition.until,
+                     condition.subject == Condition::Subject::kC ? "outputs" : "columns");
 }
 
 std::string describe(const Conditions& conditions) {

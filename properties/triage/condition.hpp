@@ -1,6 +1,7 @@
 // A size or a setting that a fault needs, as a value.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -21,16 +22,11 @@ struct Condition {
     kF16Output,
     kBf16Output,
     kF32Output,
-    kBroadcast,
-    kHugeStride,
-    kStep,
-    kPermuted,
-    kPaddedRows,
-    kPaddedBatches,
     kLinearScales,
     k128x4Scales,
     k8x4Scales,
     kLessAligned,
+    kFirstLayoutTrait,  // One for each of kLayoutTraits, from here on.
   };
   // The tensors are in the order of Role.
   enum class Subject : std::uint8_t { kA, kB, kSfa, kSfb, kC, kM, kK, kL, kCall };
@@ -47,10 +43,13 @@ struct Condition {
 using Conditions = std::vector<Condition>;
 
 // In the order of their enumerations. Baselines store these spellings.
-inline constexpr auto kConditionKinds = std::to_array<std::string_view>(
-    {"at_least", "not_multiple_of", "own_stream", "late_inputs", "graph", "f16_output", "bf16_output", "f32_output",
-     "broadcast", "huge_stride", "step", "permuted", "padded_rows", "padded_batches", "linear_scales", "128x4_scales",
-     "8x4_scales", "less_aligned"});
+inline constexpr auto kConditionKinds = [] {
+  std::array<std::string_view, static_cast<std::size_t>(Condition::Kind::kFirstLayoutTrait) + kLayoutTraits.size()>
+      names{"at_least",    "not_multiple_of", "own_stream",    "late_inputs",  "graph",      "f16_output",
+            "bf16_output", "f32_output",      "linear_scales", "128x4_scales", "8x4_scales", "less_aligned"};
+  std::ranges::transform(kLayoutTraits, names.end() - kLayoutTraits.size(), &LayoutTrait::condition);
+  return names;
+}();
 inline constexpr auto kConditionSubjects =
     std::to_array<std::string_view>({"a", "b", "sfa", "sfb", "c", "M", "K", "L", "call"});
 
