@@ -30,21 +30,6 @@ using FileStatus = struct stat;
   fail_to(action, path, std::generic_category().message(error));
 }
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
-  }
-
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
-
 void write_all(int descriptor, std::span<const std::string_view> pieces, const fs::path& path) {
   for (std::string_view piece : pieces) {
     while (!piece.empty()) {

@@ -1,6 +1,8 @@
 // Reading and writing whole files. Every failure is an InputError with the path and the system's reason.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -8,8 +10,23 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace fp4check {
+
+// Owns a file descriptor, or the -1 of a system call that failed.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
 
 struct MappedFile {
   std::span<const std::uint8_t> bytes;

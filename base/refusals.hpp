@@ -1,4 +1,4 @@
-// What the readers of tensor files share when they refuse one.
+// Words for refusing a file.
 #pragma once
 
 #include <fmt/format.h>
@@ -38,19 +38,8 @@ inline std::string excerpt(std::string_view text) {
   return text.size() > kMaxLength ? shown + "..." : shown;
 }
 
-// "F32 [3, 4]"
-inline std::string describe_tensor(std::string_view dtype, std::span<const std::int64_t> shape) {
-  return fmt::format("{} [{}]", dtype, excerpt(fmt::format("{}", fmt::join(shape, ", "))));
-}
-
 inline std::string_view text_of(std::span<const std::uint8_t> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-inline void refuse_lfs_pointer(std::string_view file) {
-  if (file.starts_with("version https://git-lfs")) {
-    fail("this is a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`");
-  }
 }
 
 }  // namespace fp4check

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -17,6 +17,7 @@
 #include <string_view>
 
 #include "base/errors.hpp"
+#include "base/files.hpp"
 
 namespace fp4check {
 namespace {
@@ -25,38 +26,10 @@ constexpr timespec kPollInterval{.tv_sec = 0, .tv_nsec = 50'000'000};
 constexpr int kPollsBeforeKill = 20;  // Time to pass SIGTERM on, for a program such as ninja that makes its own groups.
 constexpr int kCannotExecute = 127;
 
-// A file in memory, not a pipe: reading it never waits for a stray process that still holds it open.
-class CapturedOutput {
- public:
-  CapturedOutput() = default;
-  CapturedOutput(const CapturedOutput&) = delete;
-  CapturedOutput& operator=(const CapturedOutput&) = delete;
-  ~CapturedOutput() { close(descriptor_); }
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
-
-  [[nodiscard]] std::string text() const {
-    std::string result;
-    std::array<char, 16384> buffer{};
-    ssize_t count = 0;
-    while ((count = pread(descriptor_, buffer.data(), buffer.size(), static_cast<off_t>(result.size()))) > 0) {
-      result.append(buffer.data(), static_cast<std::size_t>(count));
-    }
-    return result;
-  }
-
- private:
-  int descriptor_ = memfd_create("fp4check-output", MFD_CLOEXEC);
-};
-
-std::vector<std::string> merged_environment(const std::map<std::string, std::string>& changes) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!changes.contains(std::string(text.substr(0, text.find('='))))) entries.emplace_back(text);
-  }
-  for (const auto& [name, value] : changes) entries.push_back(fmt::format("{}={}", name, value));
-  return entries;
+std::string text_from_start(const Descriptor& file) {
+  std::string text(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0), '\0');
+  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
+  return text;
 }
 
 // A signal on a parent's death reaches only the child, and a compiler driver has children of its own. So the program
@@ -103,9 +76,19 @@ bool is_executable(const std::string& path) {
 
 }  // namespace
 
-std::vector<char*> word_pointers_of(std::vector<std::string>& words) {
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!changes.contains(std::string(text.substr(0, text.find('='))))) entries.emplace_back(text);
+  }
+  for (const auto& [name, value] : changes) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+std::vector<char*> word_pointers_of(const std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1, nullptr);
-  for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<char*>(words[i].c_str());
   return pointers;
 }
 
@@ -130,25 +113,25 @@ CommandResult run_command(const Command& command) {
   const std::string& name = command.words.at(0);
   const std::string program = find_program(name);
   if (program.empty()) throw CannotCheck(fmt::format("cannot run {}: there is no such program", name));
-  std::vector<std::string> words = command.words;
-  std::vector<std::string> environment = merged_environment(command.environment);
-  std::vector<char*> word_pointers = word_pointers_of(words);
+  const std::vector<std::string> environment = environment_with(command.environment);
+  std::vector<char*> word_pointers = word_pointers_of(command.words);
   std::vector<char*> environment_pointers = word_pointers_of(environment);
   const auto failure = [&] { return CannotCheck(fmt::format("cannot run {}: {}", name, std::strerror(errno))); };
 
-  const CapturedOutput output;
-  if (output.descriptor() < 0) throw failure();
+  // A file in memory, not a pipe: reading it never waits for a stray process that still holds it open.
+  const Descriptor output(memfd_create("fp4check-output", MFD_CLOEXEC));
+  if (output.get() < 0) throw failure();
   const pid_t self = getpid();
   const pid_t supervisor = fork();
   if (supervisor < 0) throw failure();
   if (supervisor == 0) {
-    supervise(self, program.c_str(), word_pointers.data(), environment_pointers.data(), output.descriptor());
+    supervise(self, program.c_str(), word_pointers.data(), environment_pointers.data(), output.get());
   }
   int status = 0;
   while (waitpid(supervisor, &status, 0) < 0) {
     if (errno != EINTR) throw failure();
   }
-  return {.status = shell_status(status), .output = output.text()};
+  return {.status = shell_status(status), .output = text_from_start(output)};
 }
 
 }  // namespace fp4check

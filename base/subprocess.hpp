@@ -24,8 +24,11 @@ struct CommandResult {
 // The path of an executable, looked for in PATH unless the name holds a slash. Empty when there is none.
 [[nodiscard]] std::string find_program(const std::string& name);
 
+// This process's variables with these changes, each as NAME=VALUE.
+[[nodiscard]] std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes);
+
 // As execve takes them.
-[[nodiscard]] std::vector<char*> word_pointers_of(std::vector<std::string>& words);
+[[nodiscard]] std::vector<char*> word_pointers_of(const std::vector<std::string>& words);
 
 // From waitpid's status to that of a CommandResult.
 [[nodiscard]] int shell_status(int status);

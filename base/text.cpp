@@ -11,19 +11,10 @@
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/words.hpp"
 
 namespace fp4check {
 namespace {
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    result.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  text = result.append(text, done);
-}
 
 class Converter {
  public:
@@ -98,10 +89,10 @@ std::string_view trim(std::string_view text) {
 std::string normalise_text(std::string_view bytes, std::string_view origin) {
   const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
   std::string text = is_utf16 ? from_utf16(bytes, origin) : std::string(bytes);
-  replace_all(text, "\xEF\xBB\xBF", "");
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  replace_all(text, "\xC2\xA0", " ");
+  text = replace_all(text, "\xEF\xBB\xBF", "");
+  text = replace_all(text, "\r\n", "\n");
+  text = replace_all(text, "\r", "\n");
+  text = replace_all(text, "\xC2\xA0", " ");
   return text;
 }
 
@@ -140,7 +131,7 @@ std::string shell_quoted(std::string_view word) {
   };
   std::string text(word);
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return text;
-  replace_all(text, "'", R"('\'')");
+  text = replace_all(text, "'", R"('\'')");
   return '\'' + text + '\'';
 }
 

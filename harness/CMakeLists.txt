@@ -19,6 +19,7 @@ add_library(fp4check_harness STATIC
   memory/placement.cpp
   process/device.cpp
   process/emulation.cpp
+  process/gpu_search.cpp
   process/launcher.cpp
   process/runner.cpp
   process/sanitizer.cpp

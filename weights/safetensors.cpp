@@ -190,6 +190,16 @@ std::string lay_out(const TensorFile& file, std::vector<std::string_view>& piece
 
 }  // namespace
 
+std::string describe_tensor(std::string_view dtype, std::span<const std::int64_t> shape) {
+  return fmt::format("{} [{}]", dtype, excerpt(fmt::format("{}", fmt::join(shape, ", "))));
+}
+
+void refuse_lfs_pointer(std::string_view file) {
+  if (file.starts_with("version https://git-lfs")) {
+    fail("this is a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`");
+  }
+}
+
 TensorFile parse_safetensors(std::span<const std::uint8_t> bytes, const std::string& name) {
   return about(name, [&] { return parse(bytes); });
 }

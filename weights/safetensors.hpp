@@ -23,6 +23,12 @@ struct TensorFile {
   std::shared_ptr<const void> storage;  // Keeps the bytes of a file that was read alive.
 };
 
+// For messages, such as "F32 [3, 4]".
+[[nodiscard]] std::string describe_tensor(std::string_view dtype, std::span<const std::int64_t> shape);
+
+// Throws an InputError if this is the text that Git LFS leaves in place of a file.
+void refuse_lfs_pointer(std::string_view file);
+
 // Maps the file and checks its header. An InputError names the file, the tensor and the cause.
 [[nodiscard]] TensorFile read_safetensors(const std::filesystem::path& path);
 

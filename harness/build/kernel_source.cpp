@@ -8,13 +8,13 @@
 
 #include "base/content_hash.hpp"
 #include "base/errors.hpp"
-#include "base/machine.hpp"
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "harness/build/architecture_flags.hpp"
 #include "harness/build/cache_entries.hpp"
 #include "harness/build/kernel_build.hpp"
 #include "harness/process/emulation.hpp"
+#include "harness/process/gpu_search.hpp"
 
 namespace fp4check {
 namespace {
@@ -111,6 +111,10 @@ KernelSource prepare_emulated(const std::string& name, FileKind kind, const Comp
 }
 
 }  // namespace
+
+fs::path support_directory() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "fp4check";
+}
 
 std::vector<BuiltIn> built_in_kernels() {
   std::vector<BuiltIn> kernels;

@@ -1,6 +1,7 @@
 // From what a user calls a kernel to the command that starts its worker.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,9 @@
 #include "harness/contract/convention.hpp"
 
 namespace fp4check {
+
+// lib/fp4check beside the running program's folder: the worker, the built-in kernels and the Python adapter.
+[[nodiscard]] std::filesystem::path support_directory();
 
 struct BuiltIn {
   std::string name;

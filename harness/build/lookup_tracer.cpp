@@ -103,7 +103,7 @@ bool report_lookup(pid_t process, const LookupHandler& on_lookup) {
 
 }  // namespace
 
-TracedRun trace_lookups(std::vector<std::string> words, const LookupHandler& on_lookup) {
+TracedRun trace_lookups(const std::vector<std::string>& words, const LookupHandler& on_lookup) {
   const std::vector<char*> word_pointers = word_pointers_of(words);
   const pid_t child = fork();
   if (child == 0) {

@@ -17,6 +17,6 @@ struct TracedRun {
 };
 
 // For a process with one thread only. The program shares its standard streams, and never outlives it when traced.
-[[nodiscard]] TracedRun trace_lookups(std::vector<std::string> words, const LookupHandler& on_lookup);
+[[nodiscard]] TracedRun trace_lookups(const std::vector<std::string>& words, const LookupHandler& on_lookup);
 
 }  // namespace fp4check

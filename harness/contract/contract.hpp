@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ranges.hpp"
 #include "harness/memory/placement.hpp"
 #include "reference/error_bound.hpp"
 #include "reference/layout.hpp"
@@ -29,18 +30,6 @@ constexpr std::string_view name_of(OutputType type) { return format_of(type).nam
 constexpr std::string_view name_of(LayoutKind kind) {
   constexpr std::array<std::string_view, 4> kNames{"dense", "padded", "permuted", "strided"};
   return kNames[static_cast<std::size_t>(kind)];
-}
-
-template <typename Range, typename Value>
-constexpr bool contains(const Range& range, const Value& value) {
-  return std::ranges::find(range, value) != std::ranges::end(range);
-}
-
-template <typename Value>
-std::vector<Value> joined(std::initializer_list<std::vector<Value>> lists) {
-  std::vector<Value> all;
-  for (const std::vector<Value>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
 }
 
 // The defaults are the contract `full`. Lists are sorted, so the first entry is the plainest. Each field has a row in

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "base/errors.hpp"
-#include "base/machine.hpp"
 #include "base/text.hpp"
+#include "harness/build/kernel_source.hpp"
 
 namespace fp4check {
 

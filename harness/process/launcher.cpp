@@ -14,10 +14,13 @@
 #include <bit>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <memory>
 
 #include "base/errors.hpp"
 #include "base/machine.hpp"
+#include "base/subprocess.hpp"
+#include "base/words.hpp"
 
 namespace fp4check {
 namespace {
@@ -48,33 +51,21 @@ void end_launchers_and_die(int number) {
   throw CannotCheck(fmt::format("{}: {}", doing, std::strerror(error)));
 }
 
+Descriptor channel(int number) {
+  if (number < 0) fail("cannot open a channel to the worker");
+  return Descriptor(number);
+}
+
 std::pair<Descriptor, Descriptor> socket_pair() {
   std::array ends{-1, -1};
   socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
+  return {channel(ends[0]), channel(ends[1])};
 }
 
 std::pair<Descriptor, Descriptor> pipe_ends() {
   std::array ends{-1, -1};
   [[maybe_unused]] const int status = pipe2(ends.data(), O_CLOEXEC);
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-std::vector<std::string> environment_for(const std::string& gpu) {
-  const std::string setting = "CUDA_VISIBLE_DEVICES=";
-  std::vector<std::string> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (gpu.empty() || !std::string_view(*variable).starts_with(setting)) variables.emplace_back(*variable);
-  }
-  if (!gpu.empty()) variables.push_back(setting + gpu);
-  return variables;
-}
-
-std::vector<char*> null_terminated(const std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(),
-                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  return pointers;
+  return {channel(ends[0]), channel(ends[1])};
 }
 
 // `descriptors` become 1, 2, 3 and so on.
@@ -85,7 +76,7 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   std::vector<Descriptor> clear_of_targets;
   for (const int descriptor : descriptors) {
-    clear_of_targets.emplace_back(fcntl(descriptor, F_DUPFD_CLOEXEC, descriptors.size() + 1));
+    clear_of_targets.push_back(channel(fcntl(descriptor, F_DUPFD_CLOEXEC, descriptors.size() + 1)));
     posix_spawn_file_actions_adddup2(&actions, clear_of_targets.back().get(),
                                      static_cast<int>(clear_of_targets.size()));
   }
@@ -94,8 +85,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t process = 0;
-  const int error = posix_spawnp(&process, command[0].c_str(), &actions, &attributes, null_terminated(command).data(),
-                                 null_terminated(environment).data());
+  const int error = posix_spawnp(&process, command[0].c_str(), &actions, &attributes, word_pointers_of(command).data(),
+                                 word_pointers_of(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail("cannot start " + command[0], error);
@@ -103,14 +94,6 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
 }
 
 }  // namespace
-
-Descriptor::Descriptor(int descriptor) : descriptor_(descriptor) {
-  if (descriptor < 0) fail("cannot open a channel to the worker");
-}
-
-Descriptor::~Descriptor() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
 
 PrintLog::PrintLog(std::size_t most_bytes) : ends_(pipe_ends()), most_bytes_(most_bytes) {
   fcntl(read_end(), F_SETPIPE_SZ, 1 << 18);  // A kernel that prints much then waits less often, on its own time.
@@ -155,6 +138,23 @@ std::optional<protocol::Reply> Worker::receive(double seconds) {
   return std::nullopt;
 }
 
+std::string Worker::signs_of_progress() const {
+  // The fields of proc_pid_stat(5), counted from the one after the name.
+  constexpr std::size_t kGroup = 2, kUserTime = 11, kMappedBytes = 20, kResidentPages = 21;
+  const std::string group = std::to_string(getpgid(process_));
+  std::string signs;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    std::string line;
+    std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
+    const std::vector<std::string> fields = split_words(line.substr(line.rfind(')') + 1), " \n");
+    if (fields.size() <= kResidentPages || fields[kGroup] != group) continue;
+    const std::string process = entry.path().filename();
+    signs += fmt::format("{} {} {} {}\n", process, fields[kMappedBytes], fields[kResidentPages],
+                         process == std::to_string(process_) ? "" : fields[kUserTime]);
+  }
+  return signs;
+}
+
 protocol::Reply Worker::read_reply() {
   protocol::Reply reply;
   // Unread requests of a dead worker make the first read fail, ahead of its last messages.
@@ -168,11 +168,12 @@ protocol::Reply Worker::read_reply() {
 }
 
 Launcher::Launcher(const std::vector<std::string>& command, const std::string& gpu)
-    : log_(std::size_t{1} << 20), memory_(memfd_create("fp4check-calls", MFD_CLOEXEC)) {
+    : log_(std::size_t{1} << 20), memory_(channel(memfd_create("fp4check-calls", MFD_CLOEXEC))) {
   map_room({});
   auto [ours, theirs] = socket_pair();
   static_assert(protocol::kControlFd == 3 && protocol::kSharedFd == 4);
-  process_ = spawn(command, environment_for(gpu), {log_->write_end(), log_->write_end(), theirs.get(), memory_.get()});
+  const auto environment = gpu.empty() ? environment_with({}) : environment_with({{"CUDA_VISIBLE_DEVICES", gpu}});
+  process_ = spawn(command, environment, {log_->write_end(), log_->write_end(), theirs.get(), memory_.get()});
   replace_live(0, process_);
   control_.emplace(std::move(ours));
 }

@@ -10,21 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/files.hpp"
 #include "harness/process/protocol.hpp"
 
 namespace fp4check {
-
-class Descriptor {
- public:
-  // Throws CannotCheck if `descriptor` is the -1 of a failed system call.
-  explicit Descriptor(int descriptor);
-  Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  ~Descriptor();
-  int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 // Takes what a process prints, so that none of it reaches a report unasked. Only a tail is kept, and the process waits
 // while nobody drains the pipe.
@@ -58,6 +47,8 @@ class Worker {
   PrintLog& log() { return log_; }
   // 0 until the launcher has forked it.
   pid_t process() const { return process_; }
+  // Changes whenever a process of its group starts, ends, or takes or frees memory, or one other than itself computes.
+  std::string signs_of_progress() const;
 
  private:
   protocol::Reply read_reply();

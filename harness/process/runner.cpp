@@ -168,7 +168,7 @@ std::optional<Reply> Runner::receive_unless_stalled(double stall_seconds) {
       longest_stall_ = std::max(longest_stall_, longest_stall);
       return reply;
     }
-    const std::string earlier = std::exchange(signs, signs_of_progress(worker_->process()));
+    const std::string earlier = std::exchange(signs, worker_->signs_of_progress());
     // Until there is a worker, the launcher is starting, which is none of the kernel's doing.
     if (signs != earlier || worker_->process() == 0) stalled = {};
   }

@@ -14,6 +14,7 @@
 #include "harness/memory/image.hpp"
 #include "harness/process/device.hpp"
 #include "harness/process/emulation.hpp"
+#include "harness/process/gpu_search.hpp"
 #include "harness/process/launcher.hpp"
 
 namespace fp4check {
