@@ -65,7 +65,6 @@ class Literals {
     const auto [end, error] = std::from_chars(left_.data(), left_.data() + left_.size(), value);
     if (error != std::errc{}) refuse(kWanted);
     left_.remove_prefix(end - left_.data());
-    take("L");  // Python 2 wrote it.
     return value;
   }
 

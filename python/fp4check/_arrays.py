@@ -49,11 +49,12 @@ def host_floats(array: Any, name: str) -> NDArray[np.float32]:
 
 
 def like(model: Any, bits: NDArray[Any], wanted_type: str) -> Any:
-    """Returns `bits` in the library and on the device of `model`, as `wanted_type` where that library has it."""
+    """Returns `bits` in the library and on the device of `model`, as `wanted_type` unless NumPy lacks that."""
     if _is_tensor(model):
         torch = sys.modules["torch"]
-        tensor = torch.from_numpy(bits).to(model.device)
-        return tensor.view(getattr(torch, wanted_type, tensor.dtype))  # PyTorch before 2.8 has no FP4 type.
+        if not hasattr(torch, wanted_type):
+            raise ImportError(f"{wanted_type} needs PyTorch 2.8 or later, and this is {torch.__version__}")
+        return torch.from_numpy(bits).to(model.device).view(getattr(torch, wanted_type))
     if wanted_type == "bfloat16":
         return (bits.astype(np.int32) << 16).view(np.float32)
     return bits if wanted_type in (PACKED, SCALES) else bits.view(wanted_type)

@@ -6,7 +6,7 @@ import torch
 
 import fp4check
 from fp4check._contest_utils import make_match_reference
-from fp4check._tensors import PACKED_TYPE, ceil_div
+from fp4check._tensors import ceil_div
 
 input_t = tuple[torch.Tensor, ...]
 output_t = torch.Tensor
@@ -42,7 +42,7 @@ def generate_input(m: int, k: int, l: int, seed: int) -> input_t:  # noqa: E741 
     def integers(rows: int, columns: int, bound: int) -> torch.Tensor:
         return torch.randint(bound, (l, rows, columns), dtype=torch.uint8).permute(1, 2, 0)
 
-    values = [integers(rows, k // 2, 4).to(device).view(PACKED_TYPE) for rows in (m, _VECTOR_ROWS)]
+    values = [integers(rows, k // 2, 4).to(device).view(torch.float4_e2m1fn_x2) for rows in (m, _VECTOR_ROWS)]
     scales = [integers(rows, ceil_div(k, sf_vec_size), 3).to(torch.float8_e4m3fn) for rows in (m, _VECTOR_ROWS)]
     c = torch.randn(l, m, 1, dtype=torch.float16, device=device).permute(1, 2, 0)
     return (*values, *scales, *(_tiles(plain).to(device) for plain in scales), c)

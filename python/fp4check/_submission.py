@@ -97,7 +97,7 @@ class Submission:
 
     def load(self) -> Status:
         if _missing is not None:
-            reason = f"a .py kernel needs PyTorch, and {sys.executable} cannot import it ({_missing})"
+            reason = f"a .py kernel needs PyTorch 2.8 or later, and {sys.executable} cannot import it ({_missing})"
             return self._worker.fail(Status.CANNOT_RUN, f"{reason}. Install it, or set FP4CHECK_PYTHON")
         loader = importlib.machinery.SourceFileLoader("submission", str(self._file))
         module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))

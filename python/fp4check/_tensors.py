@@ -6,11 +6,12 @@ import ctypes
 from collections.abc import Sequence
 
 import torch
+from torch import float4_e2m1fn_x2  # By name, so that a PyTorch before 2.8 gives an ImportError.
 
 from fp4check._worker import Arguments, Extras, Tensor
 
-PACKED_TYPE = getattr(torch, "float4_e2m1fn_x2", torch.uint8)  # PyTorch before 2.8 has none, and its users pass bytes.
-_DTYPES = (PACKED_TYPE, torch.float8_e4m3fn, torch.float16, torch.bfloat16, torch.float32)  # By fp4check_type.
+# By fp4check_type.
+_DTYPES = (float4_e2m1fn_x2, torch.float8_e4m3fn, torch.float16, torch.bfloat16, torch.float32)
 _BLOCK_SIZE = 16
 
 
@@ -43,16 +44,6 @@ def _tiled(tensor: Tensor, rows: int, blocks: int, batches: int, on_gpu: bool) -
     return _view(tensor, shape, (16, 4, across * 512, 1, 512, tensor.batch_stride), on_gpu)
 
 
-def _set_versions(tensors: Sequence[torch.Tensor], version: int) -> None:
-    # PyTorch has no public way to set a version, and this one changed its signature in 2.7.
-    setter = torch._C._autograd._unsafe_set_version_counter
-    try:
-        setter(tuple(tensors), (version,) * len(tensors))
-    except TypeError:
-        for tensor in tensors:
-            setter(tensor, version)  # type: ignore[arg-type,unused-ignore]
-
-
 def contest_inputs(args: Arguments, extras: Extras) -> tuple[torch.Tensor, ...]:
     """Returns (a, b, sfa, sfb, sfa_permuted, sfb_permuted, c).
 
@@ -69,5 +60,6 @@ def contest_inputs(args: Arguments, extras: Extras) -> tuple[torch.Tensor, ...]:
         _tiled(extras.sfb_tiles, extras.b_rows, blocks, args.l, on_gpu),
         _linear(args.c, (args.m, 1, args.l), on_gpu),
     )
-    _set_versions(tensors, extras.case_number)
+    # PyTorch has no public way to set a version.
+    torch._C._autograd._unsafe_set_version_counter(tensors, (extras.case_number,) * len(tensors))
     return tensors

@@ -164,3 +164,13 @@ def test_missing_pytorch_is_explained(check, fp4check):
     status, report = check(SOUND + "    return c")
     assert status == 3
     assert "needs PyTorch" in report["reason"]
+
+
+def test_a_pytorch_without_the_fp4_type_is_explained(check, fp4check):
+    (fp4check.folder / "site").mkdir()
+    fp4check.write("site/sitecustomize.py", "import torch\ndel torch.float4_e2m1fn_x2")
+    fp4check.environment["PYTHONPATH"] = str(fp4check.folder / "site")
+    status, report = check(SOUND + "    return c")
+    assert status == 3
+    assert "needs PyTorch 2.8 or later" in report["reason"]
+    assert "float4_e2m1fn_x2" in report["reason"]
