@@ -28,6 +28,7 @@ constinit const Device kCpuDevice{
     .kind = DeviceKind::kCpu,
     .has_streams = false,
     .has_shared_memory = false,
+    .has_grids = false,
     .needs_tracer = true,
     .timeouts = {.call = 5, .element = 500e-9, .impatient = 0.05},
     .costs = {.call = 60e-6, .element = 3e-9, .new_addresses = 100e-6, .new_process = 3e-3, .impatient_hang = 0.05},

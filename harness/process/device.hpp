@@ -47,7 +47,7 @@ struct Device {
 
   DeviceKind kind = DeviceKind::kCuda;  // Of the kernels that it runs.
   bool needs_gpu = false;               // Which may be missing, or stop working during a check.
-  bool has_streams = true, has_shared_memory = true;
+  bool has_streams = true, has_shared_memory = true, has_grids = true;
   bool has_exact_bounds = false;  // Any access outside a tensor stops the call, even without a guard page.
   bool locates_poison = false;    // It tells where a kernel read shared memory that nothing wrote.
   bool needs_tracer = false;      // The worker has to watch the kernel to give a trace.

@@ -21,7 +21,7 @@ class RecipeDrawer {
   Recipe draw_any(const Shape& shape);
   Pattern any_pattern();
   PlacementStyle any_style();
-  bool has_streams() const { return contract.device == DeviceKind::kCuda && contract.streams; }
+  bool has_streams() const { return device_of(contract.device).has_streams && contract.streams; }
   Rng& rng() { return rng_; }
 
   const Contract& contract;

@@ -53,7 +53,7 @@ TEST(Plan, EachSuiteAddsCasesAndIsInTheManual) {
   const std::string manual = read_file(testing::path_in_checkout("docs/judging.md"), 1 << 20);
   const Contract contract{.accumulate = Accumulator::kFp16, .shapes = {{48, 512, 3}}};
   for (const suites::Suite& suite : suites::kSuites) {
-    suites::Planner plan(contract, kEmulatedEffort, 1);
+    suites::Planner plan(contract, kEmulatedDevice.effort, 1);
     suite.add_cases(plan);
     EXPECT_FALSE(plan.recipes.empty()) << suite.name;
     const std::string row = "| " + std::string(suite.name) + " | " + std::string(suite.finds) + " |";

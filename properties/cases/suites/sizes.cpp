@@ -89,7 +89,7 @@ void m_sweep(Planner& plan) {
   // One thread block too many for a grid's y, at 4 rows a block and, where calls are cheap, at 32.
   const auto past_the_grid = [](Size block_rows) { return (k16Bits + 1) * block_rows + 1; };
   sweep(plan, m, Tried::kAlways, {past_the_grid(4)});
-  if (plan.contract.device == DeviceKind::kCuda)
+  if (device_of(plan.contract.device).has_grids)
     plan.require(plan.draw(plan.snap({past_the_grid(kWarp), kBlock, 1}), Pattern::kDense));
 }
 
