@@ -7,6 +7,7 @@ add_library(fp4check_base STATIC
   subprocess.cpp
   table_text.cpp
   text.cpp
+  wording.cpp
   words.cpp)
 target_link_libraries(fp4check_base
   PUBLIC fp4check_options fmt::fmt Threads::Threads

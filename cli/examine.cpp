@@ -6,13 +6,15 @@
 #include "base/files.hpp"
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
-#include "cli/kernel_location.hpp"
-#include "cli/output.hpp"
 #include "harness/contract/breaches.hpp"
+#include "reports/writers/writers.hpp"
 
 namespace fp4check::cli {
 
 namespace fs = std::filesystem;
+using reports::KernelReport;
+using reports::SavedFinding;
+using reports::Verdict;
 
 namespace {
 
@@ -25,34 +27,70 @@ std::string invocation_for(const std::string& kernel) {
 }
 
 // Why a run with no new finding is still no pass; empty if it is one.
-std::string doubt_about(const KernelReport& report, const Options& options) {
-  const CheckResult& result = report.result;
-  if (result.has_fault() && !result.stopped_because.empty() && !report.hunt)
+std::string doubt_about(const Examination& examination, const VerdictOptions& options) {
+  const CheckResult& result = examination.result;
+  if (result.has_fault() && !result.stopped_because.empty() && !examination.noted.hunt)
     return "its known findings kept the check from its end: " + result.stopped_because;
-  if (result.unexamined.count > 0) return unexamined_text(result.unexamined);
-  if (result.has_fault() && !report.hunt) {
+  if (result.unexamined.count > 0) return reports::unexamined_text(result.unexamined);
+  if (result.has_fault() && !examination.noted.hunt) {
     for (const auto& [shape, has_passed] : result.judged_shapes) {
       if (!has_passed && contains(options.shapes, shape))
         return fmt::format("its known findings let no call pass at {}", to_string(shape));
     }
     if (!result.has_passed) return "its known findings let no call pass";
   }
-  const auto missed = std::ranges::find_if(report.not_tried, &Omission::is_required);
-  if (missed == report.not_tried.end() || options.allow_partial) return "";
+  const auto missed = std::ranges::find_if(examination.not_tried, &Omission::is_required);
+  if (missed == examination.not_tried.end() || options.allow_partial) return "";
   return fmt::format("the {} {} was not tried: {}; --allow-partial accepts that", name_of(missed->kind), missed->name,
                      missed->reason);
 }
 
-}  // namespace
-
-std::optional<BuiltIn> find_built_in(const std::string& name) {
-  const std::vector<BuiltIn> kernels = built_in_kernels();
-  const auto found = std::ranges::find(kernels, name, &BuiltIn::name);
-  return found == kernels.end() ? std::nullopt : std::optional(*found);
+// Only a whole check can tell that a fault is gone.
+bool was_whole_check(const Examination& examination, const KernelOptions& options) {
+  const CheckResult& result = examination.result;
+  return result.stopped_because.empty() && options.shapes.empty() && !examination.noted.hunt && !options.sanitizer &&
+         result.skipped == 0 && result.unexamined.count == 0;
 }
 
-std::string lasting_name(const std::string& kernel) {
-  return find_built_in(kernel) ? kernel : fs::absolute(kernel).lexically_normal().string();
+// Marks the known findings and lists those that are gone. A variant that is not known becomes a finding.
+void apply_baseline(reports::Baseline& baseline, Examination& examination, const KernelOptions& options) {
+  const KernelReport kernel = examination.report();
+  CheckResult& result = examination.result;
+  if (was_whole_check(examination, options)) examination.noted.mended = baseline.drop_mended(result, kernel);
+  for (std::size_t i = 0; i < result.findings.size(); ++i)
+    examination.saved[i].is_known = baseline.knows_or_learns(result.findings[i], false, kernel);
+  for (Finding& variant : std::exchange(result.variants, {}))
+    (baseline.knows_or_learns(variant, true, kernel) ? result.variants : result.findings).push_back(std::move(variant));
+  examination.saved.resize(result.findings.size());
+}
+
+reports::DeviceReport report_on_emulator(const EmulatedDevice& device) {
+  const auto& [architecture, target] = device;
+  const std::string origin = target.empty() || target == architecture ? "" : ", from PTX for " + target;
+  return {reports::DeviceReport::kEmulated, fmt::format("an emulated {}{}", architecture, origin)};
+}
+
+}  // namespace
+
+KernelReport Examination::report() const {
+  KernelReport report = noted;
+  report.device = emulation ? report_on_emulator(*emulation) : report_on_device(device);
+  if (contract) report.contract = to_toml(*contract);
+  report.counts = static_cast<const Counts&>(result);
+  report.seconds = result.seconds;
+  report.corpus.replayed = result.replayed;
+  report.corpus.still_failing = result.still_failing;
+  for (const Omission& omission : not_tried)
+    report.not_tried.push_back(
+        {std::string(name_of(omission.kind)), omission.name, omission.reason, omission.is_required});
+  for (std::size_t i = 0; i < result.findings.size(); ++i)
+    report.findings.push_back(report_on(result.findings[i], saved[i]));
+
+  report.stopped_because = result.stopped_because;
+  report.reason = why_not_run.empty() ? result.stopped_because : why_not_run;
+  if (!why_not_run.empty()) report.verdict = Verdict::kNotRun;
+  if (std::ranges::any_of(report.findings, &reports::FindingReport::fails_the_kernel)) report.verdict = Verdict::kFail;
+  return report;
 }
 
 std::string file_stem(const std::string& kernel) {
@@ -61,96 +99,102 @@ std::string file_stem(const std::string& kernel) {
   return stem;
 }
 
-KernelReport examine(const std::string& name, const Options& options, const Opener& open, const Examiner& run) {
-  const std::optional<BuiltIn> built_in = find_built_in(name);
-  KernelReport report{.name = name,
-                      .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda),
-                      .sanitizer = options.sanitizer};
-  if (options.sanitizer && report.device == DeviceKind::kCpu)
+Examination examine(const std::string& name, const KernelOptions& options, const Opener& open, const Examiner& run) {
+  const std::optional<BuiltIn> built_in = reports::find_built_in(name);
+  Examination examination{.noted = {.name = name,
+                                    .sanitizer = std::string(options.sanitizer ? name_of(*options.sanitizer) : ""),
+                                    .mended = reports::Words()},
+                          .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda)};
+  if (options.sanitizer && examination.device == DeviceKind::kCpu)
     throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
   if (options.compile.emulated)
-    report.emulation = {options.compile.architecture.value_or(kDefaultEmulatedArchitecture)};
+    examination.emulation = {options.compile.architecture.value_or(kDefaultEmulatedArchitecture)};
   StatusLine status(name, options.verbose || options.traced);
   try {
     const OpenKernel kernel = open(status);
-    report.device = kernel.contract.device;
-    report.contract = kernel.contract;
-    report.contract_origin = kernel.contract_origin;
-    report.not_tried = kernel.not_asked;
-    if (report.emulation) report.emulation = {*kernel.runner->source().emulated, kernel.runner->emulated_target()};
+    examination.device = kernel.contract.device;
+    examination.contract = kernel.contract;
+    examination.noted.contract_origin = kernel.contract_origin;
+    examination.not_tried = kernel.not_asked;
+    if (examination.emulation)
+      examination.emulation = {*kernel.runner->source().emulated, kernel.runner->emulated_target()};
     Lab lab(*kernel.runner, kernel.contract);
-    run(lab, kernel, status, report);
-    std::ranges::move(report.result.not_tried, std::back_inserter(report.not_tried));
-    report.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
-    if (report.result.cases == 0 && report.why_not_run.empty())
-      report.why_not_run = "no case inside the contract gave any evidence";
+    run(lab, kernel, status, examination);
+    std::ranges::move(examination.result.not_tried, std::back_inserter(examination.not_tried));
+    examination.noted.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
+    if (examination.result.cases == 0 && examination.why_not_run.empty())
+      examination.why_not_run = "no case inside the contract gave any evidence";
     // An interrupt may have reached the worker too.
-    if (report.emulation && !report.result.has_fault() && report.result.stopped_because.empty())
-      report.emulation->reach = kernel.runner->reach();
+    if (examination.emulation && !examination.result.has_fault() && examination.result.stopped_because.empty())
+      examination.noted.reach = kernel.runner->reach();
   } catch (const CannotCheck& error) {
-    report.why_not_run = with_memory_limits(error);
+    examination.why_not_run = with_memory_limits(error);
   } catch (const std::bad_alloc& error) {
-    report.why_not_run = with_memory_limits(error);
+    examination.why_not_run = with_memory_limits(error);
   }
-  return report;
+  return examination;
 }
 
 std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz::StoredFinding>& findings,
-                                                          KernelReport& report) {
+                                                          Examination& examination) {
   std::vector<const fuzz::StoredFinding*> runnable;
   for (const fuzz::StoredFinding& finding : findings) {
-    const auto is_inside = [&report](const Call& call) { return breaches(call, *report.contract).empty(); };
+    const auto is_inside = [&examination](const Call& call) { return breaches(call, *examination.contract).empty(); };
     const std::optional<Sanitizer> needed = finding.saved.sanitizer;
-    if (std::ranges::all_of(finding.saved.calls.calls, is_inside) && (!needed || needed == report.sanitizer)) {
+    const bool lacks_tool = needed && name_of(*needed) != examination.noted.sanitizer;
+    if (std::ranges::all_of(finding.saved.calls.calls, is_inside) && !lacks_tool) {
       runnable.push_back(&finding);
     } else {
-      ++report.saved_left_out;
-      report.not_tried.push_back({Omission::Kind::kCase, finding.path.string(),
-                                  needed && needed != report.sanitizer
-                                      ? fmt::format("it needs --sanitize {}", name_of(*needed))
-                                      : "it is outside the contract",
-                                  false});
+      ++examination.noted.corpus.left_out;
+      examination.not_tried.push_back(
+          {Omission::Kind::kCase, finding.path.string(),
+           lacks_tool ? fmt::format("it needs --sanitize {}", name_of(*needed)) : "it is outside the contract", false});
     }
   }
   return runnable;
 }
 
-fs::path case_path(const fs::path& folder, const Finding& finding, const KernelReport& report, const Options& options) {
-  const std::string identity = fmt::format("{} {} {} {} {}", lasting_name(report.name), options.seed, finding.diagnosis,
-                                           to_string(finding.failure.call().problem.shape), to_toml(*report.contract));
-  return folder / fmt::format("{}-{}-{:08x}.safetensors", file_stem(report.name), finding.property,
+fs::path case_path(const fs::path& folder, const Finding& finding, const Examination& examination,
+                   const KernelOptions& options) {
+  const std::string identity =
+      fmt::format("{} {} {} {} {}", reports::lasting_name(examination.noted.name), options.seed, finding.diagnosis,
+                  to_string(finding.failure.call().problem.shape), to_toml(*examination.contract));
+  return folder / fmt::format("{}-{}-{:08x}.safetensors", file_stem(examination.noted.name), finding.property,
                               static_cast<std::uint32_t>(std::hash<std::string>()(identity)));
 }
 
-SavedFinding save_finding(const fs::path& wanted, const Finding& finding, const KernelReport& report,
-                          const Options& options) {
+SavedFinding save_finding(const fs::path& wanted, const Finding& finding, const Examination& examination,
+                          const KernelOptions& options) {
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
   const fs::path path = fuzz::place_for_case(wanted);
   try {
-    save_case(
-        path,
-        {finding.failure.calls, *report.contract, lasting_name(report.name), finding.property, finding.diagnosis,
-         to_tokens(finding.identity.causes), needs_sanitizer ? options.sanitizer : std::nullopt,
-         report.emulation ? std::optional(report.emulation->architecture) : std::nullopt, path_in_tree(report.name)});
+    save_case(path, {finding.failure.calls, *examination.contract, reports::lasting_name(examination.noted.name),
+                     finding.property, finding.diagnosis, to_tokens(finding.identity.causes),
+                     needs_sanitizer ? options.sanitizer : std::nullopt,
+                     examination.emulation ? std::optional(examination.emulation->architecture) : std::nullopt,
+                     reports::path_in_tree(examination.noted.name)});
   } catch (const InputError& error) {
     return {"", printable(error.what())};
   }
-  return {path.string(), replay_command(path.string(), report.name, options)};
+  return {path.string(), command_to_replay(path.string(), examination.noted.name, options)};
 }
 
-void settle(KernelReport& report, Baseline& baseline, const fs::path& case_folder, const Options& options) {
-  const std::size_t already_saved = report.saved.size();
-  baseline.apply(report);
-  for (std::size_t i = already_saved; i < report.saved.size(); ++i) {
-    const Finding& finding = report.result.findings[i];
-    const bool is_known = report.saved[i].is_known;
-    report.saved[i] = save_finding(case_path(case_folder, finding, report, options), finding, report, options);
-    report.saved[i].is_known = is_known;
+void settle(Examination& examination, reports::Baseline& baseline, const fs::path& case_folder,
+            const VerdictOptions& options) {
+  const std::size_t already_saved = examination.saved.size();
+  examination.saved.resize(examination.result.findings.size());
+  if (options.baseline.path && examination.why_not_run.empty()) apply_baseline(baseline, examination, options);
+  for (std::size_t i = already_saved; i < examination.saved.size(); ++i) {
+    const Finding& finding = examination.result.findings[i];
+    SavedFinding saved =
+        save_finding(case_path(case_folder, finding, examination, options), finding, examination, options);
+    saved.is_known = examination.saved[i].is_known;
+    examination.saved[i] = std::move(saved);
   }
-  if (report.verdict() == Verdict::kPass) report.why_not_run = doubt_about(report, options);
+  if (examination.report().verdict == Verdict::kPass) examination.why_not_run = doubt_about(examination, options);
 }
 
-std::string replay_command(const std::string& path, const std::string& kernel, const Options& options) {
+std::string command_to_replay(const std::string& path, const std::string& kernel, const KernelOptions& options) {
   const auto operand = [](const std::string& word) { return shell_quoted(word.starts_with('-') ? "./" + word : word); };
   std::string command = fmt::format("{} replay {} {}", invocation_for(kernel), operand(path), operand(kernel));
   for (const std::string& folder : options.compile.include_dirs) command += " -I " + operand(folder);
@@ -160,25 +204,35 @@ std::string replay_command(const std::string& path, const std::string& kernel, c
   return printable(command);
 }
 
-void print_report(const KernelReport& report, const Options& options, bool is_first) {
-  print_section(to_text(report, options.seed, text_stream(options)), options, is_first);
+void print_report(const KernelReport& report, const VerdictOptions& options) {
+  constexpr std::array kColours{Colour::kGreen, Colour::kYellow, Colour::kRed};
+  const std::string_view word = word_for(report.verdict);
+  const Colour colour = kColours[static_cast<std::size_t>(report.verdict)];
+  const std::string rest = to_text(report, options.seed).substr(word.size());
+  print_section(coloured(word, colour, text_stream(options.paths)) + rest, options.paths);
 }
 
-ExitStatus finish(const std::vector<KernelReport>& reports, const Options& options) {
-  write_json(to_json(reports, options.seed), options);
-  if (options.junit_path) write_file_atomically(*options.junit_path, to_junit(reports, options.seed));
-  if (options.markdown_path) write_markdown(to_markdown(reports, options.seed), options);
-  if (options.html_path) write_file_atomically(*options.html_path, to_html(reports, options.seed));
-  const auto any_is = [&reports](Verdict verdict) {
-    return std::ranges::count(reports, verdict, &KernelReport::verdict) > 0;
-  };
-  if (any_is(Verdict::kFail)) return ExitStatus::kFinding;
-  for (const KernelReport& report : reports) {
-    for (const SavedFinding& saved : report.saved) {
-      if (saved.path.empty() && !any_is(Verdict::kNotRun)) throw InputError(saved.command);
+ExitStatus exit_status_for(const std::vector<KernelReport>& kernels) {
+  constexpr std::array kStatuses{ExitStatus::kPassed, ExitStatus::kCouldNotCheck, ExitStatus::kFinding};
+  Verdict worst = Verdict::kPass;
+  for (const KernelReport& kernel : kernels) worst = std::max(worst, kernel.verdict);
+  return kStatuses[static_cast<std::size_t>(worst)];
+}
+
+ExitStatus finish(const std::vector<KernelReport>& kernels, const VerdictOptions& options) {
+  const ReportPaths& paths = options.paths;
+  write_json(reports::to_json({kernels, options.seed}), paths);
+  if (paths.junit) write_file_atomically(*paths.junit, to_junit(kernels, options.seed));
+  if (paths.markdown) write_markdown(to_markdown(kernels, options.seed), paths);
+  if (paths.html) write_file_atomically(*paths.html, to_html(kernels, options.seed));
+  const ExitStatus status = exit_status_for(kernels);
+  // A case that could not be saved must not go unnoticed behind a pass.
+  for (const KernelReport& kernel : kernels) {
+    for (const reports::FindingReport& finding : kernel.findings) {
+      if (status == ExitStatus::kPassed && finding.saved.path.empty()) throw InputError(finding.saved.command);
     }
   }
-  return any_is(Verdict::kNotRun) ? ExitStatus::kCouldNotCheck : ExitStatus::kPassed;
+  return status;
 }
 
 }  // namespace fp4check::cli

@@ -5,47 +5,75 @@
 #include <functional>
 
 #include "cli/open_kernel.hpp"
-#include "cli/preflight.hpp"
+#include "cli/output.hpp"
 #include "fuzz/corpus.hpp"
-#include "reports/baseline.hpp"
-#include "reports/report.hpp"
+#include "reports/baseline/baseline.hpp"
+#include "reports/kernel_location.hpp"
 
 namespace fp4check::cli {
 
-[[nodiscard]] std::optional<BuiltIn> find_built_in(const std::string& name);
+struct VerdictOptions : KernelOptions {
+  reports::BaselineOptions baseline;
+  bool fail_fast = false, allow_partial = false;
+  std::string out_dir = reports::kDefaultCaseFolder;
+  ReportPaths paths;
 
-// A name that still means this kernel from another folder.
-[[nodiscard]] std::string lasting_name(const std::string& kernel);
+  // A known finding is no reason to stop.
+  bool stops_at_first() const { return fail_fast && !baseline.path; }
+};
+
+struct EmulatedDevice {
+  std::string architecture;
+  std::string target;  // Of the PTX, which may be older. Empty if it did not load.
+};
+
+// A run on one kernel while it is under way, with the whole cases that failed.
+struct Examination {
+  reports::KernelReport noted;  // The part of its report that does not follow from the members below.
+  DeviceKind device = DeviceKind::kCuda;
+  std::optional<EmulatedDevice> emulation;
+  std::optional<Contract> contract;  // Missing if the kernel did not get that far.
+  std::vector<Omission> not_tried;
+  CheckResult result;
+  std::vector<reports::SavedFinding> saved;  // One for each finding.
+  std::string why_not_run;
+
+  [[nodiscard]] reports::KernelReport report() const;
+};
 
 // Fit for a file's name: letters, digits and underscores.
 [[nodiscard]] std::string file_stem(const std::string& kernel);
 
 using Opener = std::function<OpenKernel(StatusLine&)>;
-using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, KernelReport&)>;
+using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, Examination&)>;
 
-// Trouble that keeps the kernel from being checked goes into the report.
-[[nodiscard]] KernelReport examine(const std::string& name, const Options& options, const Opener& open,
-                                   const Examiner& run);
+// Trouble that keeps the kernel from being checked goes into `why_not_run`.
+[[nodiscard]] Examination examine(const std::string& name, const KernelOptions& options, const Opener& open,
+                                  const Examiner& run);
 
 // Those that can be run on this kernel. The others are counted in the report.
 [[nodiscard]] std::vector<const fuzz::StoredFinding*> runnable_findings(
-    const std::vector<fuzz::StoredFinding>& findings, KernelReport& report);
+    const std::vector<fuzz::StoredFinding>& findings, Examination& examination);
 
 // Named by what was found, so that a second run names its own files again and no others.
 [[nodiscard]] std::filesystem::path case_path(const std::filesystem::path& folder, const Finding& finding,
-                                              const KernelReport& report, const Options& options);
+                                              const Examination& examination, const KernelOptions& options);
 
 // A case that cannot be written gives the reason in place of a path: the verdict matters more than its file.
-[[nodiscard]] SavedFinding save_finding(const std::filesystem::path& wanted, const Finding& finding,
-                                        const KernelReport& report, const Options& options);
+[[nodiscard]] reports::SavedFinding save_finding(const std::filesystem::path& wanted, const Finding& finding,
+                                                 const Examination& examination, const KernelOptions& options);
 
 // Applies the baseline, saves the cases that are not saved yet, and takes back a pass that was not earned.
-void settle(KernelReport& report, Baseline& baseline, const std::filesystem::path& case_folder, const Options& options);
-[[nodiscard]] std::string replay_command(const std::string& path, const std::string& kernel, const Options& options);
+void settle(Examination& examination, reports::Baseline& baseline, const std::filesystem::path& case_folder,
+            const VerdictOptions& options);
+[[nodiscard]] std::string command_to_replay(const std::string& path, const std::string& kernel,
+                                            const KernelOptions& options);
 
-void print_report(const KernelReport& report, const Options& options, bool is_first);
+void print_report(const reports::KernelReport& report, const VerdictOptions& options);
+
+[[nodiscard]] ExitStatus exit_status_for(const std::vector<reports::KernelReport>& kernels);
 
 // Writes the reports that flags ask for.
-[[nodiscard]] ExitStatus finish(const std::vector<KernelReport>& reports, const Options& options);
+[[nodiscard]] ExitStatus finish(const std::vector<reports::KernelReport>& kernels, const VerdictOptions& options);
 
 }  // namespace fp4check::cli

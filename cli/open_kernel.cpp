@@ -42,15 +42,14 @@ std::vector<Omission> inexpressible(const Contract& whole, const Contract& part)
 
 }  // namespace
 
-OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
+OpenKernel open_kernel(const std::string& name, const KernelOptions& options, StatusLine& status,
                        const std::optional<Contract>& fallback, bool prefer_fallback) {
-  RunnerOptions runner_options{
-      .timeout = options.timeout,
-      .on_build = [&status] { status.show("compiling"); },
-      .traced = options.traced,
-      .sanitizer = options.sanitizer,
-      .is_unhurried = !options.traced && (!options.shapes.empty() || !options.case_path.empty()),
-      .gpu = options.gpu};
+  RunnerOptions runner_options{.timeout = options.timeout,
+                               .on_build = [&status] { status.show("compiling"); },
+                               .traced = options.traced,
+                               .sanitizer = options.sanitizer,
+                               .is_unhurried = !options.traced && (!options.shapes.empty() || options.is_replay),
+                               .gpu = options.gpu};
   if (options.verbose) {
     runner_options.on_print = [&status](std::string_view text) {
       status.clear();
@@ -99,13 +98,11 @@ OpenKernel open_kernel(const std::string& name, const Options& options, StatusLi
   return kernel;
 }
 
-std::string driver_name(DeviceKind device) {
-  return device == DeviceKind::kCuda && find_gpu().gpu ? find_gpu().gpu->driver : "";
-}
-
-std::string device_name(DeviceKind device) {
-  if (device == DeviceKind::kCpu) return processor_name();
-  return find_gpu().gpu ? find_gpu().gpu->name : "no GPU";
+reports::DeviceReport report_on_device(DeviceKind kind) {
+  const std::string word(name_of(kind));
+  if (kind == DeviceKind::kCpu) return {word, processor_name()};
+  const auto& gpu = find_gpu().gpu;
+  return {word, gpu ? gpu->name : "no GPU", gpu ? gpu->driver : ""};
 }
 
 }  // namespace fp4check::cli

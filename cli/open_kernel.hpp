@@ -5,11 +5,29 @@
 #include <optional>
 #include <string>
 
-#include "cli/options.hpp"
 #include "cli/terminal.hpp"
 #include "harness/process/runner.hpp"
+#include "reports/report.hpp"
 
 namespace fp4check::cli {
+
+// Which kernels to run, how to build them, where, and on which cases.
+struct KernelOptions {
+  std::vector<std::string> kernels;
+  std::optional<std::string> contract;
+  std::optional<DeviceKind> device;
+  std::optional<double> timeout;
+  CompileOptions compile;
+  std::optional<Sanitizer> sanitizer;
+  bool verbose = false;
+  std::uint64_t seed = kDefaultSeed;
+  std::vector<Shape> shapes;
+  std::vector<std::string> shape_lists;  // The files that some of them came from.
+
+  // These come from a command, not from a flag.
+  bool traced = false, is_replay = false;
+  std::string gpu;
+};
 
 struct OpenKernel {
   std::unique_ptr<Runner> runner;
@@ -19,11 +37,10 @@ struct OpenKernel {
 };
 
 // The contract comes from --contract, else the kernel, else `fallback`, else the default for its kind of file.
-[[nodiscard]] OpenKernel open_kernel(const std::string& name, const Options& options, StatusLine& status,
+[[nodiscard]] OpenKernel open_kernel(const std::string& name, const KernelOptions& options, StatusLine& status,
                                      const std::optional<Contract>& fallback = {}, bool prefer_fallback = false);
 
-[[nodiscard]] std::string device_name(DeviceKind device);
-// Empty where there is none.
-[[nodiscard]] std::string driver_name(DeviceKind device);
+// This machine's device of that kind.
+[[nodiscard]] reports::DeviceReport report_on_device(DeviceKind kind);
 
 }  // namespace fp4check::cli

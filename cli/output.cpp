@@ -10,44 +10,44 @@
 namespace fp4check::cli {
 namespace {
 
-int print_error = 0;  // A stream remembers that a write failed, but not why.
+std::string print_failure;  // A stream remembers that a write failed, but not why.
 
 void print_now(std::string_view text, std::FILE* stream) {
-  if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) print_error = errno;
+  const bool failed_now = std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0;
+  if (!print_failure.empty() || std::ferror(stream) == 0) return;
+  print_failure = fmt::format("cannot write standard {}: {}", stream == stdout ? "output" : "error",
+                              failed_now ? std::strerror(errno) : "a write failed");
 }
 
 }  // namespace
 
-std::FILE* text_stream(const Options& options) { return options.json_path == "-" ? stderr : stdout; }
+std::FILE* text_stream(const ReportPaths& paths) { return paths.json == "-" ? stderr : stdout; }
 
-void print_section(std::string_view text, const Options& options, bool is_first) {
-  print_now(fmt::format("{}{}", is_first ? "" : "\n", text), text_stream(options));
+void print_section(std::string_view text, const ReportPaths& paths) {
+  static bool is_first = true;
+  print_now(fmt::format("{}{}", std::exchange(is_first, false) ? "" : "\n", text), text_stream(paths));
 }
 
-void require_all_printed(const Options& options) {
-  for (std::FILE* stream : {stdout, text_stream(options)}) {
-    print_now("", stream);
-    if (std::ferror(stream) == 0) continue;
-    fail("cannot write standard {}: {}", stream == stdout ? "output" : "error",
-         print_error == 0 ? "a write failed" : std::strerror(print_error));
-  }
+void require_all_printed() {
+  print_now("", stdout);
+  if (!print_failure.empty()) throw InputError(print_failure);
 }
 
-void write_json(std::string_view text, const Options& options) {
-  if (options.json_path == "-") {
+void write_json(std::string_view text, const ReportPaths& paths) {
+  if (paths.json == "-") {
     print_now(text, stdout);
-  } else if (options.json_path) {
-    write_file_atomically(*options.json_path, text);
+  } else if (paths.json) {
+    write_file_atomically(*paths.json, text);
   }
 }
 
-void write_markdown(std::string_view text, const Options& options) {
-  if (!options.markdown_path) return;
-  if (is_job_summary(*options.markdown_path)) {
+void write_markdown(std::string_view text, const ReportPaths& paths) {
+  if (!paths.markdown) return;
+  if (is_job_summary(*paths.markdown)) {
     // Another step may have left its last line or its block of HTML open, and a blank line ends both.
-    append_to_file(*options.markdown_path, "\n\n", fmt::format("{}\n", text));
+    append_to_file(*paths.markdown, "\n\n", fmt::format("{}\n", text));
   } else {
-    write_file_atomically(*options.markdown_path, text);
+    write_file_atomically(*paths.markdown, text);
   }
 }
 

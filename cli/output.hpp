@@ -3,24 +3,30 @@
 
 #include <cstdio>
 #include <filesystem>
-#include <string_view>
-
-#include "cli/options.hpp"
+#include <optional>
+#include <string>
 
 namespace fp4check::cli {
 
-// Standard output, unless the JSON goes there.
-[[nodiscard]] std::FILE* text_stream(const Options& options);
+enum class ExitStatus : std::uint8_t { kPassed, kFinding, kBadInput, kCouldNotCheck };
 
-// A failure is kept for require_all_printed(), so that the run still saves its cases and writes its reports.
-void print_section(std::string_view text, const Options& options, bool is_first);
+struct ReportPaths {
+  std::optional<std::string> json, junit, csv, markdown, html;
+};
+
+// Standard output, unless the JSON goes there.
+[[nodiscard]] std::FILE* text_stream(const ReportPaths& paths);
+
+// A blank line parts it from the section before. A failure is kept for require_all_printed(), so that the run still
+// saves its cases and writes its reports.
+void print_section(std::string_view text, const ReportPaths& paths);
 
 // Throws an InputError if anything that was printed, by any means, did not arrive.
-void require_all_printed(const Options& options);
+void require_all_printed();
 
 // Each does nothing without its flag.
-void write_json(std::string_view text, const Options& options);
-void write_markdown(std::string_view text, const Options& options);
+void write_json(std::string_view text, const ReportPaths& paths);
+void write_markdown(std::string_view text, const ReportPaths& paths);
 
 // The page of a CI job, which all its steps add to.
 [[nodiscard]] bool is_job_summary(const std::filesystem::path& path);

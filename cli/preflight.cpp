@@ -7,8 +7,6 @@
 
 #include "base/files.hpp"
 #include "base/refusals.hpp"
-#include "cli/examine.hpp"
-#include "cli/output.hpp"
 #include "weights/model_files.hpp"
 
 namespace fp4check::cli {
@@ -16,61 +14,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct NamedPath {
-  std::string path;
-  std::string role;  // "--json", or "the kernel"
-};
+using reports::ReportForm;
+using reports::ReportSubject;
 
 struct ReportPath : NamedPath {
   ReportForm form;
 };
 
-std::vector<ReportPath> report_paths(const Options& options) {
+std::vector<ReportPath> report_paths(const ReportPaths& paths) {
   std::vector<ReportPath> reports;
   const auto add = [&reports](const std::optional<std::string>& path, const char* flag, ReportForm form) {
     if (path) reports.push_back({{*path, flag}, form});
   };
-  if (options.json_path != "-") add(options.json_path, "--json", ReportForm::kJson);
-  add(options.junit_path, "--junit", ReportForm::kJunit);
-  add(options.csv_path, "--csv", ReportForm::kCsv);
-  add(options.markdown_path, "--markdown", ReportForm::kMarkdown);
-  add(options.html_path, "--html", ReportForm::kHtml);
+  if (paths.json != "-") add(paths.json, "--json", ReportForm::kJson);
+  add(paths.junit, "--junit", ReportForm::kJunit);
+  add(paths.csv, "--csv", ReportForm::kCsv);
+  add(paths.markdown, "--markdown", ReportForm::kMarkdown);
+  add(paths.html, "--html", ReportForm::kHtml);
   return reports;
-}
-
-std::vector<fuzz::Corpus> corpora_of(const Options& options) {
-  std::vector<fuzz::Corpus> corpora;
-  std::error_code ignored;
-  if (options.corpus && !fs::is_regular_file(*options.corpus, ignored)) corpora.emplace_back(*options.corpus);
-  for (const std::string& source : options.sources) {
-    if (fs::is_directory(source, ignored)) corpora.emplace_back(source);
-  }
-  return corpora;
-}
-
-// The baseline is left to the caller, since it may be an output too.
-std::vector<NamedPath> input_paths(const Options& options) {
-  std::vector<NamedPath> inputs;
-  for (const std::string& kernel : options.kernels) {
-    if (!find_built_in(kernel)) inputs.push_back({kernel, "the kernel"});
-  }
-  if (options.contract && options.contract != "full" && options.contract != "contest")
-    inputs.push_back({*options.contract, "the contract"});
-  for (const std::string& list : options.shape_lists) inputs.push_back({list, "the list of shapes"});
-  if (!options.case_path.empty()) inputs.push_back({options.case_path, "the case"});
-  if (options.vector_path) inputs.push_back({*options.vector_path, "the vector"});
-  if (options.weights) {
-    inputs.push_back({*options.weights, "the weights"});
-    std::error_code not_a_folder;
-    for (const fs::directory_entry& entry : fs::directory_iterator(*options.weights, not_a_folder)) {
-      if (is_part_of_model(entry.path())) inputs.push_back({entry.path(), "the weights"});
-    }
-  }
-  for (const std::string& source : options.sources) inputs.push_back({source, "the source"});
-  for (const fuzz::Corpus& corpus : corpora_of(options)) {
-    for (const fs::path& report : corpus.report_files()) inputs.push_back({report, "the corpus's report"});
-  }
-  return inputs;
 }
 
 // It keeps nothing that a write could replace, so any number of outputs may go there.
@@ -83,32 +44,6 @@ bool is_stream(const fs::path& path) {
 // Neither need exist yet.
 bool is_or_lies_in(const fs::path& path, const fs::path& other) {
   return is_same_file(path, other) || path_within(path, other).has_value();
-}
-
-void require_no_input(const NamedPath& output, const std::vector<NamedPath>& inputs) {
-  for (const NamedPath& input : inputs) {
-    if (is_same_file(output.path, input.path))
-      fail("{} {}: this run reads that file, as {} {}; give another path", output.role, output.path, input.role,
-           input.path);
-  }
-}
-
-void require_own_places(const std::vector<NamedPath>& files, const Options& options) {
-  std::vector<NamedPath> outputs = files;
-  outputs.push_back({options.out_dir, "--out"});
-  if (options.corpus) outputs.push_back({*options.corpus, "--corpus"});
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const NamedPath& file = files[i];
-    for (std::size_t j = 0; j < outputs.size(); ++j) {
-      if (i != j && is_or_lies_in(outputs[j].path, file.path))
-        fail("{} {} and {} {} need the same path; give each its own", file.role, file.path, outputs[j].role,
-             outputs[j].path);
-    }
-    for (const fuzz::Corpus& corpus : corpora_of(options)) {
-      if (corpus.keeps(file.path))
-        fail("{} {}: a corpus keeps its own files there; give another path", file.role, file.path);
-    }
-  }
 }
 
 void require_replaceable(const ReportPath& report, ReportSubject subject) {
@@ -124,28 +59,6 @@ void require_replaceable(const ReportPath& report, ReportSubject subject) {
   }
   // The new file is written beside the old one, and then takes its name.
   require_writable(file.parent_path(), report.role, true);
-}
-
-void require_safe_outputs(const Options& options, ReportSubject subject) {
-  std::vector<NamedPath> inputs = input_paths(options);
-  std::vector<NamedPath> files;
-  if (options.update_baseline && !is_stream(*options.baseline)) {
-    files.push_back({*options.baseline, "--baseline"});
-    require_no_input(files.back(), inputs);
-  }
-  if (options.baseline) inputs.push_back({*options.baseline, "the baseline"});
-  for (const ReportPath& report : report_paths(options)) {
-    if (is_stream(report.path)) continue;
-    require_no_input(report, inputs);
-    if (is_standard_stream(report.path)) continue;
-    require_writable(report.path, report.role, false);
-    require_replaceable(report, subject);
-    files.push_back({report.path, report.role});
-  }
-  require_own_places(files, options);
-  if (options.out_dir != Options().out_dir) require_writable(options.out_dir, "--out", true);
-  if (options.weights && is_same_file(options.out_dir, *options.weights))
-    fail("--out {}: cases saved there would be read as part of the weights; give another folder", options.out_dir);
 }
 
 }  // namespace
@@ -164,12 +77,101 @@ void require_writable(const std::string& path, std::string_view flag, bool is_fo
     fail("{} {}: cannot write in {}; choose another place", flag, path, existing.string());
 }
 
-void require_sound_options(const Options& options, ReportSubject subject) {
-  for (const std::string& kernel : options.kernels) require_kernel_exists(kernel);
-  std::error_code ignored;
-  // A pipe can be read only once.
-  if (options.contract && !fs::is_fifo(*options.contract, ignored)) (void)load_contract(*options.contract);
-  require_safe_outputs(options, subject);
+Preflight& Preflight::reads(const std::string& path, const std::string& role) {
+  inputs_.push_back({path, role});
+  return *this;
+}
+
+Preflight& Preflight::reads(const KernelOptions& options) {
+  for (const std::string& kernel : options.kernels) {
+    require_kernel_exists(kernel);
+    if (!reports::find_built_in(kernel)) reads(kernel, "the kernel");
+  }
+  if (options.contract && options.contract != "full" && options.contract != "contest") {
+    // A pipe can be read only once.
+    if (std::error_code ignored; !fs::is_fifo(*options.contract, ignored)) (void)load_contract(*options.contract);
+    reads(*options.contract, "the contract");
+  }
+  for (const std::string& list : options.shape_lists) reads(list, "the list of shapes");
+  return *this;
+}
+
+Preflight& Preflight::reads(const RealDataOptions& options) {
+  weights_ = options.weights;
+  if (!weights_) return *this;
+  if (options.vector_path) reads(*options.vector_path, "the vector");
+  reads(*weights_, "the weights");
+  std::error_code not_a_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(*weights_, not_a_folder)) {
+    if (is_part_of_model(entry.path())) reads(entry.path(), "the weights");
+  }
+  return *this;
+}
+
+Preflight& Preflight::reads_source(const std::string& source) {
+  if (std::error_code ignored; fs::is_directory(source, ignored)) add_corpus(source);
+  return reads(source, "the source");
+}
+
+Preflight& Preflight::uses_corpus(const std::optional<std::string>& folder) {
+  if (!folder) return *this;
+  output_folders_.push_back({*folder, "--corpus"});
+  if (std::error_code ignored; !fs::is_regular_file(*folder, ignored)) add_corpus(*folder);
+  return *this;
+}
+
+void Preflight::add_corpus(const std::string& folder) {
+  for (const fs::path& report : corpora_.emplace_back(folder).report_files()) reads(report, "the corpus's report");
+}
+
+void Preflight::require_no_input(const NamedPath& output) const {
+  for (const NamedPath& input : inputs_) {
+    if (is_same_file(output.path, input.path))
+      fail("{} {}: this run reads that file, as {} {}; give another path", output.role, output.path, input.role,
+           input.path);
+  }
+}
+
+void Preflight::require_own_places() const {
+  for (const NamedPath& file : output_files_) {
+    for (const std::vector<NamedPath>* outputs : {&output_files_, &output_folders_}) {
+      for (const NamedPath& other : *outputs) {
+        if (&other != &file && is_or_lies_in(other.path, file.path))
+          fail("{} {} and {} {} need the same path; give each its own", file.role, file.path, other.role, other.path);
+      }
+    }
+    for (const fuzz::Corpus& corpus : corpora_) {
+      if (corpus.keeps(file.path))
+        fail("{} {}: a corpus keeps its own files there; give another path", file.role, file.path);
+    }
+  }
+}
+
+void Preflight::require_safe(const ReportPaths& paths, ReportSubject subject) {
+  for (const ReportPath& report : report_paths(paths)) {
+    if (is_stream(report.path)) continue;
+    require_no_input(report);
+    if (is_standard_stream(report.path)) continue;
+    require_writable(report.path, report.role, false);
+    require_replaceable(report, subject);
+    output_files_.push_back({report.path, report.role});
+  }
+  require_own_places();
+}
+
+void Preflight::require_safe(const VerdictOptions& options) {
+  const auto& [baseline, updates_baseline] = options.baseline;
+  if (updates_baseline && !is_stream(*baseline)) {
+    output_files_.push_back({*baseline, "--baseline"});
+    require_no_input(output_files_.back());
+  }
+  if (baseline) reads(*baseline, "the baseline");
+  output_folders_.insert(output_folders_.begin(), {options.out_dir, "--out"});
+  require_safe(options.paths, ReportSubject::kVerdicts);
+  if (options.out_dir != reports::kDefaultCaseFolder) require_writable(options.out_dir, "--out", true);
+  if (weights_ && is_same_file(options.out_dir, *weights_))
+    fail("--out {}: cases saved there would be read as part of the weights; give another folder", options.out_dir);
+  if (updates_baseline) require_writable(*baseline, "--baseline", false);
 }
 
 }  // namespace fp4check::cli

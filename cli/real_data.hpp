@@ -1,15 +1,22 @@
 // What --weights and --vector name.
 #pragma once
 
-#include "cli/options.hpp"
 #include "studies/samples.hpp"
+#include "weights/weights.hpp"
 
 namespace fp4check::cli {
+
+struct RealDataOptions {
+  std::optional<std::string> weights, tensor_pattern, vector_path;
+  bool transposed = false;
+  std::optional<GlobalScale> global_scale;
+  std::optional<Tiling> scales;
+};
 
 class RealData {
  public:
   // Reads the headers now, so that a bad file costs no build.
-  explicit RealData(const Options& options);
+  RealData(const RealDataOptions& options, std::uint64_t seed);
   RealData(const RealData&) = delete;
   RealData& operator=(const RealData&) = delete;
 

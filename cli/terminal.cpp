@@ -25,12 +25,6 @@ std::string coloured(std::string_view text, Colour colour, std::FILE* stream) {
   return fmt::format("\x1b[1;{}m{}\x1b[0m", static_cast<int>(colour), text);
 }
 
-std::string with_commas(std::int64_t number) {
-  std::string text = std::to_string(number);
-  for (auto at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(text.begin() + at, ',');
-  return text;
-}
-
 StatusLine::StatusLine(std::string subject, bool logged)
     : subject_(std::move(subject)), on_terminal_(is_terminal(stderr)), logged_(logged) {}
 

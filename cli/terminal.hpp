@@ -15,9 +15,6 @@ enum class Colour : std::uint8_t { kRed = 31, kGreen = 32, kYellow = 33 };
 // Plain unless `stream` is a terminal and NO_COLOR is unset.
 [[nodiscard]] std::string coloured(std::string_view text, Colour colour, std::FILE* stream);
 
-// 12,345
-[[nodiscard]] std::string with_commas(std::int64_t number);
-
 // One line on standard error that is rewritten in place, and gone at the end. A pipe gets nothing, or with
 // `logged` a plain line now and then. Safe on any thread.
 class StatusLine {

@@ -6,9 +6,9 @@
 #include "base/text.hpp"
 #include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
-#include "reports/report.hpp"
+#include "reports/writers/writers.hpp"
 
-namespace fp4check::cli {
+namespace fp4check::reports {
 namespace {
 
 using diagnosis::number;
@@ -111,10 +111,7 @@ std::string last_line(std::string_view text) {
   return std::string(text.substr(text.rfind('\n') + 1));
 }
 
-}  // namespace
-
-std::string finding_text(const Finding& finding, const SavedFinding& saved) {
-  const Failure& failure = finding.failure;
+std::string describe_failure(const Failure& failure) {
   const Shape& shape = failure.call().problem.shape;
   std::string text;
   for (std::size_t i = 0; i < std::min<std::size_t>(failure.trial.call, 3); ++i)
@@ -128,8 +125,26 @@ std::string finding_text(const Finding& finding, const SavedFinding& saved) {
     text += line("printed", printed);
   std::istringstream traceback(printable(failure.trial.observation.traceback));
   for (std::string label = "raised", part; std::getline(traceback, part); label.clear()) text += line(label, part);
-  if (!saved.command.empty()) text += line(saved.path.empty() ? "unsaved" : "replay", saved.command);
   return text;
 }
 
-}  // namespace fp4check::cli
+}  // namespace
+
+FindingReport report_on(const Finding& finding, const SavedFinding& saved) {
+  return {.property = finding.property,
+          .diagnosis = finding.diagnosis,
+          .shape = finding.failure.call().problem.shape,
+          .in_contract = finding.in_contract(),
+          .outside = {finding.breaches.begin(), finding.breaches.end()},
+          .causes = to_tokens(finding.identity.causes),
+          .saved = saved,
+          .details = describe_failure(finding.failure)};
+}
+
+std::string finding_text(const FindingReport& finding) {
+  const SavedFinding& saved = finding.saved;
+  return finding.details +
+         (saved.command.empty() ? "" : line(saved.path.empty() ? "unsaved" : "replay", saved.command));
+}
+
+}  // namespace fp4check::reports

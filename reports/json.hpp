@@ -5,22 +5,18 @@
 
 #include "reference/problem.hpp"
 
-namespace fp4check::cli {
+namespace fp4check::reports {
 
 using Json = nlohmann::ordered_json;
 
 inline constexpr int kReportFormat = 1;
 
 inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-inline Json shape_json(const Shape& shape) { return {{"m", shape.m}, {"k", shape.k}, {"l", shape.l}}; }
-
-inline Shape read_shape(const Json& json) {
-  return {json.at("m").get<std::int64_t>(), json.at("k").get<std::int64_t>(), json.at("l").get<std::int64_t>()};
-}
+[[nodiscard]] Json shape_json(Shape shape);
 
 // A file's name need not be UTF-8.
 inline std::string report_text(const Json& report) {
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace fp4check::cli
+}  // namespace fp4check::reports

@@ -7,21 +7,22 @@
 #include "base/json_text.hpp"
 #include "base/text.hpp"
 #include "reports/json.hpp"
+#include "reports/report.hpp"
 
-namespace fp4check::cli {
+namespace fp4check::reports {
 namespace {
 
-bool is_json_report(std::string_view text, ReportSubject subject) {
+bool is_json_report(const std::filesystem::path& path, std::string_view text, ReportSubject subject) {
   const Json json = parse_json<Json>(text, "the report");
-  const Json& kernels = json.at("kernels");
-  if (!json.at("format").is_number_integer() || !json.at("version").is_string() || !json.contains("seed")) return false;
+  if (!json.at("format").is_number_integer() || !json.at("version").is_string() || !json.contains("seed") ||
+      !json.contains("kernels"))
+    return false;
   if (json.contains("conclusion")) return subject == ReportSubject::kAccuracy;
   if (json.contains("runs")) return subject == ReportSubject::kSpeed;
-  const auto all = [&kernels](auto holds) { return std::all_of(kernels.begin(), kernels.end(), holds); };
-  if (!kernels.is_array() || !all([](const Json& kernel) { return kernel.contains("verdict"); })) return false;
-  // A run's own report, which alone has "mended", was meant as a source in `merge --json a.json b.json`.
-  return subject == ReportSubject::kVerdicts ||
-         (subject == ReportSubject::kMergedVerdicts && all([](const Json& one) { return !one.contains("mended"); }));
+  const std::vector<KernelReport> kernels = read_report(path).kernels;
+  // A run's own report, which alone lists what is mended, was meant as a source in `merge --json a.json b.json`.
+  const bool is_of_a_run = std::ranges::any_of(kernels, [](const KernelReport& one) { return one.mended.has_value(); });
+  return subject == ReportSubject::kVerdicts || (subject == ReportSubject::kMergedVerdicts && !is_of_a_run);
 }
 
 // People paste a summary into their own pages, so it has to be all that the file holds.
@@ -31,12 +32,12 @@ bool is_markdown_report(std::string_view text) {
          last_line.find(", seed ") != std::string_view::npos;
 }
 
-bool is_report(std::string_view text, ReportForm form, ReportSubject subject) {
+bool is_report(const std::filesystem::path& path, std::string_view text, ReportForm form, ReportSubject subject) {
   const auto opens = [text](std::string_view start, std::string_view mark) {
     return text.starts_with(start) && text.substr(0, 1024).find(mark) != std::string_view::npos;
   };
   switch (form) {
-    case ReportForm::kJson: return is_json_report(text, subject);
+    case ReportForm::kJson: return is_json_report(path, text, subject);
     case ReportForm::kJunit: return opens("<?xml ", "?>\n<testsuites name=\"fp4check\"");
     case ReportForm::kMarkdown: return is_markdown_report(text);
     case ReportForm::kHtml:
@@ -54,7 +55,7 @@ bool is_blank_or_report(const std::filesystem::path& path, ReportForm form, Repo
   const std::string bytes = read_file(path, kLargestReport);
   try {
     const std::string text = normalise_text(bytes, path.string());
-    return trim(text).empty() || is_report(trim(text), form, subject);
+    return trim(text).empty() || is_report(path, trim(text), form, subject);
   } catch (const Json::exception&) {
     return false;
   } catch (const InputError&) {
@@ -62,4 +63,4 @@ bool is_blank_or_report(const std::filesystem::path& path, ReportForm form, Repo
   }
 }
 
-}  // namespace fp4check::cli
+}  // namespace fp4check::reports

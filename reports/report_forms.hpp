@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 
-namespace fp4check::cli {
+namespace fp4check::reports {
 
 inline constexpr std::size_t kLargestReport = 64 << 20;
 
@@ -16,4 +16,4 @@ enum class ReportSubject : std::uint8_t { kVerdicts, kMergedVerdicts, kAccuracy,
 // Whether nothing is lost when a report of this form and subject replaces the file.
 [[nodiscard]] bool is_blank_or_report(const std::filesystem::path& path, ReportForm form, ReportSubject subject);
 
-}  // namespace fp4check::cli
+}  // namespace fp4check::reports

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 std::string figure(double value) {
   if (std::isnan(value)) return "NaN";
@@ -25,8 +25,4 @@ std::string percent(double share) {
   return figure(100 * share) + "%";
 }
 
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

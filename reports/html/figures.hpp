@@ -1,11 +1,9 @@
 // Numbers as short as a table cell or an axis needs them.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <string_view>
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 // Two digits, or a whole number: "0", "2.1e-7", "0.25", "4096", "1e6".
 [[nodiscard]] std::string figure(double value);
@@ -13,7 +11,4 @@ namespace fp4check::cli::html {
 // "0%" and "100%" only where that is exact.
 [[nodiscard]] std::string percent(double share);
 
-// "1 overflow", "2 overflows".
-[[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);
-
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

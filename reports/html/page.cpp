@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/text.hpp"
+#include "base/wording.hpp"
 #include "reports/html/style.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 namespace {
 
 // These would show the rest of a name, or of its sentence, backwards.
@@ -35,20 +35,7 @@ std::string table_row(std::span<const Column> columns, std::span<const std::stri
 
 }  // namespace
 
-std::string escape(std::string_view text) {
-  std::string escaped;
-  for (const char letter : without_direction_controls(printable(text))) {
-    switch (letter) {
-      case '&': escaped += "&amp;"; break;
-      case '<': escaped += "&lt;"; break;
-      case '>': escaped += "&gt;"; break;
-      case '"': escaped += "&quot;"; break;
-      case '\'': escaped += "&#39;"; break;
-      default: escaped += letter;
-    }
-  }
-  return escaped;
-}
+std::string escape(std::string_view text) { return without_direction_controls(escape_markup(text)); }
 
 std::string name(std::string_view text) {
   std::string breakable;
@@ -111,4 +98,4 @@ std::string page(std::string_view title, std::string_view html) {
                      kPolicy, escape(title), kStyle, html);
 }
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 // Safe between tags and inside a quoted attribute, whatever the bytes.
 [[nodiscard]] std::string escape(std::string_view text);
@@ -36,4 +36,4 @@ struct Column {
 
 [[nodiscard]] std::string page(std::string_view title, std::string_view html);
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

@@ -10,7 +10,7 @@
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 namespace {
 
 // In the units of the view box, which are about a pixel.
@@ -235,4 +235,4 @@ std::string small_multiples(std::span<const Panel> panels) {
   return fmt::format("<div class=\"panels\">\n{}</div>\n", figures);
 }
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

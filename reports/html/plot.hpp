@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 struct Tick {
   double value = 0;
@@ -81,4 +81,4 @@ struct Panel {
 // Panels that differ in their captions alone are drawn once, under all of those captions.
 [[nodiscard]] std::string small_multiples(std::span<const Panel> panels);
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

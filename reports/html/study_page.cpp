@@ -4,13 +4,14 @@
 
 #include <array>
 
+#include "base/wording.hpp"
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 #include "reports/html/study_plots.hpp"
 #include "reports/html/study_points.hpp"
 #include "reports/html/study_tables.hpp"
 
-namespace fp4check::cli {
+namespace fp4check::reports {
 namespace html {
 namespace {
 
@@ -146,4 +147,4 @@ std::string body_of(const Study& study) {
 
 std::string to_html(const Study& study) { return html::page("fp4check accuracy study", html::body_of(study)); }
 
-}  // namespace fp4check::cli
+}  // namespace fp4check::reports

@@ -5,8 +5,8 @@
 
 #include "studies/study.hpp"
 
-namespace fp4check::cli {
+namespace fp4check::reports {
 
 [[nodiscard]] std::string to_html(const Study& study);
 
-}  // namespace fp4check::cli
+}  // namespace fp4check::reports

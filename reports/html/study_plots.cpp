@@ -7,12 +7,13 @@
 #include <array>
 #include <numeric>
 
+#include "base/wording.hpp"
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 #include "reports/html/plot.hpp"
 #include "reports/html/study_points.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 namespace {
 
 constexpr double kPlotHeight = 160;
@@ -272,4 +273,4 @@ std::string plot_split(const Study& study, Sweep sweep) {
   return plot_sweep(study, sweep, kSplitMeasures, frame, edge);
 }
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

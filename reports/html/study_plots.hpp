@@ -5,7 +5,7 @@
 
 #include "studies/study.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 [[nodiscard]] std::string plot_error_against_k(const Study& study);
 [[nodiscard]] std::string plot_histograms(const Study& study);
@@ -14,4 +14,4 @@ namespace fp4check::cli::html {
 // `sweep` is the layers or the distributions.
 [[nodiscard]] std::string plot_split(const Study& study, Sweep sweep);
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

@@ -7,10 +7,11 @@
 #include <cmath>
 #include <span>
 
+#include "base/wording.hpp"
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 namespace {
 
 struct Gap {
@@ -91,4 +92,4 @@ std::vector<std::string> gaps_in(const KernelStudy& kernel, Sweep sweep) {
   return sentences;
 }
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

@@ -6,7 +6,7 @@
 
 #include "studies/study.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 [[nodiscard]] std::vector<const KernelStudy*> kernels_that_ran(const Study& study);
 
@@ -28,4 +28,4 @@ namespace fp4check::cli::html {
 // Markup: a sentence for each reason why points of the sweep are missing.
 [[nodiscard]] std::vector<std::string> gaps_in(const KernelStudy& kernel, Sweep sweep);
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

@@ -5,11 +5,12 @@
 
 #include <algorithm>
 
+#include "base/wording.hpp"
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 #include "reports/html/study_points.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 namespace {
 
 using Row = std::vector<std::string>;
@@ -180,4 +181,4 @@ std::string setup_table(const Study& study) {
   return table("Devices and contracts", columns, merged(rows));
 }
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

@@ -6,7 +6,7 @@
 
 #include "studies/study.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 [[nodiscard]] std::string summary_table(const Study& study);
 [[nodiscard]] std::string overflow_table(const Study& study);
@@ -19,4 +19,4 @@ namespace fp4check::cli::html {
 // Devices, drivers, contracts and feeding.
 [[nodiscard]] std::string setup_table(const Study& study);
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

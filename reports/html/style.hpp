@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 
 // The hues are Okabe and Ito's, which stay apart under colour blindness. No meaning rests on hue alone.
 inline constexpr std::string_view kStyle = R"css(
@@ -101,4 +101,4 @@ svg .grid { stroke: var(--rule); stroke-width: 1; }
 }
 )css";
 
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

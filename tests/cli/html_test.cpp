@@ -10,7 +10,7 @@
 #include "reports/html/plot.hpp"
 #include "reports/html/study_page.hpp"
 
-namespace fp4check::cli::html {
+namespace fp4check::reports::html {
 namespace {
 
 using testing::AllOf;
@@ -113,4 +113,4 @@ TEST(StudyPage, TheOverflowMapHasSfaUpAndSfbAcross) {
 }
 
 }  // namespace
-}  // namespace fp4check::cli::html
+}  // namespace fp4check::reports::html

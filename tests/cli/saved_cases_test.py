@@ -140,17 +140,56 @@ def test_a_saved_note_does_not_fail_a_merge(fp4check):
 def test_merge_keeps_every_omission_and_lets_no_known_finding_hide_a_new_one(fp4check):
     def report(name, verdict, known, shapes):
         finding = {"property": "crash", "in_contract": True, "diagnosis": "it stops", "case": None, "known": known}
-        finding |= {"shape": {"m": 1, "k": 16, "l": 1}, "further": [name]}
+        finding |= {"shape": {"m": 1, "k": 16, "l": 1}, "causes": [name]}
         omitted = [{"kind": "shape", "name": shape, "reason": "no time", "required": not known} for shape in shapes]
         kernel = {"name": "k.cu", "verdict": verdict, "cases": 1, "findings": [finding], "not_tried": omitted}
         return fp4check.write(name, json.dumps({"format": 1, "kernels": [kernel]}))
 
     sources = report("a.json", "pass", True, ["1x1x1", "2x2x2"]), report("b.json", "fail", False, ["2x2x2", "3x3x3"])
     status, merged = fp4check.report("merge", *sources)
-    assert (status, [finding["further"] for finding in merged["findings"]]) == (1, [["a.json"], ["b.json"]])
+    assert (status, [finding["causes"] for finding in merged["findings"]]) == (1, [["a.json"], ["b.json"]])
     assert {one["name"]: one["required"] for one in merged["not_tried"]} == {
         "1x1x1": False,
         "2x2x2": True,
         "3x3x3": True,
     }
     assert "not tried: shape 3x3x3: no time" in fp4check("merge", *sources).stdout
+
+
+def test_a_merged_report_merges_again_to_itself(fp4check):
+    """Every key that merge writes is one that it reads, also the null seed of runs whose seeds differ."""
+
+    def sizes(least):
+        return {"least": least, "most": 64, "multiple_of": least}
+
+    def report(seed):
+        shape = {"m": seed, "k": 16, "l": 1}
+        launched = {"name": "gemv", "calls": 5, "m": sizes(seed), "k": sizes(16), "l": sizes(1), "shapes": [shape]}
+        edge = {"below": {"shape": shape, "kernels": []}, "above": {"shape": shape | {"k": 32}, "kernels": ["gemv"]}}
+        hunt = {"shards": [seed], "shard_count": 8, "coverage": seed, "launched": [launched], "edges": [edge]}
+        kernel = {"name": "k.cu", "verdict": "pass", "cases": 7, "findings": [], "lowered": None, "fuzz": hunt}
+        return fp4check.write(f"{seed}.json", json.dumps({"format": 1, "seed": seed, "kernels": [kernel]}))
+
+    once = fp4check("merge", report(4), report(6), "--json", "-").stdout
+    assert json.loads(once)["seed"] is None
+    hunt = json.loads(once)["kernels"][0]["fuzz"]
+    assert (hunt["shards"], hunt["coverage"], len(hunt["edges"])) == ([4, 6], 6, 2)
+    assert [(one["calls"], one["m"]) for one in hunt["launched"]] == [(10, {"least": 4, "most": 64, "multiple_of": 2})]
+    assert fp4check("merge", fp4check.write("once.json", once), "--json", "-").stdout == once
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ({"verdict": "fine"}, "'fine' is no verdict"),
+        ({"cases": -3}, "-3 is no count"),
+        ({"findings": [{"property": "crash"}]}, "in_contract"),
+        ({"not_tried": "nothing"}, "string"),
+    ],
+)
+def test_merge_names_what_is_wrong_with_a_report(fp4check, damage, cause):
+    kernel = {"name": "k.cu", "verdict": "pass", "cases": 1, "findings": []} | damage
+    done = fp4check("merge", fp4check.write("bad.json", json.dumps({"format": 1, "kernels": [kernel]})))
+    assert done.returncode == 2
+    assert "bad.json: this is not a report of fp4check" in done.stderr
+    assert cause in done.stderr

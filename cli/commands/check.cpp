@@ -1,0 +1,123 @@
+// `check`: runs the whole plan on each kernel.
+#include "cli/preflight.hpp"
+#include "cli/shared_flags.hpp"
+#include "studies/feeding.hpp"
+
+namespace fp4check::cli {
+namespace {
+
+struct CheckCommandOptions : VerdictOptions {
+  std::optional<std::string> corpus;
+  RealDataOptions data;
+};
+
+std::vector<fuzz::StoredFinding> saved_findings(const CheckCommandOptions& options) {
+  if (!options.corpus) return {};
+  if (!std::filesystem::is_directory(*options.corpus)) fail("--corpus {}: there is no such folder", *options.corpus);
+  return fuzz::Corpus(*options.corpus).findings();
+}
+
+std::vector<Case> layer_cases(const Setting& layer, std::uint64_t seed, Examination& examination) {
+  std::vector<Case> cases;
+  for (const Sample& sample : layer.make()) {
+    if (std::optional<Fed> fed = feed(sample.problem, *examination.contract))
+      std::ranges::move(judging_cases(std::move(fed->problem), *examination.contract, seed++),
+                        std::back_inserter(cases));
+  }
+  ++(cases.empty() ? examination.noted.weights.left_out : examination.noted.weights.layers);
+  return cases;
+}
+
+// With no kernel named and no GPU, the built-in GPU kernels are emulated.
+bool falls_back_on_emulation(const KernelOptions& options) {
+  return options.kernels.empty() && !options.device && !options.sanitizer && !find_gpu().gpu &&
+         why_no_emulator().empty();
+}
+
+VerdictOptions options_for(const std::string& kernel, VerdictOptions options) {
+  if (!falls_back_on_emulation(options)) return options;
+  options.device = reports::find_built_in(kernel)->device;
+  options.compile.emulated = options.device == DeviceKind::kCuda;
+  if (!options.compile.emulated) options.compile.architecture.reset();
+  return options;
+}
+
+std::vector<std::string> runnable_built_ins(const CheckCommandOptions& options) {
+  std::vector<std::string> names;
+  std::vector<std::string> left_out;
+  for (const BuiltIn& kernel : built_in_kernels()) {
+    if (options.device && kernel.device != options.device) continue;
+    if (options.sanitizer && kernel.device == DeviceKind::kCpu) continue;
+    // Asked for by --device, a missing GPU is an outcome and not a reason to skip.
+    const bool runnable =
+        kernel.device == DeviceKind::kCpu || options.device || find_gpu().gpu || falls_back_on_emulation(options);
+    (runnable ? names : left_out).push_back(kernel.name);
+  }
+  if (falls_back_on_emulation(options))
+    fmt::print(text_stream(options.paths), "GPU kernels are emulated, since {}.\n\n", find_gpu().why_none);
+  if (!left_out.empty())
+    fmt::print(text_stream(options.paths), "Left out, since {}: {}\n\n", find_gpu().why_none,
+               fmt::join(left_out, ", "));
+  if (names.empty())
+    throw CannotCheck("this build has no kernel for that device; install the CUDA Toolkit and build again");
+  return names;
+}
+
+ExitStatus run_check(const CheckCommandOptions& options) {
+  Preflight().reads(options).reads(options.data).uses_corpus(options.corpus).require_safe(options);
+  const std::vector<fuzz::StoredFinding> corpus = saved_findings(options);
+  const RealData data(options.data, options.seed);
+  reports::Baseline baseline(options.baseline);
+  std::vector<reports::KernelReport> kernels;
+  for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
+    const VerdictOptions own = options_for(name, options);
+    const auto open = [&](StatusLine& status) { return open_kernel(name, own, status); };
+    const auto run = [&](Lab& lab, const OpenKernel&, StatusLine& status, Examination& examination) {
+      const auto progress = [&status](std::size_t done, std::size_t total, std::size_t findings) {
+        if (done == total) {
+          status.show("trying inputs outside the contract");
+        } else if (status.is_due()) {
+          status.show(fmt::format("{}% of the plan, {} found", 100 * done / total, findings));
+        }
+      };
+      CheckOptions wanted{options.seed, options.shapes, options.stops_at_first(), progress};
+      for (const fuzz::StoredFinding* finding : runnable_findings(corpus, examination))
+        wanted.saved.push_back(finding->saved.calls);
+      for (const Setting& layer : data.layers()) {
+        wanted.given.push_back({layer.point.setting, [&] {
+                                  status.show(layer.point.setting);
+                                  return layer_cases(layer, options.seed, examination);
+                                }});
+      }
+      for (const auto& [tensor, reason] : data.unread())
+        examination.not_tried.push_back({Omission::Kind::kTensor, tensor, reason});
+      examination.noted.weights.left_out += std::ssize(data.unread());
+      examination.result = check(lab, wanted);
+    };
+    Examination examination = examine(name, own, open, run);
+    settle(examination, baseline, options.out_dir, own);
+    print_report(kernels.emplace_back(examination.report()), options);
+    if (options.fail_fast && kernels.back().verdict == reports::Verdict::kFail) break;
+  }
+  baseline.save();
+  return finish(kernels, options);
+}
+
+}  // namespace
+
+Command check_command(CLI::App& app) {
+  const auto options = std::make_shared<CheckCommandOptions>();
+  CLI::App& flags = *app.add_subcommand("check", "Tell whether kernels are right");
+  flags.add_option("KERNEL", options->kernels, std::string(kKernelHelp) + " (default: the built-in ones)");
+  add_kernel_flags(flags, *options, Emulation::kOffered);
+  add_seed(flags, *options);
+  add_shapes(flags, *options, "Try this shape alone; may be repeated");
+  add_path(flags, "--corpus", "DIR", "First replay the findings that are saved there", options->corpus);
+  add_weight_flags(flags, options->data);
+  add_finding_flags(flags, *options);
+  add_report_flags(flags, *options);
+  flags.footer("Example: fp4check check my_kernel.cu --json report.json");
+  return {&flags, [options] { return run_check(*options); }};
+}
+
+}  // namespace fp4check::cli
