@@ -1,5 +1,7 @@
 #include "fuzz/mutator.hpp"
 
+#include "properties/cases/generators.hpp"
+
 namespace fp4check::fuzz {
 namespace {
 

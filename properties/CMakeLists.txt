@@ -8,6 +8,7 @@ add_library(fp4check_properties STATIC
   prefetcher.cpp
   run_loop.cpp
   cases/combinations.cpp
+  cases/generators.cpp
   cases/named_shapes.cpp
   cases/placements.cpp
   cases/plan.cpp
@@ -16,7 +17,6 @@ add_library(fp4check_properties STATIC
   cases/shapes.cpp
   cases/suites/calls.cpp
   cases/suites/planner.cpp
-  cases/suites/random.cpp
   cases/suites/sizes.cpp
   cases/suites/values.cpp
   cases/values/arithmetic.cpp

@@ -17,7 +17,7 @@ class Pace {
     for (const Recipe& recipe : plan) total_ += weight_of(recipe);
   }
 
-  // Is asked once for each recipe, in order.
+  // Call this once for each recipe, in the plan's order.
   bool has_time_for(const Recipe& recipe, std::int64_t work_so_far) {
     constexpr double kHeadStart = 0.25;  // The first suites are many small calls, which most kernels are slowest at.
     done_ += weight_of(recipe);
@@ -26,9 +26,10 @@ class Pace {
 
  private:
   static double weight_of(const Recipe& recipe) {
-    constexpr std::int64_t kOfACall = 30'000;
+    constexpr std::int64_t kElementsOfACall = 30'000;
     const Shape& shape = recipe.shape;
-    return static_cast<double>(shape.elements() + kEmulatedDevice.effort.row_overhead * shape.outputs() + kOfACall);
+    return static_cast<double>(shape.elements() + kEmulatedDevice.effort.row_overhead * shape.outputs() +
+                               kElementsOfACall);
   }
 
   double done_ = 0, total_ = 0;

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/errors.hpp"
+#include "properties/cases/generators.hpp"
 #include "properties/cases/plan.hpp"
-#include "properties/cases/shapes.hpp"
 #include "properties/prefetcher.hpp"
 
 namespace fp4check {
@@ -15,11 +15,7 @@ constexpr std::int64_t kSmallElements = 1 << 16;
 // Making, placing, running and judging, as `check` does them.
 double cases_per_second(Lab& lab, std::int64_t count) {
   const Stopwatch stopwatch;
-  RecipeDrawer drawer(lab.contract(), 1);
-  std::vector<Recipe> plan;
-  for (const Shape& shape : random_shapes(lab.contract(), count, kSmallElements, 1)) {
-    plan.push_back(drawer.draw(shape, drawer.any_pattern(), drawer.any_style()));
-  }
+  const std::vector<Recipe> plan = random_recipes(lab.contract(), count, kSmallElements, 1);
   Prefetcher prefetcher(lab, plan);
   for (std::int64_t i = 0; i < count; ++i) lab.run(prefetcher.next().front().prepared, 1, Isolation::kNone);
   return static_cast<double>(count) / stopwatch.seconds();

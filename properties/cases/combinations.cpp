@@ -29,7 +29,7 @@ std::set<ValuePair> all_value_pairs(const std::vector<std::size_t>& counts) {
   return pairs;
 }
 
-// Holds the first missing pair. Each other setting takes the value that meets the most with those already chosen.
+// Starts from the first missing pair. Each other setting then takes the value that covers the most missing pairs.
 Combination combine_greedily(const std::vector<std::size_t>& counts, const std::set<ValuePair>& missing) {
   std::vector<SettingValue> chosen{missing.begin()->first, missing.begin()->second};
   const auto gain = [&](const SettingValue& candidate) {

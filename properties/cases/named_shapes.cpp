@@ -13,7 +13,7 @@ std::vector<TensorForm> forms_of(Role role, const Contract& contract) {
   std::vector<TensorForm> forms;
   for (const Tiling tiling : is_scale(role) ? contract.scale_layouts : std::vector{Tiling::kLinear}) {
     for (const LayoutKind layout : contract.layouts) {
-      // Layouts go with the plainest tiling. The others come in the plainest layout.
+      // The plainest tiling comes in every layout, and the other tilings in the plainest layout.
       if (forms.empty() || forms.front().tiling == tiling || layout == contract.layouts.front())
         forms.push_back({tiling, layout});
     }
@@ -55,11 +55,11 @@ class NamedPlanner {
     constexpr std::int64_t kCallsToSpare = 4;
     const std::int64_t cost = shape.elements() + shape.outputs() * effort_.row_overhead + kElementsOfACall;
     const std::vector<Combination>& combinations = cost * std::ssize(each_pair_) <= budget ? each_pair_ : each_value_;
-    for (std::size_t i = 1; i < combinations.size(); ++i) keep(combined(shape, combinations[i], Pattern::kComb));
+    for (std::size_t i = 1; i < combinations.size(); ++i) add_telling(combined(shape, combinations[i], Pattern::kComb));
     if (contract_.alpha) add_masking_alphas(shape);
     // Last, since a failure on sealed values cannot be shrunk. These take the first, plain combination.
     for (const Pattern pattern : dense_patterns(shape, kCallsToSpare * cost <= budget))
-      keep(combined(shape, combinations.front(), pattern));
+      add_telling(combined(shape, combinations.front(), pattern));
   }
 
   std::vector<Recipe> take() { return std::move(plan_); }
@@ -77,15 +77,15 @@ class NamedPlanner {
     return recipe;
   }
 
-  // Zero and a tiny alpha hide other faults, so their calls count for no other setting.
+  // Zero and a tiny alpha hide other faults, so they get calls of their own.
   void add_masking_alphas(const Shape& shape) {
     Recipe recipe = combined(shape, each_value_.front(), Pattern::kComb);
     recipe.alpha = 0;
-    keep(recipe);
-    if (contract_.accumulate == Accumulator::kFp16) return;  // It may underflow.
+    add_telling(recipe);
+    if (contract_.accumulate == Accumulator::kFp16) return;  // There a tiny alpha may underflow in a sound kernel.
     recipe.values.output = contract_.outputs.back();
     recipe.alpha = recipe.values.output == OutputType::kF16 ? 0x1p-18F : 0x1p-40F;
-    keep(recipe);
+    add_telling(recipe);
   }
 
   std::vector<Pattern> dense_patterns(const Shape& shape, bool is_cheap) const {
@@ -99,7 +99,7 @@ class NamedPlanner {
   }
 
   bool gives_evidence(Recipe recipe) const {
-    constexpr std::int64_t kMostBatches = 4;  // More are drawn alike, and only add rows that may be evidence.
+    constexpr std::int64_t kMostBatches = 4;  // Further batches could only add evidence.
     recipe.shape.l = std::min(recipe.shape.l, kMostBatches);
     const Problem problem = make_call(recipe, contract_).problem;
     return std::ranges::any_of(allowances_for(problem, contract_.accumulate), [&](const Allowance& allowance) {
@@ -108,13 +108,13 @@ class NamedPlanner {
     });
   }
 
-  // A comb of 16 rows or more has rows of one term, which are evidence under any alpha. With fewer rows, other values
-  // are tried until one is, and single terms in the end.
-  void keep(Recipe recipe) {
+  // Adds the recipe with values that can show a fault. A comb of 16 rows or more always can, since it has rows of one
+  // term. With fewer rows, other seeds are tried, and then the pattern of single terms.
+  void add_telling(Recipe recipe) {
     constexpr std::int64_t kRowsOfAComb = 16;
     constexpr int kTries = 16;
-    const bool needs_a_look = recipe.shape.m < kRowsOfAComb && recipe.values.pattern != Pattern::kOrdinary;
-    for (int t = 0; needs_a_look && t < kTries && !gives_evidence(recipe); ++t) {
+    const bool may_lack_evidence = recipe.shape.m < kRowsOfAComb && recipe.values.pattern != Pattern::kOrdinary;
+    for (int t = 0; may_lack_evidence && t < kTries && !gives_evidence(recipe); ++t) {
       recipe.values.seed = drawer_.rng().next();
       if (t >= kTries / 4) recipe.values.pattern = Pattern::kOneHot;
     }

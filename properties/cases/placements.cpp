@@ -161,7 +161,7 @@ Placement plain_placement(const Contract& contract) {
 }
 
 void draw_poisons(Placement& placement, const Contract& contract, Rng& rng) {
-  const auto draw = [&rng] { return rng.pick({Poison::kNan, Poison::kNan, Poison::kLarge, Poison::kRandom}); };
+  const auto draw = [&rng] { return rng.pick(kPoisonMixture); };
   const bool alike = rng.one_in(2);
   const Poison common = draw();
   for (const Role role : kInputRoles) placement[role].poison = alike ? common : draw();
@@ -171,27 +171,31 @@ void draw_poisons(Placement& placement, const Contract& contract, Rng& rng) {
   placement.poisons(Padding::kTileSlots) = !contract.zero_scale_padding;
 }
 
+void give_style(const Styling& styling, Role role, TensorPlacement& tensor, const Shape& shape,
+                const Contract& contract, Rng& rng) {
+  const auto [style, odd_role, vector_width] = styling;
+  if (is_scale(role) && !tiles_are_affordable(tensor.tiling, shape)) tensor.tiling = contract.scale_layouts.front();
+  // As tight as the contract allows. A size that is a multiple of the vector width still gets an aligned base.
+  if (tensor.guard == Guard::kAfter && style == PlacementStyle::kUsual && rng.one_in(2))
+    tensor.alignment = contract.alignment;
+  if (style == PlacementStyle::kAligned)
+    align_rows(role, tensor, std::max(contract.alignment, vector_width), shape, contract);
+  if (style == PlacementStyle::kAllOdd || (style == PlacementStyle::kOneOdd && role == odd_role))
+    make_odd(role, tensor, shape, contract, rng);
+}
+
 Placement draw_placement(PlacementStyle style, const Shape& shape, const Contract& contract, Rng& rng) {
   Placement placement = plain_placement(contract);
   draw_poisons(placement, contract, rng);
   const Role chosen = rng.pick(kRoles);
   const Tiling common_tiling = rng.one_in(3) ? contract.scale_layouts.front() : rng.pick(contract.scale_layouts);
   const bool tilings_alike = rng.one_in(2);
-  const std::int64_t vector_width = std::max<std::int64_t>(contract.alignment, rng.pick({16, 16, 32, 128}));
+  const Styling styling{style, chosen, rng.pick(kVectorWidths)};
   for (const Role role : kRoles) {
     TensorPlacement& tensor = placement[role];
-    if (is_scale(role)) {
-      tensor.tiling = tilings_alike ? common_tiling : rng.pick(contract.scale_layouts);
-      if (!tiles_are_affordable(tensor.tiling, shape)) tensor.tiling = contract.scale_layouts.front();
-    }
+    if (is_scale(role)) tensor.tiling = tilings_alike ? common_tiling : rng.pick(contract.scale_layouts);
     tensor.guard = rng.one_in(4) ? Guard::kBefore : Guard::kAfter;
-    // As tight as the contract allows. A size that is a multiple of the vector width still gets an aligned base.
-    if (tensor.guard == Guard::kAfter && style == PlacementStyle::kUsual && rng.one_in(2))
-      tensor.alignment = contract.alignment;
-    if (style == PlacementStyle::kAligned) align_rows(role, tensor, vector_width, shape, contract);
-    if (style == PlacementStyle::kAllOdd || (style == PlacementStyle::kOneOdd && role == chosen)) {
-      make_odd(role, tensor, shape, contract, rng);
-    }
+    give_style(styling, role, tensor, shape, contract, rng);
   }
   if (style == PlacementStyle::kFar && contract.allows(LayoutKind::kStrided))
     send_one_far(placement, shape, contract, rng);

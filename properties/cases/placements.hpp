@@ -20,6 +20,19 @@ enum class PlacementStyle : std::uint8_t {
 
 [[nodiscard]] Placement draw_placement(PlacementStyle style, const Shape& shape, const Contract& contract, Rng& rng);
 
+inline constexpr std::array kPoisonMixture{Poison::kNan, Poison::kNan, Poison::kLarge, Poison::kRandom};
+inline constexpr std::array<std::int64_t, 4> kVectorWidths{16, 16, 32, 128};
+
+struct Styling {
+  PlacementStyle style;
+  Role odd_role;              // For kOneOdd.
+  std::int64_t vector_width;  // For kAligned, in bytes.
+};
+
+// Draws the strides and alignment of a plain tensor whose tiling and guard have been chosen.
+void give_style(const Styling& styling, Role role, TensorPlacement& tensor, const Shape& shape,
+                const Contract& contract, Rng& rng);
+
 // Changes one thing about one tensor. What the contract allowed, it still allows.
 void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng);
 

@@ -8,28 +8,11 @@ Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle st
   Recipe recipe{shape, {pattern, AlphaKind::kOne, rng_.pick(contract.outputs), rng_.next()}};
   // The size sweeps rest on combs and the huge strides on few cases, so alpha must not round their outputs.
   const bool keep_exact = pattern == Pattern::kComb || style == PlacementStyle::kFar;
-  if (contract.alpha && !rng_.one_in(3)) {
-    recipe.values.alpha = keep_exact ? AlphaKind::kPowerOfTwo
-                                     : rng_.pick({AlphaKind::kPowerOfTwo, AlphaKind::kPowerOfTwo, AlphaKind::kAny,
-                                                  AlphaKind::kAny, AlphaKind::kExtreme});
-  }
+  if (contract.alpha && !rng_.one_in(3))
+    recipe.values.alpha = keep_exact ? AlphaKind::kPowerOfTwo : rng_.pick(kAlphaMixture);
   recipe.placement = draw_placement(style, shape, contract, rng_);
-  if (has_streams() && !rng_.one_in(4)) recipe.launch = Launch::kOwnStream;
+  if (has_streams(contract) && !rng_.one_in(4)) recipe.launch = Launch::kOwnStream;
   return recipe;
-}
-
-Recipe RecipeDrawer::draw_any(const Shape& shape) {
-  const PlacementStyle style = any_style();  // Compilers differ in the order in which they evaluate arguments.
-  return draw(shape, any_pattern(), style);
-}
-
-Pattern RecipeDrawer::any_pattern() {
-  return rng_.one_in(2) ? rng_.pick({Pattern::kDense, Pattern::kComb, Pattern::kOneHot}) : rng_.pick(kPatterns);
-}
-
-PlacementStyle RecipeDrawer::any_style() {
-  return rng_.pick({PlacementStyle::kUsual, PlacementStyle::kAligned, PlacementStyle::kOneOdd, PlacementStyle::kOneOdd,
-                    PlacementStyle::kAllOdd});
 }
 
 std::vector<Recipe> make_plan(const Contract& contract, const Effort& effort, std::uint64_t seed) {

@@ -40,8 +40,4 @@ struct Dimensions {
 // and guard them by too few of the three.
 [[nodiscard]] std::vector<Shape> neighbours(const Shape& shape, const Contract& contract);
 
-// `count` shapes of up to `most_elements` from RapidCheck's generators.
-[[nodiscard]] std::vector<Shape> random_shapes(const Contract& contract, std::int64_t count, std::int64_t most_elements,
-                                               std::uint64_t seed);
-
 }  // namespace fp4check

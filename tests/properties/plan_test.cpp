@@ -3,10 +3,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <map>
 #include <set>
 
 #include "base/files.hpp"
 #include "harness/contract/breaches.hpp"
+#include "properties/cases/generators.hpp"
 #include "properties/cases/resize.hpp"
 #include "properties/cases/suites/suites.hpp"
 #include "properties/coverage.hpp"
@@ -146,6 +148,59 @@ TEST(Plan, FollowsTheSeed) {
   };
   EXPECT_TRUE(sample(7) == sample(7));
   EXPECT_FALSE(sample(7) == sample(8));
+}
+
+// The share of the recipes that has each value of each setting.
+std::map<std::string, double> mixture_of(const std::vector<Recipe>& recipes) {
+  std::map<std::string, double> shares;
+  const auto count = [&](const std::string& setting, auto value) {
+    shares[setting + " " + std::to_string(static_cast<int>(value))] += 1.0 / static_cast<double>(recipes.size());
+  };
+  for (const Recipe& recipe : recipes) {
+    const Placement& placement = recipe.placement;
+    count("pattern", recipe.values.pattern);
+    count(recipe.values.pattern == Pattern::kComb ? "comb's alpha" : "alpha", recipe.values.alpha);
+    count("output", recipe.values.output);
+    count("launch", recipe.launch);
+    count("tilings alike", placement[Role::kSfa].tiling == placement[Role::kSfb].tiling);
+    count("poisons alike", placement[Role::kA].poison == placement[Role::kB].poison);
+    count("seed's top bit", recipe.values.seed >> 63);
+    for (const Role role : kRoles) {
+      const std::string name(name_of(role));
+      count(name + " tiling", placement[role].tiling);
+      count(name + " guard", placement[role].guard);
+      count(name + " poison", placement[role].poison);
+      count(name + " alignment", placement[role].alignment);
+      count(name + " layout", layout_kinds(placement[role]).front());
+    }
+  }
+  return shares;
+}
+
+TEST(RandomSuite, HasTheMixtureOfTheOtherSuitesDraws) {
+  const Contract contract;
+  const std::vector<Recipe> generated = random_recipes(contract, 20'000, 1 << 16, 1);
+  RecipeDrawer drawer(contract, 1);
+  std::vector<Recipe> drawn = generated;
+  for (Recipe& recipe : drawn) {
+    const Pattern pattern = drawer.any_pattern();
+    recipe = drawer.draw(recipe.shape, pattern, drawer.any_style());
+  }
+  std::map<std::string, double> shares = mixture_of(generated);
+  for (const auto& [value, share] : mixture_of(drawn)) EXPECT_NEAR(shares[value], share, 0.02) << value;
+}
+
+TEST(RandomSuite, RepeatsEachShapeWithOtherSettings) {
+  const std::vector<Recipe> recipes = random_recipes({}, 300, 1 << 12, 1, 3);
+  ASSERT_EQ(recipes.size(), 300U);
+  std::set<std::uint64_t> seeds;
+  for (std::size_t i = 0; i < recipes.size(); ++i) {
+    EXPECT_EQ(recipes[i].shape, recipes[i / 3 * 3].shape);
+    EXPECT_LE(recipes[i].shape.elements(), 1 << 12);
+    seeds.insert(recipes[i].values.seed);
+  }
+  EXPECT_EQ(seeds.size(), recipes.size());
+  EXPECT_GT(sizes_in(recipes, &Shape::k).size(), 30U);
 }
 
 TEST(Values, MostRowsAreExactEvenForFp16AtAnyK) {

@@ -1,6 +1,7 @@
 // The suites that vary how a kernel is called, on assorted shapes and on those that the user names.
 #include <map>
 
+#include "properties/cases/generators.hpp"
 #include "properties/cases/named_shapes.hpp"
 #include "properties/cases/suites/suites.hpp"
 
@@ -8,7 +9,7 @@ namespace fp4check::suites {
 namespace {
 
 void add_launches(Planner& plan, const std::vector<Shape>& shapes) {
-  if (!plan.has_streams()) return;
+  if (!has_streams(plan.contract)) return;
   for (const Shape& shape : shapes) {
     for (const Launch launch : {Launch::kLateInputs, Launch::kGraph}) {
       for (const PlacementStyle style : {plan.fast_style(), PlacementStyle::kAllOdd}) {
@@ -43,7 +44,10 @@ void state(Planner& plan) {
 void placements(Planner& plan) {
   for (const Shape& shape : plan.assorted_shapes()) {
     for (const Relation relation : {Relation::kPlacements, Relation::kPoisons, Relation::kSymmetries}) {
-      for (int d = 0; d < plan.effort.draws; ++d) plan.offer(with(relation, plan.draw_any(shape)));
+      for (int d = 0; d < plan.effort.draws; ++d) {
+        const PlacementStyle style = plan.any_style();  // Compilers evaluate arguments in different orders.
+        plan.offer(with(relation, plan.draw(shape, plan.any_pattern(), style)));
+      }
     }
   }
   plan.choose();
@@ -60,6 +64,15 @@ void placements(Planner& plan) {
 }
 
 void streams(Planner& plan) { add_launches(plan, plan.assorted_shapes()); }
+
+void random_cases(Planner& plan) {
+  const Effort& effort = plan.effort;
+  const Size most_elements = std::max(effort.typical_elements, 4 * plan.contract.smallest_shape().elements());
+  for (const Recipe& recipe :
+       random_recipes(plan.contract, effort.random_cases, most_elements, plan.rng().next(), effort.cases_per_shape))
+    plan.offer(recipe);
+  plan.choose(8 * effort.suite_elements);
+}
 
 // `rounds` of every pattern and relation, as far as the budget goes, after a few calls that are never left out.
 void concentrate_on(Planner& plan, const Shape& shape, int rounds, Size budget) {

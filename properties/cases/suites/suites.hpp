@@ -9,10 +9,9 @@
 namespace fp4check::suites {
 
 using AddCases = void(Planner&);
-AddCases k_sweep, m_sweep, l_sweep, crossings, large;     // sizes.cpp
-AddCases patterns, scale_bytes, largest_sums, long_rows;  // values.cpp
-AddCases state, placements, streams, listed, promised;    // calls.cpp
-AddCases random_cases;                                    // random.cpp
+AddCases k_sweep, m_sweep, l_sweep, crossings, large;                 // sizes.cpp
+AddCases patterns, scale_bytes, largest_sums, long_rows;              // values.cpp
+AddCases state, placements, streams, random_cases, listed, promised;  // calls.cpp
 
 struct Suite {
   std::string_view name;

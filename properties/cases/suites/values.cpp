@@ -12,11 +12,10 @@ Recipe draw_scale_turn(Planner& plan, const Shape& shape, std::uint64_t seed, Pa
   return recipe;
 }
 
-// Alpha is 1 or a power of two, which adds no rounding of its own.
 Recipe draw_long_rows(Planner& plan, const Shape& shape, Pattern pattern,
                       PlacementStyle style = PlacementStyle::kUsual) {
   Recipe recipe = plan.draw(plan.snap(shape), pattern, style);
-  if (recipe.values.alpha != AlphaKind::kOne) recipe.values.alpha = AlphaKind::kPowerOfTwo;
+  recipe.values.alpha = without_rounding(recipe.values.alpha);
   return recipe;
 }
 
