@@ -1,9 +1,7 @@
 #include "cli/examine.hpp"
 
-#include <fmt/format.h>
-
-#include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/refusals.hpp"
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "harness/contract/breaches.hpp"
@@ -106,7 +104,7 @@ Examination examine(const std::string& name, const KernelOptions& options, const
                                     .mended = reports::Words()},
                           .device = built_in ? built_in->device : options.device.value_or(DeviceKind::kCuda)};
   if (options.sanitizer && examination.device == DeviceKind::kCpu)
-    throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
+    fail("--sanitize is for GPU kernels, and {} runs on the CPU", name);
   if (options.compile.emulated)
     examination.emulation = {options.compile.architecture.value_or(kDefaultEmulatedArchitecture)};
   StatusLine status(name, options.verbose || options.traced);

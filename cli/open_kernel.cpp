@@ -1,8 +1,6 @@
 #include "cli/open_kernel.hpp"
 
-#include <fmt/format.h>
-
-#include "base/errors.hpp"
+#include "base/refusals.hpp"
 #include "base/text.hpp"
 
 namespace fp4check::cli {
@@ -19,10 +17,9 @@ void require_room_for(const Shape& shape, const Contract& contract, const Device
   const bool host_short = host_need > host_memory_bytes();
   if (!host_short && gpu_need <= gpu_has) return;
   const std::string limits = host_short ? memory_limits() : "";
-  throw InputError(
-      fmt::format("the shape {} needs {} MiB of {} memory to check, and there are {} MiB{}; try a smaller one",
-                  to_string(shape), (host_short ? host_need : gpu_need) >> 20, host_short ? "host" : "GPU",
-                  (host_short ? host_memory_bytes() : gpu_has) >> 20, limits.empty() ? "" : " under `" + limits + "`"));
+  fail("the shape {} needs {} MiB of {} memory to check, and there are {} MiB{}; try a smaller one", to_string(shape),
+       (host_short ? host_need : gpu_need) >> 20, host_short ? "host" : "GPU",
+       (host_short ? host_memory_bytes() : gpu_has) >> 20, limits.empty() ? "" : " under `" + limits + "`");
 }
 
 std::vector<Omission> inexpressible(const Contract& whole, const Contract& part) {
@@ -38,6 +35,32 @@ std::vector<Omission> inexpressible(const Contract& whole, const Contract& part)
     if (!contains(part.shapes, shape)) lose(Omission::Kind::kShape, to_string(shape));
   }
   return lost;
+}
+
+void choose_contract(OpenKernel& kernel, const KernelOptions& options, const std::optional<Contract>& fallback,
+                     bool prefer_fallback) {
+  const std::string& name = kernel.runner->source().name;
+  DeviceKind device = options.device.value_or(fallback ? fallback->device : DeviceKind::kCuda);
+  std::optional<Contract> declared;
+  if (const std::optional<std::string>& text = kernel.runner->declared_contract()) {
+    declared =
+        parse_contract(*text, fmt::format("the contract of {}", name), options.device.value_or(DeviceKind::kCuda));
+    if (options.device && declared->device != device) {
+      fail("{} declares device = \"{}\", so it cannot run with --device {}", name, name_of(declared->device),
+           options.compile.emulated ? "emulated" : name_of(device));
+    }
+    device = declared->device;
+  }
+  if (options.contract || (!declared && !fallback)) {
+    kernel.contract_origin =
+        options.contract.value_or(std::string(kernel.runner->source().convention.default_contract));
+    kernel.contract = load_contract(kernel.contract_origin, device);
+  } else {
+    const bool own = declared && !prefer_fallback;
+    kernel.contract = own ? *declared : *fallback;
+    kernel.contract_origin = own ? "its own" : "the saved case's";
+  }
+  if (options.device || (declared && !options.contract)) kernel.contract.device = device;
 }
 
 }  // namespace
@@ -62,38 +85,16 @@ OpenKernel open_kernel(const std::string& name, const KernelOptions& options, St
     throw InputError("--arch is for --device emulated; to build for a GPU, give --flag=-arch=...");
   status.show("building and loading");
   OpenKernel kernel{std::make_unique<Runner>(prepare_kernel(name, options.compile), runner_options)};
-  const Convention& convention = kernel.runner->source().convention;
 
-  DeviceKind device = options.device.value_or(fallback ? fallback->device : DeviceKind::kCuda);
-  std::optional<Contract> declared;
-  if (const std::optional<std::string>& text = kernel.runner->declared_contract()) {
-    declared =
-        parse_contract(*text, fmt::format("the contract of {}", name), options.device.value_or(DeviceKind::kCuda));
-    if (options.device && declared->device != device) {
-      throw InputError(fmt::format("{} declares device = \"{}\", so it cannot run with --device {}", name,
-                                   name_of(declared->device), options.compile.emulated ? "emulated" : name_of(device)));
-    }
-    device = declared->device;
-  }
-  if (options.contract || (!declared && !fallback)) {
-    kernel.contract_origin = options.contract.value_or(std::string(convention.default_contract));
-    kernel.contract = load_contract(kernel.contract_origin, device);
-  } else {
-    const bool own = declared && !prefer_fallback;
-    kernel.contract = own ? *declared : *fallback;
-    kernel.contract_origin = own ? "its own" : "the saved case's";
-  }
-  if (options.device || (declared && !options.contract)) kernel.contract.device = device;
-
+  choose_contract(kernel, options, fallback, prefer_fallback);
   const Contract whole = kernel.contract;
-  kernel.contract = convention.expressible_part(whole);
+  kernel.contract = kernel.runner->source().convention.expressible_part(whole);
   kernel.not_asked = inexpressible(whole, kernel.contract);
   if (options.sanitizer && kernel.contract.device == DeviceKind::kCpu)
-    throw InputError(fmt::format("--sanitize is for GPU kernels, and {} runs on the CPU", name));
+    fail("--sanitize is for GPU kernels, and {} runs on the CPU", name);
   kernel.runner->use(kernel.contract.device);
-  for (const std::vector<Shape>* shapes :
-       std::array<const std::vector<Shape>*, 2>{&options.shapes, &kernel.contract.shapes}) {
-    for (const Shape& shape : *shapes) require_room_for(shape, kernel.contract, kernel.runner->device());
+  for (const std::vector<Shape>& shapes : {options.shapes, kernel.contract.shapes}) {
+    for (const Shape& shape : shapes) require_room_for(shape, kernel.contract, kernel.runner->device());
   }
   return kernel;
 }

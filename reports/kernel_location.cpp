@@ -14,7 +14,7 @@ bool is_there(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-// As a KERNEL operand. There is none for what is no file of the current tree, as when a link leads out of it.
+// The file as a KERNEL operand, or nothing if it is no file of the current tree, as when a link leads out of it.
 std::vector<std::string> file_in_tree(const fs::path& path) {
   if (!is_there(path) || !path_within(path, ".")) return {};
   const std::string name = path.is_absolute() ? path_in_tree(path) : path.string();

@@ -34,7 +34,7 @@ ExitStatus run_replay(const ReplayOptions& given) {
   }
   if (options.compile.emulated && !options.compile.architecture) options.compile.architecture = saved.emulated;
   if (!options.sanitizer && !options.compile.emulated) options.sanitizer = saved.sanitizer;
-  // Another kernel is held to its own word, if it gives one.
+  // Another kernel is judged by the contract that it declares, and by the case's only if it declares none.
   const auto open = [&](StatusLine& status) {
     return open_kernel(name, options, status, saved.contract, is_its_kernel);
   };

@@ -1,8 +1,6 @@
 #include "reports/baseline/baseline.hpp"
 
-#include <fmt/core.h>
-
-#include "base/errors.hpp"
+#include "base/refusals.hpp"
 #include "reports/kernel_location.hpp"
 
 namespace fp4check::reports {
@@ -33,8 +31,7 @@ Baseline::Baseline(BaselineOptions options) : options_(std::move(options)) {
   const std::string& path = *options_.path;
   std::error_code ignored;
   const bool exists = fs::exists(path, ignored);
-  if (!exists && !options_.update)
-    throw InputError(fmt::format("--baseline {}: there is no such file; --update-baseline makes it", path));
+  if (!exists && !options_.update) fail("--baseline {}: there is no such file; --update-baseline makes it", path);
   folder_ = fs::absolute(path).lexically_normal().parent_path();
   entries_ = read_baseline(path);
 }

@@ -1,18 +1,16 @@
 #include "reports/baseline/baseline_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include <cstring>
 
-#include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/json_text.hpp"
+#include "base/refusals.hpp"
 #include "base/text.hpp"
 #include "base/words.hpp"
-#include "harness/process/launcher.hpp"
 #include "harness/stored_json.hpp"
 #include "properties/diagnosis/diagnose.hpp"
 #include "reports/json.hpp"
@@ -34,7 +32,7 @@ std::optional<Condition> condition_described_as(const std::string& clause) {
   if (clause.ends_with(" is odd")) numbers = {2};
   numbers.resize(2);
   for (std::size_t kind = 0; kind < kConditionKinds.size(); ++kind) {
-    // From the last, since a condition of the whole call reads the same under any subject.
+    // A condition of the whole call reads the same under any subject, and the last subject is the one that it has.
     for (std::size_t subject = kConditionSubjects.size(); subject-- > 0;) {
       Condition condition{static_cast<Condition::Kind>(kind), static_cast<Condition::Subject>(subject)};
       if (condition.is_a_size()) condition.size = numbers[0], condition.until = numbers[1];
@@ -44,7 +42,7 @@ std::optional<Condition> condition_described_as(const std::string& clause) {
   return std::nullopt;
 }
 
-// Its causes of arithmetic are coarse, and the diagnosis tells which fault of the kind it was.
+// Format 1 has only coarse causes for arithmetic, and the diagnosis tells which fault of the kind it was.
 void refine_format_1_causes(Causes& causes, const std::string& diagnosis) {
   using enum Cause::Kind;
   const Causes refined = arithmetic_causes_in(diagnosis);
@@ -132,13 +130,12 @@ Descriptor lock_baseline(const fs::path& path) {
   std::error_code reported_by_open;
   fs::create_directories(fs::absolute(path).parent_path(), reported_by_open);
   while (true) {
-    const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (descriptor < 0 || flock(descriptor, LOCK_EX) != 0)
-      throw InputError(fmt::format("cannot update {}: {}", path.string(), std::strerror(errno)));
-    Descriptor lock(descriptor);
+    Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (lock.get() < 0 || flock(lock.get(), LOCK_EX) != 0)
+      fail("cannot update {}: {}", path.string(), std::strerror(errno));
     struct stat locked{};
     struct stat current{};
-    if (fstat(descriptor, &locked) == 0 && stat(path.c_str(), &current) == 0 && locked.st_ino == current.st_ino)
+    if (fstat(lock.get(), &locked) == 0 && stat(path.c_str(), &current) == 0 && locked.st_ino == current.st_ino)
       return lock;
   }
 }
@@ -156,8 +153,8 @@ std::vector<BaselineEntry> read_baseline(const fs::path& path) {
     const Json json = parse_json<Json>(text, name + ": the baseline", JsonComments::kSkipped);
     const Json& format = json.at("fp4check_baseline");
     if (format != 1 && format != kBaselineFormat) {
-      throw InputError(fmt::format("{}: it has format {}, and this fp4check reads up to format {}; upgrade fp4check",
-                                   name, format.dump(), kBaselineFormat));
+      fail("{}: it has format {}, and this fp4check reads up to format {}; upgrade fp4check", name, format.dump(),
+           kBaselineFormat);
     }
     std::vector<BaselineEntry> entries;
     for (const Json& entry : json.at("findings")) entries.push_back(read_entry(entry, format == 1));
