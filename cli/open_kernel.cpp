@@ -8,8 +8,9 @@ namespace {
 
 void require_room_for(const Shape& shape, const Contract& contract, const Device& device) {
   require_within_limits(shape, contract.b_rows, "the shapes to try");
-  const std::int64_t bytes =
-      (shape.m + contract.b_rows) * shape.l * (shape.row_bytes() + 2 * shape.blocks()) + 64 * shape.outputs();
+  const std::int64_t bytes = (shape.m + contract.b_rows) * shape.l *
+                                 (contract.formats.a->row_bytes(shape.k) + 2 * contract.formats.a->blocks(shape.k)) +
+                             64 * shape.outputs();
   // The host holds the problem, its image, the shared copy and, while shrinking, a second of each.
   const std::int64_t host_need = 6 * bytes;
   const std::int64_t gpu_need = device.needs_gpu ? 4 * bytes : 0;

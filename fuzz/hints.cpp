@@ -57,7 +57,7 @@ void consider_strides(Guesses& guesses, Recipe& recipe) {
   for (const Role role : kRoles) {
     TensorPlacement& tensor = recipe.placement[role];
     const Layout layout =
-        layout_of(tensor, extents_of(role, recipe.shape, recipe.values.output, recipe.placement.b_rows));
+        layout_of(tensor, extents_of(role, recipe.shape, recipe.values.output, recipe.placement.b_rows, Formats()));
     if (has_row_gaps(role, tensor)) guesses.consider(layout.row_stride, &tensor.row_gap, 1);
     guesses.consider(layout.batch_stride, &tensor.batch_gap, 1);
   }

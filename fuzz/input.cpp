@@ -14,17 +14,17 @@ std::pair<std::int64_t, std::int64_t> bounds_of(const Stretch& stretch, std::int
 }
 
 void apply(const Edit& edit, Problem& problem) {
-  ByteMatrix& matrix = matrix_of(problem, edit.role);
+  CodeMatrix& matrix = matrix_of(problem, edit.role);
   const auto [first_batch, end_batch] = bounds_of(edit.batches, matrix.batches);
   const auto [first_row, end_row] = bounds_of(edit.rows, matrix.rows);
-  const auto [first_column, end_column] = bounds_of(edit.columns, matrix.columns);
-  const bool has_spare_nibble = !is_scale(edit.role) && problem.shape.k % kElementsPerByte != 0;
+  const auto [first_column, end_column] = bounds_of(edit.columns, matrix.row_bytes);
+
   for (std::int64_t n = first_batch; n < end_batch; ++n) {
     for (std::int64_t i = first_row; i < end_row; ++i) {
       std::fill(matrix.row(i, n) + first_column, matrix.row(i, n) + end_column, edit.byte);
-      if (has_spare_nibble) matrix.row(i, n)[matrix.columns - 1] &= 0x0F;
     }
   }
+  matrix.clear_spare_places();
 }
 
 Call make_call(const Step& step, const Contract& contract) {
@@ -40,7 +40,7 @@ bool is_inside(const Step& step, const Contract& contract) {
   settings.problem.shape = step.recipe.shape;
   settings.problem.output = step.recipe.values.output;
   const auto is_allowed = [&contract](const Edit& edit) {
-    return !is_scale(edit.role) || contract.allows(E4m3{edit.byte});
+    return !is_scale(edit.role) || contract.allows_scale(edit.byte);
   };
   return within_limits(step.recipe.shape, contract.b_rows) && breaches(settings, contract).empty() &&
          std::ranges::all_of(step.edits, is_allowed) && (!step.alpha || allows_alpha(contract, *step.alpha));
@@ -68,7 +68,7 @@ std::int64_t cost_of(const Input& input) {
     if (step.recipe.launch == Launch::kLateInputs || step.recipe.launch == Launch::kGraph) cost += kCostOfAWait;
     for (const Role role : kRoles) {
       const TensorPlacement& tensor = placement[role];
-      const Extents extents = extents_of(role, shape, step.recipe.values.output, placement.b_rows);
+      const Extents extents = extents_of(role, shape, step.recipe.values.output, placement.b_rows, Formats());
       if (is_far(tensor, extents)) cost += kCostOfAPage * extents.along(*tensor.far_axis);
       if (tensor.tiling != Tiling::kLinear) cost += shape.l * swizzled_bytes(tensor.tiling, 1, extents.columns) / 4;
     }

@@ -14,14 +14,16 @@ using namespace stored;
 
 constexpr int kFormat = 1;
 
-constexpr auto kPatternNames = std::to_array<std::string_view>(
-    {"dense", "comb", "one_hot", "one_hot_vector", "one_block", "scale_cycle", "constant", "tame", "zeros", "cancel",
-     "absorb", "ties", "large_scales", "gaussian", "random", "nan_scales", "echoes", "largest_sum"});
-static_assert(kPatternNames.size() == kPatterns.size());
 constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
 constexpr auto kRelations = std::to_array<std::string_view>(
     {"none", "placements", "poisons", "symmetries", "new_contents", "after_another", "refilled"});
 constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
+
+Pattern read_pattern(const Json& json) {
+  std::array<std::string_view, kPatterns.size()> names;
+  std::ranges::transform(kPatterns, names.begin(), [](Pattern pattern) { return row_of(pattern).name; });
+  return kPatterns[read_name<std::size_t>(json, names)];
+}
 
 Json to_json(const Stretch& stretch) { return {{"first", stretch.first}, {"count", stretch.count}}; }
 
@@ -36,7 +38,7 @@ Json to_json(const Step& step) {
   settings.problem.output = recipe.values.output;
   settings.problem.alpha = step.alpha.value_or(1);
   Json json = settings_json(settings);
-  json["pattern"] = spell(recipe.values.pattern, kPatternNames);
+  json["pattern"] = row_of(recipe.values.pattern).name;
   json["alpha_kind"] = spell(recipe.values.alpha, kAlphaKinds);
   json["alpha_given"] = step.alpha.has_value();
   json["seed"] = recipe.values.seed;
@@ -62,8 +64,8 @@ Step read_step(const Json& json) {
   const Call settings = read_settings(json);
 
   const auto seed = static_cast<std::uint64_t>(read_number(json, "seed", 0, std::numeric_limits<std::int64_t>::max()));
-  const ValueRecipe values{read_name<Pattern>(json.at("pattern"), kPatternNames),
-                           read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds), settings.problem.output, seed};
+  const ValueRecipe values{read_pattern(json.at("pattern")), read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds),
+                           settings.problem.output, seed};
   Step step{{settings.problem.shape, values, settings.placement, settings.launch,
              read_name<Relation>(json.at("relation"), kRelations)}};
   if (json.at("alpha_given").get<bool>()) step.alpha = settings.problem.alpha;

@@ -63,12 +63,18 @@ Mark layout_trait(const TensorPlacement& tensor) {
 std::vector<Mark> traits_of(const Call& call, Pattern pattern) {
   const Shape& shape = call.problem.shape;
   const float alpha = call.problem.alpha;
-  std::vector<Mark> traits{mixed(shape.k % kBlockSize), mixed(shape.blocks() % 16),
-                           mixed(magnitude(shape.k)),   mixed(evenness(shape.k)),
-                           mixed(shape.m % 16),         mixed(magnitude(shape.m)),
-                           mixed(evenness(shape.m)),    mixed(shape.l <= 8 ? shape.l : 8 + magnitude(shape.l)),
-                           mixed(call.problem.output),  mixed(alpha == 1, alpha < 0, std::abs(alpha) > 1),
-                           mixed(call.launch),          mixed(pattern)};
+  std::vector<Mark> traits{mixed(shape.k % call.problem.block_size()),
+                           mixed(call.problem.blocks() % 16),
+                           mixed(magnitude(shape.k)),
+                           mixed(evenness(shape.k)),
+                           mixed(shape.m % 16),
+                           mixed(magnitude(shape.m)),
+                           mixed(evenness(shape.m)),
+                           mixed(shape.l <= 8 ? shape.l : 8 + magnitude(shape.l)),
+                           mixed(call.problem.output),
+                           mixed(alpha == 1, alpha < 0, std::abs(alpha) > 1),
+                           mixed(call.launch),
+                           mixed(pattern)};
   for (const Role role : kRoles) {
     const TensorPlacement& tensor = call.placement[role];
     traits.push_back(layout_trait(tensor));

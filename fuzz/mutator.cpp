@@ -56,16 +56,18 @@ void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
     case 4: size = round_up(size, tile) + rng.pick({-1, 0, 0, 0, 1}) * dimension.multiple; break;
     case 5: size = rng.pick({size / 2, size * 2, size * 3, size / 4}); break;
     case 6: size = dimension.multiple * any_magnitude(rng.one_in(8) ? 2 * most_bits : most_bits, rng); break;
-    case 7: size = (dimension.size == &Shape::k ? kBlockSize : 1) * rng.between(1, rng.one_in(2) ? 8 : 48); break;
-    case 8: size = rng.pick({shape.m, shape.k, shape.l, shape.blocks(), Size{1}}); break;
+    case 7:
+      size = (dimension.size == &Shape::k ? contract.formats.block_size() : 1) * rng.between(1, rng.one_in(2) ? 8 : 48);
+      break;
+    case 8: size = rng.pick({shape.m, shape.k, shape.l, contract.formats.a->blocks(shape.k), Size{1}}); break;
     default: size = contract.shapes.empty() ? tile * rng.between(1, 7) : rng.pick(contract.shapes).*dimension.size;
   }
 }
 
 void add_edit(Step& step, Role role, std::uint8_t byte, const Contract& contract, Rng& rng) {
-  if (is_scale(role) && !contract.allows(E4m3{byte})) return;
+  if (is_scale(role) && !contract.allows_scale(byte)) return;
   if (step.edits.size() == kMostEdits) step.edits.erase(step.edits.begin() + rng.below(kMostEdits));
-  const Extents extents = extents_of(role, step.recipe.shape, step.recipe.values.output, 1);
+  const Extents extents = extents_of(role, step.recipe.shape, step.recipe.values.output, 1, contract.formats);
   step.edits.push_back({role, byte, draw_stretch(extents.rows, rng), draw_stretch(extents.columns, rng),
                         draw_stretch(extents.batches, rng)});
 }

@@ -24,7 +24,7 @@ constexpr std::int64_t kMaxRepeats = 1 << 20;
 
 std::string tensor_name(std::size_t call, std::string_view part) { return fmt::format("{}.{}", call, part); }
 
-ByteMatrix read_matrix(const TensorFile& file, const std::string& name, const Extents& extents) {
+std::span<const std::uint8_t> read_matrix(const TensorFile& file, const std::string& name, const Extents& extents) {
   const auto found = file.tensors.find(name);
   if (found == file.tensors.end()) throw Malformed(fmt::format("the tensor {} is missing", name));
   if (found->second.dtype != "U8" ||
@@ -32,18 +32,20 @@ ByteMatrix read_matrix(const TensorFile& file, const std::string& name, const Ex
     throw Malformed(
         fmt::format("the tensor {} is not U8 [{}, {}, {}]", name, extents.batches, extents.rows, extents.columns));
   }
-  ByteMatrix matrix(extents.rows, extents.columns, extents.batches);
-  std::ranges::copy(found->second.bytes, matrix.bytes.begin());
-  return matrix;
+  return found->second.bytes;
 }
 
 Call read_call(const Json& json, const TensorFile& file, std::size_t index) {
   Call call = read_settings(json);
   Problem& problem = call.problem;
+  std::vector<std::span<const std::uint8_t>> stored;  // First, so that a header alone allocates nothing.
+  for (const Role role : kInputRoles)
+    stored.push_back(read_matrix(file, tensor_name(index, name_of(role)), extents_of(role, problem, 1)));
+  problem.a = {*problem.a.format, problem.shape.m, problem.shape.k, problem.shape.l};
+  problem.b = {*problem.b.format, problem.shape.n, problem.shape.k, problem.shape.l};
   for (const Role role : kInputRoles) {
-    matrix_of(problem, role) =
-        read_matrix(file, tensor_name(index, name_of(role)), extents_of(role, problem.shape, problem.output, 1));
-    const ByteMatrix& matrix = matrix_of(problem, role);
+    CodeMatrix& matrix = matrix_of(problem, role);
+    std::ranges::copy(stored[index_of(role)], matrix.bytes.begin());
     if (call.placement[role].broadcast &&
         !std::equal(matrix.row(0, 1), matrix.row(0, matrix.batches), matrix.row(0, 0))) {
       throw Malformed(fmt::format("{} is broadcast, but its batches differ", name_of(role)));
@@ -101,9 +103,9 @@ void save_case(const std::filesystem::path& path, const SavedCase& saved) {
     run["calls"].push_back(settings_json(call));
     has_slack |= std::ranges::any_of(call.placement.tensors, &TensorPlacement::has_slack);
     for (const Role role : kInputRoles) {
-      const ByteMatrix& matrix = matrix_of(call.problem, role);
+      const CodeMatrix& matrix = matrix_of(call.problem, role);
       file.tensors[tensor_name(index, name_of(role))] = {
-          "U8", {matrix.batches, matrix.rows, matrix.columns}, matrix.bytes};
+          "U8", {matrix.batches, matrix.rows, matrix.row_bytes}, matrix.bytes};
     }
     const std::vector<float>& answer = answers.emplace_back(expected_outputs(call.problem));
     file.tensors[tensor_name(index, "expected")] = {

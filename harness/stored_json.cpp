@@ -119,7 +119,7 @@ Call read_settings(const Json& json) {
   for (const Json& name : json.at("poisoned")) call.placement.poisons(read_name<Padding>(name, kPaddingNames)) = true;
   for (const Role role : kRoles) {
     call.placement[role] = read_tensor_placement(json.at("placement").at(std::string(name_of(role))), role);
-    const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
+    const Extents extents = extents_of(role, problem, call.placement.b_rows);
     TensorPlacement compact = call.placement[role];
     if (is_far(compact, extents)) compact.far_axis.reset();
     if (bytes_spanned(layout_of(compact, extents), extents) > kMaxElements) throw Malformed("a layout is too large");

@@ -20,9 +20,11 @@ add_library(fp4check_properties STATIC
   cases/suites/sizes.cpp
   cases/suites/values.cpp
   cases/values/arithmetic.cpp
+  cases/values/draft.cpp
   cases/values/echoes.cpp
   cases/values/indexing.cpp
   cases/values/long_rows.cpp
+  cases/values/ties.cpp
   cases/values/values.cpp
   diagnosis/addressing.cpp
   diagnosis/arithmetic.cpp
@@ -41,6 +43,7 @@ add_library(fp4check_properties STATIC
   shrinking/shrink.cpp
   shrinking/shrink_shape.cpp
   shrinking/shrink_values.cpp
+  shrinking/value_features.cpp
   triage/cause.cpp
   triage/condition.cpp
   triage/finding.cpp

@@ -15,18 +15,21 @@ void Coverage::add(const Call& call, std::span<const Allowance> allowances) {
     any_evidence = true;
     const std::int64_t i = output % shape.m;
     const std::int64_t n = output / shape.m;
-    for (std::int64_t j = 0; j < std::min(shape.k, kMostColumns); ++j) {
-      const E2m1 a = value_at(problem.a.row(i, n), j);
-      const E2m1 b = value_at(problem.b.row(0, n), j);
-      const E4m3 sfa{problem.sfa.row(i, n)[j / kBlockSize]};
-      const E4m3 sfb{problem.sfb.row(0, n)[j / kBlockSize]};
-      // A factor is seen only where the other three are not zero.
-      const bool scaled = units(sfa) != 0 && units(sfb) != 0;
-      const bool valued = units(a) != 0 && units(b) != 0;
-      if (scaled && units(b) != 0) codes.set(j % 2 * 16 + a.bits);
-      if (scaled && units(a) != 0) codes.set(32 + j % 2 * 16 + b.bits);
-      if (valued && units(sfb) != 0) sfa_bytes.set(sfa.bits);
-      if (valued && units(sfa) != 0) sfb_bytes.set(sfb.bits);
+    const ConstCodeRow a = problem.a.values.codes(i, n), sfa = problem.a.scales.codes(i, n);
+    const ConstCodeRow b = problem.b.values.codes(0, n), sfb = problem.b.scales.codes(0, n);
+    const auto counts = [](const ConstCodeRow& row, std::int64_t j) { return std::abs(row.number(j)) > 0; };
+    const std::int64_t columns = std::min(shape.k, kMostColumns);
+    // A factor is seen only where the other three are not zero.
+    for (std::int64_t s = 0, j = 0; j < columns; ++s) {
+      const bool scaled = counts(sfa, s) && counts(sfb, s);
+      bool valued = false;
+      for (const std::int64_t end = std::min(columns, j + problem.block_size()); j < end; ++j) {
+        valued |= counts(a, j) && counts(b, j);
+        if (scaled && counts(b, j)) codes.set(j % 2 * 16 + a[j]);
+        if (scaled && counts(a, j)) codes.set(32 + j % 2 * 16 + b[j]);
+      }
+      if (valued && counts(sfb, s)) sfa_bytes.set(sfa[s]);
+      if (valued && counts(sfa, s)) sfb_bytes.set(sfb[s]);
     }
   }
   if (!any_evidence) return;

@@ -1,7 +1,8 @@
 add_library(fp4check_reference STATIC
+  code_matrix.cpp
   error_bound.cpp
   fast_gemv.cpp
-  formats.cpp
+  formats/rounding.cpp
   plain_gemv.cpp
   problem.cpp
   quantiser.cpp

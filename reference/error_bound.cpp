@@ -29,42 +29,43 @@ Factored factor(float alpha) {
   return {static_cast<double>(significand >> zeros), std::ldexp(1.0, exponent - 24 + zeros)};
 }
 
-double smallest_scale(const ByteMatrix& scales) {
-  std::uint8_t smallest = kScaleOne.bits;
-  for (const std::uint8_t byte : scales.bytes) {
-    const auto magnitude = static_cast<std::uint8_t>(byte & 0x7F);
-    if (magnitude != 0) smallest = std::min(smallest, magnitude);
+// Other than zero, and at most one.
+double smallest_scale(const CodeMatrix& scales) {
+  double smallest = 1;
+  for (const Code code : scales.distinct_codes()) {
+    if (const double size = std::abs(scales.type->decode(code)); size > 0) smallest = std::min(smallest, size);
   }
-  return decode(E4m3{smallest});
+  return smallest;
 }
+
+// As std::ilogb for a positive normal number, but inline.
+int exponent_of(double number) { return static_cast<int>(std::bit_cast<std::uint64_t>(number) >> 52) - 1023; }
 
 // A tensor core cuts each product off at a step below the largest sum of operand exponents. Returns that step where
 // it can lose bits that fp32 would keep, and else 0.
 double alignment_step(const Problem& problem, std::int64_t row, std::int64_t batch, const RowTerms& terms) {
   constexpr int kFp16FractionBits = 24, kFp4FractionBits = 35;
-  constexpr int kLargestOperandExponent = 11;  // Of 6 * 448.
+  const Format& format = *problem.a.format;
+  const int largest_operand_exponent = format.value.largest_exponent() + format.scale.largest_exponent() + 1;
   const int grain = terms.grain - kTermFractionBits;
-  if (grain >= kLargestOperandExponent - kFp16FractionBits || terms.count == 0) return 0;
+  if (grain >= largest_operand_exponent - kFp16FractionBits || terms.count == 0) return 0;
   // Up to the size of the terms themselves, this is the rounding of fp32 that the rules allow for anyway.
-  const int covered = std::max(grain, std::ilogb(static_cast<double>(terms.magnitude) * kTermUnit) - kFp16FractionBits);
+  const int covered = std::max(grain, std::ilogb(terms.size()) - kFp16FractionBits);
   // An operand that is decoded by a shift is subnormal below 1 and counts as 1, so that its partner alone sets the
   // step.
-  const auto exponent = [](std::int64_t value, int fraction_bits) {
-    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::abs(value)))) - 1 - fraction_bits;
-  };
   int step = covered;
-  for (std::int64_t s = 0; s < problem.shape.blocks(); ++s) {
-    const int sfa = units(E4m3{problem.sfa.row(row, batch)[s]});
-    const int sfb = units(E4m3{problem.sfb.row(0, batch)[s]});
-    if (sfa == 0 || sfb == 0) continue;
+  const double largest_value = format.value.decode(format.value.largest());
+  const ConstCodeRow a_scales = problem.a.scales.codes(row, batch), b_scales = problem.b.scales.codes(0, batch);
+  const ConstCodeRow a_values = problem.a.values.codes(row, batch), b_values = problem.b.values.codes(0, batch);
+  for (std::int64_t s = 0; s < problem.a.scales.length; ++s) {
+    const double sfa = std::abs(a_scales.number(s)), sfb = std::abs(b_scales.number(s));
+    if (!(sfa * sfb > 0)) continue;
     // The FP4 instructions go by a block's scales, whatever its values.
-    step = std::max(step, exponent(sfa, 9) + exponent(sfb, 9) - kFp4FractionBits);
-    const int largest_operand = units(kValueMax) * std::max(std::abs(sfa), std::abs(sfb));
-    if (exponent(largest_operand, 10) - kFp16FractionBits <= step) continue;
-    for (std::int64_t j = s * kBlockSize; j < std::min(problem.shape.k, (s + 1) * kBlockSize); ++j) {
-      const int a = units(value_at(problem.a.row(row, batch), j)) * sfa;
-      const int b = units(value_at(problem.b.row(0, batch), j)) * sfb;
-      if (a != 0 && b != 0) step = std::max(step, std::max(exponent(a, 10), exponent(b, 10)) - kFp16FractionBits);
+    step = std::max(step, exponent_of(sfa) + exponent_of(sfb) - kFp4FractionBits);
+    if (exponent_of(largest_value * std::max(sfa, sfb)) - kFp16FractionBits <= step) continue;
+    for (std::int64_t j = s * format.block_size; j < std::min(problem.shape.k, (s + 1) * format.block_size); ++j) {
+      const double a = std::abs(a_values.number(j)) * sfa, b = std::abs(b_values.number(j)) * sfb;
+      if (a != 0 && b != 0) step = std::max(step, exponent_of(std::max(a, b)) - kFp16FractionBits);
     }
   }
   return step > covered ? std::ldexp(1.0, step) : 0;
@@ -108,7 +109,7 @@ class RowJudge {
     const OutputBits answer = terms.nan ? quiet_nan(output) : round_sum_to_output(terms.sum, arithmetic_.alpha, output);
     if (terms.nan || arithmetic_.accumulator == Accumulator::kExact) return only(answer);
 
-    const double magnitude = static_cast<double>(terms.magnitude) * kTermUnit;
+    const double magnitude = terms.size();
     const double peak = peak_of(terms);
     if (!is_in_range(terms)) return {answer, -kInfinity, kInfinity, Evidence::kNone, true};
     if (is_exact(terms) && step == 0) return only(answer);
@@ -118,7 +119,7 @@ class RowJudge {
     // A whole ulp a step, since tensor cores truncate.
     const double rounded_off = std::expm1(roundings * std::log1p(2 * half_ulp)) * magnitude;
     const double error = (rounded_off + terms.count * step) * size_ + roundings * finest_;
-    const double value = static_cast<double>(terms.sum) * kTermUnit * arithmetic_.alpha;
+    const double value = terms.value() * arithmetic_.alpha;
     const bool may_overflow = peak * std::exp(roundings * half_ulp) > format_.max_finite;
     return {answer, decode(round_to_output(value - error, output), output),
             decode(round_to_output(value + error, output), output),
@@ -126,9 +127,7 @@ class RowJudge {
   }
 
  private:
-  double peak_of(const RowTerms& terms) const {
-    return static_cast<double>(terms.magnitude) * kTermUnit * std::max(1.0, size_);
-  }
+  double peak_of(const RowTerms& terms) const { return terms.size() * std::max(1.0, size_); }
 
   bool keeps_grain(const RowTerms& terms) const {
     return static_cast<double>(std::int64_t{1} << terms.grain) * kTermUnit * alpha_.unit >= finest_;
@@ -164,7 +163,7 @@ bool Allowance::accepts(double output) const {
 Arithmetic arithmetic_of(const Problem& problem, Accumulator accumulator) {
   const bool scaled = std::abs(problem.alpha) != 1;
   return {accumulator, problem.output, problem.alpha,
-          scaled ? smallest_scale(problem.sfa) * smallest_scale(problem.sfb) : 1};
+          scaled ? smallest_scale(problem.a.scales) * smallest_scale(problem.b.scales) : 1};
 }
 
 bool is_in_range(const RowTerms& terms, const Arithmetic& arithmetic) {

@@ -57,10 +57,10 @@ class RowGatherer {
 class Share {
  public:
   Share(const GemvView& inputs, std::int64_t begin, std::int64_t end)
-      : a_(inputs.a, inputs.shape.row_bytes()),
-        b_(inputs.b, inputs.shape.row_bytes()),
-        sfa_(inputs.sfa, inputs.shape.blocks()),
-        sfb_(inputs.sfb, inputs.shape.blocks()),
+      : a_(inputs.a, kNvfp4.row_bytes(inputs.shape.k)),
+        b_(inputs.b, kNvfp4.row_bytes(inputs.shape.k)),
+        sfa_(inputs.sfa, kNvfp4.blocks(inputs.shape.k)),
+        sfb_(inputs.sfb, kNvfp4.blocks(inputs.shape.k)),
         vector_(inputs.shape),
         begin_(begin),
         end_(end) {}
@@ -82,6 +82,10 @@ class Share {
   DecodedVector vector_;
   std::int64_t begin_, end_;
 };
+
+bool has_row_kernels(const GemvView& inputs) {
+  return inputs.formats == Formats{&kNvfp4, &kNvfp4} && inputs.shape.n == 1;
+}
 
 std::int64_t share_count(const Shape& shape, int threads) {
   const std::int64_t worthwhile = shape.outputs() / ceil_div(kMinElementsPerThread, shape.k + kRowOverheadElements);
@@ -116,6 +120,7 @@ std::vector<Result> map_rows(const GemvView& inputs, int threads, const RowKerne
 }  // namespace
 
 std::vector<OutputBits> fast_gemv(const GemvView& inputs, int threads) {
+  if (!has_row_kernels(inputs)) return plain_gemv(inputs);
   const RowKernels kernels = best_row_kernels();
   return map_rows<OutputBits>(inputs, threads, kernels, [&](PackedRow a, const DecodedVector& b) {
     return output_of(kernels.sum(a, b), inputs.alpha, inputs.output);
@@ -123,6 +128,7 @@ std::vector<OutputBits> fast_gemv(const GemvView& inputs, int threads) {
 }
 
 std::vector<RowTerms> fast_row_terms(const GemvView& inputs, int threads) {
+  if (!has_row_kernels(inputs)) return plain_row_terms(inputs);
   const RowKernels kernels = best_row_kernels();
   return map_rows<RowTerms>(inputs, threads, kernels, kernels.terms);
 }

@@ -64,15 +64,22 @@ struct GemvView {
   TensorView a, b, sfa, sfb;
   float alpha = 1;
   OutputType output = OutputType::kF16;
+  Formats formats;
 };
 
-inline TensorView view_of(const ByteMatrix& matrix) {
-  return {matrix.bytes.data(), dense_layout(Tiling::kLinear, matrix.rows, matrix.columns)};
+inline TensorView view_of(const CodeMatrix& matrix) {
+  return {matrix.bytes.data(), dense_layout(Tiling::kLinear, matrix.rows, matrix.row_bytes)};
 }
 
 inline GemvView view_of(const Problem& problem) {
-  return {problem.shape,        view_of(problem.a), view_of(problem.b), view_of(problem.sfa),
-          view_of(problem.sfb), problem.alpha,      problem.output};
+  return {problem.shape,
+          view_of(problem.a.values),
+          view_of(problem.b.values),
+          view_of(problem.a.scales),
+          view_of(problem.b.scales),
+          problem.alpha,
+          problem.output,
+          problem.formats()};
 }
 
 }  // namespace fp4check

@@ -1,54 +1,75 @@
-// c[i, n] = round(alpha * sum over j of a[i, j, n] * sfa[i, j / 16, n] * b[j, n] * sfb[j / 16, n]), in integers.
+// c = round(alpha * a * b^T), where each element is its value times its scale, in integers.
 #include <Eigen/Core>
 
 #include <bit>
 #include <functional>
 
+#include <stdexcept>
 #include "reference/gemv.hpp"
 
 namespace fp4check {
 namespace {
 
-using Integers = Eigen::Array<std::int64_t, Eigen::Dynamic, 1>;
+using Integers = Eigen::Matrix<std::int64_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-struct Operand {
-  Integers elements;  // value * scale, in units of 2^-10.
-  bool nan = false;
+// Some rows of one batch of an operand.
+struct Decoded {
+  Integers elements;  // In units of 2^-10, so that a product is in those of RowTerms.
+  Eigen::Array<bool, Eigen::Dynamic, 1> has_nan;
 };
 
-Operand dequantise_row(const TensorView& values, const TensorView& scales, const Shape& shape, std::int64_t i,
-                       std::int64_t n) {
-  Operand row{Integers(shape.k)};
-  for (std::int64_t j = 0; j < shape.k; ++j) {
-    const std::uint8_t pair = values.data[values.layout.offset(i, j / kElementsPerByte, n, shape.row_bytes())];
-    const E4m3 scale{scales.data[scales.layout.offset(i, j / kBlockSize, n, shape.blocks())]};
-    row.elements[j] = std::int64_t{units(value_at(&pair, j % kElementsPerByte))} * units(scale);
-    row.nan = row.nan || is_nan(scale);
+Decoded decode_rows(const Format& format, const TensorView& values, const TensorView& scales, std::int64_t first,
+                    std::int64_t rows, std::int64_t k, std::int64_t batch) {
+  const int spare_bits = kTermFractionBits / 2 - format.fraction_bits();
+  if (spare_bits < 0) throw std::invalid_argument("sums of " + std::string(format.name) + " do not fit 64 bits");
+  const std::int64_t per_byte = format.values_per_byte();
+  Decoded decoded{Integers(rows, k), Eigen::Array<bool, Eigen::Dynamic, 1>::Zero(rows)};
+  for (std::int64_t i = 0; i < rows; ++i) {
+    for (std::int64_t j = 0; j < k; ++j) {
+      const std::uint8_t* byte =
+          values.data + values.layout.offset(first + i, j / per_byte, batch, format.row_bytes(k));
+      const Code value = ConstCodeRow(format.value, byte)[j % per_byte];
+      const Code scale = scales.data[scales.layout.offset(first + i, j / format.block_size, batch, format.blocks(k))];
+      decoded.elements(i, j) = std::int64_t{format.value.units(value)} * format.scale.units(scale) << spare_bits;
+      decoded.has_nan(i) |= format.value.is_nan(value) || format.scale.is_nan(scale);
+    }
   }
-  return row;
+  return decoded;
 }
 
-RowTerms multiply(const Operand& a, const Operand& b) {
-  const Integers terms = a.elements * b.elements;
-  const auto any_bits = static_cast<std::uint64_t>(terms.redux(std::bit_or<std::int64_t>{}));
-  return {.sum = terms.sum(),
-          .magnitude = terms.abs().sum(),
-          .count = static_cast<std::int32_t>((terms != 0).count()),
-          .grain = static_cast<std::int8_t>(any_bits == 0 ? 0 : std::countr_zero(any_bits)),
-          .nan = a.nan || b.nan};
+// One for each row of a and row of b, at outputs[token * m + row].
+void multiply(const Decoded& a, const Decoded& b, std::int64_t m, RowTerms* outputs) {
+  const auto non_zeros = [](const Integers& matrix) -> Integers { return (matrix.array() != 0).cast<std::int64_t>(); };
+  const Integers sums = a.elements.lazyProduct(b.elements.transpose());
+  const Integers magnitudes = a.elements.cwiseAbs().lazyProduct(b.elements.cwiseAbs().transpose());
+  const Integers counts = non_zeros(a.elements).lazyProduct(non_zeros(b.elements).transpose());
+  for (Eigen::Index token = 0; token < sums.cols(); ++token) {
+    for (Eigen::Index i = 0; i < sums.rows(); ++i) {
+      const std::uint64_t any_bits =
+          a.elements.row(i).cwiseProduct(b.elements.row(token)).redux(std::bit_or<std::int64_t>{});
+      outputs[token * m + i] = {.sum = sums(i, token),
+                                .magnitude = magnitudes(i, token),
+                                .count = static_cast<std::int32_t>(counts(i, token)),
+                                .grain = static_cast<std::int8_t>(any_bits == 0 ? 0 : std::countr_zero(any_bits)),
+                                .nan = a.has_nan(i) || b.has_nan(token)};
+    }
+  }
 }
 
 }  // namespace
 
 std::vector<RowTerms> plain_row_terms(const GemvView& inputs) {
+  constexpr std::int64_t kBandElements = 1 << 16;  // Decoded, all of a would take 16 times its memory.
   const Shape& shape = inputs.shape;
   require_valid(shape);
-  std::vector<RowTerms> rows;
-  rows.reserve(shape.outputs());
-  for (std::int64_t n = 0; n < shape.l; ++n) {
-    const Operand b = dequantise_row(inputs.b, inputs.sfb, shape, 0, n);
-    for (std::int64_t i = 0; i < shape.m; ++i) {
-      rows.push_back(multiply(dequantise_row(inputs.a, inputs.sfa, shape, i, n), b));
+  std::vector<RowTerms> rows(shape.outputs());
+  const std::int64_t band = ceil_div(kBandElements, shape.k);
+  for (std::int64_t batch = 0; batch < shape.l; ++batch) {
+    const Decoded b = decode_rows(*inputs.formats.b, inputs.b, inputs.sfb, 0, shape.n, shape.k, batch);
+    for (std::int64_t first = 0; first < shape.m; first += band) {
+      const Decoded a =
+          decode_rows(*inputs.formats.a, inputs.a, inputs.sfa, first, std::min(band, shape.m - first), shape.k, batch);
+      multiply(a, b, shape.m, &rows[batch * shape.n * shape.m + first]);
     }
   }
   return rows;

@@ -14,40 +14,28 @@
 namespace fp4check {
 namespace {
 
-constexpr float kLargestValue = 6;
-constexpr float kLargestScale = 448;
-constexpr E4m3 kSmallestScale{0x01};
-
 // A band of rows stays in the cache, and uses whole cache lines of a matrix that is stored by columns.
 constexpr std::int64_t kBandRows = 32;
 constexpr std::int64_t kBandElements = std::int64_t{1} << 20;
 
-// Loops of a fixed length become SIMD at any level of optimisation that is in use.
-using Block = std::span<const float, kBlockSize>;
-
-std::array<float, kBlockSize> padded_with_zeros(std::span<const float> tail) {
-  std::array<float, kBlockSize> block{};
-  std::ranges::copy(tail, block.begin());
-  return block;
-}
-
 // Compares bits: that needs no branch, and a NaN comes out on top instead of being lost.
-std::int32_t largest_bits(Block block) {
+float largest_of(std::span<const float> numbers) {
+  constexpr std::size_t kStep =
+      16;  // A loop of a fixed length becomes SIMD at any level of optimisation that is in use.
   std::int32_t largest = 0;
-  for (std::size_t j = 0; j < kBlockSize; ++j) {
-    largest = std::max(largest, std::bit_cast<std::int32_t>(block[j]) & std::numeric_limits<std::int32_t>::max());
+  const auto take = [&largest](float number) {
+    largest = std::max(largest, std::bit_cast<std::int32_t>(number) & std::numeric_limits<std::int32_t>::max());
+  };
+  for (; numbers.size() >= kStep; numbers = numbers.subspan(kStep)) {
+    for (std::size_t j = 0; j < kStep; ++j) take(numbers[j]);
   }
-  return largest;
+  std::ranges::for_each(numbers, take);
+  return std::bit_cast<float>(largest);
 }
 
 // `first` is the place of `elements` in a tensor of this shape.
 float largest_magnitude(std::span<const float> elements, std::int64_t first, const Shape& shape) {
-  std::int32_t bits = 0;
-  std::span<const float> left = elements;
-  for (; left.size() >= kBlockSize; left = left.subspan(kBlockSize)) {
-    bits = std::max(bits, largest_bits(left.first<kBlockSize>()));
-  }
-  const auto largest = std::bit_cast<float>(std::max(bits, largest_bits(padded_with_zeros(left))));
+  const float largest = largest_of(elements);
   if (std::isfinite(largest)) return largest;
   const auto bad = std::ranges::find_if(elements, [](float x) { return !std::isfinite(x); });
   const std::int64_t index = first + (bad - elements.begin());
@@ -56,59 +44,43 @@ float largest_magnitude(std::span<const float> elements, std::int64_t first, con
                                shape.l > 1 ? fmt::format(", batch {}", index / shape.k / shape.m) : ""));
 }
 
-// All zero but for the global scale.
-Quantised start_result(const Shape& shape, float largest) {
-  const float scale = std::max(largest / (kLargestScale * kLargestValue), std::numeric_limits<float>::min());
-  return {ByteMatrix(shape.m, shape.row_bytes(), shape.l), ByteMatrix(shape.m, shape.blocks(), shape.l),
-          largest == 0 ? 1 : scale};
-}
-
-// `values` starts out zero, and stays so for a block of zeros.
-E4m3 quantise_block(Block block, float global_scale, std::uint8_t* values) {
-  const auto largest = std::bit_cast<float>(largest_bits(block));
-  if (largest == 0) return E4m3{0};
-  E4m3 scale = to_e4m3(largest / (kLargestValue * global_scale));
-  if (scale.bits == 0) scale = kSmallestScale;
-  const float step = static_cast<float>(decode(scale)) * global_scale;
-  std::array<std::uint8_t, kBlockSize> codes;
-  for (std::size_t j = 0; j < kBlockSize; ++j) codes[j] = to_e2m1(block[j] / step).bits;
-  for (std::size_t j = 0; j < kBlockBytes; ++j) {
-    values[j] = static_cast<std::uint8_t>(codes[2 * j] | (codes[2 * j + 1] << 4));
-  }
-  return scale;
-}
-
 // `first_row` counts on through the batches.
 void quantise_band(std::span<const float> elements, std::int64_t first_row, std::int64_t k, Quantised& result) {
+  const Format& format = *result.format;
+  const std::int64_t block_size = format.block_size;
+  std::vector<float> padded(format.blocks(k) * block_size);
+  std::vector<Code> codes(padded.size());
   for (std::int64_t i = 0; i < std::ssize(elements) / k; ++i) {
-    std::span<const float> left = elements.subspan(i * k, k);
-    std::uint8_t* values = result.values.row(first_row + i, 0);
-    std::uint8_t* scale = result.scales.row(first_row + i, 0);
-    for (; left.size() >= kBlockSize; left = left.subspan(kBlockSize), values += kBlockBytes) {
-      *scale++ = quantise_block(left.first<kBlockSize>(), result.global_scale, values).bits;
+    std::copy_n(&elements[i * k], k, padded.begin());
+    std::ranges::fill(codes, 0);
+    const CodeRow scales = result.scales.codes(first_row + i, 0);
+    for (std::int64_t s = 0; s < result.scales.length; ++s) {
+      const std::span<const float> block(&padded[s * block_size], block_size);
+      const float largest = largest_of(block);
+      scales.set(s, largest == 0
+                        ? 0
+                        : format.quantise_block(block.data(), largest, result.global_scale, &codes[s * block_size]));
     }
-    if (left.empty()) continue;
-    std::array<std::uint8_t, kBlockBytes> tail{};
-    *scale = quantise_block(padded_with_zeros(left), result.global_scale, tail.data()).bits;
-    std::copy_n(tail.begin(), ceil_div(std::ssize(left), kElementsPerByte), values);
+    result.values.codes(first_row + i, 0).assign(std::span(codes).first(k));
   }
 }
 
 }  // namespace
 
-Quantised quantise(std::span<const float> elements, std::int64_t rows, std::int64_t k, std::int64_t batches) {
+Quantised quantise(std::span<const float> elements, std::int64_t rows, std::int64_t k, std::int64_t batches,
+                   const Format& format) {
   const Shape shape{rows, k, batches};
   const auto size = static_cast<std::int64_t>(elements.size());
   // Divides, because the product of a bad shape could overflow.
   if (rows < 1 || k < 1 || batches < 1 || size / k / rows != batches || size != shape.elements()) {
     throw InputError(fmt::format("cannot quantise {} elements as a tensor of shape {}", size, to_string(shape)));
   }
-  Quantised result = start_result(shape, largest_magnitude(elements, 0, shape));
+  Quantised result{{format, rows, k, batches}, format.global_scale(largest_magnitude(elements, 0, shape))};
   quantise_band(elements, 0, k, result);
   return result;
 }
 
-Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k) {
+Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k, const Format& format) {
   const Shape shape{rows, k, 1};
   require_valid(shape);
   const std::int64_t height = std::clamp(kBandElements / k, std::int64_t{1}, kBandRows);
@@ -122,7 +94,7 @@ Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k
   for (std::int64_t i = 0; i < rows; i += height) {
     largest = std::max(largest, largest_magnitude(band_at(i), i * k, shape));
   }
-  Quantised result = start_result(shape, largest);
+  Quantised result{{format, rows, k, 1}, format.global_scale(largest)};
   for (std::int64_t i = 0; i < rows; i += height) quantise_band(band_at(i), i, k, result);
   return result;
 }

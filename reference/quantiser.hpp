@@ -1,4 +1,4 @@
-// The standard NVFP4 recipe: one fp32 scale a tensor, one E4M3 scale a block, then E2M1 values.
+// Quantises a tensor block by block, by its format's recipe.
 #pragma once
 
 #include <cstdint>
@@ -10,19 +10,19 @@
 namespace fp4check {
 
 // An element stands for value * scale * global_scale.
-struct Quantised {
-  ByteMatrix values, scales;
+struct Quantised : Operand {
   float global_scale = 1;
 };
 
 // `elements` is dense, in the order batch, row, column. NaN and infinity are refused with an InputError.
 [[nodiscard]] Quantised quantise(std::span<const float> elements, std::int64_t rows, std::int64_t k,
-                                 std::int64_t batches);
+                                 std::int64_t batches, const Format& format = kNvfp4);
 
 // Fills `elements` with as many whole rows as it holds, from row `first` on.
 using RowReader = std::function<void(std::int64_t first, std::span<float> elements)>;
 
 // The same bits for one batch that is not at hand as floats. Reads every row twice, a few at a time.
-[[nodiscard]] Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k);
+[[nodiscard]] Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k,
+                                      const Format& format = kNvfp4);
 
 }  // namespace fp4check

@@ -24,11 +24,10 @@ struct OrdinaryRow {
 std::vector<OrdinaryRow> ordinary_rows(const Problem& problem, std::int64_t batch, std::span<const RowTerms> terms,
                                        const Arithmetic& arithmetic) {
   const Shape& shape = problem.shape;
-  const auto element = [](const std::uint8_t* values, std::int64_t j) { return square(units(value_at(values, j))); };
   std::vector<double> b_squares(shape.k);
   for (std::int64_t j = 0; j < shape.k; ++j)
-    b_squares[j] = element(problem.b.row(0, batch), j) * square(units(E4m3{problem.sfb.row(0, batch)[j / kBlockSize]}));
-  const double unit = std::ldexp(static_cast<double>(problem.alpha), -kTermFractionBits);
+    b_squares[j] = square(problem.b.value(0, j, batch) * problem.b.scale_at(0, j, batch));
+  const std::int64_t block_size = problem.block_size();
   std::vector<OrdinaryRow> rows;
   for (std::int64_t i = 0; i < shape.m; ++i) {
     const std::int64_t index = batch * shape.m + i;
@@ -36,17 +35,18 @@ std::vector<OrdinaryRow> ordinary_rows(const Problem& problem, std::int64_t batc
     const double answer = decode(output_of(row, problem.alpha, problem.output), problem.output);
     if (row.count == 0 || !std::isfinite(answer) || !is_in_range(row, arithmetic)) continue;
     double squares = 0;
-    for (std::int64_t s = 0; s < shape.blocks(); ++s) {
+    const ConstCodeRow values = problem.a.values.codes(i, batch);
+    for (std::int64_t start = 0; start < shape.k; start += block_size) {
       double block = 0;
-      for (std::int64_t j = s * kBlockSize; j < std::min(shape.k, (s + 1) * kBlockSize); ++j)
-        block += element(problem.a.row(i, batch), j) * b_squares[j];
-      squares += block * square(units(E4m3{problem.sfa.row(i, batch)[s]}));
+      for (std::int64_t j = start; j < std::min(shape.k, start + block_size); ++j)
+        block += square(values.number(j)) * b_squares[j];
+      squares += block * square(problem.a.scale_at(i, start, batch));
     }
-    const double spread = std::sqrt(squares) * std::abs(unit);
+    const double spread = std::sqrt(squares) * std::abs(problem.alpha);
     // A sound sum strays from the answer, and must not reach infinity by that alone.
     constexpr double kSpreadsOfRoom = 12;
     if (spread == 0 || kSpreadsOfRoom * spread > format_of(problem.output).max_finite) continue;
-    rows.push_back({index, static_cast<double>(row.sum) * unit, answer, spread, static_cast<double>(row.count)});
+    rows.push_back({index, row.value() * problem.alpha, answer, spread, static_cast<double>(row.count)});
   }
   return rows;
 }

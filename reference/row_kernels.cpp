@@ -26,7 +26,7 @@ std::int8_t grain_of(std::uint64_t any_bits) {
 // The portable kernels.
 
 struct DecodedBlock {
-  std::int8_t values[kBlockSize];
+  std::int8_t values[kNvfp4.block_size];
   std::int32_t scale;
 };
 static_assert(sizeof(DecodedBlock) * kMaxStepBlocks <= sizeof(DecodedVector::Storage));
@@ -34,12 +34,13 @@ static_assert(sizeof(DecodedBlock) * kMaxStepBlocks <= sizeof(DecodedVector::Sto
 void decode_vector(PackedRow b, DecodedVector& decoded) {
   auto* blocks = reinterpret_cast<DecodedBlock*>(decoded.storage.data());
   decoded.nan = false;
-  for (std::int64_t s = 0; s < decoded.shape.blocks(); ++s) {
-    blocks[s].scale = units(E4m3{b.scales[s]});
-    decoded.nan = decoded.nan || is_nan(E4m3{b.scales[s]});
+  for (std::int64_t s = 0; s < kNvfp4.blocks(decoded.shape.k); ++s) {
+    blocks[s].scale = kE4m3.units(b.scales[s]);
+    decoded.nan = decoded.nan || kE4m3.is_nan(b.scales[s]);
   }
   for (std::int64_t j = 0; j < decoded.shape.k; ++j) {
-    blocks[j / kBlockSize].values[j % kBlockSize] = static_cast<std::int8_t>(units(value_at(b.values, j)));
+    blocks[j / kNvfp4.block_size].values[j % kNvfp4.block_size] =
+        static_cast<std::int8_t>(kE2m1.units(ConstCodeRow(kE2m1, b.values)[j]));
   }
 }
 
@@ -49,18 +50,18 @@ RowTerms multiply_row(PackedRow a, const DecodedVector& b) {
   const auto* blocks = reinterpret_cast<const DecodedBlock*>(b.storage.data());
   RowTerms row{.nan = b.nan};
   std::uint64_t any_bits = 0;
-  for (std::int64_t s = 0; s < b.shape.blocks(); ++s) {
-    const std::int64_t scale = std::int64_t{units(E4m3{a.scales[s]})} * blocks[s].scale;
+  for (std::int64_t s = 0; s < kNvfp4.blocks(b.shape.k); ++s) {
+    const std::int64_t scale = std::int64_t{kE4m3.units(a.scales[s])} * blocks[s].scale;
     int sum = 0, magnitude = 0, count = 0, bits = 0;
-    for (std::int64_t j = 0; j < std::min(kBlockSize, b.shape.k - s * kBlockSize); ++j) {
-      const int product = kUnits[value_at(a.values + s * kBlockBytes, j).bits] * blocks[s].values[j];
+    for (std::int64_t j = 0; j < std::min(kNvfp4.block_size, b.shape.k - s * kNvfp4.block_size); ++j) {
+      const int product = kUnits[ConstCodeRow(kE2m1, a.values)[s * kNvfp4.block_size + j]] * blocks[s].values[j];
       sum += product;
       magnitude += std::abs(product);
       count += static_cast<int>(product != 0);
       bits |= product;
     }
     row.sum += sum * scale;
-    row.nan = row.nan || is_nan(E4m3{a.scales[s]});
+    row.nan = row.nan || kE4m3.is_nan(a.scales[s]);
     if constexpr (kAllTerms) {
       row.magnitude += magnitude * std::abs(scale);
       row.count += scale == 0 ? 0 : count;
@@ -90,7 +91,7 @@ using I32 = hn::Vec<decltype(kI32)>;
 using I64 = hn::Vec<decltype(kI64)>;
 
 constexpr std::int64_t kStepBlocks = hn::MaxLanes(kI32);
-constexpr std::int64_t kStepBytes = kStepBlocks * kBlockBytes;
+constexpr std::int64_t kStepBytes = kStepBlocks * kNvfp4.block_bytes();
 constexpr int kQuarters = 4;
 
 // The byte multiply takes one unsigned operand, so a's values are raised by this much.
@@ -105,7 +106,7 @@ constexpr Table kTrailingZerosOfMagnitude{7, 0, 1, 0, 2, 0, 1, 0, 3, 0, 1, 0, 2,
 constexpr Table kLowestBitOfTrailingZeros{1, 2, 4, 8, 16, 32, 64};
 
 struct DecodedStep {
-  std::int8_t values[kQuarters][kStepBlocks * kBlockSize / kQuarters];
+  std::int8_t values[kQuarters][kStepBlocks * kNvfp4.block_size / kQuarters];
   std::int32_t bias_sums[kStepBlocks];  // What kBias adds to each block's dot product.
   std::int32_t scales[kStepBlocks];
 };
@@ -117,8 +118,8 @@ struct PaddedStep {
   std::uint8_t scales[kStepBlocks] = {};
 
   HWY_INLINE void fill(PackedRow row, const Shape& shape, std::int64_t step) {
-    std::memcpy(values, row.values + step * kStepBytes, shape.row_bytes() - step * kStepBytes);
-    std::memcpy(scales, row.scales + step * kStepBlocks, shape.blocks() - step * kStepBlocks);
+    std::memcpy(values, row.values + step * kStepBytes, kNvfp4.row_bytes(shape.k) - step * kStepBytes);
+    std::memcpy(scales, row.scales + step * kStepBlocks, kNvfp4.blocks(shape.k) - step * kStepBlocks);
   }
 };
 
@@ -159,7 +160,7 @@ HWY_INLINE Codes load_codes(const std::uint8_t* values) {
   return {{hn::And(fronts, nibble), hn::ShiftRight<4>(fronts), hn::And(backs, nibble), hn::ShiftRight<4>(backs)}};
 }
 
-// units(E4m3) in each lane. Sets the lanes of `nans` where a scale is NaN.
+// kE4m3.units in each lane. Sets the lanes of `nans` where a scale is NaN.
 HWY_INLINE I32 load_scales(const std::uint8_t* scales, I32& nans) {
   const I32 bits = hn::PromoteTo(
       kI32, hn::LoadU(hn::Rebind<std::int8_t, decltype(kI32)>(), reinterpret_cast<const std::int8_t*>(scales)));
@@ -190,11 +191,11 @@ HWY_INLINE void decode_step(const std::uint8_t* values, const std::uint8_t* scal
 void decode_vector(PackedRow b, DecodedVector& decoded) {
   const Shape& shape = decoded.shape;
   auto* steps = reinterpret_cast<DecodedStep*>(decoded.storage.data());
-  const std::int64_t last = (shape.blocks() - 1) / kStepBlocks;
+  const std::int64_t last = (kNvfp4.blocks(shape.k) - 1) / kStepBlocks;
   PaddedStep tail;
   tail.fill(b, shape, last);
   // A zero in b's spare nibble cancels whatever a holds in its own.
-  if (shape.k % 2 != 0) tail.values[(shape.row_bytes() - 1) % kStepBytes] &= 15U;
+  if (shape.k % 2 != 0) tail.values[(kNvfp4.row_bytes(shape.k) - 1) % kStepBytes] &= 15U;
   I32 nans = hn::Zero(kI32);
   for (std::int64_t s = 0; s < last; ++s) {
     decode_step(b.values + s * kStepBytes, b.scales + s * kStepBlocks, steps[s], nans);
@@ -273,8 +274,8 @@ HWY_INLINE std::uint64_t union_of_lanes(I64 lanes) {
 template <bool kAllTerms>
 RowTerms multiply_row(PackedRow a, const DecodedVector& b) {
   const auto* steps = reinterpret_cast<const DecodedStep*>(b.storage.data());
-  const std::int64_t whole_steps = b.shape.row_bytes() / kStepBytes;
-  const bool has_tail = b.shape.row_bytes() % kStepBytes != 0;
+  const std::int64_t whole_steps = kNvfp4.row_bytes(b.shape.k) / kStepBytes;
+  const bool has_tail = kNvfp4.row_bytes(b.shape.k) % kStepBytes != 0;
   PaddedStep tail;
   if (has_tail) tail.fill(a, b.shape, whole_steps);
 

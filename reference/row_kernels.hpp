@@ -1,4 +1,4 @@
-// The inner loops of the fast path, one set for each instruction set. They know nothing of layouts or threads.
+// The inner loops of NVFP4's fast path, one set for each instruction set. They know nothing of layouts or threads.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace fp4check {
 
-// One row with no gaps: Shape::row_bytes() bytes of values and Shape::blocks() scales.
+// One row with no gaps.
 struct PackedRow {
   const std::uint8_t* values;
   const std::uint8_t* scales;
@@ -20,14 +20,14 @@ inline constexpr std::int64_t kMaxStepBlocks = 8;
 // The vector b of one batch, decoded once for all its rows, and zero from K to the end of the last step.
 struct DecodedVector {
   struct alignas(64) Storage {
-    std::int8_t bytes[kMaxStepBlocks * (kBlockSize + 2 * sizeof(std::int32_t))];
+    std::int8_t bytes[kMaxStepBlocks * (kNvfp4.block_size + 2 * sizeof(std::int32_t))];
   };
 
   Shape shape;
   std::vector<Storage> storage;  // In an order that only the kernels that filled it know.
   bool nan = false;
 
-  explicit DecodedVector(const Shape& size) : shape(size), storage(ceil_div(size.blocks(), kMaxStepBlocks)) {}
+  explicit DecodedVector(const Shape& size) : shape(size), storage(ceil_div(kNvfp4.blocks(size.k), kMaxStepBlocks)) {}
 };
 
 struct RowKernels {

@@ -6,7 +6,7 @@
 namespace fp4check {
 namespace {
 
-// The 16 codes of a block, the first in the lowest four bits.
+// The 16 codes of an NVFP4 block, the first in the lowest four bits. Other formats have no seals.
 using BlockWord = std::uint64_t;
 static_assert(std::endian::native == std::endian::little);
 
@@ -28,29 +28,29 @@ std::uint64_t next_bits(std::uint64_t& state) {
 
 // The bits of a block's word that lie before K.
 BlockWord bits_in_use(const Shape& shape, std::int64_t block) {
-  const std::int64_t codes = shape.k - block * kBlockSize;
-  return codes >= kBlockSize ? ~BlockWord{0} : (BlockWord{1} << 4 * codes) - 1;
+  const std::int64_t codes = shape.k - block * kNvfp4.block_size;
+  return codes >= kNvfp4.block_size ? ~BlockWord{0} : (BlockWord{1} << 4 * codes) - 1;
 }
 
 BlockWord load_last_word(const std::uint8_t* row, const Shape& shape, std::int64_t block) {
   BlockWord word = 0;
-  std::memcpy(&word, row + block * kBlockBytes, shape.row_bytes() - block * kBlockBytes);
+  std::memcpy(&word, row + block * kNvfp4.block_bytes(), kNvfp4.row_bytes(shape.k) - block * kNvfp4.block_bytes());
   return word & bits_in_use(shape, block);
 }
 
 inline BlockWord load_word(const std::uint8_t* row, const Shape& shape, std::int64_t block) {
-  if ((block + 1) * kBlockSize > shape.k) return load_last_word(row, shape, block);
+  if ((block + 1) * kNvfp4.block_size > shape.k) return load_last_word(row, shape, block);
   BlockWord word = 0;
-  std::memcpy(&word, row + block * kBlockBytes, sizeof word);
+  std::memcpy(&word, row + block * kNvfp4.block_bytes(), sizeof word);
   return word;
 }
 
 void store_word(std::uint8_t* row, const Shape& shape, std::int64_t block, BlockWord word) {
-  const std::int64_t start = block * kBlockBytes;
-  if (start + kBlockBytes <= shape.row_bytes()) {
+  const std::int64_t start = block * kNvfp4.block_bytes();
+  if (start + kNvfp4.block_bytes() <= kNvfp4.row_bytes(shape.k)) {
     std::memcpy(row + start, &word, sizeof word);
   } else {
-    std::memcpy(row + start, &word, shape.row_bytes() - start);
+    std::memcpy(row + start, &word, kNvfp4.row_bytes(shape.k) - start);
   }
 }
 
@@ -72,10 +72,11 @@ BlockWord draw_word(Seal seal, std::uint64_t& state) {
 
 }  // namespace
 
-Sealer::Sealer(const Problem& problem, std::int64_t batch) : problem_(problem), batch_(batch) {
-  for (std::int64_t s = 0; s < problem.shape.blocks(); ++s)
-    vector_hash_ =
-        absorb(vector_hash_, load_word(problem.b.row(0, batch), problem.shape, s), problem.sfb.row(0, batch)[s]);
+Sealer::Sealer(const Problem& problem, std::int64_t batch)
+    : problem_(problem), batch_(batch), can_seal_(problem.formats() == Formats{&kNvfp4, &kNvfp4}) {
+  for (std::int64_t s = 0; can_seal_ && s < kNvfp4.blocks(problem.shape.k); ++s)
+    vector_hash_ = absorb(vector_hash_, load_word(problem.b.values.row(0, batch), problem.shape, s),
+                          problem.b.scales.row(0, batch)[s]);
 }
 
 void Sealer::rekey(Seal seal, RowRange rows, std::int64_t row, std::uint64_t& state) const {
@@ -85,21 +86,22 @@ void Sealer::rekey(Seal seal, RowRange rows, std::int64_t row, std::uint64_t& st
   const Shape shape = problem_.shape;
   std::uint64_t hash = absorb(vector_hash_, rows.count, static_cast<std::uint8_t>(seal));
   for (std::int64_t i = rows.first; i < end; ++i) {
-    const std::uint8_t* values = problem_.a.row(i, batch_);
-    const std::uint8_t* scales = problem_.sfa.row(i, batch_);
-    for (std::int64_t s = 0; s < shape.blocks(); ++s)
+    const std::uint8_t* values = problem_.a.values.row(i, batch_);
+    const std::uint8_t* scales = problem_.a.scales.row(i, batch_);
+    for (std::int64_t s = 0; s < kNvfp4.blocks(shape.k); ++s)
       hash = absorb(hash, key_bits(seal, load_word(values, shape, s)), scales[s]);
   }
   state = next_bits(hash);
 }
 
-void Sealer::seal(Seal seal, RowRange rows, ByteMatrix& a) const {
+void Sealer::seal(Seal seal, RowRange rows, CodeMatrix& a) const {
+  if (!can_seal_) return;
   const Shape shape = problem_.shape;
   std::uint64_t state = 0;
   for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
     rekey(seal, rows, i, state);
     std::uint8_t* values = a.row(i, batch_);
-    for (std::int64_t s = 0; s < shape.blocks(); ++s) {
+    for (std::int64_t s = 0; s < kNvfp4.blocks(shape.k); ++s) {
       const BlockWord word = load_word(values, shape, s);
       const BlockWord drawn = drawn_bits(seal, word) & bits_in_use(shape, s);
       store_word(values, shape, s, (word & ~drawn) | (draw_word(seal, state) & drawn));
@@ -109,13 +111,14 @@ void Sealer::seal(Seal seal, RowRange rows, ByteMatrix& a) const {
 
 bool Sealer::is_sealed(Seal seal, RowRange rows) const {
   constexpr int kLeastDrawnBits = 64;
+  if (!can_seal_) return false;
   const Shape shape = problem_.shape;
   std::uint64_t state = 0;
   int matched = 0;
   for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
     rekey(seal, rows, i, state);
-    const std::uint8_t* values = problem_.a.row(i, batch_);
-    for (std::int64_t s = 0; s < shape.blocks(); ++s) {
+    const std::uint8_t* values = problem_.a.values.row(i, batch_);
+    for (std::int64_t s = 0; s < kNvfp4.blocks(shape.k); ++s) {
       const BlockWord word = load_word(values, shape, s);
       const BlockWord drawn = drawn_bits(seal, word) & bits_in_use(shape, s);
       if (((word ^ draw_word(seal, state)) & drawn) != 0) return false;

@@ -26,7 +26,7 @@ class Sealer {
   Sealer(const Problem& problem, std::int64_t batch);
 
   // `a` is the problem's own.
-  void seal(Seal seal, RowRange rows, ByteMatrix& a) const;
+  void seal(Seal seal, RowRange rows, CodeMatrix& a) const;
   // Never true of rows with so few drawn bits that they could match by chance.
   [[nodiscard]] bool is_sealed(Seal seal, RowRange rows) const;
 
@@ -36,6 +36,7 @@ class Sealer {
 
   const Problem& problem_;
   std::int64_t batch_;
+  bool can_seal_;
   std::uint64_t vector_hash_ = 0;
 };
 

@@ -22,7 +22,7 @@ std::string describe_call(const Call& call) {
                                  name_of(problem.output));
   if (problem.alpha != 1) text += ", alpha = " + number(problem.alpha);
   for (const Role role : kRoles) {
-    const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
+    const Extents extents = extents_of(role, problem, call.placement.b_rows);
     const TensorPlacement& tensor = call.placement[role];
     const Layout layout = layout_of(tensor, extents);
     if (tensor.tiling != Tiling::kLinear) text += fmt::format(", {} {}", name_of(role), name_of(tensor.tiling));
@@ -40,11 +40,9 @@ std::string describe_terms(const Problem& problem, Size row, Size batch) {
   std::vector<std::string> terms;
   for (const Size j : live_columns(problem, row, batch)) {
     if (terms.size() == kMost) return "";
-    terms.push_back(fmt::format("k = {}: a {} * sfa {} * b {} * sfb {}", j,
-                                number(decode(value_at(problem.a.row(row, batch), j))),
-                                number(decode(E4m3{problem.sfa.row(row, batch)[j / kBlockSize]})),
-                                number(decode(value_at(problem.b.row(0, batch), j))),
-                                number(decode(E4m3{problem.sfb.row(0, batch)[j / kBlockSize]}))));
+    terms.push_back(fmt::format("k = {}: a {} * sfa {} * b {} * sfb {}", j, number(problem.a.value(row, j, batch)),
+                                number(problem.a.scale_at(row, j, batch)), number(problem.b.value(0, j, batch)),
+                                number(problem.b.scale_at(0, j, batch))));
   }
   return terms.empty() ? line("terms", "every value of this row is zero")
                        : line("terms", fmt::format("{}", fmt::join(terms, "; ")));
@@ -53,14 +51,14 @@ std::string describe_terms(const Problem& problem, Size row, Size batch) {
 // Scales of blocks without values matter too, where a kernel reads the wrong one or takes a shortcut.
 std::string describe_idle_scales(const Problem& problem, Size row, Size batch) {
   constexpr std::size_t kMost = 6;
-  std::vector<bool> has_values(problem.shape.blocks());
-  for (const Size j : live_columns(problem, row, batch)) has_values[j / kBlockSize] = true;
+  std::vector<bool> has_values(problem.blocks());
+  for (const Size j : live_columns(problem, row, batch)) has_values[j / problem.block_size()] = true;
   std::vector<std::string> scales;
   for (const Role role : kScaleRoles) {
-    const std::uint8_t* bytes = matrix_of(problem, role).row(is_vector(role) ? 0 : row, batch);
-    for (Size s = 0; s < problem.shape.blocks() && scales.size() <= kMost; ++s) {
-      if (!has_values[s] && bytes[s] != kScaleOne.bits)
-        scales.push_back(fmt::format("{} of block {} is {}", name_of(role), s, number(decode(E4m3{bytes[s]}))));
+    const ConstCodeRow codes = matrix_of(problem, role).codes(is_vector(role) ? 0 : row, batch);
+    for (Size s = 0; s < problem.blocks() && scales.size() <= kMost; ++s) {
+      if (!has_values[s] && codes.number(s) != 1)
+        scales.push_back(fmt::format("{} of block {} is {}", name_of(role), s, number(codes.number(s))));
     }
   }
   return scales.empty() || scales.size() > kMost ? "" : line("scales", fmt::format("{}", fmt::join(scales, "; ")));

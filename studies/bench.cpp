@@ -21,7 +21,7 @@ Placement placement_for(const Shape& shape, Tiling scales, const Contract& contr
   for (const Role role : kInputRoles) {
     TensorPlacement& tensor = placement[role];
 
-    const std::int64_t columns = extents_of(role, shape, OutputType::kF16, contract.b_rows).columns;
+    const std::int64_t columns = extents_of(role, shape, OutputType::kF16, contract.b_rows, contract.formats).columns;
     if (tensor.tiling != Tiling::kLinear || columns % kRowAlignment == 0 || !contract.allows(LayoutKind::kPadded))
       continue;
     tensor.row_gap = 1;

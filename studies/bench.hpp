@@ -27,7 +27,7 @@ struct Measurement {
   std::optional<Spread> kernel, read_only;
 
   // Of a and sfa, which is nearly all that a GEMV moves.
-  std::int64_t bytes() const { return shape.outputs() * (shape.row_bytes() + shape.blocks()); }
+  std::int64_t bytes() const { return shape.outputs() * (kNvfp4.row_bytes(shape.k) + kNvfp4.blocks(shape.k)); }
   double ratio() const { return kernel->median / read_only->median; }
 };
 

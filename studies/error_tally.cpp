@@ -45,7 +45,7 @@ void ErrorTally::add(const Measured& call) {
   Squares squares;
   for (std::size_t i = 0; i < call.rows.size(); ++i) {
     const Allowance allowance = allowance_for(call.rows[i], call.arithmetic);
-    const double exact = std::ldexp(static_cast<double>(call.rows[i].sum), -kTermFractionBits) * call.arithmetic.alpha;
+    const double exact = call.rows[i].value() * call.arithmetic.alpha;
     const double reference = decode(allowance.answer, type);
     const double got = decode(call.outputs[i], type);
     if (!std::isfinite(reference)) continue;

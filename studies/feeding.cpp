@@ -23,7 +23,7 @@ Problem padded(const Problem& problem, const Shape& shape) {
   Selection selection = select_all(shape);
   for (std::int64_t& row : selection.rows) row = std::min(row, problem.shape.m - 1);
   Problem result = select(problem, selection);
-  std::fill(result.a.row(problem.shape.m, 0), result.a.row(shape.m, 0), 0);
+  for (std::int64_t i = problem.shape.m; i < shape.m; ++i) result.a.values.codes(i, 0).fill(0, shape.k, 0);
   return result;
 }
 
@@ -32,11 +32,9 @@ int halvings_to_fit(double value, double most) {
 }
 
 // Exact, but for scales that become subnormal.
-void halve(ByteMatrix& scales, int times) {
-  std::array<std::uint8_t, 256> halved{};
-  for (int byte = 0; byte < 256; ++byte)
-    halved[byte] = to_e4m3(static_cast<float>(std::ldexp(decode(E4m3{static_cast<std::uint8_t>(byte)}), -times))).bits;
-  for (std::uint8_t& byte : scales.bytes) byte = halved[byte];
+void halve(CodeMatrix& scales, int times) {
+  map_codes(scales,
+            [&type = *scales.type, times](int code) { return type.encode(std::ldexp(type.decode(code), -times)); });
 }
 
 // The statistical limit widens with the terms of a row, and is still narrow at so many.
@@ -46,10 +44,10 @@ constexpr std::int64_t kSharpColumns = 512;
 Call with_fewer_columns(Call call) {
   Problem& problem = call.problem;
   const std::int64_t period = ceil_div(problem.shape.k, kSharpColumns);
-  for (std::int64_t at = 0; at < problem.b.columns; ++at) {
-    if (at / kBlockBytes % period != 0) problem.b.bytes[at] = 0;
+  for (std::int64_t j = 0; j < problem.shape.k; ++j) {
+    if (j / problem.block_size() % period != 0) problem.b.values.codes(0, 0).set(j, 0);
   }
-  Sealer(problem, 0).seal(Seal::kSigns, {0, problem.shape.m}, problem.a);
+  Sealer(problem, 0).seal(Seal::kSigns, {0, problem.shape.m}, problem.a.values);
   return call;
 }
 
@@ -60,19 +58,19 @@ std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
   if (shape.m < problem.shape.m || shape.k < problem.shape.k || !within_limits(shape, contract.b_rows))
     return std::nullopt;
   Fed fed{padded(problem, shape)};
-  const auto excess_of = [&contract](const ByteMatrix& scales) {
-    return halvings_to_fit(decode(E4m3{std::ranges::max(scales.bytes)}), contract.max_scale);
+  const auto excess_of = [&contract](const CodeMatrix& scales) {
+    return halvings_to_fit(scales.type->decode(scales.distinct_codes().back()), contract.max_scale);
   };
-  int of_sfa = excess_of(problem.sfa);
-  int of_sfb = excess_of(problem.sfb);
+  int of_sfa = excess_of(problem.a.scales);
+  int of_sfb = excess_of(problem.b.scales);
   if (needs_small_sums(contract)) {
     const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
-    const auto magnitude = static_cast<double>(std::ranges::max(rows, {}, &RowTerms::magnitude).magnitude);
-    const int wanted = halvings_to_fit(std::ldexp(magnitude, -kTermFractionBits), 0x1p15);
+
+    const int wanted = halvings_to_fit(std::ranges::max(rows, {}, &RowTerms::magnitude).size(), 0x1p15);
     while (of_sfa + of_sfb < wanted) ++(of_sfb <= of_sfa ? of_sfb : of_sfa);
   }
-  if (of_sfa > 0) halve(fed.problem.sfa, of_sfa);
-  if (of_sfb > 0) halve(fed.problem.sfb, of_sfb);
+  if (of_sfa > 0) halve(fed.problem.a.scales, of_sfa);
+  if (of_sfb > 0) halve(fed.problem.b.scales, of_sfb);
   fed.problem.alpha = std::ldexp(problem.alpha, of_sfa + of_sfb);
   // A kernel that folds a small alpha into fp16 scales may lose them, within its contract.
   if (needs_small_sums(contract)) fed.factor = std::exchange(fed.problem.alpha, 1.0F);
@@ -86,7 +84,7 @@ std::string describe_feeding(const Contract& contract) {
         fmt::format("It {}, so the scales were halved until each row's magnitudes sum to 32,768 or less, alpha was 1, "
                     "and the outputs were scaled back afterwards.",
                     contract.alpha ? "may add in fp16" : "takes no alpha"));
-  } else if (contract.max_scale < decode(kScaleMax)) {
+  } else if (contract.max_scale < Contract().max_scale) {
     parts.push_back(
         fmt::format("Scales were halved until none was above {}, and alpha made up for it.", contract.max_scale));
   }
@@ -106,7 +104,7 @@ std::vector<Case> judging_cases(Problem problem, const Contract& contract, std::
   };
   const auto add_real = [&](std::optional<Seal> seal) {
     Problem& added = cases.emplace_back(Case{{real}}).calls.front().problem;
-    if (seal) Sealer(added, 0).seal(*seal, {0, shape.m}, added.a);
+    if (seal) Sealer(added, 0).seal(*seal, {0, shape.m}, added.a.values);
   };
   const bool is_fp16 = contract.accumulate == Accumulator::kFp16;
   if (is_fp16) add_drawn(Pattern::kComb);  // First, since a failure on it can be shrunk and explained.

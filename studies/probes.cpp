@@ -4,6 +4,7 @@
 
 #include "properties/cases/rng.hpp"
 #include "properties/cases/shapes.hpp"
+#include "properties/cases/values/draft.hpp"
 #include "studies/samples.hpp"
 
 namespace fp4check {
@@ -12,29 +13,28 @@ namespace {
 using Size = std::int64_t;
 
 Problem blank(const Shape& shape, const Contract& contract, OutputType output) {
-  Problem problem(Dimensions(contract).snap(shape));
+  Problem problem(Dimensions(contract).snap(shape), contract.formats);
   problem.output = output;
   return problem;
 }
 
 void negate_second_halves(Problem& problem) {
-  for (Size i = 0; i < problem.shape.m; ++i) {
-    for (Size at = problem.a.columns / 2; at < problem.a.columns; ++at) problem.a.row(i, 0)[at] ^= 0x88;
-  }
+  for (Size i = 0; i < problem.shape.m; ++i) problem.a.values.codes(i, 0).negate(problem.shape.k / 2, problem.shape.k);
 }
 
 // Positive terms under scales from 2^-6 to 2, so that sums need more bits than fp32 has, and fit fp16's range.
 Problem positive_terms(Size k, const Contract& contract, std::uint64_t seed) {
   Rng rng(seed);
   Problem problem = blank({256, k, 1}, contract, contract.outputs.back());
-  for (ByteMatrix* values : {&problem.a, &problem.b}) {
-    rng.fill(values->bytes);
-    for (std::uint8_t& byte : values->bytes) byte &= 0x77;
+  for (Operand* operand : {&problem.a, &problem.b}) {
+    values::draw_any_codes(operand->values, rng);
+    map_codes(operand->values, [&type = operand->format->value](int code) { return type.magnitude(code); });
   }
-  const int largest = std::min<int>(0x3F, contract.largest_scale().bits);
-  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    for (std::uint8_t& byte : scales->bytes)
-      byte = static_cast<std::uint8_t>(rng.between(std::min(0x08, largest), largest));
+  for (Operand* operand : {&problem.a, &problem.b}) {
+    const ElementType& type = operand->format->scale;
+    const Code largest = std::min(type.power_of_two(0, type.largest_mantissa()), contract.largest_scale());
+    for (Size at = 0; at < operand->scales.places(); ++at)
+      operand->scales.codes(0, 0).set(at, rng.between(std::min(type.least_normal(), largest), largest));
   }
   return problem;
 }
@@ -65,9 +65,10 @@ std::optional<Drift> drift_on(const Subject& subject, const Problem& problem) {
 Overflow try_scales(const Subject& subject, Size k, double sfa, double sfb) {
   const Contract& contract = subject.contract;
   Problem problem = blank({1, k, 1}, contract, contract.outputs.front());
-  problem.a.bytes[0] = problem.b.bytes[0] = to_e2m1(0.5F).bits;
-  problem.sfa.bytes[0] = to_e4m3(static_cast<float>(sfa)).bits;
-  problem.sfb.bytes[0] = to_e4m3(static_cast<float>(sfb)).bits;
+  for (const auto& [operand, scale] : {std::pair(&problem.a, sfa), {&problem.b, sfb}}) {
+    operand->values.codes(0, 0).set_number(0, 0.5);
+    operand->scales.codes(0, 0).set_number(0, scale);
+  }
   const Outputs outputs = subject.compute(problem);
   if (outputs.bits.empty()) return Overflow::kNotTried;
   const double got = decode(outputs.bits[0], problem.output);
@@ -104,8 +105,10 @@ std::string way_of_adding(const Subject& subject, std::uint64_t seed) {
 OverflowMap map_overflows(const Subject& subject) {
   const Contract& contract = subject.contract;
   OverflowMap map;
-  for (int exponent = -9; exponent <= 8; ++exponent) map.scales.push_back(std::ldexp(1.0, exponent));
-  map.scales.push_back(decode(kScaleMax));
+  const ElementType& type = contract.formats.a->scale;
+  for (int exponent = type.least_exponent(); exponent <= type.largest_exponent(); ++exponent)
+    map.scales.push_back(std::ldexp(1.0, exponent));
+  map.scales.push_back(type.decode(type.largest()));
   const auto side = std::ssize(map.scales);
   map.cells.assign(side * side, Overflow::kNotTried);
   for (Size cell = 0; cell < side * side; ++cell) {
@@ -126,9 +129,10 @@ OverflowMap map_overflows(const Subject& subject) {
 std::optional<Size> least_overflowing_k(const Subject& subject) {
   for (Size k = 256; k <= std::min<Size>(subject.contract.max_k, 1 << 17); k *= 2) {
     Problem problem = blank({1, k, 1}, subject.contract, subject.contract.outputs.back());
-    for (ByteMatrix* values : {&problem.a, &problem.b}) std::ranges::fill(values->bytes, 0x11 * kValueMax.bits);
-    for (ByteMatrix* scales : {&problem.sfa, &problem.sfb})
-      std::ranges::fill(scales->bytes, std::min(to_e4m3(4).bits, subject.contract.largest_scale().bits));
+    for (Operand* operand : {&problem.a, &problem.b}) {
+      operand->values.fill(operand->format->value.largest());
+      operand->scales.fill(std::min(operand->format->scale.encode(4), subject.contract.largest_scale()));
+    }
     negate_second_halves(problem);
     const Outputs outputs = subject.compute(problem);
     if (outputs.bits.empty()) break;

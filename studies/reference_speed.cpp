@@ -27,7 +27,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Leaves out a last part of under two vectors, which the timed matrices do not have.
-bool any_bit_set(const ByteMatrix& matrix) {
+bool any_bit_set(const CodeMatrix& matrix) {
   const hn::ScalableTag<std::uint8_t> tag;
   const std::size_t lanes = hn::Lanes(tag);
   auto even = hn::Zero(tag);
@@ -58,11 +58,11 @@ Problem random_problem(const Shape& shape) {
   Problem problem(shape);
   problem.output = OutputType::kF32;
   std::mt19937_64 random(shape.elements());
-  for (ByteMatrix* values : {&problem.a, &problem.b}) {
+  for (CodeMatrix* values : {&problem.a.values, &problem.b.values}) {
     std::ranges::generate(values->bytes, [&] { return static_cast<std::uint8_t>(random()); });
   }
-  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    std::ranges::generate(scales->bytes, [&] { return static_cast<std::uint8_t>(random() % kScaleNan.bits); });
+  for (CodeMatrix* scales : {&problem.a.scales, &problem.b.scales}) {
+    std::ranges::generate(scales->bytes, [&] { return static_cast<std::uint8_t>(random() % kE4m3.nan()); });
   }
   return problem;
 }
@@ -90,7 +90,7 @@ double time_large(const Problem& problem) {
   const GemvView inputs = view_of(problem);
   const auto threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   const auto read = [&] {
-    for (const ByteMatrix* matrix : {&problem.a, &problem.sfa, &problem.b, &problem.sfb}) {
+    for (const CodeMatrix* matrix : {&problem.a.values, &problem.a.scales, &problem.b.values, &problem.b.scales}) {
       [[maybe_unused]] const volatile bool kept = HWY_DYNAMIC_DISPATCH(any_bit_set)(*matrix);
     }
   };

@@ -47,10 +47,8 @@ Problem problem_of(Quantised matrix, std::span<const float> vector) {
   Problem problem;
   problem.shape = {matrix.values.rows, std::ssize(vector), 1};
   problem.alpha = matrix.global_scale * b.global_scale;
-  problem.a = std::move(matrix.values);
-  problem.sfa = std::move(matrix.scales);
-  problem.b = std::move(b.values);
-  problem.sfb = std::move(b.scales);
+  problem.a = std::move(matrix);
+  problem.b = std::move(b);
   return problem;
 }
 
@@ -69,9 +67,9 @@ Sample draw_sample(const Shape& shape, std::uint64_t seed,
 
 Sample scale_range_sample(int bits, std::uint64_t seed) {
   return draw_sample(kUsualShape, seed, [bits](Floats& a, Floats& /*b*/, Rng& rng) {
-    for (auto block = a.begin(); block != a.end(); block += kBlockSize) {
+    for (auto block = a.begin(); block != a.end(); block += kNvfp4.block_size) {
       const auto factor = static_cast<float>(std::exp2(-bits * rng.fraction()));
-      std::for_each_n(block, kBlockSize, [factor](float& value) { value *= factor; });
+      std::for_each_n(block, kNvfp4.block_size, [factor](float& value) { value *= factor; });
     }
   });
 }
@@ -107,22 +105,20 @@ void steer_cancellation(Problem& problem, double ratio, std::uint64_t seed) {
   std::vector<Size> order(problem.shape.k);
   std::iota(order.begin(), order.end(), 0);
   rng.shuffle(order);
-  const std::uint8_t* b = problem.b.row(0, 0);
   std::vector<Size> terms(problem.shape.k);
   for (Size i = 0; i < problem.shape.m; ++i) {
-    std::uint8_t* a = problem.a.row(i, 0);
     Size magnitude = 0;
     for (Size j = 0; j < problem.shape.k; ++j) {
-      terms[j] = Size{units(value_at(a, j))} * units(value_at(b, j)) *
-                 units(E4m3{problem.sfa.row(i, 0)[j / kBlockSize]}) *
-                 units(E4m3{problem.sfb.row(0, 0)[j / kBlockSize]});
+      const double term = problem.a.value(i, j, 0) * problem.a.scale_at(i, j, 0) * problem.b.value(0, j, 0) *
+                          problem.b.scale_at(0, j, 0);
+      terms[j] = static_cast<Size>(term * (1 << kTermFractionBits));
       magnitude += std::abs(terms[j]);
     }
     Size excess = std::reduce(terms.begin(), terms.end()) - std::llround(static_cast<double>(magnitude) / ratio);
     for (const Size j : order) {
       if (std::abs(excess - 2 * terms[j]) >= std::abs(excess)) continue;
       excess -= 2 * terms[j];
-      set_value(a, j, E2m1{static_cast<std::uint8_t>(value_at(a, j).bits ^ 8)});
+      problem.a.values.codes(i, 0).negate(j, j + 1);
     }
   }
 }

@@ -29,24 +29,19 @@ float add_truncating(float sum, float dot, float scales) {
 
 Outputs run_model(AddBlock add, const Problem& problem) {
   const Shape& shape = problem.shape;
-  std::array<float, 256> scale_of{};
-  for (int byte = 0; byte < 256; ++byte)
-    scale_of[byte] = static_cast<float>(decode(E4m3{static_cast<std::uint8_t>(byte)}));
-  std::array<int, 16> units_of{};
-  for (std::uint8_t code = 0; code < 16; ++code) units_of[code] = units(E2m1{code});
+  const std::int64_t block_size = problem.block_size();
   Outputs outputs;
-  std::vector<int> b(shape.blocks() * kBlockSize);  // Zeros past K.
+  std::vector<double> b(shape.k);
   for (std::int64_t n = 0; n < shape.l; ++n) {
-    for (std::int64_t j = 0; j < shape.k; ++j) b[j] = units(value_at(problem.b.row(0, n), j));
+    for (std::int64_t j = 0; j < shape.k; ++j) b[j] = problem.b.value(0, j, n);
     for (std::int64_t i = 0; i < shape.m; ++i) {
-      const std::uint8_t* a = problem.a.row(i, n);
+      const ConstCodeRow a = problem.a.values.codes(i, n);
       float sum = 0;
-      for (std::int64_t s = 0; s < shape.blocks(); ++s) {
-        int quarters = 0;
-        for (std::int64_t at = s * kBlockBytes; at < std::min((s + 1) * kBlockBytes, shape.row_bytes()); ++at)
-          quarters += units_of[a[at] & 15] * b[2 * at] + units_of[a[at] >> 4] * b[2 * at + 1];
-        sum = add(sum, static_cast<float>(quarters) / 4,
-                  scale_of[problem.sfa.row(i, n)[s]] * scale_of[problem.sfb.row(0, n)[s]]);
+      for (std::int64_t start = 0; start < shape.k; start += block_size) {
+        double dot = 0;
+        for (std::int64_t j = start; j < std::min(start + block_size, shape.k); ++j) dot += a.number(j) * b[j];
+        sum = add(sum, static_cast<float>(dot),
+                  static_cast<float>(problem.a.scale_at(i, start, n) * problem.b.scale_at(0, start, n)));
       }
       outputs.bits.push_back(round_to_output(sum * problem.alpha, problem.output));
     }

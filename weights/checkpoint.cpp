@@ -31,9 +31,9 @@ std::span<const std::uint8_t> part_of(const ModelTensor& tensor, std::int64_t in
 
 Shape shape_of(const ModelTensor& values) {
   const std::int64_t width = values.shape.back();  // That of F4 counts nibbles.
-  if (values.dtype == "F4" && width % kElementsPerByte != 0)
+  if (values.dtype == "F4" && width % kNvfp4.values_per_byte() != 0)
     fail("{} has rows that end within a byte", values.subject());
-  const Shape shape{values.shape.end()[-2], values.dtype == "F4" ? width : width * kElementsPerByte, 1};
+  const Shape shape{values.shape.end()[-2], values.dtype == "F4" ? width : width * kNvfp4.values_per_byte(), 1};
   about(values.subject(), [&] { require_valid(shape); });
   return shape;
 }
@@ -42,7 +42,7 @@ Shape shape_of(const ModelTensor& values) {
 bool fits(Tiling tiling, const Shape& shape, const Extents& stored) {
   const bool linear = tiling == Tiling::kLinear;
   const std::int64_t rows = round_up(shape.m, tile_rows(tiling));
-  const std::int64_t columns = linear ? shape.blocks() : round_up(shape.blocks(), kTileColumns);
+  const std::int64_t columns = linear ? kNvfp4.blocks(shape.k) : round_up(kNvfp4.blocks(shape.k), kTileColumns);
   return stored == Extents{rows * columns} || stored == Extents{rows, columns} ||
          (tiling == Tiling::k128x4 && stored == Extents{rows / 4, columns * 4});
 }
@@ -60,9 +60,9 @@ Tiling tiling_of(const ModelTensor& scales, const ModelTensor& values, const Sha
   }
   if (possible.empty()) {
     Extents needed = values.shape;
-    needed.back() = shape.blocks();
+    needed.back() = kNvfp4.blocks(shape.k);
     fail("{} disagrees in shape with '{}' ({}), which needs [{}]: one scale for every {} elements", scales.subject(),
-         excerpt(values.name), describe_tensor(values.dtype, values.shape), fmt::join(needed, ", "), kBlockSize);
+         excerpt(values.name), describe_tensor(values.dtype, values.shape), fmt::join(needed, ", "), kNvfp4.block_size);
   }
   if (options.scales) {
     if (fits(*options.scales, shape, stored)) return *options.scales;
@@ -73,7 +73,7 @@ Tiling tiling_of(const ModelTensor& scales, const ModelTensor& values, const Sha
   const auto& metadata = values.file->metadata;
   const bool may_be_tiled =
       possible.size() > 1 && (metadata.contains("quantization_config") || metadata.contains("_quantization_metadata"));
-  if (stored == Extents{shape.m, shape.blocks()} && !may_be_tiled) return Tiling::kLinear;
+  if (stored == Extents{shape.m, kNvfp4.blocks(shape.k)} && !may_be_tiled) return Tiling::kLinear;
   fail("{}: neither name nor shape tells how these scales are laid out; say so with --scales {}", scales.subject(),
        fmt::join(possible, "|"));
 }
@@ -84,14 +84,14 @@ struct BlockScales {
   Tiling tiling;
 };
 
-ByteMatrix read_linear(const BlockScales& stored, const Shape& shape) {
-  ByteMatrix scales(shape.m, shape.blocks(), 1);
+CodeMatrix read_linear(const BlockScales& stored, const Shape& shape) {
+  CodeMatrix scales(kNvfp4.scale, shape.m, kNvfp4.blocks(shape.k), 1);
   if (stored.tiling == Tiling::kLinear) {
     std::ranges::copy(stored.bytes, scales.bytes.begin());
   } else {
     for (std::int64_t i = 0; i < scales.rows; ++i) {
-      for (std::int64_t s = 0; s < scales.columns; ++s) {
-        scales.row(i, 0)[s] = stored.bytes[swizzled_offset(stored.tiling, i, s, scales.columns)];
+      for (std::int64_t s = 0; s < scales.row_bytes; ++s) {
+        scales.row(i, 0)[s] = stored.bytes[swizzled_offset(stored.tiling, i, s, scales.row_bytes)];
       }
     }
   }
@@ -114,12 +114,12 @@ BlockScales open_block_scales(const ModelTensor& values, std::int64_t index, con
   const Shape shape = shape_of(values);
   const Tiling tiling = tiling_of(*scales, values, shape, options);
   BlockScales stored{scales->file, part_of(*scales, index, matrices_in(values)), tiling};
-  const ByteMatrix linear = read_linear(stored, shape);
-  const auto bad = std::ranges::find_if(linear.bytes, [](std::uint8_t bits) { return bits > kScaleMax.bits; });
+  const CodeMatrix linear = read_linear(stored, shape);
+  const auto bad = std::ranges::find_if(linear.bytes, [](std::uint8_t bits) { return bits > kE4m3.largest(); });
   if (bad != linear.bytes.end()) {
     const std::int64_t place = bad - linear.bytes.begin();
     fail("{} has a {} scale (0x{:02X}) at row {}, block {}{}", scales->subject(),
-         is_nan(E4m3{*bad}) ? "NaN" : "negative", *bad, place / linear.columns, place % linear.columns,
+         kE4m3.is_nan(*bad) ? "NaN" : "negative", *bad, place / linear.row_bytes, place % linear.row_bytes,
          values.shape.size() == 3 ? fmt::format(" of matrix {}", index) : "");
   }
   return stored;
@@ -191,7 +191,8 @@ StoredLayer open_nvfp4(const ModelTensor& values, std::int64_t index, const Mode
   const float global_scale = global_scale_of(values, index, model, options);
   const auto load = [shape, scales, global_scale, file = values.file,
                      bytes = part_of(values, index, matrices_in(values))] {
-    Layer layer{shape.k, {ByteMatrix(shape.m, shape.row_bytes(), 1), read_linear(scales, shape), global_scale}};
+    Layer layer{shape.k, {{kNvfp4, shape.m, shape.k, 1}, global_scale}};
+    layer.matrix.scales = read_linear(scales, shape);
     std::ranges::copy(bytes, layer.matrix.values.bytes.begin());
     release_pages(bytes);
     return layer;

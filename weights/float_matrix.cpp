@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "reference/formats.hpp"
+#include "reference/formats/outputs.hpp"
 
 namespace fp4check {
 namespace {

@@ -42,7 +42,7 @@ fp4check_add_fuzzer(compiler_words harness/build/architecture_flags.cpp harness/
 fp4check_add_fuzzer(contract harness/contract/contract.cpp harness/contract/contract_toml.cpp)
 fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
 fp4check_add_fuzzer(gemv
-  reference/fast_gemv.cpp reference/formats.cpp reference/plain_gemv.cpp reference/problem.cpp
+  reference/fast_gemv.cpp reference/code_matrix.cpp reference/formats/rounding.cpp reference/plain_gemv.cpp reference/problem.cpp
   reference/row_kernels.cpp)
 fp4check_add_fuzzer(image harness/memory/image.cpp harness/memory/placement.cpp)
 fp4check_add_fuzzer(npy weights/npy.cpp)

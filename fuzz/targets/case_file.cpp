@@ -15,7 +15,7 @@ bool is_quick_to_place(const Call& call) {
   return std::ranges::all_of(kRoles, [&](Role role) {
     TensorPlacement near = call.placement[role];
     near.far_axis.reset();
-    const Extents extents = extents_of(role, call.problem.shape, call.problem.output, call.placement.b_rows);
+    const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
     return bytes_spanned(layout_of(near, extents), extents) <= 1 << 18;
   });
 }

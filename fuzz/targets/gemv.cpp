@@ -45,10 +45,10 @@ void fuzz_one(std::string_view input) {
   const Tiling sfa_tiling = choices.up_to(Tiling::k8x4);
   const Tiling sfb_tiling = choices.up_to(Tiling::k8x4);
   std::vector<std::uint8_t> a, b, sfa, sfb;
-  inputs.a = choose_tensor(choices, Tiling::kLinear, shape.m, shape.row_bytes(), shape.l, a);
-  inputs.b = choose_tensor(choices, Tiling::kLinear, 1, shape.row_bytes(), shape.l, b);
-  inputs.sfa = choose_tensor(choices, sfa_tiling, shape.m, shape.blocks(), shape.l, sfa);
-  inputs.sfb = choose_tensor(choices, sfb_tiling, 1, shape.blocks(), shape.l, sfb);
+  inputs.a = choose_tensor(choices, Tiling::kLinear, shape.m, kNvfp4.row_bytes(shape.k), shape.l, a);
+  inputs.b = choose_tensor(choices, Tiling::kLinear, 1, kNvfp4.row_bytes(shape.k), shape.l, b);
+  inputs.sfa = choose_tensor(choices, sfa_tiling, shape.m, kNvfp4.blocks(shape.k), shape.l, sfa);
+  inputs.sfb = choose_tensor(choices, sfb_tiling, 1, kNvfp4.blocks(shape.k), shape.l, sfb);
 
   const std::vector<RowTerms> terms = plain_row_terms(inputs);
   const std::vector<OutputBits> outputs = plain_gemv(inputs);

@@ -38,7 +38,7 @@ Call choose_call(Choices& choices) {
   for (bool& poisoned : call.placement.poisoned) poisoned = choices.flag();
   for (const Role role : kRoles) {
     TensorPlacement tensor = choose_tensor(choices, role);
-    const Extents extents = extents_of(role, call.problem.shape, call.problem.output, call.placement.b_rows);
+    const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
     call.placement[role] = tensor;
     tensor.far_axis.reset();
     if (bytes_spanned(layout_of(tensor, extents), extents) > kMostBytes) call.placement[role] = {};
@@ -93,7 +93,7 @@ std::vector<std::uint8_t> check_elements(const Call& call, const Image& image, c
         for (std::int64_t byte = 0; byte < extents.element_bytes; ++byte) {
           require(taken[position + byte]++ == 0, "no two elements share a byte");
         }
-        const ByteMatrix& matrix = matrix_of(call.problem, tensor.role);
+        const CodeMatrix& matrix = matrix_of(call.problem, tensor.role);
         if (tensor.role == Role::kC || i >= matrix.rows) continue;
         const bool half_spare = !is_scale(tensor.role) && 2 * j + 1 == image.shape.k;
         require(((image.bytes[position] ^ matrix.row(i, n)[j]) & (half_spare ? 0x0F : 0xFF)) == 0,

@@ -15,9 +15,10 @@ bool Contract::allows(const Shape& shape) const {
                                      shape.k <= max_k && shape.l <= max_l);
 }
 
-bool Contract::allows(E4m3 scale) const {
-  if (scale.bits >= 0x80 && !signed_scales) return false;
-  return is_nan(scale) ? nan_scales : (scale.bits & 0x7F) <= largest_scale().bits;
+bool Contract::allows_scale(Code scale) const {
+  const ElementType& type = formats.a->scale;
+  if (type.is_negative(scale) && !signed_scales) return false;
+  return type.is_nan(scale) ? nan_scales : type.magnitude(scale) <= largest_scale();
 }
 
 bool Contract::has_contest_rule(const Shape& shape) const {
@@ -27,9 +28,10 @@ bool Contract::has_contest_rule(const Shape& shape) const {
          max_scale >= 2 && std::ranges::count(contest.shapes, shape.k, &Shape::k) > 0;
 }
 
-E4m3 Contract::largest_scale() const {
-  E4m3 scale = kScaleMax;
-  while (scale.bits > 0 && decode(scale) > max_scale) --scale.bits;
+Code Contract::largest_scale() const {
+  const ElementType& type = formats.a->scale;
+  Code scale = type.largest();
+  while (scale > 0 && type.decode(scale) > max_scale) --scale;
   return scale;
 }
 

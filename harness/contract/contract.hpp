@@ -50,16 +50,17 @@ struct Contract {
   double max_scale = 448;
   bool nan_scales = false, signed_scales = false;
   std::vector<Shape> shapes;
+  Formats formats;                  // No key chooses them.
   std::optional<double> max_error;  // Relative and RMS, on ordinary data.
 
   Shape smallest_shape() const { return {m_multiple, k_multiple, 1}; }
   bool allows(LayoutKind kind) const { return contains(layouts, kind); }
   bool allows(const Shape& shape) const;
-  bool allows(E4m3 scale) const;
+  bool allows_scale(Code scale) const;
   // Whether the contest's own tolerance holds too: this is a contest kernel's contract, and K is one of the contest's.
   bool has_contest_rule(const Shape& shape) const;
   // The largest scale that max_scale allows.
-  E4m3 largest_scale() const;
+  Code largest_scale() const;
   friend bool operator==(const Contract&, const Contract&) = default;
 };
 

@@ -62,8 +62,9 @@ EachStep adding_each(std::vector<Value> Contract::* field) {
 
 Bisection through_each_scale() {
   Bisection widening;
-  for (E4m3 scale = kScaleOne; scale.bits <= kScaleMax.bits; ++scale.bits)
-    widening.steps.push_back(set_to(&Contract::max_scale, decode(scale)));
+  const ElementType& type = Formats().a->scale;
+  for (int scale = type.one(); scale <= type.largest(); ++scale)
+    widening.steps.push_back(set_to(&Contract::max_scale, type.decode(scale)));
   return widening;
 }
 
@@ -83,12 +84,12 @@ struct ScaleRange {
 
 ScaleRange range_of(const Problem& problem) {
   ScaleRange range;
-  for (const ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    for (const std::uint8_t byte : scales->bytes) {
-      const bool nan = is_nan(E4m3{byte});
-      range.largest = std::max<std::uint8_t>(range.largest, nan ? 0 : byte & 0x7F);
-      range.nan |= nan;
-      range.sign |= byte >= 0x80;
+  for (const Operand* operand : {&problem.a, &problem.b}) {
+    const ElementType& type = operand->format->scale;
+    for (const Code code : operand->scales.distinct_codes()) {
+      range.largest = std::max<Code>(range.largest, type.is_nan(code) ? 0 : type.magnitude(code));
+      range.nan |= type.is_nan(code);
+      range.sign |= type.is_negative(code);
     }
   }
   return range;
@@ -129,11 +130,11 @@ std::vector<Shape> between_m_multiples(const Shape& usual, const Contract& contr
 }
 
 std::vector<Shape> between_k_multiples(const Shape& usual, const Contract& contract) {
-  constexpr std::int64_t kBlock = kBlockSize;
+  const std::int64_t block = contract.formats.block_size();
   const std::int64_t m = usual.m;
-  const std::int64_t short_k = contract.k_multiple > kBlock ? contract.k_multiple - kBlock : contract.k_multiple / 2;
+  const std::int64_t short_k = contract.k_multiple > block ? contract.k_multiple - block : contract.k_multiple / 2;
   return {
-      {m, short_k, usual.l}, {m, short_k, 1}, {m, usual.k + kBlock, usual.l}, {m, usual.k + 2, 1}, {m, usual.k + 1, 1}};
+      {m, short_k, usual.l}, {m, short_k, 1}, {m, usual.k + block, usual.l}, {m, usual.k + 2, 1}, {m, usual.k + 1, 1}};
 }
 
 // In both kinds of size key, `allows` lets a listed shape through whatever the key says.
@@ -262,7 +263,7 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
     {.name = "max_scale",
      .toml = printed(&Contract::max_scale, &TomlEntry::scale),
      .is_breached = [](const Call& call, const Contract& contract) {
-       return range_of(call.problem).largest > contract.largest_scale().bits;
+       return range_of(call.problem).largest > contract.largest_scale();
      },
      .narrow = set_to(&Contract::max_scale, 1),
      .widening = through_each_scale()},

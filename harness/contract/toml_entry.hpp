@@ -53,7 +53,8 @@ class TomlEntry {
 
   double scale() const {
     const double value = node_.is_number() ? node_.value_or(0.0) : 0.0;
-    if (std::isnan(value) || value < 1 || value > decode(kScaleMax)) refuse("must be a number from 1 to 448");
+    if (std::isnan(value) || value < 1 || value > kE4m3.decode(kE4m3.largest()))
+      refuse("must be a number from 1 to 448");
     return value;
   }
 

@@ -11,11 +11,11 @@ constexpr std::int64_t kCopyWidth = 16;  // The device copies this much at once 
 constexpr std::uint8_t kOutputFence = 0xA5;
 
 // Depends on the place alone, so that a replay finds the same bytes.
-std::uint8_t poison_byte(Poison poison, bool scale, std::int64_t place) {
+std::uint8_t poison_byte(Poison poison, const ElementType& type, std::int64_t place) {
   switch (poison) {
     case Poison::kZero: return 0;
-    case Poison::kNan: return scale ? kScaleNan.bits : 0xFF;
-    case Poison::kLarge: return scale ? kScaleMax.bits : 0x77;
+    case Poison::kNan: return repeated(type, type.is_nan(type.nan()) ? type.nan() : type.negated(type.largest()));
+    case Poison::kLarge: return repeated(type, type.largest());
     case Poison::kRandom: break;
   }
   return static_cast<std::uint8_t>((static_cast<std::uint32_t>(place + 1) * 0x9E3779B1U) >> 24);
@@ -110,7 +110,7 @@ class InputWriter {
   }
 
   std::uint8_t byte_for(Padding padding, std::size_t place) const {
-    return poison_byte(poison_for(padding), is_scale(tensor_.role), static_cast<std::int64_t>(place));
+    return poison_byte(poison_for(padding), *matrix_.type, static_cast<std::int64_t>(place));
   }
 
   void fill(Padding padding, std::int64_t from, std::int64_t to) const {
@@ -118,7 +118,8 @@ class InputWriter {
       std::fill(bytes_ + from, bytes_ + to, byte_for(padding, 0));
       return;
     }
-    for (std::int64_t at = from; at < to; ++at) bytes_[at] = poison_byte(Poison::kRandom, false, at - tensor_.origin);
+    for (std::int64_t at = from; at < to; ++at)
+      bytes_[at] = poison_byte(Poison::kRandom, *matrix_.type, at - tensor_.origin);
   }
 
   void write_row(const std::uint8_t* source, std::int64_t i, std::int64_t n) const {
@@ -135,7 +136,7 @@ class InputWriter {
     } else {
       for (std::int64_t j = 0; j < columns; ++j) row[j * step] = source[j];
     }
-    if (!is_scale(tensor_.role) && call_.problem.shape.k % kElementsPerByte != 0) {
+    if (matrix_.length % matrix_.codes_per_byte() != 0) {
       std::uint8_t& last = row[(columns - 1) * step];
       last = (last & 0x0F) | (byte_for(Padding::kSpareNibble, i + n) & 0xF0);
     }
@@ -144,7 +145,7 @@ class InputWriter {
   const Call& call_;
   const TensorImage& tensor_;
   std::uint8_t* bytes_;
-  const ByteMatrix& matrix_;
+  const CodeMatrix& matrix_;
 };
 
 template <typename Visit>
@@ -184,7 +185,7 @@ Image make_image(const Call& call, const Convention& convention) {
   std::int64_t size = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto role = static_cast<Role>(i);
-    const Extents extents = extents_of(role, problem.shape, problem.output, call.placement.b_rows);
+    const Extents extents = extents_of(role, problem, call.placement.b_rows);
     image.tensors.push_back(measure(role, placement_of(role, call.placement, convention), extents, size));
     size = image.tensors.back().end();
   }

@@ -12,9 +12,11 @@ std::int64_t far_stride(const TensorPlacement& placement, std::int64_t count, st
 
 }  // namespace
 
-Extents extents_of(Role role, const Shape& shape, OutputType output, std::int64_t b_rows) {
+Extents extents_of(Role role, const Shape& shape, OutputType output, std::int64_t b_rows, const Formats& formats) {
   if (role == Role::kC) return {1, shape.m, shape.l, format_of(output).bytes};
-  return {is_scale(role) ? shape.blocks() : shape.row_bytes(), is_vector(role) ? b_rows : shape.m, shape.l, 1};
+  const Format& format = format_of(role, formats);
+  return {is_scale(role) ? format.blocks(shape.k) : format.row_bytes(shape.k), is_vector(role) ? b_rows : shape.m,
+          shape.l, 1};
 }
 
 bool is_far(const TensorPlacement& placement, const Extents& extents) {

@@ -39,8 +39,15 @@ constexpr bool is_vector(Role role) { return role == Role::kB || original_of(rol
 
 template <typename ProblemType>
 auto& matrix_of(ProblemType& problem, Role role) {
-  if (is_scale(role)) return is_vector(role) ? problem.sfb : problem.sfa;
-  return is_vector(role) ? problem.b : problem.a;
+  auto& operand = is_vector(role) ? problem.b : problem.a;
+  return is_scale(role) ? operand.scales : operand.values;
+}
+
+constexpr const Format& format_of(Role role, const Formats& formats) {
+  return is_vector(role) ? *formats.b : *formats.a;
+}
+constexpr const ElementType& type_of(Role role, const Formats& formats) {
+  return is_scale(role) ? format_of(role, formats).scale : format_of(role, formats).value;
 }
 
 enum class Axis : std::uint8_t { kColumn, kRow, kBatch };
@@ -130,7 +137,11 @@ struct Extents {
   }
 };
 
-[[nodiscard]] Extents extents_of(Role role, const Shape& shape, OutputType output, std::int64_t b_rows);
+[[nodiscard]] Extents extents_of(Role role, const Shape& shape, OutputType output, std::int64_t b_rows,
+                                 const Formats& formats);
+[[nodiscard]] inline Extents extents_of(Role role, const Problem& problem, std::int64_t b_rows) {
+  return extents_of(role, problem.shape, problem.output, b_rows, problem.formats());
+}
 
 constexpr std::int64_t& stride_of(Layout& layout, Axis axis) {
   if (axis == Axis::kColumn) return layout.col_stride;

@@ -69,6 +69,7 @@ struct TensorRequest {
   Guard guard;
   std::uint32_t first_segment, segment_count;
   bool has_slack;
+  std::int64_t dense_bytes;  // Without any padding: what a benchmark's yardstick reads.
 };
 
 enum class Command : std::uint8_t { kLoad, kUseCpu, kUseCuda, kCall, kDescribeReach, kTestDevice };

@@ -343,7 +343,8 @@ void Runner::send(const Image& image, int timed_runs) {
                                                tensor.guard,
                                                segment_count,
                                                count,
-                                               tensor.has_slack};
+                                               tensor.has_slack,
+                                               tensor.extents.columns * tensor.extents.rows * tensor.extents.batches};
     std::ranges::copy(tensor.segments, segments + segment_count);
     segment_count += count;
   }

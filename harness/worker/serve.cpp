@@ -178,10 +178,9 @@ class Caller {
                                            trace,
                                            request.most_work});
     if (request.timed_runs == 0 || !result.fault.empty()) return describe(result);
-    const Shape& shape = request.shape;
     return time(request.timed_runs, [&] { call_kernel(nullptr); },
-                {ReadRange{placed[index_of(Role::kA)].base, shape.outputs() * shape.row_bytes()},
-                 ReadRange{placed[index_of(Role::kSfa)].base, shape.outputs() * shape.blocks()}});
+                {ReadRange{placed[index_of(Role::kA)].base, request.tensors[index_of(Role::kA)].dense_bytes},
+                 ReadRange{placed[index_of(Role::kSfa)].base, request.tensors[index_of(Role::kSfa)].dense_bytes}});
   }
 
  private:

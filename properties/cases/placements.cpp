@@ -30,7 +30,7 @@ void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, Rng& rng) {
 
 // Gaps after single bytes can blow a tensor up many hundred times.
 bool is_affordable(const TensorPlacement& tensor, Role role, const Shape& shape, const Contract& contract) {
-  const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows);
+  const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows, contract.formats);
   const auto size = [&extents](const TensorPlacement& placement) {
     return bytes_spanned(layout_of(placement, extents), extents);
   };
@@ -50,7 +50,7 @@ void align_rows(Role role, TensorPlacement& tensor, std::int64_t alignment, cons
                 const Contract& contract) {
   TensorPlacement aligned = tensor;
   aligned.alignment = aligned.stride_alignment = alignment;
-  const Extents extents = extents_of(role, shape, OutputType::kF16, contract.b_rows);
+  const Extents extents = extents_of(role, shape, OutputType::kF16, contract.b_rows, contract.formats);
   if (contract.allows(LayoutKind::kPadded) && has_row_gaps(role, tensor) && extents.columns % alignment != 0) {
     aligned.row_gap = 1;
   }
@@ -64,14 +64,14 @@ void send_one_far(Placement& placement, const Shape& shape, const Contract& cont
     TensorPlacement far = placement[role];
     far.far_axis = rng.pick({Axis::kRow, Axis::kRow, Axis::kBatch, Axis::kBatch, Axis::kColumn});
     far.far_bits = rng.between(31, role == Role::kC ? 34 : 33);  // An index into c counts elements.
-    if (!is_far(far, extents_of(role, shape, OutputType::kF16, contract.b_rows))) continue;
+    if (!is_far(far, extents_of(role, shape, OutputType::kF16, contract.b_rows, contract.formats))) continue;
     placement[role] = far;
     return;
   }
 }
 
-bool tiles_are_affordable(Tiling tiling, const Shape& shape) {
-  return shape.l * swizzled_bytes(tiling, 1, shape.blocks()) <= (1 << 26);
+bool tiles_are_affordable(Tiling tiling, const Shape& shape, const Contract& contract) {
+  return shape.l * swizzled_bytes(tiling, 1, contract.formats.a->blocks(shape.k)) <= (1 << 26);
 }
 
 }  // namespace
@@ -110,13 +110,13 @@ void give_form(TensorForm form, Role role, TensorPlacement& tensor, const Shape&
     constexpr std::int64_t kSmallBytes = 1 << 26;
     TensorPlacement changed = tensor;
     change(changed);
-    const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows);
+    const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows, contract.formats);
     const bool fits = is_affordable(changed, role, shape, contract) ||
                       bytes_spanned(layout_of(changed, extents), extents) <= kSmallBytes;
     if (fits) tensor = changed;
     return fits;
   };
-  if (is_scale(role) && tiles_are_affordable(form.tiling, shape)) tensor.tiling = form.tiling;
+  if (is_scale(role) && tiles_are_affordable(form.tiling, shape, contract)) tensor.tiling = form.tiling;
   const bool linear = tensor.tiling == Tiling::kLinear;
   if (form.layout == LayoutKind::kPadded) {
     if (has_row_gaps(role, tensor) && !try_change([&](TensorPlacement& padded) { padded.row_gap = draw_gap(rng); }))
@@ -136,7 +136,8 @@ void fit_placement(Placement& placement, const Shape& shape, const Contract& con
     TensorPlacement& tensor = placement[role];
     TensorPlacement near = tensor;
     near.far_axis.reset();
-    if (is_affordable(near, role, shape, contract) && (!is_scale(role) || tiles_are_affordable(tensor.tiling, shape)))
+    if (is_affordable(near, role, shape, contract) &&
+        (!is_scale(role) || tiles_are_affordable(tensor.tiling, shape, contract)))
       continue;
     const TensorPlacement old = std::exchange(tensor, plain_placement(contract)[role]);
     tensor.guard = old.guard;
@@ -174,7 +175,8 @@ void draw_poisons(Placement& placement, const Contract& contract, Rng& rng) {
 void give_style(const Styling& styling, Role role, TensorPlacement& tensor, const Shape& shape,
                 const Contract& contract, Rng& rng) {
   const auto [style, odd_role, vector_width] = styling;
-  if (is_scale(role) && !tiles_are_affordable(tensor.tiling, shape)) tensor.tiling = contract.scale_layouts.front();
+  if (is_scale(role) && !tiles_are_affordable(tensor.tiling, shape, contract))
+    tensor.tiling = contract.scale_layouts.front();
   // As tight as the contract allows. A size that is a multiple of the vector width still gets an aligned base.
   if (tensor.guard == Guard::kAfter && style == PlacementStyle::kUsual && rng.one_in(2))
     tensor.alignment = contract.alignment;

@@ -42,17 +42,18 @@ std::vector<std::int64_t> shuffled_indices(std::int64_t count, Rng& rng) {
 }
 
 // Multiplies every scale by 2^exponent, if all of them stay exact and inside the contract.
-bool shift_scales(ByteMatrix& scales, int exponent, const Contract& contract) {
-  constexpr int kLeastNormal = 0x08;
-  const int largest = contract.largest_scale().bits;
-  const auto can_shift = [&](int byte) {
-    const int shifted = (byte & 0x7F) + 8 * exponent;
-    return (byte & 0x7F) == 0 ||
-           (std::min(byte & 0x7F, shifted) >= kLeastNormal && std::max(byte & 0x7F, shifted) <= largest);
+bool shift_scales(CodeMatrix& scales, int exponent, const Contract& contract) {
+  const ElementType& type = *scales.type;
+  const auto shifted = [&](int code) {
+    return type.decode(code) == 0 ? code : code + type.codes_per_octave() * exponent;
   };
-  if (!std::ranges::all_of(scales.bytes, can_shift)) return false;
-  for (std::uint8_t& byte : scales.bytes)
-    byte = (byte & 0x7F) == 0 ? byte : static_cast<std::uint8_t>(byte + 8 * exponent);
+  const auto can_shift = [&](int code) {
+    const int size = type.magnitude(code);
+    return type.decode(code) == 0 || (std::min(size, shifted(size)) >= type.least_normal() &&
+                                      std::max(size, shifted(size)) <= contract.largest_scale());
+  };
+  if (!std::ranges::all_of(scales.distinct_codes(), can_shift)) return false;
+  map_codes(scales, shifted);
   return true;
 }
 
@@ -66,7 +67,8 @@ void add_symmetries(std::vector<Call>& calls, const Contract& contract, Rng& rng
 
   Call flipped = original;
   for (const Role role : {Role::kA, Role::kB}) {
-    for (std::uint8_t& byte : matrix_of(flipped.problem, role).bytes) byte ^= 0x88;
+    CodeMatrix& values = matrix_of(flipped.problem, role);
+    map_codes(values, [&values](int code) { return values.type->negated(code); });
     calls.push_back(flipped);
   }
 
@@ -76,7 +78,8 @@ void add_symmetries(std::vector<Call>& calls, const Contract& contract, Rng& rng
     if (!shift_scales(matrix_of(moved.problem, role), exponent, contract)) continue;
     if (contract.alpha) {
       moved.problem.alpha *= exponent > 0 ? 0.5F : 2.0F;
-    } else if (!shift_scales(role == Role::kSfa ? moved.problem.sfb : moved.problem.sfa, -exponent, contract)) {
+    } else if (!shift_scales(role == Role::kSfa ? moved.problem.b.scales : moved.problem.a.scales, -exponent,
+                             contract)) {
       continue;
     }
     calls.push_back(std::move(moved));
@@ -85,8 +88,8 @@ void add_symmetries(std::vector<Call>& calls, const Contract& contract, Rng& rng
 
 // Swaps two stretches of each row, as long as can be. Sums and xors over bytes or words stay as they were.
 void swap_stretches(Problem& problem, Role role) {
-  ByteMatrix& matrix = matrix_of(problem, role);
-  const std::int64_t whole_bytes = is_scale(role) ? matrix.columns : problem.shape.k / kElementsPerByte;
+  CodeMatrix& matrix = matrix_of(problem, role);
+  const std::int64_t whole_bytes = matrix.length / matrix.codes_per_byte();
   const auto length = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(whole_bytes / 2)));
   for (std::int64_t i = 0; i < matrix.rows * matrix.batches; ++i)
     std::swap_ranges(matrix.row(i, 0), matrix.row(i, 0) + length, matrix.row(i, 0) + length);
@@ -140,9 +143,9 @@ void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Cont
 void match_broadcasts(Call& call) {
   for (const Role role : kInputRoles) {
     if (!call.placement[role].broadcast) continue;
-    ByteMatrix& matrix = matrix_of(call.problem, role);
+    CodeMatrix& matrix = matrix_of(call.problem, role);
     for (std::int64_t n = 1; n < matrix.batches; ++n)
-      std::copy_n(matrix.row(0, 0), matrix.rows * matrix.columns, matrix.row(0, n));
+      std::copy_n(matrix.row(0, 0), matrix.rows * matrix.row_bytes, matrix.row(0, n));
   }
 }
 

@@ -21,8 +21,10 @@ struct Selection {
 // The columns where a row's a or b is not plain zero, the ones where both are coming first.
 [[nodiscard]] std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row, std::int64_t batch);
 
-// Into every other row of every batch.
-void copy_first_row(ByteMatrix& matrix);
+// Whether a scale of this block is other than one, for this row.
+[[nodiscard]] inline bool has_scales(const Problem& problem, std::int64_t row, std::int64_t batch, std::int64_t block) {
+  return problem.a.scales.codes(row, batch).number(block) != 1 || problem.b.scales.codes(0, batch).number(block) != 1;
+}
 
 // Clears what no term of the row uses.
 void keep_row_terms(Problem& problem, std::int64_t row, std::int64_t batch);

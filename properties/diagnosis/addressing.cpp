@@ -13,16 +13,18 @@ namespace {
 
 using Size = std::int64_t;
 
-// A slot is a nibble of a or b, or a byte of a scale tensor, counted from the start of the tensor's image.
+// A slot is the place of one code, counted from the start of the tensor's image.
 class SlotFinder {
  public:
-  SlotFinder(const Probe& probe, Role role, Size column) : probe_(probe), role_(role) {
+  SlotFinder(const Probe& probe, Role role, Size column)
+      : probe_(probe), role_(role), type_(type_of(role, probe.problem().formats())) {
     // One operand picks the column. Everything else that is not in question is one, wherever it is read from.
     const Role picker = role == Role::kB ? Role::kA : Role::kB;
     image_ = make_image(probe.one_term(column), probe.scene().lab.convention());
     for (const TensorImage& tensor : image_.tensors) {
       if (tensor.role == picker || tensor.role == Role::kC) continue;
-      std::ranges::fill(image_.bytes_of(tensor.role), is_scale(tensor.role) ? kScaleOne.bits : kValueOne.bits * 0x11);
+      const ElementType& type = type_of(tensor.role, probe.problem().formats());
+      std::ranges::fill(image_.bytes_of(tensor.role), repeated(type, type.one()));
     }
   }
 
@@ -30,26 +32,22 @@ class SlotFinder {
 
   // One call settles the usual case, where finding a slot takes several.
   bool counts_alone(Size slot, double value = 1) {
-    const std::span<std::uint8_t> bytes = image_.bytes_of(role_);
-    std::ranges::fill(bytes, 0);
-    if (is_scale(role_)) {
-      bytes[slot] = to_e4m3(static_cast<float>(value)).bits;
-    } else {
-      set_value(bytes.data(), slot, to_e2m1(static_cast<float>(value)));
-    }
+    all_slots().fill(0, slots(), 0);
+    all_slots().set_number(slot, value);
     return probe_.measure(image_) == value;
   }
 
   std::optional<Size> find() {
-    const Size base = is_scale(role_) ? 32 : 7;
+    // Each call gives one digit of the slot's number. Scales count down from one, so that every contract allows them.
+    const Size base = is_scale(role_) ? 32 : type_.largest();
     const auto code_of = [this](Size digit) {
-      return static_cast<std::uint8_t>(is_scale(role_) ? kScaleOne.bits - digit : 1 + digit);
+      return static_cast<Code>(is_scale(role_) ? type_.one() - digit : 1 + digit);
     };
     Size slot = 0;
     for (Size weight = 1; weight < slots() || weight == 1; weight *= base) {
       const std::optional<double> seen = measure([&](Size other) { return code_of(other / weight % base); });
       Size digit = 0;
-      while (digit < base && seen != value_of(code_of(digit))) ++digit;
+      while (digit < base && seen != type_.decode(code_of(digit))) ++digit;
       if (digit == base) return std::nullopt;
       slot += digit * weight;
     }
@@ -60,19 +58,19 @@ class SlotFinder {
   }
 
  private:
-  Size slots() const { return (tensor().end() - tensor().begin()) * (is_scale(role_) ? 1 : kElementsPerByte); }
-  double value_of(std::uint8_t code) const { return is_scale(role_) ? decode(E4m3{code}) : decode(E2m1{code}); }
+  Size slots() const { return (tensor().end() - tensor().begin()) * 8 / type_.bits(); }
+  CodeRow all_slots() { return {type_, image_.bytes_of(role_).data()}; }
 
   template <typename CodeAt>
   std::optional<double> measure(CodeAt code_at) {
-    const std::span<std::uint8_t> bytes = image_.bytes_of(role_);
-    for (Size at = 0; at < std::ssize(bytes); ++at)
-      bytes[at] = is_scale(role_) ? code_at(at) : code_at(2 * at) | code_at(2 * at + 1) << 4;
+    const CodeRow codes = all_slots();
+    for (Size slot = 0, end = slots(); slot < end; ++slot) codes.set(slot, code_at(slot));
     return probe_.measure(image_);
   }
 
   const Probe& probe_;
   Role role_;
+  const ElementType& type_;
   Image image_;
 };
 
@@ -148,8 +146,9 @@ Explanation check_role(const Probe& probe, Role role, Size column) {
   SlotFinder finder(probe, role, column);
 
   const TensorImage& tensor = finder.tensor();
-  const Size per_byte = is_scale(role) ? 1 : kElementsPerByte;
-  const Element wanted{is_vector(role) ? 0 : probe.row(), is_scale(role) ? column / kBlockSize : column, probe.batch()};
+  const Size per_byte = matrix_of(probe.problem(), role).codes_per_byte();
+  const Element wanted{is_vector(role) ? 0 : probe.row(),
+                       is_scale(role) ? column / probe.problem().block_size() : column, probe.batch()};
   const Size right_position = tensor.position_of(wanted.row, wanted.column / per_byte, wanted.batch);
   if (finder.counts_alone((right_position - tensor.begin()) * per_byte + wanted.column % per_byte)) return std::nullopt;
   const std::optional<Size> slot = finder.find();
@@ -205,7 +204,7 @@ Explanation explain_addressing(const Probe& probe) {
       if (Explanation explanation = check_role(probe, role, column)) return explanation;
     }
   }
-  if (probe.problem().shape.k % kElementsPerByte == 0) return std::nullopt;
+  if (probe.problem().shape.k % probe.problem().a.values.codes_per_byte() == 0) return std::nullopt;
   // An element that changed places with the spare nibble merely vanishes. With a whole byte it can be followed.
   Selection selection = select_all(probe.problem().shape);
   selection.columns.push_back(probe.problem().shape.k);

@@ -15,9 +15,10 @@ constexpr double kFp16Max = format_of(OutputType::kF16).max_finite;
 bool overflows_at_scale_product(const Probe& probe) {
   const std::int64_t column = probe.suspect_columns().front();
   Call call = probe.blank();
-  for (ByteMatrix* values : {&call.problem.a, &call.problem.b}) set_column(*values, column, to_e2m1(0.5F));
-  for (ByteMatrix* scales : {&call.problem.sfa, &call.problem.sfb})
-    set_byte_column(*scales, column / kBlockSize, to_e4m3(256.0F).bits);
+  for (Operand* operand : {&call.problem.a, &call.problem.b}) {
+    operand->values.set_column(column, operand->format->value.least_positive());
+    operand->scales.set_column(column / call.problem.block_size(), operand->format->scale.encode(256));
+  }
   const std::optional<double> seen = probe.measure(call);
   return seen && !std::isfinite(*seen);
 }
@@ -45,15 +46,16 @@ Explanation explain_non_finite(const Probe& probe) {
         "equivalence", {{kNanLost}}, "a NaN scale does not reach the output when its block's values are zero"};
   }
   if (std::isfinite(probe.got())) return std::nullopt;
-  const auto holds_nan = [](const ByteMatrix& scales) {
-    return std::ranges::any_of(scales.bytes, [](std::uint8_t byte) { return is_nan(E4m3{byte}); });
+  const auto holds_nan = [](const CodeMatrix& scales) {
+    return std::ranges::any_of(scales.distinct_codes(), [&](Code code) { return scales.type->is_nan(code); });
   };
-  if (holds_nan(problem.sfa) || holds_nan(problem.sfb)) {
+  if (holds_nan(problem.a.scales) || holds_nan(problem.b.scales)) {
     return Diagnosis{"equivalence", {{kNanLeaks}}, "a NaN scale of another row or batch makes this output NaN"};
   }
   // An overflow goes away when the scales are small.
   Call small = probe.call();
-  for (const Role role : kScaleRoles) std::ranges::fill(matrix_of(small.problem, role).bytes, to_e4m3(0x1p-6F).bits);
+  for (Operand* operand : {&small.problem.a, &small.problem.b})
+    operand->scales.fill(operand->format->scale.least_normal());
   const std::optional<double> calm = probe.measure(small);
   if (!calm || !std::isfinite(*calm)) return std::nullopt;
 
@@ -74,7 +76,7 @@ Explanation explain_non_finite(const Probe& probe) {
                                                  name, number(block.dot), number(scale)));
     }
   }
-  const bool large = real_value(probe.terms_of(problem).magnitude) > kFp16Max;
+  const bool large = probe.terms_of(problem).size() > kFp16Max;
   return large ? overflow(kFp16Sum, "a partial sum overflows fp16")
                : overflow(kOverflow, "something overflows on the way");
 }
@@ -82,8 +84,8 @@ Explanation explain_non_finite(const Probe& probe) {
 Explanation explain_precision(const Probe& probe) {
   const Problem& problem = probe.problem();
   const RowTerms terms = probe.terms_of(problem);
-  const double error = std::abs(probe.got() / problem.alpha - real_value(terms.sum));
-  const double kept_bits = std::log2(real_value(terms.magnitude) / error);
+  const double error = std::abs(probe.got() / problem.alpha - terms.value());
+  const double kept_bits = std::log2(terms.size() / error);
   constexpr double kLeastBits = 6;  // No floating-point format in use keeps fewer.
   if (!(kept_bits >= kLeastBits)) return std::nullopt;
   // Rounding, unlike a wrong term, leaves each term right by itself.

@@ -15,11 +15,6 @@ using Size = std::int64_t;
 // Into the range from -limit up to limit, as two's complement does.
 double wrapped(double value, double limit) { return value - 2 * limit * std::floor((value + limit) / (2 * limit)); }
 
-// The four bits of a scale as a whole number.
-double significand_of(double scale) {
-  return scale == 0 ? 1 : std::ldexp(std::abs(scale), 3 - std::max(std::ilogb(scale), -6));
-}
-
 struct Product {
   std::string_view name;
   bool with_sfa, with_sfb;
@@ -30,23 +25,24 @@ constexpr auto kProducts = std::to_array<Product>({{"", false, false},
                                                    {" times sfb's significand", false, true},
                                                    {" times both scales' significands", true, true}});
 
-double sum_with_wrapped_blocks(const std::vector<Block>& blocks, const Product& product, int bits) {
+double sum_with_wrapped_blocks(const Format& format, const std::vector<Block>& blocks, const Product& product,
+                               int bits) {
+  const auto significand_of = [&format](double scale) {
+    return std::max(1, format.scale.significand(format.scale.encode(scale)));
+  };
+  const double to_units = std::ldexp(1.0, -2 * format.value.least_exponent());
   double sum = 0;
   for (const Block& block : blocks) {
-    const double factor =
-        4 * (product.with_sfa ? significand_of(block.sfa) : 1) * (product.with_sfb ? significand_of(block.sfb) : 1);
+    const double factor = to_units * (product.with_sfa ? significand_of(block.sfa) : 1) *
+                          (product.with_sfb ? significand_of(block.sfb) : 1);
     sum += wrapped(block.dot * factor, std::ldexp(1.0, bits - 1)) / factor * block.sfa * block.sfb;
   }
   return sum;
 }
 
-// A block of sixes is past any such limit, so it has to give the same.
+// A block of the largest values is past any such limit, so it has to give the same.
 bool saturates_when_full(const Probe& probe, double limit) {
-  Call full = probe.blank();
-  for (Size j = 0; j < std::min(kBlockSize, full.problem.shape.k); ++j) {
-    set_column(full.problem.a, j, kValueMax);
-    set_column(full.problem.b, j, kValueMax);
-  }
+  const Call full = Probe::with_largest_values(probe.blank(), probe.problem().block_size());
   return probe.measure(full) == rounded(limit, full.problem.output);
 }
 
@@ -77,7 +73,8 @@ Explanation explain_shortcut(const Probe& probe) {
     if (blocks[skipped].dot == 0 ||
         !gives([skipped](Size s, const Block& block) { return s == skipped ? 0 : block.dot; }))
       continue;
-    if (probe.measure(probe.one_term(skipped * kBlockSize)) != 1 || !probe.halves_with(Role::kSfb, probe.call()))
+    if (probe.measure(probe.one_term(skipped * probe.problem().block_size())) != 1 ||
+        !probe.halves_with(Role::kSfb, probe.call()))
       continue;
     return Diagnosis{
         "equivalence",
@@ -93,11 +90,7 @@ Explanation explain_wrapping(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (live_columns(problem, probe.row(), probe.batch()).size() < 2) return std::nullopt;
   // A shrunk case lies just past the limit, where wrapping looks like a lost sign. Full blocks tell the two apart.
-  Call full = probe.call();
-  for (Size j = 0; j < problem.shape.k; ++j) {
-    set_column(full.problem.a, j, kValueMax);
-    set_column(full.problem.b, j, kValueMax);
-  }
+  const Call full = Probe::with_largest_values(probe.call(), problem.shape.k);
   const std::optional<double> seen_when_full = probe.measure(full);
   if (!seen_when_full) return std::nullopt;
   const std::array samples{std::pair(probe.blocks_of(problem), probe.got() / problem.alpha),
@@ -111,7 +104,8 @@ Explanation explain_wrapping(const Probe& probe) {
   };
   for (const int bits : {8, 16}) {
     for (const Product& product : kProducts) {
-      if (!fits([&](const auto& blocks) { return sum_with_wrapped_blocks(blocks, product, bits); })) continue;
+      if (!fits([&](const auto& blocks) { return sum_with_wrapped_blocks(*problem.a.format, blocks, product, bits); }))
+        continue;
       return Diagnosis{"overflow",
                        {{kWraps}},
                        fmt::format("a block's dot product{} wraps, as a {}-bit integer would", product.name, bits)};

@@ -12,26 +12,20 @@ using Size = std::int64_t;
 
 class Decoder {
  public:
-  Decoder(const Probe& probe, Role role, Size column) : probe_(probe), role_(role), column_(column) {}
+  Decoder(const Probe& probe, Role role, Size column)
+      : probe_(probe),
+        role_(role),
+        column_(column),
+        own_(matrix_of(probe.problem(), role)),
+        own_row_(own_.codes(is_vector(role) ? 0 : probe.row(), probe.batch())),
+        place_(is_scale(role) ? column / probe.problem().block_size() : column) {}
 
   // What the failing case has at this column.
-  std::uint8_t own_code() const {
-    return is_scale(role_) ? own_row()[column_ / kBlockSize] : value_at(own_row(), column_).bits;
-  }
-  std::uint8_t own_byte() const { return own_row()[column_ / kElementsPerByte]; }
+  Code own_code() const { return own_row_[place_]; }
+  std::uint8_t own_byte() const { return own_row_.data()[place_ / own_.codes_per_byte()]; }
 
-  double meaning(Size code) const {
-    const auto bits = static_cast<std::uint8_t>(code);
-    return is_scale(role_) ? decode(E4m3{bits}) : decode(E2m1{bits});
-  }
-
-  void put(Size code, Call& call) const {
-    if (is_scale(role_)) {
-      set_byte_column(matrix_of(call.problem, role_), column_ / kBlockSize, static_cast<std::uint8_t>(code));
-    } else {
-      set_column(matrix_of(call.problem, role_), column_, E2m1{static_cast<std::uint8_t>(code)});
-    }
-  }
+  double meaning(Size code) const { return own_.type->decode(static_cast<Code>(code)); }
+  void put(Size code, Call& call) const { matrix_of(call.problem, role_).set_column(place_, static_cast<Code>(code)); }
 
   // What a code acts as, if that is not what it means.
   std::optional<double> misreading(Size code) const {
@@ -50,25 +44,23 @@ class Decoder {
   // A misreading with the other half of the byte in place, which a table of bytes may get wrong.
   std::optional<double> misreading_of_byte() const {
     Call call = probe_.one_term(column_);
-    set_byte_column(matrix_of(call.problem, role_), column_ / kElementsPerByte, own_byte());
+    const Size first = place_ - place_ % own_.codes_per_byte();
+    for (Size j = first; j < first + own_.codes_per_byte(); ++j)
+      matrix_of(call.problem, role_).set_column(j, own_row_[j]);
     return unless_right(probe_.measure(call), meaning(own_code()));
   }
 
   std::vector<Size> wrong_codes() const {
     const Contract& contract = probe_.scene().lab.contract();
     std::vector<Size> codes;
-    for (Size code = 0; code < (is_scale(role_) ? 256 : 16); ++code) {
-      const bool legal = !is_scale(role_) || contract.allows(E4m3{static_cast<std::uint8_t>(code)});
+    for (Size code = 0; code < own_.type->code_count(); ++code) {
+      const bool legal = !is_scale(role_) || contract.allows_scale(static_cast<Code>(code));
       if (code == own_code() || (legal && misreading(code))) codes.push_back(code);
     }
     return codes;
   }
 
  private:
-  const std::uint8_t* own_row() const {
-    return matrix_of(probe_.problem(), role_).row(is_vector(role_) ? 0 : probe_.row(), probe_.batch());
-  }
-
   static std::optional<double> unless_right(std::optional<double> seen, double right) {
     return seen && !same(*seen, right) ? seen : std::nullopt;
   }
@@ -76,10 +68,13 @@ class Decoder {
   const Probe& probe_;
   Role role_;
   Size column_;
+  const CodeMatrix& own_;
+  ConstCodeRow own_row_;
+  Size place_;  // Of the column's code in that row.
 };
 
-std::string place_text(Role role, Size column) {
-  if (is_scale(role)) return column < kBlockSize ? "" : fmt::format(" in block {}", column / kBlockSize);
+std::string place_text(Role role, Size column, Size block_size) {
+  if (is_scale(role)) return column < block_size ? "" : fmt::format(" in block {}", column / block_size);
   if (column <= 1) return column == 0 ? "" : " in the high nibble";
   return fmt::format(" at k = {}", column);
 }
@@ -112,7 +107,8 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   std::erase(others, code);
   diagnosis.text = fmt::format(
       fmt::runtime(is_scale(role) ? "{} byte 0x{:02X}{} acts as {}, not {}" : "{} code 0x{:X}{} acts as {}, not {}"),
-      name_of(role), code, place_text(role, column), number(*acts_as), number(decoder.meaning(code)));
+      name_of(role), code, place_text(role, column, probe.problem().block_size()), number(*acts_as),
+      number(decoder.meaning(code)));
   if (*acts_as != 0 && *acts_as == -decoder.meaning(code)) diagnosis.text += ": its sign is lost";
   if (!others.empty())
     diagnosis.text +=

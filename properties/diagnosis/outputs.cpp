@@ -73,7 +73,7 @@ Explanation explain_unwritten(const Probe& probe) {
   }
   std::string where;
   if (scene.telling_shape) {
-    lit.problem = Problem(*scene.telling_shape);
+    lit.problem = Problem(*scene.telling_shape, probe.problem().formats());
     lit.problem.output = type;
     where = fmt::format("at {}, ", to_string(*scene.telling_shape));
   }

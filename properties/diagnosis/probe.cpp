@@ -16,9 +16,9 @@ std::vector<std::int64_t> Probe::suspect_columns() const {
   constexpr std::size_t kMost = 4;
   std::vector<std::int64_t> columns = live_columns(problem(), row(), batch());
   columns.resize(std::min(columns.size(), kMost));
-  for (std::int64_t s = 0; s < problem().shape.blocks() && columns.empty(); ++s) {
-    if (problem().sfa.row(row(), batch())[s] != kScaleOne.bits || problem().sfb.row(0, batch())[s] != kScaleOne.bits) {
-      columns.push_back(s * kBlockSize);
+  for (std::int64_t s = 0; s < problem().blocks() && columns.empty(); ++s) {
+    if (has_scales(problem(), row(), batch(), s)) {
+      columns.push_back(s * problem().block_size());
     }
   }
   if (columns.empty()) columns.push_back(problem().shape.k - 1);
@@ -26,12 +26,11 @@ std::vector<std::int64_t> Probe::suspect_columns() const {
 }
 
 std::vector<Block> Probe::blocks_of(const Problem& problem) const {
-  std::vector<Block> blocks(problem.shape.blocks());
+  std::vector<Block> blocks(problem.blocks());
   for (std::int64_t j = 0; j < problem.shape.k; ++j) {
-    Block& block = blocks[j / kBlockSize];
-    block.dot += decode(value_at(problem.a.row(row(), batch()), j)) * decode(value_at(problem.b.row(0, batch()), j));
-    block.sfa = decode(E4m3{problem.sfa.row(row(), batch())[j / kBlockSize]});
-    block.sfb = decode(E4m3{problem.sfb.row(0, batch())[j / kBlockSize]});
+    Block& block = blocks[j / problem.block_size()];
+    block = {block.dot + problem.a.value(row(), j, batch()) * problem.b.value(0, j, batch()),
+             problem.a.scale_at(row(), j, batch()), problem.b.scale_at(0, j, batch())};
   }
   return blocks;
 }
@@ -39,15 +38,15 @@ std::vector<Block> Probe::blocks_of(const Problem& problem) const {
 RowTerms Probe::terms_of(const Problem& problem) const {
   GemvView one_row = view_of(problem);
   one_row.shape = {1, problem.shape.k, 1};
-  one_row.a.data = problem.a.row(row(), batch());
-  one_row.b.data = problem.b.row(0, batch());
-  one_row.sfa.data = problem.sfa.row(row(), batch());
-  one_row.sfb.data = problem.sfb.row(0, batch());
+  one_row.a.data = problem.a.values.row(row(), batch());
+  one_row.b.data = problem.b.values.row(0, batch());
+  one_row.sfa.data = problem.a.scales.row(row(), batch());
+  one_row.sfb.data = problem.b.scales.row(0, batch());
   return fast_row_terms(one_row).front();
 }
 
 Call Probe::blank() const {
-  Call call{Problem(problem().shape), call_.placement, call_.launch};
+  Call call{Problem(problem().shape, problem().formats()), call_.placement, call_.launch};
   // Any other would round the measurements. Its stand-in is not 1 either, since that may have a path of its own.
   const bool is_plain = contains(std::array{0.5F, 1.0F, 2.0F}, std::abs(problem().alpha));
   call.problem.alpha = is_plain ? problem().alpha : std::copysign(0.5F, problem().alpha);
@@ -58,8 +57,14 @@ Call Probe::blank() const {
 
 Call Probe::one_term(std::int64_t column) const {
   Call call = blank();
-  set_column(call.problem.a, column, kValueOne);
-  set_column(call.problem.b, column, kValueOne);
+  for (Operand* operand : {&call.problem.a, &call.problem.b})
+    operand->values.set_column(column, operand->format->value.one());
+  return call;
+}
+
+Call Probe::with_largest_values(Call call, std::int64_t last) {
+  for (Operand* operand : {&call.problem.a, &call.problem.b})
+    operand->values.fill_columns(0, std::min(last, call.problem.shape.k), operand->format->value.largest());
   return call;
 }
 
@@ -82,11 +87,13 @@ bool Probe::is_right_in(const Call& call) const {
 
 bool Probe::halves_with(Role role, const Call& call) const {
   Call halved = call;
-  for (std::uint8_t& byte : matrix_of(halved.problem, role).bytes) {
-    const double half = decode(E4m3{byte}) / 2;
-    byte = to_e4m3(static_cast<float>(half)).bits;
-    if (!same(decode(E4m3{byte}), half)) return true;  // It cannot be asked, so nothing speaks against the story.
+  CodeMatrix& scales = matrix_of(halved.problem, role);
+  const auto halve = [&type = *scales.type](int code) { return type.encode(type.decode(code) / 2); };
+  for (const Code code : scales.distinct_codes()) {
+    // Without an exact half it cannot be asked, so nothing speaks against the story.
+    if (!same(2 * scales.type->decode(halve(code)), scales.type->decode(code))) return true;
   }
+  map_codes(scales, halve);
   const std::optional<double> whole = measure(call);
   const std::optional<double> half = measure(halved);
   // The halves of the least outputs are rounded.
@@ -99,14 +106,6 @@ Cause precision_cause(int bits) {
     if (bits >= format_of(type).precision) return {kPrecision, {}, std::string(name_of(type))};
   }
   return {kPrecision, {}, std::string(name_of(OutputType::kBf16))};
-}
-
-void set_column(ByteMatrix& values, std::int64_t column, E2m1 value) {
-  for (std::int64_t i = 0; i < values.rows * values.batches; ++i) set_value(values.row(i, 0), column, value);
-}
-
-void set_byte_column(ByteMatrix& matrix, std::int64_t column, std::uint8_t byte) {
-  for (std::int64_t i = 0; i < matrix.rows * matrix.batches; ++i) matrix.row(i, 0)[column] = byte;
 }
 
 std::string describe_indices(const std::vector<std::int64_t>& indices, std::int64_t count, bool hexadecimal) {
@@ -138,8 +137,6 @@ std::string number(double value) {
   if (std::isinf(value)) return value > 0 ? "infinity" : "-infinity";
   return fmt::format("{:.9g}", value);
 }
-
-double real_value(std::int64_t term_units) { return std::ldexp(static_cast<double>(term_units), -kTermFractionBits); }
 
 double rounded(double value, OutputType type) { return decode(round_to_output(value, type), type); }
 

@@ -43,6 +43,9 @@ class Probe {
   // The same with a and b one at a single column.
   Call one_term(std::int64_t column) const;
 
+  // The call with a and b at their largest in the columns before `last`.
+  static Call with_largest_values(Call call, std::int64_t last);
+
   // The watched output over alpha; nothing if the kernel did not return one.
   std::optional<double> measure(const Call& call) const;
   std::optional<double> measure(const Image& image) const;
@@ -60,17 +63,13 @@ class Probe {
   Trial trial_;
 };
 
-// Sets a column of every row and batch, so that broadcast tensors stay whole.
-void set_column(ByteMatrix& values, std::int64_t column, E2m1 value);
-void set_byte_column(ByteMatrix& matrix, std::int64_t column, std::uint8_t byte);
-
 // "3", "3 to 7 and 9", or "from 256 on" where the sorted indices run to `count`.
 std::string describe_indices(const std::vector<std::int64_t>& indices, std::int64_t count, bool hexadecimal = false);
 std::string number(double value);
 
 // Names the format that has so many bits, or else the next narrower one.
 Cause precision_cause(int bits);
-double real_value(std::int64_t term_units);
+
 double rounded(double value, OutputType type);
 
 // Equal, or both NaN.

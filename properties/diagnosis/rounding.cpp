@@ -105,7 +105,7 @@ void add_samples(const Probe& probe, const Call& call, const std::vector<OutputB
   const bool exact =
       allowance_for(terms, {probe.scene().lab.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
   if (exact && !terms.nan)
-    samples.push_back({real_value(terms.sum), decode(outputs[probe.index()], problem.output), problem.alpha});
+    samples.push_back({terms.value(), decode(outputs[probe.index()], problem.output), problem.alpha});
 }
 
 void observe_sample(const Probe& probe, const Call& call, std::vector<Sample>& samples) {
@@ -220,7 +220,7 @@ Explanation explain_range(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (problem.alpha == 1 || probe.out_of_work()) return std::nullopt;
   const auto format = format_of(problem.output);
-  const double size = std::abs(real_value(probe.terms_of(problem).sum) * problem.alpha);
+  const double size = std::abs(probe.terms_of(problem).value() * problem.alpha);
   const bool is_tiny = size > 0 && size < std::ldexp(1.0, format.min_exponent);
   const bool is_huge = size > format.max_finite / 2;
   if (!is_tiny && !is_huge) return std::nullopt;

@@ -15,10 +15,10 @@ using Size = std::int64_t;
 class WeightScan {
  public:
   explicit WeightScan(const Probe& probe) : probe_(probe), ones_(probe.blank()), suspects_(probe.suspect_columns()) {
-    std::ranges::fill(ones_.problem.b.bytes, kValueOne.bits * 0x11);
+    ones_.problem.b.values.fill(ones_.problem.b.format->value.one());
     probe.scene().known.steer(ones_);
     for (Size j = 0; j < probe.problem().shape.k; ++j) {  // A known fault may rule out some columns.
-      if (value_at(ones_.problem.b.row(0, 0), j) == kValueOne) columns_.push_back(j);
+      if (ones_.problem.b.value(0, j, 0) == 1) columns_.push_back(j);
     }
   }
 
@@ -44,7 +44,7 @@ class WeightScan {
     const auto add = [&](std::span<const Size> columns, double weight) {
       for (std::size_t at = 0; at < columns.size(); at += 1 + columns.size() / kMostOfEach) {
         const float value = at % 2 == 0 ? 2.0F : 0.5F;
-        set_value(call.problem.a.row(0, 0), columns[at], to_e2m1(value));
+        call.problem.a.values.codes(0, 0).set_number(columns[at], value);
         predicted += weight * value;
       }
     };
@@ -54,7 +54,7 @@ class WeightScan {
       std::erase_if(right, [&odd = columns](Size j) { return std::ranges::binary_search(odd, j); });
     }
     add(right, 1);
-    copy_first_row(call.problem.a);
+    call.problem.a.values.copy_first_row();
     const std::optional<double> seen = probe_.measure(call);
     return seen && std::abs(*seen - predicted) <= std::ldexp(std::abs(predicted), -7);  // bf16's spacing.
   }
@@ -62,9 +62,9 @@ class WeightScan {
  private:
   std::optional<double> mean_weight(std::span<const Size> columns) const {
     Call call = ones_;
-    ByteMatrix& a = call.problem.a;
-    for (const Size j : columns) set_value(a.row(0, 0), j, kValueOne);
-    copy_first_row(a);
+    CodeMatrix& a = call.problem.a.values;
+    for (const Size j : columns) a.codes(0, 0).set(j, a.type->one());
+    a.copy_first_row();
     const std::optional<double> sum = probe_.measure(call);
     return sum && std::isfinite(*sum) ? std::optional(*sum / static_cast<double>(columns.size())) : std::nullopt;
   }
@@ -174,7 +174,8 @@ Explanation explain_weights(const Probe& probe) {
   const Shape& own = probe.problem().shape;
   Shape telling = scene.telling_shape.value_or(own);
   // With two elements, "the last" and "the high nibble" are one and the same.
-  if (own.k == 2 && telling.k == 2 && scene.lab.contract().allows({own.m, kBlockSize, own.l})) telling.k = kBlockSize;
+  if (own.k == 2 && telling.k == 2 && scene.lab.contract().allows({own.m, probe.problem().block_size(), own.l}))
+    telling.k = probe.problem().block_size();
   if (telling != own) {
     if (Explanation explanation = explain_at(scene, probe.call(), telling)) {
       if (explanation->causes.front().kind != kNibbleIgnored)

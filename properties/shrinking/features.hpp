@@ -28,11 +28,10 @@ struct Feature {
 };
 
 inline constexpr std::string_view kHighNibbles = "high nibbles are used";
+inline constexpr std::string_view kSharedMemoryPoison = "shared memory is poisoned";
 
-// Value features of one tensor are listed from the narrowest to the widest.
 [[nodiscard]] std::vector<Feature> all_features(const Contract& contract);
-
-// The largest sfa * sfb of any block.
-[[nodiscard]] double largest_scale_product(const Problem& problem);
+// The last of those. A tensor's are listed from the narrowest to the widest.
+[[nodiscard]] std::vector<Feature> value_features(const Formats& formats);
 
 }  // namespace fp4check

@@ -29,20 +29,20 @@ std::vector<Size> run_from(Size first, Size count, Size old_count) {
 std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size k, Size kept_bits) {
   const std::vector<Size> live = live_columns(problem, row, batch);
   std::vector<Size> blocks;
-  std::vector<bool> taken(problem.shape.blocks());
+  std::vector<bool> taken(problem.blocks());
   const auto take = [&](Size block) {
     if (!taken[block]) blocks.push_back(block);
     taken[block] = true;
   };
-  for (const Size column : live) take(column / kBlockSize);
-  for (Size block = 0; block < problem.shape.blocks(); ++block) {
-    if (problem.sfa.row(row, batch)[block] != kScaleOne.bits || problem.sfb.row(0, batch)[block] != kScaleOne.bits)
-      take(block);
+  for (const Size column : live) take(column / problem.block_size());
+  for (Size block = 0; block < problem.blocks(); ++block) {
+    if (has_scales(problem, row, batch, block)) take(block);
   }
-  for (Size block = 0; block < problem.shape.blocks(); ++block) take(block);
+  for (Size block = 0; block < problem.blocks(); ++block) take(block);
   const Size turn = live.empty() ? 0 : live.front() >> kept_bits << kept_bits;
   std::vector<Size> columns(k);
-  for (Size j = 0; j < k; ++j) columns[j] = blocks[j / kBlockSize] * kBlockSize + (j + turn) % kBlockSize;
+  for (Size j = 0; j < k; ++j)
+    columns[j] = blocks[j / problem.block_size()] * problem.block_size() + (j + turn) % problem.block_size();
   return columns;
 }
 
@@ -51,7 +51,8 @@ class ShapeShrinker {
   ShapeShrinker(Shrinker& shrinker, const Dimension& dimension) : shrinker_(shrinker), dimension_(dimension) {
     // A K that is off its multiple keeps whole bytes or blocks if it has them: losing those is another matter.
     if (size() % dimension.multiple != 0) step_ = dimension.size == &Shape::k && size() % 2 == 0 ? 2 : 1;
-    if (size() % dimension.multiple != 0 && dimension.size == &Shape::k && size() % kBlockSize == 0) step_ = kBlockSize;
+    if (size() % dimension.multiple != 0 && dimension.size == &Shape::k && size() % block_size() == 0)
+      step_ = block_size();
   }
 
   void try_smallest() {
@@ -74,6 +75,7 @@ class ShapeShrinker {
 
  private:
   Size size() const { return shrinker_.call().problem.shape.*dimension_.size; }
+  Size block_size() const { return shrinker_.call().problem.block_size(); }
   bool is_costly() const { return fp4check::is_costly(shrinker_.call()); }
 
   std::set<Size> ladder() const {
@@ -110,7 +112,7 @@ class ShapeShrinker {
       return shrinker_.attempt([&selection](Call& call) { call.problem = select(call.problem, selection); });
     };
     if (dimension_.size == &Shape::k && keep == Keep::kWrongPart) {
-      for (const Size kept_bits : {0, 1, 4}) {
+      for (const Size kept_bits : {0, 1, std::countr_zero(static_cast<std::uint64_t>(block_size()))}) {
         selection.columns = live_first(problem, row, batch, smaller, kept_bits);
         if (attempt_selection()) return true;
         if (is_costly()) break;

@@ -9,51 +9,51 @@ namespace {
 
 using Size = std::int64_t;
 
-std::uint8_t plain_byte(Role role) { return is_scale(role) ? kScaleOne.bits : 0; }
+Code plain_code(const Problem& problem, Role role) { return is_scale(role) ? matrix_of(problem, role).type->one() : 0; }
 
 void keep_one_row(Problem& problem, Size row, Size batch) {
   for (const Role role : kInputRoles) {
-    ByteMatrix& matrix = matrix_of(problem, role);
-    const auto start = matrix.bytes.begin() + (matrix.row(is_vector(role) ? 0 : row, batch) - matrix.bytes.data());
-    std::fill(matrix.bytes.begin(), start, plain_byte(role));
-    std::fill(start + matrix.columns, matrix.bytes.end(), plain_byte(role));
-  }
-}
-
-void simplify_byte(Shrinker& shrinker, Role role, Size at) {
-  const auto change = [&](int kept_bits, int new_bits) {
-    const int byte = matrix_of(shrinker.call().problem, role).bytes[at];
-    const auto plainer = static_cast<std::uint8_t>((byte & kept_bits) | new_bits);
-    return plainer == byte || shrinker.attempt([&](Call& call) { matrix_of(call.problem, role).bytes[at] = plainer; });
-  };
-  if (is_scale(role)) {
-    change(0x7F, 0);
-    if (!change(0, kScaleOne.bits + 8)) change(0xF8, 0);  // Two, or else a power of two.
-    return;
-  }
-  for (const int shift : {4, 0}) {
-    const int other = 0xF0 >> shift;
-    if (!change(other, 0) && !change(other, kValueOne.bits << shift) && !change(other, (kValueOne.bits | 8) << shift)) {
-      change(other | 7 << shift, 0);
+    CodeMatrix& matrix = matrix_of(problem, role);
+    const Size kept = batch * matrix.rows + (is_vector(role) ? 0 : row);
+    for (Size i = 0; i < matrix.rows * matrix.batches; ++i) {
+      if (i != kept) matrix.codes(i, 0).fill(0, matrix.length, plain_code(problem, role));
     }
   }
 }
 
-void clear_range(Shrinker& shrinker, Role role, Size first, Size last) {
-  const std::uint8_t plain = plain_byte(role);
-  const std::vector<std::uint8_t>& bytes = matrix_of(shrinker.call().problem, role).bytes;
-  while (first < last && bytes[first] == plain) ++first;
-  while (first < last && bytes[last - 1] == plain) --last;
-  if (first == last || shrinker.out_of_work()) return;
-  if (shrinker.attempt(
-          [&](Call& call) { std::fill_n(&matrix_of(call.problem, role).bytes[first], last - first, plain); }))
-    return;
-  if (last - first == 1) {
-    simplify_byte(shrinker, role, first);
+// `place` counts through the whole matrix.
+void simplify_code(Shrinker& shrinker, Role role, Size place) {
+  const ElementType& type = *matrix_of(shrinker.call().problem, role).type;
+  const auto code = [&] { return matrix_of(shrinker.call().problem, role).codes(0, 0)[place]; };
+  const auto becomes = [&](Code plainer) {
+    return plainer == code() ||
+           shrinker.attempt([&](Call& call) { matrix_of(call.problem, role).codes(0, 0).set(place, plainer); });
+  };
+  if (is_scale(role)) {
+    becomes(type.magnitude(code()));
+    if (!becomes(type.power_of_two(1))) becomes(type.without_mantissa(code()));
+  } else if (!becomes(0) && !becomes(type.one()) && !becomes(type.negated(type.one()))) {
+    becomes(type.magnitude(code()));
+  }
+}
+
+// Halves the range until a part can be cleared, or is only the codes of one byte.
+void clear_range(Shrinker& shrinker, Role role, Size begin, Size end) {
+  const CodeMatrix& matrix = matrix_of(shrinker.call().problem, role);
+  const Code plain = plain_code(shrinker.call().problem, role);
+  const Size group = matrix.codes_per_byte();
+  const auto [first, last] = matrix.codes(0, 0).trimmed(begin, end, plain);
+  const auto clear = [role, plain, from = first, to = last](Call& call) {
+    matrix_of(call.problem, role).codes(0, 0).fill(from, to, plain);
+  };
+  if (first == last || shrinker.out_of_work() || shrinker.attempt(clear)) return;
+  if (last - first == group) {
+    for (Size place = last; place-- > first;) simplify_code(shrinker, role, place);
     return;
   }
-  clear_range(shrinker, role, (first + last) / 2, last);
-  clear_range(shrinker, role, first, (first + last) / 2);
+  const Size middle = (first + last) / 2 / group * group;
+  clear_range(shrinker, role, middle, last);
+  clear_range(shrinker, role, first, middle);
 }
 
 }  // namespace
@@ -65,11 +65,11 @@ void shrink_values(Shrinker& shrinker) {
     });
   };
   shrinker.attempt([](Call& call) {
-    for (const Role role : kInputRoles) std::ranges::fill(matrix_of(call.problem, role).bytes, plain_byte(role));
+    for (const Role role : kInputRoles) matrix_of(call.problem, role).fill(plain_code(call.problem, role));
   });
   for_wrong_row(keep_one_row);
   for (const Role role : kInputRoles) {
-    clear_range(shrinker, role, 0, std::ssize(matrix_of(shrinker.call().problem, role).bytes));
+    clear_range(shrinker, role, 0, matrix_of(shrinker.call().problem, role).places());
     if (role == Role::kA) for_wrong_row(keep_row_terms);
   }
 }

@@ -15,33 +15,16 @@ std::int64_t tail_start(const Trigger& trigger, std::int64_t Shape::* size, cons
   return rule == trigger.sizes.end() ? 0 : rule->tail_start(shape);
 }
 
-void zero_columns_from(Problem& problem, std::int64_t first) {
-  for (ByteMatrix* values : {&problem.a, &problem.b}) {
-    for (std::int64_t i = 0; i < values->rows * values->batches; ++i) {
-      std::uint8_t* row = values->row(i, 0);
-      if (first % kElementsPerByte != 0) set_value(row, first, E2m1{0});
-      std::fill(row + ceil_div(first, kElementsPerByte), row + values->columns, 0);
-    }
-  }
-}
-
 void give_slack(Call& call, Role role) {
   constexpr std::int64_t kWidestColumn = 64;  // Some hundreds of wider ones would reach past any slack.
   TensorPlacement& tensor = call.placement[role];
   tensor.guard = Guard::kNone;
   tensor.has_slack = true;
   tensor.far_axis.reset();  // Nothing is mapped between its slices.
-  const Extents extents = extents_of(role, call.problem.shape, call.problem.output, call.placement.b_rows);
+  const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
   if (layout_of(tensor, extents).col_stride <= kWidestColumn) return;
   tensor.order = kUsualOrder;
   tensor.step = 1;
-}
-
-// With one b throughout, it does not matter which element of b an element of a meets.
-void make_b_constant(Problem& problem) {
-  for (std::int64_t n = 0; n < problem.shape.l; ++n) {
-    for (std::int64_t j = 0; j < problem.shape.k; ++j) set_value(problem.b.row(0, n), j, kValueOne);
-  }
 }
 
 void repeat_first(Problem& problem, std::vector<std::int64_t> Selection::* axis) {
@@ -118,7 +101,7 @@ class Prediction {
 
   // The rule is applied to both ends of what a sound kernel's sum may be.
   bool follows(OutputRule rule, const RowTerms& terms, double got) const {
-    double low = std::ldexp(static_cast<double>(terms.sum), -kTermFractionBits);
+    double low = terms.value();
     double high = low;
     if (accumulator_ != Accumulator::kExact) {
       const Allowance sum = allowance_for(terms, {accumulator_, OutputType::kF32});
@@ -157,13 +140,13 @@ bool narrow_sums_allow(int bits, const RowTerms& terms, float alpha, OutputType 
   constexpr auto kFp16 = format_of(OutputType::kF16);
   const bool has_fp16_range = bits == kFp16.precision;
   const double roundings = terms.count + 3.0;
-  const double magnitude = std::ldexp(static_cast<double>(terms.magnitude), -kTermFractionBits);
+  const double magnitude = terms.size();
   const double growth = std::pow(1 + std::ldexp(1.0, 1 - bits), roundings);
   const double scaling = std::max(1.0F, std::abs(alpha));
   if (has_fp16_range && !std::isfinite(output)) return magnitude * growth * scaling > kFp16.max_finite;
   const double underflow = has_fp16_range ? roundings * scaling * spacing_at(0, OutputType::kF16) : 0;
   const double error = (growth - 1) * magnitude * std::abs(alpha) + underflow;
-  const double answer = std::ldexp(static_cast<double>(terms.sum), -kTermFractionBits) * alpha;
+  const double answer = terms.value() * alpha;
   const auto stored = [type](double value) { return decode(round_to_output(value, type), type); };
   return lies_between(output, stored(answer - error), stored(answer + error), 0);
 }
@@ -171,17 +154,22 @@ bool narrow_sums_allow(int bits, const RowTerms& terms, float alpha, OutputType 
 bool KnownFault::repair(Call& call) const {
   if (!model.repairs() || !trigger.holds(call)) return false;
   Problem& problem = call.problem;
+  for (const Feature* probe : model.probes) probe->remove(call);
   for (const Role role : model.roles) give_slack(call, role);
   switch (model.kind) {
     case ModelKind::kSlack: break;
-    case ModelKind::kZeroTail: zero_columns_from(problem, tail_start(trigger, &Shape::k, problem.shape)); break;
-    case ModelKind::kEqualColumns: make_b_constant(problem); break;
+    case ModelKind::kZeroTail:
+      for (Operand* operand : {&problem.a, &problem.b})
+        operand->values.fill_columns(tail_start(trigger, &Shape::k, problem.shape), problem.shape.k, 0);
+      break;
+      // With one b throughout, it does not matter which element of b an element of a meets.
+    case ModelKind::kEqualColumns: problem.b.values.fill(problem.b.format->value.one()); break;
     case ModelKind::kEqualRows: repeat_first(problem, &Selection::rows); break;
     case ModelKind::kEqualBatches: repeat_first(problem, &Selection::batches); break;
     case ModelKind::kOneBatch:
       call.placement[Role::kB].broadcast = false;
       call.placement.poisoned.fill(false);
-      std::fill(problem.b.row(0, 1), problem.b.row(0, problem.shape.l), 0);
+      for (std::int64_t n = 1; n < problem.shape.l; ++n) problem.b.values.codes(0, n).fill(0, problem.shape.k, 0);
       break;
     default:
       for (const Feature* feature : trigger.features) feature->remove(call);

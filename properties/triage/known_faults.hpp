@@ -39,8 +39,9 @@ struct FaultModel {
   double number = 0;
   bool is_in_tails = false;  // Only the trigger's tails of M and L are wrong.
   OutputRule rule = nullptr;
-  std::vector<Role> roles;  // These get slack: readable zeros on both sides.
-  std::string ending;       // See ending_signature.
+  std::vector<Role> roles;             // These get slack: readable zeros on both sides.
+  std::vector<const Feature*> probes;  // A repair takes these away too.
+  std::string ending;                  // See ending_signature.
 
   bool repairs() const { return kind >= Kind::kSlack && kind != Kind::kNone; }
 };

@@ -39,13 +39,14 @@ class ModelFitter {
     return {trigger_, {.kind = FaultModel::Kind::kSameEnding, .ending = ending_signature(minimal_.trial)}};
   }
 
-  KnownFault for_wrong_outputs() const {
+  KnownFault for_wrong_outputs(const Causes& causes) const {
+    const bool reads_poison = find_cause(causes, Cause::Kind::kSharedMemory) != nullptr;
     const std::vector<Failure> witnesses = find_witnesses();
     KnownFault best{trigger_};
     std::ptrdiff_t best_count = -1;
     for (const KnownFault& candidate : candidates()) {
       if (best_count == std::ssize(witnesses)) break;
-      if (!accounts_for(candidate, minimal_)) continue;
+      if ((reads_poison && candidate.model.probes.empty()) || !accounts_for(candidate, minimal_)) continue;
       const std::ptrdiff_t count =
           std::ranges::count_if(witnesses, [&](const Failure& witness) { return accounts_for(candidate, witness); });
       // Where the fault needs special values, one case fits several models by chance.
@@ -65,7 +66,7 @@ class ModelFitter {
     constexpr std::int64_t kMostElements = 1 << 22;
     std::vector<Shape> shapes{minimal_.call().problem.shape};
     for (const SizeRule& rule : trigger_.sizes) {
-      const std::int64_t step = rule.dimension.size == &Shape::k ? 3 * kBlockSize : 2;
+      const std::int64_t step = rule.dimension.size == &Shape::k ? 3 * minimal_.call().problem.block_size() : 2;
       const auto widened = [&](Shape shape) {
         Shape wider = shape;
         wider.*rule.dimension.size += round_up(rule.divisor == 0 ? step : 2 * rule.divisor, rule.dimension.multiple);
@@ -117,6 +118,11 @@ class ModelFitter {
     if (minimal_.trial.allowances[index].rule != Rule::kAccumulator) return faults;
     if (has_tail(&Shape::k)) faults.push_back({general, {kZeroTail}});
     if (!trigger_.features.empty()) faults.push_back({trigger_, {kWithoutFeatures}});
+    // A tail that is not loaded is often multiplied all the same, and then its poison shows whatever the values are.
+    if (!trigger_.probes.empty()) {
+      if (has_tail(&Shape::k)) faults.push_back({general, {.kind = kZeroTail, .probes = trigger_.probes}});
+      faults.push_back({trigger_, {.kind = kWithoutFeatures, .probes = trigger_.probes}});
+    }
     for (const auto kind : {kEqualColumns, kEqualRows, kEqualBatches, kOneBatch}) faults.push_back({general, {kind}});
     return faults;
   }
@@ -173,7 +179,7 @@ KnownFault fit_model(Lab& lab, const Failure& minimal, const Diagnosis& diagnosi
   if (minimal.trial.symptom != Symptom::kWrongOutput)
     return ModelFitter(lab, minimal, std::move(trigger), known).for_ending(diagnosis.causes);
   if (diagnosis.model) return {under_confirmed_conditions(std::move(trigger)), *diagnosis.model};
-  return ModelFitter(lab, minimal, std::move(trigger), known).for_wrong_outputs();
+  return ModelFitter(lab, minimal, std::move(trigger), known).for_wrong_outputs(diagnosis.causes);
 }
 
 }  // namespace fp4check

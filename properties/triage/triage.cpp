@@ -135,21 +135,27 @@ bool Triage::depends_on_known_state(const Failure& seen) {
   return false;
 }
 
-bool Triage::can_afford(const Failure& seen) const {
+bool Triage::can_afford(const Failure& seen) {
   constexpr int kMostRepeats = 8;
   constexpr double kMostWork = 12;
   if (findings_.distinct.size() >= kMostFindings || known_.size() >= kMostModels) return false;
   if (!contains(symptoms_, seen.trial.symptom)) return true;
-  // These are the likeliest to be new faults, and they may come late.
-  const bool looks_new = !known_.is_triggered_by(seen.call());
-  const int share = looks_new || is_near_a_listed_shape(seen.call().problem.shape, lab_.contract()) ? 2 : 1;
+  const Spending& spent = budget_for(seen);
+  const int share =
+      &spent == &spent_on_others_ || is_near_a_listed_shape(seen.call().problem.shape, lab_.contract()) ? 2 : 1;
   const int most_repeats = known_.may_explain(seen.call(), seen.trial.symptom) ? 2 : kMostRepeats;
-  return spent_.repeats < share * most_repeats && spent_.work < share * kMostWork;
+  return spent.repeats < share * most_repeats && spent.work < share * kMostWork;
+}
+
+Triage::Spending& Triage::budget_for(const Failure& seen) {
+  return known_.is_triggered_by(seen.call()) ? spent_at_known_sizes_ : spent_on_others_;
 }
 
 Triage::Outcome Triage::investigate(const Failure& seen, const History& history, double work, Isolation fresh) {
   lab_.require_working_device();
   const double work_before = lab_.work();
+  const std::size_t findings_before = findings_.distinct.size();
+  Spending& spent = budget_for(seen);
   Outcome outcome = Outcome::kFinding;
   {
     const Experiments experiments = experiments_on(lab_, seen, known_);
@@ -164,7 +170,8 @@ Triage::Outcome Triage::investigate(const Failure& seen, const History& history,
   }
   if (contains(dependences_ | std::views::keys, Dependence::kEarlierCalls)) lab_.set_isolation(strong_isolation(lab_));
   if (outcome == Outcome::kFinding && !contains(symptoms_, seen.trial.symptom)) symptoms_.push_back(seen.trial.symptom);
-  spent_.work += lab_.work() - work_before;
+  spent.work += lab_.work() - work_before;
+  if (findings_.distinct.size() == findings_before) ++spent.repeats;
   return outcome;
 }
 
@@ -211,7 +218,6 @@ Triage::Outcome Triage::account_for_one_off(const Failure& failure) {
   });
   if (in_contract && may_be_known) {
     unexamined_.add(this_one);
-    ++spent_.repeats;
   } else {
     record(failure, 0);
   }
@@ -228,6 +234,9 @@ void Triage::record(Failure failure, double work) {
 
   std::optional<KnownFault> fault;
   if (finding.in_contract() && dependence == Dependence::kNone) {
+    // Its case may have shrunk to zeros in shared memory, but most calls will find a poison there.
+    if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory))
+      trigger.probes.push_back(&*std::ranges::find(features_, kSharedMemoryPoison, &Feature::text));
     fault = fit_model(lab_, failure, diagnosis, trigger, known_);
     finding.identity.model = fault->model.kind;
   }
@@ -236,7 +245,7 @@ void Triage::record(Failure failure, double work) {
 
   const std::size_t count_before = findings_.distinct.size();
   const std::size_t index = findings_.add(std::move(finding));
-  if (index < count_before) ++spent_.repeats;
+
   if (!fault) return;
   if (index == count_before) first_triggers_.emplace_back(index, trigger);
   fault->finding = index;

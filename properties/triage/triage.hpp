@@ -29,7 +29,7 @@ class Triage {
   // For one outside the contract.
   void examine_outside(const Failure& seen);
   // Forgets the work that examinations have taken, so that a long hunt can afford more of them.
-  void renew_budget() { spent_ = {}; }
+  void renew_budget() { spent_at_known_sizes_ = spent_on_others_ = {}; }
 
   const KnownFaults& known() const { return known_; }
   const Findings& findings() const { return findings_; }
@@ -40,10 +40,16 @@ class Triage {
  private:
   enum class Outcome : std::uint8_t { kFinding, kSeenOnce, kStall };
 
+  struct Spending {
+    int repeats = 0;  // Examinations that gave no new finding.
+    double work = 0;
+  };
+
   // What is left of the failure once every known fault's model has had its say.
   std::optional<Failure> without_known_faults(Failure seen);
   bool depends_on_known_state(const Failure& seen);
-  bool can_afford(const Failure& seen) const;
+  bool can_afford(const Failure& seen);
+  Spending& budget_for(const Failure& seen);
   Outcome investigate(const Failure& seen, const History& history, double work, Isolation fresh);
   Failure minimise(Failure failure, double work, Isolation fresh);
   Failure confirm_hang(Failure small, const Failure& seen, const History& history, Isolation fresh);
@@ -59,10 +65,8 @@ class Triage {
   std::vector<std::pair<Dependence, Symptom>> dependences_;  // Of known faults that need more than the call.
   Unexamined unexamined_;
   int stalls_ = 0;
-  struct {
-    int repeats = 0;  // Examinations that ended at a known cause.
-    double work = 0;
-  } spent_;
+  // Apart, so that a fault which its model fits badly cannot use up the examinations of faults at other sizes.
+  Spending spent_at_known_sizes_, spent_on_others_;
 };
 
 // The diagnosis of a case as it is, for a replay. Nothing for a timeout that does not come again.

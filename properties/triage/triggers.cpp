@@ -33,7 +33,8 @@ class SizeLearner {
   void keep_to_plain_values(const std::vector<Feature>& features) {
     for (const Feature& feature : features) {
       // Where K may be odd, a tail's nibble changes with K.
-      const bool may_matter = feature.text == kHighNibbles && lab_.contract().k_multiple % kElementsPerByte != 0;
+      const bool may_matter =
+          feature.text == kHighNibbles && lab_.contract().k_multiple % minimal_.problem.a.values.codes_per_byte() != 0;
       if (feature.kind == Feature::Kind::kValues && !may_matter && !feature.holds(minimal_))
         absent_.push_back(&feature);
     }
@@ -48,7 +49,8 @@ class SizeLearner {
     if (minimal_.problem.shape.elements() > kMostElements || limit_.is_reached() || !shows_with_new_values())
       return rule;
     // That a fault needs two rows or one whole block goes without saying.
-    const std::int64_t obvious = dimension.size == &Shape::k ? kBlockSize : (dimension.size == &Shape::m ? 2 : 1);
+    const std::int64_t obvious =
+        dimension.size == &Shape::k ? minimal_.problem.block_size() : (dimension.size == &Shape::m ? 2 : 1);
     rule.least_is_confirmed = size > std::max(obvious, dimension.multiple) && size % dimension.multiple == 0 &&
                               passes(dimension, size - dimension.multiple) &&
                               passes(dimension, dimension.at_or_below(size / 2));
@@ -201,7 +203,11 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
   std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
   for (const Feature& feature : features) {
     // Without its guard or poison, a slip at an edge would only show in another way.
-    if (!feature.holds(minimal) || (feature.kind == Feature::Kind::kProbe && trigger.is_at_an_edge())) continue;
+    if (!feature.holds(minimal)) continue;
+    if (feature.kind == Feature::Kind::kProbe && trigger.is_at_an_edge()) {
+      trigger.probes.push_back(&feature);
+      continue;
+    }
     if (feature.kind == Feature::Kind::kValues) {
       if (!values_matter || contains(settled, feature.role) ||
           (contains(settled, std::optional<Role>()) && is_scale(feature.role.value_or(Role::kA))))

@@ -32,6 +32,8 @@ struct Trigger {
   Symptom symptom = Symptom::kNone;
   std::vector<const Feature*> features;
   std::vector<SizeRule> sizes;
+  std::vector<const Feature*>
+      probes;  // Guards and poisons that the shrunk case has, but a fault at an edge does not need.
   std::vector<const Feature*> unconfirmed_settings;  // Among the features: new values failed without them too.
 
   bool holds(const Shape& shape) const;

@@ -47,7 +47,7 @@ TEST(Image, GivesAContestKernelBothScaleLayoutsWithZeroPadding) {
   const Image image = make_image(call, kContestConvention);
   const TensorImage& tiles = image[Role::kSfaTiles];
   EXPECT_EQ(tiles.layout, dense_layout(Tiling::k128x4, 130, 5));
-  EXPECT_EQ(image.bytes[tiles.position_of(129, 4, 1)], call.problem.sfa.row(129, 1)[4]);
+  EXPECT_EQ(image.bytes[tiles.position_of(129, 4, 1)], call.problem.a.scales.row(129, 1)[4]);
   EXPECT_EQ(std::count(&image.bytes[tiles.origin], &image.bytes[tiles.origin + tiles.size], 0),
             tiles.size - std::int64_t{130} * 5 * 2);
   EXPECT_EQ(image[Role::kB].extents.rows, 128);

@@ -61,8 +61,8 @@ TEST(Check, ShrinksToOneTerm) {
   LoadedKernel kernel("sfb_one_table_entry_wrong");
   const Problem problem = check(kernel.lab(), {.fail_fast = true}).findings.at(0).failure.call().problem;
   Problem expected({1, 1, 1});
-  expected.a.bytes = expected.b.bytes = {kValueOne.bits};
-  expected.sfb.bytes = {0x53};
+  expected.a.values.bytes = expected.b.values.bytes = {kE2m1.one()};
+  expected.b.scales.bytes = {0x53};
   EXPECT_TRUE(problem == expected);
 }
 

@@ -49,10 +49,10 @@ struct HalfAdder {
     for (std::int64_t i = 0; i < problem.shape.m; ++i) {
       for (std::int64_t j = 0; j < problem.shape.k; ++j) {
         const auto element = [j](const std::uint8_t* values, const std::uint8_t* scales) {
-          return units(value_at(values, j)) * units(E4m3{scales[j / kBlockSize]}) / 1024.0;
+          return kE2m1.units(ConstCodeRow(kE2m1, values)[j]) * kE4m3.units(scales[j / kNvfp4.block_size]) / 1024.0;
         };
-        terms[j] = round(element(problem.a.row(i, 0), problem.sfa.row(i, 0)) *
-                         element(problem.b.row(0, 0), problem.sfb.row(0, 0)) * problem.alpha);
+        terms[j] = round(element(problem.a.values.row(i, 0), problem.a.scales.row(i, 0)) *
+                         element(problem.b.values.row(0, 0), problem.b.scales.row(0, 0)) * problem.alpha);
       }
       bits.push_back(round_to_output(sum(terms), problem.output));
     }
@@ -108,8 +108,8 @@ TEST(RandomSigns, AreFewEnoughForTheStatedOdds) {
 
 TEST(RandomSigns, CountOnlyUpToThatMany) {
   Problem problem({1, kMostRandomTerms + 1, 1});
-  problem.a.bytes = problem.b.bytes = std::vector<std::uint8_t>(problem.a.bytes.size(), 0x11);
-  Sealer(problem, 0).seal(Seal::kSigns, {}, problem.a);
+  problem.a.values.bytes = problem.b.values.bytes = std::vector<std::uint8_t>(problem.a.values.bytes.size(), 0x11);
+  Sealer(problem, 0).seal(Seal::kSigns, {}, problem.a.values);
   ASSERT_TRUE(Sealer(problem, 0).is_sealed(Seal::kSigns, {}));
   EXPECT_EQ(allowances_for(problem, Accumulator::kFp16).front().evidence, Evidence::kNone);
 }
@@ -141,9 +141,9 @@ TEST(Seals, OfABatchBreakWhenRowsAreDropped) {
 TEST(Seals, KeepASoundKernelFromBlameWhenTheSignsAreSorted) {
   for (const Pattern pattern : {Pattern::kRandomSigns, Pattern::kOrdinary}) {
     Problem problem = half_problem({64, 8192, 1}, pattern, 2);
-    for (std::uint8_t& byte : problem.b.bytes) byte &= 0x77;
-    for (std::size_t at = 0; at < problem.a.bytes.size(); ++at)
-      problem.a.bytes[at] = (problem.a.bytes[at] & 0x77) | (at % 4096 < 2100 ? 0x88 : 0);
+    for (std::uint8_t& byte : problem.b.values.bytes) byte &= 0x77;
+    for (std::size_t at = 0; at < problem.a.values.bytes.size(); ++at)
+      problem.a.values.bytes[at] = (problem.a.values.bytes[at] & 0x77) | (at % 4096 < 2100 ? 0x88 : 0);
     const std::vector<OutputBits> outputs = HalfAdder{Order::kChain, true}.outputs(problem);
     EXPECT_NE(outputs, fast_gemv(view_of(problem)));
     EXPECT_TRUE(passes_in_fp16(problem, outputs, 0.01));
@@ -158,9 +158,9 @@ TEST(StatisticalLimit, AcceptsEverySoundWayToAdd) {
     ASSERT_EQ(rms_limits_for(problem, Accumulator::kFp16, {}).size(), 1U);
     expect_sound_adders_to_pass(problem);
     // An outlier that comes first is worn down for the whole row, and swallows the terms after it.
-    for (std::uint8_t& byte : problem.sfb.bytes) byte = std::max(byte - 40, 1);
-    problem.sfb.bytes.back() += 64;
-    Sealer(problem, 0).seal(Seal::kSigns, {0, shape.m}, problem.a);
+    for (std::uint8_t& byte : problem.b.scales.bytes) byte = std::max(byte - 40, 1);
+    problem.b.scales.bytes.back() += 64;
+    Sealer(problem, 0).seal(Seal::kSigns, {0, shape.m}, problem.a.values);
     expect_sound_adders_to_pass(problem);
   }
 }
@@ -187,7 +187,7 @@ TEST(MaxError, IsTheRelativeRmsErrorBeyondTheOutputsRounding) {
 TEST(ContestRule, AllowsWhatTheContestAllowsOnItsOwnValuesAlone) {
   const auto allowances_on = [](Pattern pattern) {
     const Problem problem = make_problem({4, 16384, 2}, {pattern}, contest_contract());
-    EXPECT_EQ(std::ranges::max(problem.a.bytes), 3);
+    EXPECT_EQ(std::ranges::max(problem.a.values.bytes), 3);
     std::vector<Allowance> allowances = allowances_for(problem, Accumulator::kFp16);
     apply_contest_rule(problem, allowances);
     return allowances;

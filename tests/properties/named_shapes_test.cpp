@@ -26,7 +26,7 @@ std::vector<std::string> settings_of(const Recipe& recipe) {
   settings.emplace_back(name_of(recipe.values.output));
   for (const Role role : kRoles) {
     const TensorPlacement& tensor = recipe.placement[role];
-    const Extents extents = extents_of(role, recipe.shape, recipe.values.output, 1);
+    const Extents extents = extents_of(role, recipe.shape, recipe.values.output, 1, Formats());
     const bool is_dense = layout_of(tensor, extents) == layout_of({}, extents);
     const std::string_view layout = name_of(is_dense ? LayoutKind::kDense : layout_kinds(tensor).front());
     settings.push_back(std::string(name_of(role)) + " " +

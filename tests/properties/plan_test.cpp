@@ -96,7 +96,7 @@ TEST(Plan, LeavesNoScaleByteToChance) {
         const Call call = make_call(recipe, contract);
         coverage.add(call, allowances_for(call.problem, contract.accumulate));
       }
-      const std::size_t allowed = 2 * (std::size_t{contract.largest_scale().bits} + (contract.nan_scales ? 2 : 1));
+      const std::size_t allowed = 2 * (std::size_t{contract.largest_scale()} + (contract.nan_scales ? 2 : 1));
       EXPECT_EQ(coverage.sfa_bytes.count(), allowed) << text;
       EXPECT_EQ(coverage.sfb_bytes.count(), allowed) << text;
     }
@@ -119,7 +119,7 @@ TEST(Plan, TriesListedShapesAndANeighbourAlongEachAxis) {
   const Contract contract = contest_contract();
   std::set<Shape> shapes;
   for (const Recipe& recipe : plan_for(contract)) shapes.insert(recipe.shape);
-  for (const auto& [m, k, l] : contract.shapes) {
+  for (const auto& [m, k, l, tokens] : contract.shapes) {
     EXPECT_THAT(shapes, ::testing::IsSupersetOf(
                             {Shape{m, k, l}, Shape{m + 128, k, l}, Shape{m, k + 64, l}, Shape{m, k, l + 1}}));
   }
@@ -226,8 +226,9 @@ TEST(Values, TheCombTouchesEveryColumn) {
   const Problem problem = make_problem({128, 16384, 1}, {Pattern::kComb}, contest_contract());
   for (std::int64_t j = 0; j < problem.shape.k; ++j) {
     bool touched = false;
-    for (std::int64_t i = 0; i < problem.shape.m; ++i) touched |= units(value_at(problem.a.row(i, 0), j)) != 0;
-    ASSERT_TRUE(touched && units(value_at(problem.b.row(0, 0), j)) != 0) << j;
+    for (std::int64_t i = 0; i < problem.shape.m; ++i)
+      touched |= kE2m1.units(ConstCodeRow(kE2m1, problem.a.values.row(i, 0))[j]) != 0;
+    ASSERT_TRUE(touched && kE2m1.units(ConstCodeRow(kE2m1, problem.b.values.row(0, 0))[j]) != 0) << j;
   }
 }
 
@@ -239,9 +240,9 @@ TEST(Values, TheScaleCyclePutsEveryByteInEverySlotOfATile) {
     for (std::int64_t output = 0; output < problem.shape.outputs(); ++output) {
       const std::int64_t i = output % 128;
       const std::int64_t n = output / 128;
-      const std::int64_t block = live_columns(problem, i, n).front() / kBlockSize;
-      in_sfa.insert({i, block, problem.sfa.row(i, n)[block]});
-      in_sfb.insert({block, problem.sfb.row(0, n)[block]});
+      const std::int64_t block = live_columns(problem, i, n).front() / kNvfp4.block_size;
+      in_sfa.insert({i, block, problem.a.scales.row(i, n)[block]});
+      in_sfb.insert({block, problem.b.scales.row(0, n)[block]});
     }
   }
   EXPECT_EQ(in_sfa.size(), 512U * 127);

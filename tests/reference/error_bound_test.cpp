@@ -40,9 +40,9 @@ Problem random_row(std::mt19937& random) {
   Problem problem({1, static_cast<std::int64_t>(1 + random() % (random() % 2 == 0 ? 24 : 700)), 1});
   const unsigned mask = std::array{0xFFU, 0x77U, 0x11U}[random() % 3];
   const unsigned spread = std::array{1U, 4U, 24U, 126U}[random() % 4];
-  for (ByteMatrix* values : {&problem.a, &problem.b})
+  for (CodeMatrix* values : {&problem.a.values, &problem.b.values})
     std::ranges::generate(values->bytes, [&] { return random() & mask; });
-  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
+  for (CodeMatrix* scales : {&problem.a.scales, &problem.b.scales}) {
     const unsigned least = random() % (128 - spread);
     std::ranges::generate(scales->bytes, [&] { return least + random() % spread; });
   }
@@ -59,9 +59,10 @@ double sound_output(const Problem& problem, const Machine& machine, std::mt19937
   const double alpha = machine.round(problem.alpha);
   std::vector<double> terms;
   for (std::int64_t j = 0; j < problem.shape.k; ++j) {
-    const double rest = decode(value_at(problem.a.bytes.data(), j)) * decode(value_at(problem.b.bytes.data(), j)) *
-                        decode(E4m3{problem.sfa.bytes[j / kBlockSize]});
-    const double sfb = decode(E4m3{problem.sfb.bytes[j / kBlockSize]});
+    const double rest = kE2m1.decode(ConstCodeRow(kE2m1, problem.a.values.bytes.data())[j]) *
+                        kE2m1.decode(ConstCodeRow(kE2m1, problem.b.values.bytes.data())[j]) *
+                        kE4m3.decode(problem.a.scales.bytes[j / kNvfp4.block_size]);
+    const double sfb = kE4m3.decode(problem.b.scales.bytes[j / kNvfp4.block_size]);
     terms.push_back(place == 0 ? machine.round(rest * machine.round(sfb * alpha))
                                : machine.round(machine.round(rest * sfb) * (place == 1 ? alpha : 1)));
   }
@@ -108,12 +109,12 @@ TEST(ErrorBound, Fp16IsExactUpTo2048Units) {
 
 TEST(ErrorBound, TheLargestScalesMustNotOverflowFp16WhileTheTermFits) {
   Problem problem({1, 1, 1});
-  problem.a.bytes = problem.b.bytes = {0x01};
-  problem.sfa.bytes = problem.sfb.bytes = {kScaleMax.bits};
+  problem.a.values.bytes = problem.b.values.bytes = {0x01};
+  problem.a.scales.bytes = problem.b.scales.bytes = {kE4m3.largest()};
   const Allowance fits = allowances_for(problem, Accumulator::kFp16).front();
   EXPECT_TRUE(fits.accepts(50176));
   EXPECT_FALSE(fits.accepts(INFINITY));
-  problem.a.bytes = {0x02};
+  problem.a.values.bytes = {0x02};
   EXPECT_EQ(allowances_for(problem, Accumulator::kFp16).front().evidence, Evidence::kNone);
 }
 
@@ -121,19 +122,19 @@ TEST(ErrorBound, ALargeOperandBesideASubnormalOneLetsATensorCoreDropASmallTerm) 
   Problem problem({1, 32, 1});
   problem.output = OutputType::kF32;
   for (const std::int64_t column : {0, 16}) {
-    set_value(problem.a.row(0, 0), column, E2m1{1});
-    set_value(problem.b.row(0, 0), column, E2m1{1});
+    problem.a.values.codes(0, 0).set(column, 1);
+    problem.b.values.codes(0, 0).set(column, 1);
   }
   // The terms are 2^-20 and 2^-10 * 128. The second counts as 1 * 128, which puts the cut at 2^-17.
-  problem.sfa.bytes = {0x01, 0x01};
-  problem.sfb.bytes = {0x01, to_e4m3(256).bits};
+  problem.a.scales.bytes = {0x01, 0x01};
+  problem.b.scales.bytes = {0x01, kE4m3.encode(256)};
   const Allowance aligned = allowances_for(problem, Accumulator::kFp32).front();
   EXPECT_TRUE(aligned.accepts(0x1p-3));
   EXPECT_FALSE(aligned.accepts(0x1p-3 - 0x1p-15));
   EXPECT_FALSE(allowances_for(problem, Accumulator::kExact).front().accepts(0x1p-3));
   // The same terms from operands of middling size lose nothing.
-  problem.sfa.bytes[1] = to_e4m3(0.5F).bits;
-  problem.sfb.bytes[1] = kScaleOne.bits;
+  problem.a.scales.bytes[1] = kE4m3.encode(0.5F);
+  problem.b.scales.bytes[1] = kE4m3.one();
   EXPECT_FALSE(allowances_for(problem, Accumulator::kFp32).front().accepts(0x1p-3));
 }
 

@@ -1,5 +1,5 @@
 // Encodings, rounding, scale layouts and the quantiser.
-#include "reference/formats.hpp"
+#include "reference/formats/outputs.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -27,33 +27,33 @@ constexpr std::int64_t kOne = std::int64_t{1} << kTermFractionBits;
 TEST(E2m1, DecodesAndEncodesEveryCode) {
   constexpr std::array kValues{0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
   for (std::uint8_t code = 0; code < 16; ++code) {
-    EXPECT_EQ(std::abs(decode(E2m1{code})), kValues[code % 8]);
-    EXPECT_EQ(std::signbit(decode(E2m1{code})), code >= 8);
-    EXPECT_EQ(to_e2m1(static_cast<float>(decode(E2m1{code}))).bits, code);
+    EXPECT_EQ(std::abs(kE2m1.decode(code)), kValues[code % 8]);
+    EXPECT_EQ(std::signbit(kE2m1.decode(code)), code >= 8);
+    EXPECT_EQ(kE2m1.encode(static_cast<float>(kE2m1.decode(code))), code);
   }
 }
 
 TEST(E2m1, RoundsTiesToEvenAndSaturates) {
   std::vector<double> rounded;
   for (const float x : {0.25F, 0.75F, 1.25F, 1.75F, 2.5F, 3.5F, 5.0F, 7.0F, -kInfinity, kNan}) {
-    rounded.push_back(decode(to_e2m1(x)));
+    rounded.push_back(kE2m1.decode(kE2m1.encode(x)));
   }
   EXPECT_THAT(rounded, ElementsAre(0, 1, 1, 2, 2, 4, 4, 6, -6, 6));
-  EXPECT_EQ(to_e2m1(-0.1F).bits, 8);
+  EXPECT_EQ(kE2m1.encode(-0.1F), 8);
 }
 
 TEST(E4m3, DecodesAndEncodesEveryCode) {
-  for (std::uint8_t code = 0; code < kScaleNan.bits; ++code) {
+  for (std::uint8_t code = 0; code < kE4m3.nan(); ++code) {
     const double value = code < 8 ? code * 0x1p-9 : std::ldexp(1 + code % 8 / 8.0, code / 8 - 7);
-    EXPECT_EQ(decode(E4m3{code}), value);
-    EXPECT_EQ(decode(E4m3{static_cast<std::uint8_t>(code | 0x80)}), -value);
-    EXPECT_EQ(to_e4m3(static_cast<float>(value)).bits, code);
+    EXPECT_EQ(kE4m3.decode(code), value);
+    EXPECT_EQ(kE4m3.decode(static_cast<std::uint8_t>(code | 0x80)), -value);
+    EXPECT_EQ(kE4m3.encode(static_cast<float>(value)), code);
   }
-  EXPECT_TRUE(std::isnan(decode(E4m3{0x7F})));
-  EXPECT_TRUE(std::isnan(decode(E4m3{0xFF})));
-  EXPECT_EQ(to_e4m3(465), kScaleMax);
-  EXPECT_EQ(to_e4m3(-kInfinity).bits, 0xFE);
-  EXPECT_EQ(to_e4m3(kNan), kScaleNan);
+  EXPECT_TRUE(std::isnan(kE4m3.decode(0x7F)));
+  EXPECT_TRUE(std::isnan(kE4m3.decode(0xFF)));
+  EXPECT_EQ(kE4m3.encode(465), kE4m3.largest());
+  EXPECT_EQ(kE4m3.encode(-kInfinity), 0xFE);
+  EXPECT_EQ(kE4m3.encode(kNan), kE4m3.nan());
 }
 
 OutputBits sign_bit(OutputType type) { return type == kF32 ? 0x80000000 : 0x8000; }
@@ -210,10 +210,10 @@ TEST(Quantiser, PicksTheNearestValueAtAnyMagnitude) {
     double signal = 0, noise = 0;
     for (std::int64_t index = 0; index < kShape.elements(); ++index) {
       const std::int64_t j = index % kShape.k, i = index / kShape.k % kShape.m, n = index / kShape.k / kShape.m;
-      const double step = decode(E4m3{result.scales.row(i, n)[j / kBlockSize]}) * result.global_scale;
-      const double error = std::abs(decode(value_at(result.values.row(i, n), j)) * step - x[index]);
+      const double step = kE4m3.decode(result.scales.row(i, n)[j / kNvfp4.block_size]) * result.global_scale;
+      const double error = std::abs(kE2m1.decode(ConstCodeRow(kE2m1, result.values.row(i, n))[j]) * step - x[index]);
       for (std::uint8_t other = 0; other < 16; ++other) {
-        ASSERT_LE(error, std::abs(decode(E2m1{other}) * step - x[index]) + step * 1e-5) << deviation << " " << index;
+        ASSERT_LE(error, std::abs(kE2m1.decode(other) * step - x[index]) + step * 1e-5) << deviation << " " << index;
       }
       signal += std::pow(x[index], 2.0);
       noise += error * error;

@@ -36,15 +36,16 @@ Problem random_problem(const Shape& shape, Mix mix, Random& random) {
   Problem problem(shape);
   problem.output = static_cast<OutputType>(random() % 3);
   problem.alpha = std::ldexp(static_cast<float>(random() % 2001) - 1000, -10 - static_cast<int>(random() % 30));
-  for (ByteMatrix* matrix : {&problem.a, &problem.b, &problem.sfa, &problem.sfb}) {
+  for (CodeMatrix* matrix : {&problem.a.values, &problem.b.values, &problem.a.scales, &problem.b.scales}) {
     std::ranges::generate(matrix->bytes, [&] { return static_cast<std::uint8_t>(random()); });
   }
   if (mix == Mix::kAnyBytes) return problem;
-  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    for (std::uint8_t& scale : scales->bytes) scale = is_nan(E4m3{scale}) ? 0 : scale;
+  for (CodeMatrix* scales : {&problem.a.scales, &problem.b.scales}) {
+    for (std::uint8_t& scale : scales->bytes) scale = kE4m3.is_nan(scale) ? 0 : scale;
   }
   if (mix == Mix::kSparse) {
-    for (std::uint8_t& pair : problem.a.bytes) pair = random() % shape.row_bytes() < 2 ? pair : pair & 0x88;
+    for (std::uint8_t& pair : problem.a.values.bytes)
+      pair = random() % kNvfp4.row_bytes(shape.k) < 2 ? pair : pair & 0x88;
   }
   return problem;
 }
@@ -52,11 +53,11 @@ Problem random_problem(const Shape& shape, Mix mix, Random& random) {
 // A matrix in a random layout, among NaN bytes, with its first or its last element beside a page that cannot be read.
 class PlacedMatrix {
  public:
-  PlacedMatrix(const ByteMatrix& matrix, Tiling tiling, Random& random) : layout_(pick_layout(matrix, tiling, random)) {
+  PlacedMatrix(const CodeMatrix& matrix, Tiling tiling, Random& random) : layout_(pick_layout(matrix, tiling, random)) {
     std::vector<std::int64_t> offsets;
     for (std::int64_t row = 0; row < matrix.rows * matrix.batches; ++row) {
-      for (std::int64_t j = 0; j < matrix.columns; ++j) {
-        offsets.push_back(layout_.offset(row % matrix.rows, j, row / matrix.rows, matrix.columns));
+      for (std::int64_t j = 0; j < matrix.row_bytes; ++j) {
+        offsets.push_back(layout_.offset(row % matrix.rows, j, row / matrix.rows, matrix.row_bytes));
       }
     }
     const auto [lowest, highest] = std::ranges::minmax(offsets);
@@ -76,14 +77,14 @@ class PlacedMatrix {
 
  private:
   // Dense, or the axes in any order with steps, gaps, reversals and broadcasts.
-  static Layout pick_layout(const ByteMatrix& matrix, Tiling tiling, Random& random) {
-    Layout layout = dense_layout(tiling, matrix.rows, matrix.columns);
+  static Layout pick_layout(const CodeMatrix& matrix, Tiling tiling, Random& random) {
+    Layout layout = dense_layout(tiling, matrix.rows, matrix.row_bytes);
     if (random() % 4 == 0) return layout;
     if (tiling != Tiling::kLinear) {
       layout.batch_stride += static_cast<int>(random() % 40);
       return layout;
     }
-    std::array axes{std::pair{&layout.col_stride, matrix.columns}, std::pair{&layout.row_stride, matrix.rows},
+    std::array axes{std::pair{&layout.col_stride, matrix.row_bytes}, std::pair{&layout.row_stride, matrix.rows},
                     std::pair{&layout.batch_stride, matrix.batches}};
     if (random() % 2 == 0) std::ranges::shuffle(axes, random);
     std::int64_t stride = random() % 4 == 0 ? 3 : 1;
@@ -105,10 +106,10 @@ struct PlacedProblem {
   GemvView view;
 
   PlacedProblem(const Problem& problem, Tiling sfa_tiling, Tiling sfb_tiling, Random& random)
-      : a(problem.a, Tiling::kLinear, random),
-        b(problem.b, Tiling::kLinear, random),
-        sfa(problem.sfa, sfa_tiling, random),
-        sfb(problem.sfb, sfb_tiling, random),
+      : a(problem.a.values, Tiling::kLinear, random),
+        b(problem.b.values, Tiling::kLinear, random),
+        sfa(problem.a.scales, sfa_tiling, random),
+        sfb(problem.b.scales, sfb_tiling, random),
         view{problem.shape, a.view(), b.view(), sfa.view(), sfb.view(), problem.alpha, problem.output} {}
 };
 
@@ -134,11 +135,11 @@ void expect_answer(const Problem& problem, const std::vector<RowTerms>& rows, co
 
 TEST_P(Gemv, MatchesASumDoneByHand) {
   Problem problem({.m = 2, .k = 17, .l = 1});
-  problem.a.bytes = {0x72, 0x0B, 0, 0, 0, 0, 0, 0, 0x75,   // 1, 6, -1.5, ..., 3, and a spare nibble
-                     0x80, 0x70, 0, 0, 0, 0, 0, 0, 0xF0};  // 0, -0, 0, 6, ..., 0
-  problem.b.bytes = {0x14, 0x06, 0, 0, 0, 0, 0, 0, 0x7A};  // 2, 0.5, 4, 0, ..., -1
-  problem.sfa.bytes = {0x40, 0x30, 0x38, 0x38};            // 2, 0.5; 1, 1
-  problem.sfb.bytes = {0x3C, 0xC8};                        // 1.5, -4
+  problem.a.values.bytes = {0x72, 0x0B, 0, 0, 0, 0, 0, 0, 0x75,   // 1, 6, -1.5, ..., 3, and a spare nibble
+                            0x80, 0x70, 0, 0, 0, 0, 0, 0, 0xF0};  // 0, -0, 0, 6, ..., 0
+  problem.b.values.bytes = {0x14, 0x06, 0, 0, 0, 0, 0, 0, 0x7A};  // 2, 0.5, 4, 0, ..., -1
+  problem.a.scales.bytes = {0x40, 0x30, 0x38, 0x38};              // 2, 0.5; 1, 1
+  problem.b.scales.bytes = {0x3C, 0xC8};                          // 1.5, -4
   problem.alpha = 0.5;
   // The first row's terms are 6, 9, -18 and 6.
   expect_answer(problem, {{.sum = 3 * kUnitsOfOne, .magnitude = 39 * kUnitsOfOne, .count = 4, .grain = 20}, {}},
@@ -147,9 +148,9 @@ TEST_P(Gemv, MatchesASumDoneByHand) {
 
 TEST_P(Gemv, OrdersResultsByBatchThenRow) {
   Problem problem({.m = 2, .k = 1, .l = 2});
-  problem.a.bytes = {0x1, 0x2, 0x3, 0x4};  // 0.5, 1; 1.5, 2
-  problem.b.bytes = {0x1, 0xC};            // 0.5; -2
-  problem.sfa.bytes[0] = problem.sfb.bytes[0] = 0x01;
+  problem.a.values.bytes = {0x1, 0x2, 0x3, 0x4};  // 0.5, 1; 1.5, 2
+  problem.b.values.bytes = {0x1, 0xC};            // 0.5; -2
+  problem.a.scales.bytes[0] = problem.b.scales.bytes[0] = 0x01;
   problem.output = OutputType::kBf16;
   expect_answer(problem,
                 {{1, 1, 1, 0},
@@ -163,7 +164,7 @@ TEST_P(Gemv, SpreadsANanScaleToTheOutputsThatReadItEvenOverZeros) {
   for (int block = 0; block < 11; ++block) {
     for (const std::uint8_t nan : {0x7F, 0xFF}) {
       Problem problem({.m = 2, .k = 161, .l = 3});
-      problem.sfa.row(1, 0)[block] = problem.sfb.row(0, 1)[block] = nan;
+      problem.a.scales.row(1, 0)[block] = problem.b.scales.row(0, 1)[block] = nan;
       expect_answer(problem, {{}, {.nan = true}, {.nan = true}, {.nan = true}, {}, {}},
                     {0, 0x7E00, 0x7E00, 0x7E00, 0, 0});
     }
@@ -173,11 +174,11 @@ TEST_P(Gemv, SpreadsANanScaleToTheOutputsThatReadItEvenOverZeros) {
 TEST_P(Gemv, HoldsTheLargestSums) {
   Problem problem({.m = 2, .k = kMaxK, .l = 1});
   problem.output = OutputType::kF32;
-  std::ranges::fill(problem.a.bytes, 0x77);
-  std::fill_n(problem.a.row(1, 0), problem.a.columns, 0xFF);
-  std::ranges::fill(problem.b.bytes, 0x77);
-  std::ranges::fill(problem.sfa.bytes, kScaleMax.bits);
-  std::ranges::fill(problem.sfb.bytes, kScaleMax.bits);
+  std::ranges::fill(problem.a.values.bytes, 0x77);
+  std::fill_n(problem.a.values.row(1, 0), problem.a.values.row_bytes, 0xFF);
+  std::ranges::fill(problem.b.values.bytes, 0x77);
+  std::ranges::fill(problem.a.scales.bytes, kE4m3.largest());
+  std::ranges::fill(problem.b.scales.bytes, kE4m3.largest());
   constexpr std::int64_t kSum = kMaxK * kUnitsOfOne * 36 * 448 * 448;  // 441 * 2^54
   expect_answer(problem, {{kSum, kSum, kMaxK, 34}, {-kSum, kSum, kMaxK, 34}}, {0x54DC8000, 0xD4DC8000});
 }
@@ -185,15 +186,16 @@ TEST_P(Gemv, HoldsTheLargestSums) {
 TEST_P(Gemv, FastMatchesPlainOnEveryPairOfValuesAndOfScales) {
   Problem values({.m = 256, .k = 16, .l = 16});
   for (std::uint8_t n = 0; n < 16; ++n) {
-    std::fill_n(values.b.row(0, n), kBlockBytes, n * 0x11);
-    for (int i = 0; i < 16 * 16; ++i) set_value(values.a.row(i, n), i / 16, E2m1{static_cast<std::uint8_t>(i % 16)});
+    std::fill_n(values.b.values.row(0, n), kNvfp4.block_bytes(), n * 0x11);
+    for (int i = 0; i < 16 * 16; ++i) values.a.values.codes(i, n).set(i / 16, static_cast<std::uint8_t>(i % 16));
   }
   EXPECT_EQ(fast_row_terms(view_of(values)), plain_row_terms(view_of(values)));
 
   Problem scales({.m = 256, .k = 1, .l = 256});
-  std::ranges::fill(scales.a.bytes, 0x3);
-  std::ranges::fill(scales.b.bytes, 0xF);
-  for (int i = 0; i < 256 * 256; ++i) scales.sfa.bytes[i] = scales.sfb.bytes[i % 256] = static_cast<std::uint8_t>(i);
+  std::ranges::fill(scales.a.values.bytes, 0x3);
+  std::ranges::fill(scales.b.values.bytes, 0xF);
+  for (int i = 0; i < 256 * 256; ++i)
+    scales.a.scales.bytes[i] = scales.b.scales.bytes[i % 256] = static_cast<std::uint8_t>(i);
   EXPECT_EQ(fast_row_terms(view_of(scales)), plain_row_terms(view_of(scales)));
 }
 

@@ -35,15 +35,15 @@ TEST(Toolkit, AgreesOnBothNibblesOfEveryByte) {
   for (int code = 0; code < 256; ++code) {
     const auto byte = static_cast<std::uint8_t>(code);
     const __half2 pair = __nv_cvt_fp4x2_to_halfraw2(byte, __NV_E2M1);
-    EXPECT_PRED2(same, decode(value_at(&byte, 0)), __half2float(pair.x)) << code;
-    EXPECT_PRED2(same, decode(value_at(&byte, 1)), __half2float(pair.y)) << code;
+    EXPECT_PRED2(same, kE2m1.decode(ConstCodeRow(kE2m1, &byte)[0]), __half2float(pair.x)) << code;
+    EXPECT_PRED2(same, kE2m1.decode(ConstCodeRow(kE2m1, &byte)[1]), __half2float(pair.y)) << code;
   }
 }
 
 TEST(Toolkit, AgreesOnEveryScale) {
   for (int code = 0; code < 256; ++code) {
     const auto byte = static_cast<std::uint8_t>(code);
-    EXPECT_PRED2(same, decode(E4m3{byte}), __half2float(__nv_cvt_fp8_to_halfraw(byte, __NV_E4M3))) << code;
+    EXPECT_PRED2(same, kE4m3.decode(byte), __half2float(__nv_cvt_fp8_to_halfraw(byte, __NV_E4M3))) << code;
   }
 }
 
@@ -57,8 +57,9 @@ TEST(Toolkit, AgreesOnEverySixteenBitOutput) {
 
 TEST(Toolkit, AgreesOnRoundingToValuesAndScales) {
   for (const float x : floats_around_every_tie()) {
-    ASSERT_EQ(to_e2m1(x).bits, __nv_cvt_float_to_fp4(x, __NV_E2M1, cudaRoundNearest)) << x;
-    ASSERT_EQ(to_e4m3(x).bits, __nv_cvt_float_to_fp8(x, __NV_SATFINITE, __NV_E4M3)) << x;
+    ASSERT_EQ(kE2m1.encode(x), __nv_cvt_float_to_fp4(x, __NV_E2M1, cudaRoundNearest)) << x;
+    ASSERT_EQ(nvfp4::encode_value(x), kE2m1.encode(x)) << x;
+    ASSERT_EQ(kE4m3.encode(x), __nv_cvt_float_to_fp8(x, __NV_SATFINITE, __NV_E4M3)) << x;
   }
 }
 

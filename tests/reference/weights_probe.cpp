@@ -65,9 +65,9 @@ void add_casts(const std::string& path, Output& output) {
   std::vector<float> numbers(file.bytes.size() / sizeof(float));
   std::memcpy(numbers.data(), file.bytes.data(), file.bytes.size());
   std::vector<std::uint8_t> codes(numbers.size());
-  std::ranges::transform(numbers, codes.begin(), [](float x) { return to_e2m1(x).bits; });
+  std::ranges::transform(numbers, codes.begin(), [](float x) { return nvfp4::encode_value(x); });
   output.add("e2m1", codes);
-  std::ranges::transform(numbers, codes.begin(), [](float x) { return to_e4m3(x).bits; });
+  std::ranges::transform(numbers, codes.begin(), [](float x) { return kE4m3.encode(x); });
   output.add("e4m3", codes);
 }
 

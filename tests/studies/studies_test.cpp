@@ -21,7 +21,8 @@ TEST(Feeding, ALongLayerIsJudgedInFp16OnItsOwnMagnitudes) {
   EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& made) { return made.calls.front().problem == layer; }));
   EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& made) {
     const Problem& problem = made.calls.front().problem;
-    return problem.sfa == layer.sfa && std::ranges::equal(problem.a.bytes, layer.a.bytes, same_magnitudes) &&
+    return problem.a.scales == layer.a.scales &&
+           std::ranges::equal(problem.a.values.bytes, layer.a.values.bytes, same_magnitudes) &&
            std::ranges::any_of(rms_limits_for(problem, contract.accumulate, {}), &RmsLimit::rules_out_zeros);
   }));
 }

@@ -14,7 +14,7 @@ inline constexpr Size kWarp = 32;
 inline constexpr Size kMostThreads = 1024;  // In one thread block.
 inline constexpr Size kTileRows = 128;      // Of a scale tile, and of a tensor core's tile.
 // Lengths along K.
-inline constexpr Size kBlock = kBlockSize;
+inline constexpr Size kBlock = Formats().block_size();
 inline constexpr Size kTileK = kTileColumns * kBlock;  // One scale tile, and one FP4 tensor-core instruction.
 inline constexpr Size kStage = 256;                    // A pipeline stage: 128 bytes of a row.
 inline constexpr Size kPass = 1024;                    // One 16-byte load by each lane of a warp.

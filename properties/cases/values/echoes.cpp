@@ -1,23 +1,23 @@
 // Data that is nearly equal to other data, which a cache or shortcut may take for equal.
 #include <cmath>
 
-#include "properties/cases/resize.hpp"
-#include "properties/cases/values/value_tools.hpp"
+#include "properties/cases/values/draft.hpp"
 
 namespace fp4check {
 namespace {
 
 bool has_term(const Problem& problem, std::int64_t row, std::int64_t batch, std::int64_t column) {
-  return units(value_at(problem.a.row(row, batch), column)) != 0 &&
-         units(value_at(problem.b.row(0, batch), column)) != 0 &&
-         units(E4m3{problem.sfa.row(row, batch)[column / kBlockSize]}) != 0 &&
-         units(E4m3{problem.sfb.row(0, batch)[column / kBlockSize]}) != 0;
+  const auto counts = [&](const Operand& operand, std::int64_t i) {
+    return std::abs(operand.value(i, column, batch) * operand.scale_at(i, column, batch)) > 0;
+  };
+  return counts(problem.a, row) && counts(problem.b, 0);
 }
 
 // Compared a word at a time, such scales pass for uniform.
 void repeat_first_scales(Problem& problem, std::int64_t period) {
-  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    for (std::int64_t s = period; s < scales->columns; ++s) scales->bytes[s] = scales->bytes[s - period];
+  for (Operand* operand : {&problem.a, &problem.b}) {
+    const CodeRow scales = operand->scales.codes(0, 0);
+    for (std::int64_t s = period; s < problem.blocks(); ++s) scales.set(s, scales[s - period]);
   }
 }
 
@@ -29,38 +29,36 @@ void change_one_factor(Problem& problem, Role role, std::int64_t row, std::int64
   for (std::int64_t step = 0; step < k; ++step) {
     const std::int64_t column = (start + step) % k;
     if (!has_term(problem, row, batch, column)) continue;
-    std::uint8_t* bytes = matrix_of(problem, role).row(is_vector(role) ? 0 : row, batch);
+    const CodeRow codes = matrix_of(problem, role).codes(is_vector(role) ? 0 : row, batch);
+    const std::int64_t block = column / problem.block_size();
     if (is_scale(role)) {
-      std::uint8_t& scale = bytes[column / kBlockSize];
-      scale = to_e4m3(std::ldexp(static_cast<float>(decode(E4m3{scale})), -halvings)).bits;
+      codes.set_number(block, std::ldexp(codes.number(block), -halvings));
     } else {
-      set_value(bytes, column, values::negated(value_at(bytes, column)));
+      codes.negate(column, column + 1);
     }
     return;
   }
 }
 
-void values::paint_echoes(Canvas& canvas) {
-  Problem& problem = canvas.problem;
-  Rng& rng = canvas.rng;
+void values::fill_echoes(Draft& draft) {
+  Problem& problem = draft.problem;
+  Rng& rng = draft.rng;
   const auto change = [&](Role role, std::int64_t i, std::int64_t n) {
-    change_one_factor(problem, role, i, n, canvas.is_fp16() ? 1 : rng.between(1, 10), rng);
+    change_one_factor(problem, role, i, n, draft.is_fp16() ? 1 : rng.between(1, 10), rng);
   };
   if (rng.one_in(2)) {
-    paint_dense(canvas);
+    fill_dense(draft);
     if (rng.one_in(2)) repeat_first_scales(problem, rng.pick({1, 2, 4, 8}));
   } else {  // Then the blocks of a row are echoes too.
-    paint_constant(canvas);
+    fill_constant(draft);
     change(rng.pick(kInputRoles), 0, 0);
   }
-  for (const Role role : kInputRoles) copy_first_row(matrix_of(problem, role));
+  for (const Role role : kInputRoles) matrix_of(problem, role).copy_first_row();
   // Every other row and batch stays a copy, so that each differs from its neighbours in one place.
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
     if (i == 0 && n % 2 == 1) change(rng.pick(kInputRoles), 0, n);
     if (i % 2 == 0) return;
-    if (rng.one_in(3)) {
-      for (std::uint8_t& byte : std::span(problem.a.row(i, n), problem.a.columns)) byte ^= kSignBits;
-    }
+    if (rng.one_in(3)) problem.a.values.codes(i, n).negate(0, problem.shape.k);
     change(rng.pick({Role::kA, Role::kSfa}), i, n);
   });
 }

@@ -1,230 +1,256 @@
 // Patterns that show whether each element and scale is found and decoded.
-#include <cmath>
-
-#include "properties/cases/values/value_tools.hpp"
+#include "properties/cases/values/draft.hpp"
 
 namespace fp4check::values {
 namespace {
 
-constexpr double kLargestProduct = 1600;  // Of two scales. Times 36 it still fits fp16.
-
-// Leaves a bit for the scales and a margin for rows above the mean.
-double unit_budget(const Canvas& canvas) { return std::ldexp(0.4, canvas.precision()); }
-
-void zero_block(std::uint8_t* row, std::int64_t block, std::int64_t columns, std::uint8_t zeros) {
-  std::fill(row + block * kBlockBytes, row + std::min(columns, (block + 1) * kBlockBytes), zeros);
+// Of two scales. Times the largest product of two values, it still fits fp16.
+double largest_scale_product(const Draft& draft) {
+  const double largest_value = draft.value_type().decode(draft.value_type().largest());
+  return 57600 / (largest_value * largest_value);
 }
 
-void keep_some_of_b(Canvas& canvas, std::int64_t terms) {
-  ByteMatrix& b = canvas.problem.b;
-  std::ranges::fill(b.bytes, 0);
+// Leaves a bit for the scales and a margin for rows above the mean.
+double unit_budget(const Draft& draft) { return std::ldexp(0.4, draft.precision()); }
+
+void keep_some_of_b(Draft& draft, std::int64_t terms) {
+  CodeMatrix& b = draft.problem.b.values;
+  b.fill(0);
   for (std::int64_t n = 0; n < b.batches; ++n) {
-    for (std::int64_t t = 0; t < terms; ++t) {
-      set_value(b.row(0, n), draw_column(canvas.shape().k, canvas.rng), kNonZeroCodes.draw(canvas.rng));
-    }
+    for (std::int64_t t = 0; t < terms; ++t) set_somewhere(b.codes(0, n), b.length, non_zero_values(draft), draft.rng);
   }
 }
 
-void keep_some_of_sfa(Canvas& canvas, std::int64_t blocks) {
-  ByteMatrix& sfa = canvas.problem.sfa;
-  const ByteMatrix drawn = std::exchange(sfa, ByteMatrix(sfa.rows, sfa.columns, sfa.batches));
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
+void keep_some_of_sfa(Draft& draft, std::int64_t blocks) {
+  CodeMatrix& sfa = draft.problem.a.scales;
+  const CodeMatrix drawn = std::exchange(sfa, CodeMatrix(*sfa.type, sfa.rows, sfa.length, sfa.batches));
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
     for (std::int64_t t = 0; t < blocks; ++t) {
-      const std::int64_t s = draw_column(canvas.shape().k, canvas.rng) / kBlockSize;
-      sfa.row(i, n)[s] = drawn.row(i, n)[s];
+      const std::int64_t s = draw_column(draft.shape().k, draft.rng) / draft.problem.block_size();
+      sfa.codes(i, n).set(s, drawn.codes(i, n)[s]);
     }
   });
+}
+
+// Under any sfa, so that each swept shape meets each scale.
+void put_single_term(Draft& draft, std::int64_t i, std::int64_t n) {
+  const std::int64_t column = draw_column(draft.shape().k, draft.rng);
+  const std::int64_t block = column / draft.problem.block_size();
+  const Code partner = largest_partner(draft, draft.problem.b.scales.codes(0, n)[block], largest_scale_product(draft));
+  draft.problem.a.values.codes(i, n).set(column, non_zero_values(draft).draw(draft.rng));
+  draft.problem.a.scales.codes(i, n).set(block, 1 + static_cast<int>(draft.rng.below(partner)));
+}
+
+// Largest values of one sign give the largest dot product, and a few least ones among them set its last bit.
+void fill_with_largest_values(Draft& draft) {
+  constexpr std::int64_t kPeriodOfTheLeast = 14;
+  const ElementType& type = draft.value_type();
+  const bool is_negative = draft.rng.below(2) == 1;
+  const bool with_least = draft.rng.one_in(2);
+  for (CodeMatrix* values : {&draft.problem.a.values, &draft.problem.b.values}) {
+    const CodeRow row = values->codes(0, 0);
+    row.fill(0, values->length, type.largest());
+    for (std::int64_t j = kPeriodOfTheLeast / 2; with_least && j < values->length; j += kPeriodOfTheLeast)
+      row.set(j, type.least_positive());
+    if (is_negative && values == &draft.problem.a.values) row.negate(0, values->length);
+    values->copy_first_row();
+  }
+}
+
+// Zeros whole rows, their starts, blocks and scales. One row in `whole_rows_in` is all zero.
+void punch_zeros(Operand& operand, std::int64_t i, std::int64_t n, int whole_rows_in, Rng& rng) {
+  enum Zeros : std::uint8_t { kPositive, kNegative, kAlternating };
+  const Zeros zeros = rng.pick({kPositive, kPositive, kNegative, kAlternating});
+  const CodeRow values = operand.values.codes(i, n);
+  const Code negative_zero = operand.format->value.negated(0);
+  const auto clear = [&](std::int64_t first, std::int64_t last) {
+    last = std::min(last, operand.values.length);
+    values.fill(first, last, zeros == kNegative ? negative_zero : 0);
+    for (std::int64_t j = first + 1; zeros == kAlternating && j < last; j += 2) values.set(j, negative_zero);
+  };
+  if (rng.one_in(whole_rows_in)) clear(0, operand.values.length);
+  if (rng.one_in(whole_rows_in)) operand.scales.codes(i, n).fill(0, operand.scales.length, 0);
+  if (rng.one_in(4)) clear(0, 2 * rng.below(ceil_div(operand.values.length, 2)));
+  for (std::int64_t s = rng.below(5); s < operand.scales.length; s += 1 + rng.below(8)) {
+    if (rng.one_in(2)) {
+      operand.scales.codes(i, n).set(s, 0);
+    } else {
+      clear(s * operand.format->block_size, (s + 1) * operand.format->block_size);
+    }
+  }
 }
 
 }  // namespace
 
-void paint_dense(Canvas& canvas) {
-  Rng& rng = canvas.rng;
-  Codes codes{.zeros = rng.one_in(2), .signs = !rng.one_in(5)};
-  const auto k = static_cast<double>(canvas.shape().k);
-  const double budget = unit_budget(canvas);
-  const auto term_units = [&codes] { return codes.mean_units() * codes.mean_units(); };
+void fill_dense(Draft& draft) {
+  Rng& rng = draft.rng;
+  CodeSet codes{.type = draft.value_type(), .zeros = rng.one_in(2), .signs = !rng.one_in(5)};
+  const auto k = static_cast<double>(draft.shape().k);
+  const double budget = unit_budget(draft);
   if (rng.one_in(2) && k <= budget) {  // Smaller codes can keep the whole row.
-    while (k * term_units() > budget) --codes.largest;
+    while (k * codes.term_units() > budget) --codes.largest;
   }
-  codes.fill(canvas.problem.a, rng);
-  codes.fill(canvas.problem.b, rng);
-  const double terms = std::min(k, budget / term_units());
-  fill_balanced_scales(canvas, terms * term_units());
+  codes.fill(draft.problem.a.values, rng);
+  codes.fill(draft.problem.b.values, rng);
+  const double terms = std::min(k, budget / codes.term_units());
+  fill_balanced_scales(draft, terms * codes.term_units());
   if (terms == k) return;
   if (rng.one_in(2)) {
-    keep_some_of_b(canvas, static_cast<std::int64_t>(terms * 0.8));
+    keep_some_of_b(draft, static_cast<std::int64_t>(terms * 0.8));
   } else {
-    keep_some_of_sfa(canvas, std::max<std::int64_t>(1, static_cast<std::int64_t>(terms) / kBlockSize));
+    keep_some_of_sfa(draft, std::max<std::int64_t>(1, static_cast<std::int64_t>(terms) / draft.problem.block_size()));
   }
 }
 
-void paint_comb(Canvas& canvas) {
-  Rng& rng = canvas.rng;
-  const Shape& shape = canvas.shape();
-  const double budget = unit_budget(canvas);
-  // With rows to spare, every fourth holds one term under any sfa, so that each swept shape meets each scale byte.
-  const bool has_single_terms = shape.m >= 16;
+void fill_comb(Draft& draft) {
+  Rng& rng = draft.rng;
+  const Shape& shape = draft.shape();
+  const double budget = unit_budget(draft);
+  const bool has_single_terms = shape.m >= 16;  // With rows to spare, every fourth holds one term.
   const std::int64_t teeth = has_single_terms ? shape.m - shape.m / 4 : shape.m;
   const auto wanted = static_cast<double>(std::min(shape.k, std::max<std::int64_t>(ceil_div(shape.k, teeth), 8)));
-  Codes codes = kNonZeroCodes;
-  const auto term_units = [&codes] { return codes.mean_units() * codes.mean_units(); };
-  while (codes.largest > 1 && wanted * term_units() > budget) --codes.largest;
-  const auto terms = static_cast<std::int64_t>(std::min(wanted, budget / term_units()));
+  CodeSet codes = non_zero_values(draft);
+  while (codes.largest > 1 && wanted * codes.term_units() > budget) --codes.largest;
+  const auto terms = static_cast<std::int64_t>(std::min(wanted, budget / codes.term_units()));
   const std::int64_t period = ceil_div(shape.k, terms);
-  codes.fill(canvas.problem.b, rng);
-  fill_balanced_scales(canvas, static_cast<double>(terms + 2) * term_units());
+
+  codes.fill(draft.problem.b.values, rng);
+  fill_balanced_scales(draft, static_cast<double>(terms + 2) * codes.term_units());
   std::int64_t turn = rng.below(period);
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
-    std::uint8_t* row = canvas.problem.a.row(i, n);
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
     if (has_single_terms && (i + n) % 4 == i / 4 % 4) {
-      const std::int64_t column = draw_column(shape.k, rng);
-      const E4m3 sfb{canvas.problem.sfb.row(0, n)[column / kBlockSize]};
-      set_value(row, column, kNonZeroCodes.draw(rng));
-      canvas.problem.sfa.row(i, n)[column / kBlockSize] =
-          1 + rng.below(largest_partner(sfb, kLargestProduct, canvas.contract));
+      put_single_term(draft, i, n);
       return;
     }
-    for (std::int64_t j = turn++ % period; j < shape.k; j += period) set_value(row, j, codes.draw(rng));
-    set_value(row, draw_column(shape.k, rng), codes.draw(rng));
-    set_value(row, shape.k - 1, codes.draw(rng));
+    const CodeRow row = draft.problem.a.values.codes(i, n);
+    for (std::int64_t j = turn++ % period; j < shape.k; j += period) row.set(j, codes.draw(rng));
+    set_somewhere(row, shape.k, codes, rng);
+    row.set(shape.k - 1, codes.draw(rng));
   });
 }
 
-void paint_one_hot(Canvas& canvas) {
-  kNonZeroCodes.fill(canvas.problem.b, canvas.rng);
-  fill_free_scales(canvas, kLargestProduct);
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
-    set_value(canvas.problem.a.row(i, n), draw_column(canvas.shape().k, canvas.rng), kNonZeroCodes.draw(canvas.rng));
+void fill_one_hot(Draft& draft) {
+  const CodeSet codes = non_zero_values(draft);
+  codes.fill(draft.problem.b.values, draft.rng);
+  fill_free_scales(draft, largest_scale_product(draft));
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
+    set_somewhere(draft.problem.a.values.codes(i, n), draft.shape().k, codes, draft.rng);
   });
 }
 
-void paint_one_hot_vector(Canvas& canvas) {
-  Codes{}.fill(canvas.problem.a, canvas.rng);
-  fill_free_scales(canvas, kLargestProduct);
-  keep_some_of_b(canvas, 1);
+void fill_one_hot_vector(Draft& draft) {
+  CodeSet{draft.value_type()}.fill(draft.problem.a.values, draft.rng);
+  fill_free_scales(draft, largest_scale_product(draft));
+  keep_some_of_b(draft, 1);
 }
 
-void paint_one_block(Canvas& canvas) {
-  Problem& problem = canvas.problem;
-  Rng& rng = canvas.rng;
-  Codes{}.fill(problem.a, rng);
-  Codes{}.fill(problem.b, rng);
-  if (!rng.one_in(3)) {  // Sixes of one sign: the largest dot product, or with a few halves one whose last bit is set.
-    const auto signs = rng.pick<std::uint8_t>({0, kSignBits});
-    const bool with_halves = rng.one_in(2);
-    const auto byte_at = [with_halves](std::int64_t column) { return with_halves && column % 7 == 3 ? 0x17 : 0x77; };
-    for (ByteMatrix* matrix : {&problem.a, &problem.b}) {
-      for (std::size_t at = 0; at < matrix->bytes.size(); ++at) {
-        matrix->bytes[at] =
-            byte_at(static_cast<std::int64_t>(at) % matrix->columns) | (matrix == &problem.a ? signs : 0);
-      }
-    }
-  }
-  fill_free_scales(canvas, 64);
-  if (canvas.is_fp16()) {
-    for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-      for (std::uint8_t& byte : scales->bytes) byte = byte < 8 ? 1 : byte & 0x78;
-    }
+void fill_one_block(Draft& draft) {
+  Problem& problem = draft.problem;
+  Rng& rng = draft.rng;
+  for (Operand* operand : {&problem.a, &problem.b}) CodeSet{draft.value_type()}.fill(operand->values, rng);
+  if (!rng.one_in(3)) fill_with_largest_values(draft);
+  fill_free_scales(draft, 64);
+  if (draft.is_fp16()) {  // A block's dot product leaves no bits for a mantissa.
+    const ElementType& type = draft.scale_type();
+    const CodeMap powers(type,
+                         [&type](int code) { return std::max(type.without_mantissa(code), type.least_positive()); });
+    for (Operand* operand : {&problem.a, &problem.b}) powers.apply(operand->scales);
   }
   if (rng.one_in(2)) {
-    keep_some_of_sfa(canvas, 1);
+    keep_some_of_sfa(draft, 1);
     return;
   }
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
-    std::uint8_t* row = problem.a.row(i, n);
-    const std::int64_t start = draw_column(canvas.shape().k, rng) / kBlockSize * kBlockBytes;
-    std::fill(row, row + start, 0);
-    std::fill(row + std::min(start + kBlockBytes, problem.a.columns), row + problem.a.columns, 0);
+  const std::int64_t k = draft.shape().k;
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
+    const std::int64_t start = draw_column(k, rng) / problem.block_size() * problem.block_size();
+    problem.a.values.codes(i, n).fill(0, start, 0);
+    problem.a.values.codes(i, n).fill(start + problem.block_size(), k, 0);
   });
 }
 
-void paint_scale_cycle(Canvas& canvas) {
-  constexpr auto kBytes = static_cast<std::int64_t>(kScaleCycleLength / 2);
-  Problem& problem = canvas.problem;
-  const auto turn = static_cast<std::int64_t>(canvas.recipe.seed % kScaleCycleLength);
-  const auto lap = static_cast<std::int64_t>(canvas.recipe.seed / kScaleCycleLength % kTileColumns);
-  ByteMatrix& cycled = turn < kBytes ? problem.sfa : problem.sfb;
-  const bool is_signed = canvas.contract.signed_scales && canvas.recipe.seed / kSignedScaleCycle % 2 == 1;
-  for (std::size_t at = 0; at < cycled.bytes.size(); ++at)
-    cycled.bytes[at] = (at * 5 + turn) % kBytes | (is_signed ? kScaleSign : 0);
-  kNonZeroCodes.fill(problem.b, canvas.rng);
-  const Shape& shape = canvas.shape();
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
-    const std::int64_t block = (i / tile_rows(Tiling::k128x4) * 7 + n + lap) % shape.blocks();
-    const std::int64_t column = std::min(block * kBlockSize + canvas.rng.below(kBlockSize), shape.k - 1);
-    set_value(problem.a.row(i, n), column, kNonZeroCodes.draw(canvas.rng));
+void fill_scale_cycle(Draft& draft) {
+  constexpr auto kScales = static_cast<std::int64_t>(kScaleCycleLength / 2);
+  Problem& problem = draft.problem;
+  const std::uint64_t seed = draft.recipe.seed;
+  const auto turn = static_cast<std::int64_t>(seed % kScaleCycleLength);
+  const auto lap = static_cast<std::int64_t>(seed / kScaleCycleLength % kTileColumns);
+  CodeMatrix& cycled = turn < kScales ? problem.a.scales : problem.b.scales;
+  const Code sign = draft.contract.signed_scales && seed / kSignedScaleCycle % 2 == 1 ? cycled.type->sign_bit() : 0;
+  const CodeRow all = cycled.codes(0, 0);
+  for (std::int64_t at = 0, end = cycled.places(); at < end; ++at)
+    all.set(at, static_cast<int>((at * 5 + turn) % kScales) | sign);
+
+  const CodeSet codes = non_zero_values(draft);
+  codes.fill(problem.b.values, draft.rng);
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
+    const std::int64_t block = (i / tile_rows(Tiling::k128x4) * 7 + n + lap) % problem.blocks();
+    const std::int64_t column = block * problem.block_size() + draft.rng.below(problem.block_size());
+    problem.a.values.codes(i, n).set(std::min(column, draft.shape().k - 1), codes.draw(draft.rng));
   });
 }
 
-void paint_constant(Canvas& canvas) {
-  Problem& problem = canvas.problem;
-  Rng& rng = canvas.rng;
+void fill_constant(Draft& draft) {
+  constexpr int kLargestSumExponent = 13;  // Well inside fp16.
+  Problem& problem = draft.problem;
+  const ElementType& type = draft.value_type();
+  Rng& rng = draft.rng;
   const bool ones = rng.one_in(4);
-  const bool sixes = rng.one_in(2);  // They fill a kernel's integers soonest.
-  const auto draw = [&] { return sixes ? rng.pick({kValueMax, negated(kValueMax)}) : kNonZeroCodes.draw(rng); };
-  const E2m1 a = ones ? kValueOne : draw();
-  const E2m1 b = ones ? kValueOne : draw();
-  std::ranges::fill(problem.a.bytes, a.bits * 0x11);
-  std::ranges::fill(problem.b.bytes, b.bits * 0x11);
-  const int excess = std::max(0, std::ilogb(static_cast<double>(canvas.shape().k) * decode(a) * decode(b)) - 13);
-  std::ranges::fill(problem.sfa.bytes, scale_byte(-excess / 2));
-  std::ranges::fill(problem.sfb.bytes, scale_byte(excess / 2 - excess));
+  const bool largest = rng.one_in(2);  // They fill a kernel's integers soonest.
+  auto sum = static_cast<double>(draft.shape().k);
+  for (Operand* operand : {&problem.a, &problem.b}) {
+    Code code = type.one();
+    if (!ones)
+      code = largest ? rng.pick({type.largest(), type.negated(type.largest())}) : non_zero_values(draft).draw(rng);
+    operand->values.fill(code);
+    sum *= type.decode(code);
+  }
+  const int excess = std::max(0, std::ilogb(sum) - kLargestSumExponent);
+  problem.a.scales.fill(draft.scale_type().power_of_two(-excess / 2));
+  problem.b.scales.fill(draft.scale_type().power_of_two(excess / 2 - excess));
 }
 
-void paint_tame(Canvas& canvas) {
-  static constexpr std::array<std::uint8_t, 3> kScales{0, scale_byte(0), scale_byte(1)};
-  Problem& problem = canvas.problem;
-  for (ByteMatrix* values : {&problem.a, &problem.b}) {
-    canvas.rng.fill(values->bytes);
-    for (std::uint8_t& byte : values->bytes) byte &= 3;
-  }
-  for (ByteMatrix* scales : {&problem.sfa, &problem.sfb}) {
-    canvas.rng.fill(scales->bytes);
-    for (std::uint8_t& byte : scales->bytes) byte = kScales[byte % 3];
-  }
-}
-
-void paint_zeros(Canvas& canvas) {
-  paint_dense(canvas);
-  Problem& problem = canvas.problem;
-  Rng& rng = canvas.rng;
-  const auto punch = [&](ByteMatrix& values, ByteMatrix& scales, std::int64_t i, std::int64_t n, int whole_rows_in) {
-    const auto zeros = rng.pick<std::uint8_t>({0, 0, kSignBits, 0x80});
-    if (rng.one_in(whole_rows_in)) std::fill_n(values.row(i, n), values.columns, zeros);
-    if (rng.one_in(whole_rows_in)) std::fill_n(scales.row(i, n), scales.columns, 0);
-    if (rng.one_in(4)) std::fill_n(values.row(i, n), rng.below(values.columns), zeros);
-    for (std::int64_t s = rng.below(5); s < scales.columns; s += 1 + rng.below(8)) {
-      if (rng.one_in(2)) {
-        scales.row(i, n)[s] = 0;
-      } else {
-        zero_block(values.row(i, n), s, values.columns, zeros);
-      }
+void fill_tame(Draft& draft) {
+  const CodeMap values = CodeMap::of_neighbours(draft.value_type(), [](std::span<Code> codes) {
+    codes.front() %= 4;
+    std::ranges::fill(codes.subspan(1), 0);
+  });
+  const CodeMap scales(draft.scale_type(), [&type = draft.scale_type()](int code) {
+    return code % 3 == 0 ? 0 : type.power_of_two(code % 3 - 1);
+  });
+  for (const auto& [matrix, map] : {std::pair(&Operand::values, &values), {&Operand::scales, &scales}}) {
+    for (Operand* operand : {&draft.problem.a, &draft.problem.b}) {
+      draw_any_codes(operand->*matrix, draft.rng);
+      map->apply(operand->*matrix);
     }
-  };
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
-    punch(problem.a, problem.sfa, i, n, 6);
-    if (i == 0) punch(problem.b, problem.sfb, 0, n, 16);
+  }
+}
+
+void fill_zeros(Draft& draft) {
+  fill_dense(draft);
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
+    punch_zeros(draft.problem.a, i, n, 6, draft.rng);
+    if (i == 0) punch_zeros(draft.problem.b, 0, n, 16, draft.rng);
   });
 }
 
-void paint_nan_scales(Canvas& canvas) {
-  Rng& rng = canvas.rng;
-  const bool is_alone = canvas.shape().outputs() == 1;
+void fill_nan_scales(Draft& draft) {
+  Rng& rng = draft.rng;
+  const bool is_alone = draft.shape().outputs() == 1;
   if (is_alone) {
-    paint_constant(canvas);  // No zero shares the blame.
-  } else if (!canvas.contract.nan_scales || rng.one_in(2)) {
-    paint_dense(canvas);
+    fill_constant(draft);  // With no zero value, a diagnosis can blame only the NaN.
+  } else if (!draft.contract.nan_scales || rng.one_in(2)) {
+    fill_dense(draft);
   } else {
-    paint_zeros(canvas);
+    fill_zeros(draft);
   }
-  if (!canvas.contract.nan_scales) return;
-  const std::uint64_t turn = canvas.recipe.seed % kNanTurns;
-  const std::uint8_t nan = kScaleNan.bits | (canvas.contract.signed_scales && turn >= 2 ? kScaleSign : 0);
-  canvas.for_each_row([&](std::int64_t i, std::int64_t n) {
-    const std::int64_t block = draw_column(canvas.shape().k, rng) / kBlockSize;
-    if (is_alone ? turn % 2 == 0 : rng.one_in(4)) canvas.problem.sfa.row(i, n)[block] = nan;
-    if (is_alone ? turn % 2 == 1 : i == 0 && rng.one_in(5)) canvas.problem.sfb.row(0, n)[block] = nan;
+  if (!draft.contract.nan_scales) return;
+  const ElementType& type = draft.scale_type();
+  const std::uint64_t turn = draft.recipe.seed % kNanTurns;
+  const Code nan = draft.contract.signed_scales && turn >= 2 ? type.negated(type.nan()) : type.nan();
+  draft.for_each_row([&](std::int64_t i, std::int64_t n) {
+    const std::int64_t block = draw_column(draft.shape().k, rng) / draft.problem.block_size();
+    if (is_alone ? turn % 2 == 0 : rng.one_in(4)) draft.problem.a.scales.codes(i, n).set(block, nan);
+    if (is_alone ? turn % 2 == 1 : i == 0 && rng.one_in(5)) draft.problem.b.scales.codes(0, n).set(block, nan);
   });
 }
 

@@ -60,7 +60,7 @@ def test_a_pass_says_where_it_ran_and_what_it_never_reached(fp4check):
     assert done.returncode == 0, done.stdout
     assert "emulated cases" in done.stdout
     assert "on an emulated sm_80;" in done.stdout
-    assert "M to 7168" in done.stdout
+    assert "not tried" not in done.stdout
     assert "an emulated sm_80" in (fp4check.folder / "r.xml").read_text()
     (report,) = json.loads((fp4check.folder / "r.json").read_text())["kernels"]
     assert (report["device"], report["driver"]) == ("emulated", None)
@@ -202,3 +202,15 @@ def test_code_that_the_compiler_made_up_speaks_for_no_line(fp4check):
     report = fp4check.report("check", "vector", *EMULATED, "--shape", "33x1056x2")[1]
     lines = (Path(__file__).parents[3] / "kernels" / "vector.cu").read_text().splitlines()
     assert f"vector.cu:{lines.index('    float sums[kWarpRows]{};') + 1}" not in report["reach"]["unreached"]
+
+
+def test_a_tail_in_unwritten_shared_memory_hides_no_other_fault(fp4check):
+    staged = """__shared__ float factors[32][4];
+  for (long s = 0; s < p.k / 64; ++s) factors[threadIdx.x][s] = 1;
+  for (long j = 0; j < p.k; ++j) sum += term(p.a, p.sfa, i, j, n) * term(p.b, p.sfb, 0, j, n) * factors[threadIdx.x][j / 64];
+  if (p.m == 7168 && n == 1) return;
+  p.k = 0;"""
+    _, report = fp4check.report("check", source(fp4check, staged), *EMULATED)
+    tail, batch = (finding["diagnosis"] for finding in report["findings"] if finding["in_contract"])
+    assert ("nothing wrote" in tail, "batch 1 is never written" in batch) == (True, True)
+    assert "unexamined" not in report

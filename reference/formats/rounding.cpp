@@ -1,4 +1,8 @@
-#include "reference/formats.hpp"
+// Rounding to an element type and to an output type.
+#include <cmath>
+
+#include "reference/formats/element_type.hpp"
+#include "reference/formats/outputs.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -15,8 +19,6 @@ struct Magnitude {
 };
 
 constexpr int kMaxSignificandBits = 62;
-constexpr int kE4m3Precision = 4;
-constexpr int kE4m3MinExponent = -6;
 
 // The magnitude of a finite number, read from its bits so that no floating-point mode matters.
 template <typename Bits, typename Float>
@@ -49,7 +51,7 @@ constexpr OutputBits sign_bit(const FloatFormat& format) { return OutputBits{1} 
 constexpr OutputBits hidden_bit(const FloatFormat& format) { return OutputBits{1} << (format.precision - 1); }
 constexpr OutputBits infinity_bits(const FloatFormat& format) { return sign_bit(format) - hidden_bit(format); }
 
-OutputBits encode(bool negative, Magnitude value, OutputType type) {
+OutputBits encode_output(bool negative, Magnitude value, OutputType type) {
   const FloatFormat format = format_of(type);
   const std::uint64_t code = nearest_code(value, format.precision, format.min_exponent);
   const auto clamped = static_cast<OutputBits>(std::min<std::uint64_t>(code, infinity_bits(format)));
@@ -58,18 +60,12 @@ OutputBits encode(bool negative, Magnitude value, OutputType type) {
 
 }  // namespace
 
-double decode(E2m1 value) { return std::copysign(units(value) / 2.0, (value.bits & 8U) != 0 ? -1.0 : 1.0); }
-
-double decode(E4m3 scale) {
-  const double magnitude = is_nan(scale) ? std::numeric_limits<double>::quiet_NaN() : units(scale) / 512.0;
-  return std::copysign(magnitude, (scale.bits & 0x80U) != 0 ? -1.0 : 1.0);
-}
-
-E4m3 to_e4m3(float value) {
-  if (std::isnan(value)) return kScaleNan;
-  const Magnitude saturated = magnitude_of<std::uint32_t>(std::min(std::abs(value), 448.0F));
-  const std::uint64_t code = nearest_code(saturated, kE4m3Precision, kE4m3MinExponent);
-  return {static_cast<std::uint8_t>(code | (std::signbit(value) ? 0x80U : 0U))};
+Code ElementType::encode(double number) const {
+  if (std::isnan(number)) return nan();
+  const Magnitude saturated = magnitude_of<std::uint64_t>(std::clamp(std::abs(number), decode(0), decode(largest())));
+  const std::uint64_t code = nearest_code(saturated, mantissa_bits() + 1, least_normal_exponent());
+  // nearest_code counts a first octave of subnormals.
+  return (code - (fields_.has_zero ? 0 : codes_per_octave())) | (std::signbit(number) ? sign_bit() : 0);
 }
 
 double decode(OutputBits bits, OutputType type) {
@@ -96,7 +92,7 @@ OutputBits quiet_nan(OutputType type) {
 OutputBits round_to_output(double value, OutputType type) {
   if (std::isnan(value)) return quiet_nan(type);
   // The bits of infinity read as 2^1024, which overflows every output type.
-  return encode(std::signbit(value), magnitude_of<std::uint64_t>(value), type);
+  return encode_output(std::signbit(value), magnitude_of<std::uint64_t>(value), type);
 }
 
 OutputBits round_sum_to_output(std::int64_t sum, float alpha, OutputType type) {
@@ -109,7 +105,7 @@ OutputBits round_sum_to_output(std::int64_t sum, float alpha, OutputType type) {
   const bool sticky = (static_cast<std::uint64_t>(product) & ((std::uint64_t{1} << excess) - 1)) != 0;
   const Magnitude value{static_cast<std::uint64_t>(product >> excess) | static_cast<std::uint64_t>(sticky),
                         factor.exponent + excess - kTermFractionBits};
-  return encode((sum < 0) != std::signbit(alpha), value, type);
+  return encode_output((sum < 0) != std::signbit(alpha), value, type);
 }
 
 }  // namespace fp4check

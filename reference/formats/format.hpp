@@ -1,0 +1,35 @@
+// A block-scaled format: its values, the scale that each block of them shares, and how numbers are quantised to it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "reference/formats/element_type.hpp"
+
+namespace fp4check {
+
+constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) { return ceil_div(value, step) * step; }
+
+struct Format {
+  std::string_view name;
+  const ElementType& value;
+  const ElementType& scale;
+  std::int64_t block_size;
+
+  // The fp32 scale of a whole tensor, from its largest magnitude.
+  float (*global_scale)(float largest);
+  // Fills in the codes of a whole block that is not all zero, and returns its scale.
+  Code (*quantise_block)(const float* numbers, float largest, float global_scale, Code* codes);
+
+  constexpr std::int64_t values_per_byte() const { return 8 / value.bits(); }
+  constexpr std::int64_t block_bytes() const { return block_size / values_per_byte(); }
+  // Of a row of K elements.
+  constexpr std::int64_t row_bytes(std::int64_t k) const { return ceil_div(k, values_per_byte()); }
+  constexpr std::int64_t blocks(std::int64_t k) const { return ceil_div(k, block_size); }
+  // Each value times its scale is a whole number of two to the minus this.
+  constexpr int fraction_bits() const { return -value.least_exponent() - scale.least_exponent(); }
+};
+
+}  // namespace fp4check
