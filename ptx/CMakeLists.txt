@@ -1,11 +1,9 @@
-add_library(fp4check_ptx_syntax STATIC
-  syntax/instruction_text.cpp syntax/lexer.cpp syntax/parser.cpp syntax/source_map.cpp syntax/types.cpp)
+add_library(fp4check_ptx_syntax STATIC)
+fp4check_add_sources(fp4check_ptx_syntax syntax)
 target_link_libraries(fp4check_ptx_syntax PUBLIC fp4check_options)
-fp4check_build_in_batches(fp4check_ptx_syntax)
 
-add_library(fp4check_ptx_lowering STATIC
-  lowering/arithmetic.cpp lowering/conversions.cpp lowering/lowering.cpp lowering/memory.cpp)
+add_library(fp4check_ptx_lowering STATIC)
+fp4check_add_sources(fp4check_ptx_lowering lowering)
 target_link_libraries(fp4check_ptx_lowering PUBLIC fp4check_ptx_syntax fmt::fmt)
-fp4check_build_in_batches(fp4check_ptx_lowering)
 
 add_subdirectory(emulator)

@@ -1,7 +1,6 @@
-add_library(fp4check_studies STATIC
-  bench.cpp conclusion.cpp error_tally.cpp feeding.cpp measure.cpp probes.cpp samples.cpp subject.cpp)
+add_library(fp4check_studies STATIC)
+fp4check_add_sources(fp4check_studies . EXCEPT harness_speed.cpp reference_speed.cpp)
 target_link_libraries(fp4check_studies PUBLIC fp4check_properties)
-fp4check_build_in_batches(fp4check_studies)
 
 add_executable(reference_speed reference_speed.cpp)
 target_link_libraries(reference_speed PRIVATE fp4check_reference hwy::hwy)

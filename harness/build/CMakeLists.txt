@@ -1,20 +1,6 @@
-# The files that decide which code a user's source becomes.
-set(lowering_sources architecture_flags.cpp nvcc_driver.cpp)
-
-add_library(fp4check_toolchain STATIC
-  ${lowering_sources}
-  build_cache.cpp
-  build_inputs.cpp
-  build_recorder.cpp
-  cache_entries.cpp
-  compiler_errors.cpp
-  compilers.cpp
-  kernel_build.cpp
-  lookup_tracer.cpp
-  lowering_log.cpp
-  path_aliases.cpp)
+add_library(fp4check_toolchain STATIC)
+fp4check_add_sources(fp4check_toolchain . EXCEPT kernel_source.cpp nvcc_lowering_main.cpp)
 target_link_libraries(fp4check_toolchain PUBLIC fp4check_base fp4check_ptx_lowering)
-fp4check_build_in_batches(fp4check_toolchain)
 
 add_executable(fp4check_nvcc_lowering nvcc_lowering_main.cpp)
 target_link_libraries(fp4check_nvcc_lowering PRIVATE fp4check_toolchain)
@@ -24,13 +10,12 @@ set_target_properties(fp4check_nvcc_lowering PROPERTIES
 
 configure_file(${PROJECT_SOURCE_DIR}/include/fp4check/kernel.h ${FP4CHECK_SUPPORT_DIR}/include/fp4check/kernel.h COPYONLY)
 
-# Triton's cache is keyed by a hash of those files and the lowering's, so nothing in it outlives a change to a rewrite.
-list(TRANSFORM lowering_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-file(GLOB ptx_sources ${PROJECT_SOURCE_DIR}/ptx/lowering/*.?pp ${PROJECT_SOURCE_DIR}/ptx/syntax/*.?pp)
-list(APPEND lowering_sources ${ptx_sources})
+# Triton's cache is keyed by a hash of the files that decide which code a user's source becomes, so nothing in it
+# outlives a change to a rewrite.
+fp4check_glob(lowering_sources architecture_flags.cpp nvcc_driver.cpp ../../ptx/lowering/*.?pp ../../ptx/syntax/*.?pp)
 set(lowering_hashes "")
 foreach(source IN LISTS lowering_sources)
-  file(SHA256 ${source} hash)
+  file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${source} hash)
   string(APPEND lowering_hashes ${hash})
 endforeach()
 string(SHA256 lowering_version ${lowering_hashes})
