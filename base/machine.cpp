@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <new>
-#include <vector>
+
+#include "base/words.hpp"
 
 namespace fp4check {
 namespace {
@@ -55,6 +58,18 @@ std::string with_memory_limits(const std::exception& error) {
   const std::string message = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
   const std::string limits = memory_limits();
   return limits.empty() ? message : fmt::format("{} (memory is limited by `{}`)", message, limits);
+}
+
+std::map<pid_t, std::vector<std::string>> process_table() {
+  std::map<pid_t, std::vector<std::string>> table;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    std::string line;
+    std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
+    if (const pid_t process = std::atoi(line.c_str()); process > 0)
+      table[process] = split_words(line.substr(line.rfind(')') + 1), " ");
+  }
+  return table;
 }
 
 }  // namespace fp4check

@@ -1,10 +1,14 @@
-// This computer's processor, memory and clock.
+// This computer's processor, memory, processes and clock.
 #pragma once
+
+#include <sys/types.h>
 
 #include <chrono>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <string>
+#include <vector>
 
 namespace fp4check {
 
@@ -17,6 +21,9 @@ namespace fp4check {
 [[nodiscard]] std::string memory_limits();
 // Its message, followed by those limits, under which any step may fail in words of its own.
 [[nodiscard]] std::string with_memory_limits(const std::exception& error);
+
+// For each process, the fields of proc_pid_stat(5) that follow its name.
+[[nodiscard]] std::map<pid_t, std::vector<std::string>> process_table();
 
 class Stopwatch {
  public:

@@ -139,18 +139,15 @@ CorpusLock::CorpusLock(const Corpus& corpus, const std::string& name) {
   const fs::path path = corpus.inputs_path("." + name).replace_extension(".lock");
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
-  if (!error) descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor_ < 0)
+  if (!error) file_.emplace(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!file_ || file_->get() < 0)
     throw InputError(fmt::format("cannot write in the corpus {}: {}", path.parent_path().string(),
                                  error ? error.message() : std::strerror(errno)));
   // Some shared file systems have no locks, and then there is no telling.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor_);
+  if (flock(file_->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw InputError(fmt::format("another fp4check is fuzzing {} in {}; give each its own --shard", name,
                                  path.parent_path().parent_path().string()));
   }
 }
-
-CorpusLock::~CorpusLock() { close(descriptor_); }
 
 }  // namespace fp4check::fuzz

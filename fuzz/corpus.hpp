@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "fuzz/input_file.hpp"
 #include "harness/case_file.hpp"
 
@@ -59,12 +60,9 @@ class Corpus {
 class CorpusLock {
  public:
   CorpusLock(const Corpus& corpus, const std::string& name);
-  CorpusLock(const CorpusLock&) = delete;
-  CorpusLock& operator=(const CorpusLock&) = delete;
-  ~CorpusLock();
 
  private:
-  int descriptor_ = -1;
+  std::optional<Descriptor> file_;
 };
 
 }  // namespace fp4check::fuzz

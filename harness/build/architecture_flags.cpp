@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "base/errors.hpp"
+#include "base/ranges.hpp"
 #include "base/words.hpp"
 #include "ptx/lowering/lowering.hpp"
 
@@ -66,7 +67,7 @@ void add_gencode(std::string_view value, std::vector<CodeRequest>& requests) {
 // An option that was left without its value would take the next word that is added to the line.
 std::optional<std::string> take_whole_option(const std::vector<std::string>& words, std::size_t& at,
                                              std::initializer_list<std::string_view> names) {
-  if (at + 1 == words.size() && std::ranges::find(names, words[at]) != names.end()) {
+  if (at + 1 == words.size() && contains(names, words[at])) {
     throw CannotCheck(fmt::format("the option {} needs a value after it", words[at]));
   }
   return take_option(words, at, names);

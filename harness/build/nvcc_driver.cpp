@@ -14,6 +14,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/ranges.hpp"
 #include "base/scratch_directory.hpp"
 #include "base/words.hpp"
 #include "harness/build/architecture_flags.hpp"
@@ -157,7 +158,7 @@ CommandResult run_nvcc_for_ptx(std::vector<std::string> words, const std::string
       nvcc_command(fmt::format("arch=compute_{0},code=compute_{0}", chip), std::move(words), scratch), aliases);
 }
 
-bool is_back_end_tool(std::string_view name) { return std::ranges::find(kBackEndTools, name) != kBackEndTools.end(); }
+bool is_back_end_tool(std::string_view name) { return contains(kBackEndTools, name); }
 
 CommandResult run_back_end_tool(const std::string& name, std::vector<std::string> words, int gpu_architecture) {
   const std::string target = ptx::full_target(gpu_architecture);

@@ -14,13 +14,11 @@
 #include <bit>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 #include <memory>
 
 #include "base/errors.hpp"
 #include "base/machine.hpp"
 #include "base/subprocess.hpp"
-#include "base/words.hpp"
 
 namespace fp4check {
 namespace {
@@ -96,7 +94,7 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
 }  // namespace
 
 PrintLog::PrintLog(std::size_t most_bytes) : ends_(pipe_ends()), most_bytes_(most_bytes) {
-  fcntl(read_end(), F_SETPIPE_SZ, 1 << 18);  // A kernel that prints much then waits less often, on its own time.
+  fcntl(read_end(), F_SETPIPE_SZ, 1 << 18);  // A full pipe blocks the kernel, which counts towards its timeout.
 }
 
 void PrintLog::drain() {
@@ -139,18 +137,13 @@ std::optional<protocol::Reply> Worker::receive(double seconds) {
 }
 
 std::string Worker::signs_of_progress() const {
-  // The fields of proc_pid_stat(5), counted from the one after the name.
   constexpr std::size_t kGroup = 2, kUserTime = 11, kMappedBytes = 20, kResidentPages = 21;
   const std::string group = std::to_string(getpgid(process_));
   std::string signs;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    std::string line;
-    std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
-    const std::vector<std::string> fields = split_words(line.substr(line.rfind(')') + 1), " \n");
+  for (const auto& [process, fields] : process_table()) {
     if (fields.size() <= kResidentPages || fields[kGroup] != group) continue;
-    const std::string process = entry.path().filename();
     signs += fmt::format("{} {} {} {}\n", process, fields[kMappedBytes], fields[kResidentPages],
-                         process == std::to_string(process_) ? "" : fields[kUserTime]);
+                         process == process_ ? "" : fields[kUserTime]);
   }
   return signs;
 }
@@ -180,7 +173,7 @@ Launcher::Launcher(const std::vector<std::string>& command, const std::string& g
 
 Launcher::~Launcher() {
   control_.reset();
-  log_.reset();  // Its last words must not wait for a reader.
+  log_.reset();  // What it prints as it ends must not block on a pipe that nobody reads.
   end_launcher(process_);
   replace_live(process_, 0);
 }

@@ -149,7 +149,7 @@ void Runner::ensure_worker() {
   worker_is_new_ = true;
 }
 
-// How long a set-up may show no progress. On a GPU that may have gone, the earlier set-ups tell what is normal.
+// How long a set-up may show no progress. A lost GPU stalls it for good, so there the earlier set-ups give the limit.
 double Runner::seconds_of_a_stall() const {
   if (device_ != nullptr && device_->needs_gpu) return 20 + 4 * longest_stall_;
   return std::max(30.0, options_.timeout.value_or(60));
@@ -373,7 +373,7 @@ Observation Runner::call(const Image& image, bool impatient) {
   try {
     return make_call(image, impatient);
   } catch (const CannotCheck&) {
-    // With no worker left, the trouble may have been that none could be set up, which is not worth a second wait.
+    // If no worker is left, perhaps none could be set up, so the GPU is tested without waiting for another.
     if (device_->needs_gpu) worker_ ? require_working_device() : test_device_in_new_process();
     throw;
   }

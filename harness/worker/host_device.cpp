@@ -17,7 +17,7 @@ std::uint8_t* pointer(Address address) { return reinterpret_cast<std::uint8_t*>(
 class HostDevice final : public Device {
  public:
   std::int64_t page_size() const override { return sysconf(_SC_PAGESIZE); }
-  // Only on paper, since `ulimit -v` counts reserved addresses too.
+  // It only picks the addresses and tells the system nothing, since `ulimit -v` counts reserved addresses too.
   Address reserve(std::int64_t size) override { return std::exchange(next_address_, next_address_ + size); }
 
   void map(Address address, std::int64_t size) override {

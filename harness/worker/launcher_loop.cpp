@@ -7,11 +7,9 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
-#include <fstream>
 #include <map>
-#include <sstream>
 
+#include "base/machine.hpp"
 #include "harness/process/protocol.hpp"
 #include "harness/worker/worker.hpp"
 
@@ -28,16 +26,9 @@ void forward_signal(int number) {
 }
 
 void kill_children() {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    std::string line;
-    std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
-    pid_t process = 0;
-    pid_t parent = 0;
-    char state = 0;
-    std::istringstream(line) >> process;
-    std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent;
-    if (process > 0 && parent == getpid()) kill(process, SIGKILL);
+  constexpr std::size_t kParent = 1;
+  for (const auto& [process, fields] : process_table()) {
+    if (fields.size() > kParent && fields[kParent] == std::to_string(getpid())) kill(process, SIGKILL);
   }
 }
 

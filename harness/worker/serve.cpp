@@ -23,7 +23,7 @@ namespace {
 using protocol::Event;
 using protocol::Reply;
 
-// The signal handler and the C interface have no other way to these.
+// These are global because the signal handler and the C interface need them.
 int reply_socket = -1;
 pid_t worker_process = 0;
 bool memory_is_limited = false;
@@ -199,7 +199,7 @@ class Caller {
     return {reinterpret_cast<const Segment*>(segments_.get()) + tensor.first_segment, tensor.segment_count};
   }
 
-  // Turn by turn, so that a drifting clock rate touches the kernel and the yardstick alike.
+  // The kernel and the plain reads alternate, so that a drifting clock rate affects both alike.
   Reply time(int runs, const std::function<void()>& kernel, const ReadRanges& ranges) {
     if (!timer_) timer_ = on_gpu_ ? make_cuda_timer() : make_host_timer();
     auto* seconds = reinterpret_cast<double*>(result_.get());
@@ -237,7 +237,7 @@ class Caller {
   std::uint8_t tests_ = 0;
 };
 
-// A hunt goes on without them, and says so.
+// If launches cannot be watched, a hunt goes on without them and says so.
 void try_to_watch_launches() {
   try {
     watch_launches();

@@ -263,6 +263,7 @@ def test_a_bad_index_is_refused(probe, shards, text, cause):
         ("w.npy", lambda data: data[:6] + b"\4" + data[7:], "version 4.0"),
         ("w.npy", lambda data: data[:6] + b"\2\0\xff\xff\xff\xff" + data[10:], "past the limit"),
         ("w.npy", lambda data: data.replace(b"(2, 16)", b"(-2,16)"), "expected a whole number"),
+        ("w.npy", lambda data: data.replace(b"(2, 16)", b"(2L,16)"), "the header is not valid"),
         ("w.npy", lambda data: data.replace(b"16), }" + b" " * 17, b"9" * 19 + b"), }"), "whole number"),
         ("w.npy", lambda data: data.replace(b"16), }" + b" " * 17, b"4" * 19 + b"), }"), "overflows"),
         ("w.npy", lambda data: data.replace(b"'descr': '<f4',", b" " * 15), "lacks the key 'descr'"),
