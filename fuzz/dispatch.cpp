@@ -39,7 +39,7 @@ void SizeRange::merge(const SizeRange& other) {
            std::gcd(multiple, other.multiple)};
 }
 
-void Reach::merge(const Reach& other) {
+void LaunchedShapes::merge(const LaunchedShapes& other) {
   calls += other.calls;
   m.merge(other.m);
   k.merge(other.k);

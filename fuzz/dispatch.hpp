@@ -20,12 +20,13 @@ struct SizeRange {
   void merge(const SizeRange& other);
 };
 
-struct Reach {
+// The shapes of the calls that launched one device function.
+struct LaunchedShapes {
   std::int64_t calls = 0;
   SizeRange m, k, l;
   std::vector<Shape> shapes;  // The first few.
 
-  void merge(const Reach& other);
+  void merge(const LaunchedShapes& other);
 };
 
 struct Side {
@@ -39,7 +40,7 @@ struct Edge {
 };
 
 struct Dispatch {
-  std::map<std::string, Reach> kernels;  // By readable name.
+  std::map<std::string, LaunchedShapes> kernels;  // By readable name.
   std::vector<Edge> edges;
 
   void add(const Shape& shape, const std::vector<std::string>& names);

@@ -118,7 +118,7 @@ void list_keys(JsonKeys keys, OmissionReport& omission) {
   keys.required("required", omission.is_required);
 }
 
-void list_keys(JsonKeys keys, Reach& reach) {
+void list_keys(JsonKeys keys, PtxCoverage& reach) {
   keys.required("blocks", reach.blocks);
   keys.required("reached_blocks", reach.reached_blocks);
   keys.required("unreached", reach.unreached);
@@ -141,7 +141,7 @@ void list_keys(JsonKeys keys, fuzz::SizeRange& range) {
   keys.required("multiple_of", range.multiple);
 }
 
-using LaunchedKernel = std::pair<std::string, fuzz::Reach>;
+using LaunchedKernel = std::pair<std::string, fuzz::LaunchedShapes>;
 
 void list_keys(JsonKeys keys, LaunchedKernel& launched) {
   auto& [name, seen] = launched;

@@ -87,7 +87,7 @@ struct KernelReport {
   std::optional<Words> mended;  // The diagnoses in the baseline that are gone. A merged report has no such list.
   std::vector<OmissionReport> not_tried;
 
-  std::optional<Reach> reach;  // Of an emulated run that found nothing.
+  std::optional<PtxCoverage> reach;  // Of an emulated run that found nothing.
   CorpusReport corpus;
   WeightsReport weights;
   std::optional<HuntReport> hunt;

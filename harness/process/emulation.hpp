@@ -13,8 +13,8 @@ inline constexpr const char* kDefaultEmulatedArchitecture = "sm_100a";
 // about a second.
 inline constexpr std::int64_t kWorkOfASecond = 100'000'000;
 
-// Over all calls so far.
-struct Reach {
+// How much of its code the calls so far have run.
+struct PtxCoverage {
   std::int64_t reached_blocks = 0, blocks = 0;  // Basic blocks of its PTX.
   std::vector<std::string> unreached;           // Source lines, such as "kernel.cu:40-47".
 };

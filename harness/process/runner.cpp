@@ -235,12 +235,12 @@ void Runner::take_note(protocol::Note note, const char* text, Observation& obser
   }
 }
 
-Reach Runner::reach() {
+PtxCoverage Runner::reach() {
   ensure_worker();
   reach_.clear();
   worker_->send({.command = protocol::Command::kDescribeReach});
   await_set_up(kSetUpSeconds);
-  Reach reach;
+  PtxCoverage reach;
   std::istringstream lines(reach_);
   lines >> reach.reached_blocks >> reach.blocks >> std::ws;
   for (std::string line; std::getline(lines, line);) reach.unreached.push_back(printable(line));

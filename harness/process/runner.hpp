@@ -56,7 +56,7 @@ class Runner {
 
   // Of the PTX that the emulator runs, such as sm_90. Empty on a real device.
   const std::string& emulated_target() const { return emulated_target_; }
-  Reach reach();
+  PtxCoverage reach();
 
   // Comes once, before any call.
   void use(DeviceKind kind);

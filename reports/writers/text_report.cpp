@@ -30,7 +30,7 @@ std::string coverage_text(const Coverage& seen) {
       names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
 }
 
-std::string reach_text(const Reach& reach) {
+std::string reach_text(const PtxCoverage& reach) {
   constexpr std::ptrdiff_t kMostRanges = 24;
   const auto shown = std::span(reach.unreached).first(std::min(std::ssize(reach.unreached), kMostRanges));
   const std::size_t more = reach.unreached.size() - shown.size();

@@ -46,7 +46,7 @@ TEST(Dispatch, SumsUpTheSizesThatReachAKernel) {
   first.add({256, 64, 1}, {"a", "b"});
   second.add({384, 64, 3}, {"a"});
   first.merge(second);
-  const Reach& reach = first.kernels.at("a");
+  const LaunchedShapes& reach = first.kernels.at("a");
   EXPECT_THAT((std::array{reach.calls, reach.m.least, reach.m.most, reach.m.multiple, reach.k.most}),
               ::testing::ElementsAre(2, 256, 384, 128, 64));
   EXPECT_EQ(first.kernels.at("b").calls, 1);

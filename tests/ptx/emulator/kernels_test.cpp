@@ -72,7 +72,7 @@ TEST_P(IndependentKernel, IsNotAccused) {
   const CheckResult result = check(kernel.lab(), {.shapes = GetParam().shapes});
   EXPECT_EQ(faults_of(result), "");
   EXPECT_GT(result.cases, 200);
-  const Reach reach = kernel.runner().reach();
+  const PtxCoverage reach = kernel.runner().reach();
   EXPECT_GT(reach.reached_blocks, reach.blocks * 2 / 3);
 }
 
