@@ -47,25 +47,6 @@ constinit const Device kGpuDevice{
     .python_effort = gpu_effort(2500, 2, 6),
     .hunt = {.small_elements = 1 << 14, .most_elements = 1 << 27}};
 
-// It has no tracer, since CUPTI and compute-sanitizer cannot share a process.
-constinit const Device kSanitizedGpuDevice{
-    .needs_gpu = true,
-    .probes_outside_contract = false,
-    .ready_workers = 3,
-    .affordable_isolation = Isolation::kNewAddresses,
-    .timeouts = {.call = 100, .element = 1e-6, .self_test = 60},
-    .costs = {.call = 5e-3, .element = 2e-8, .new_addresses = 5e-3, .new_process = 1, .impatient_hang = 5},
-    .effort = {.suite_elements = 2'000'000,
-               .random_cases = 500,
-               .typical_elements = 1 << 15,
-               .thorough_on_listed = false,
-               .most_elements = 1 << 20,
-               .pairwise_elements = 1 << 24},
-    .hunt = {.small_elements = 1 << 14,
-             .most_elements = 1 << 20,
-             .most_times_smallest = 16,
-             .outgrows_listed_shapes = false}};
-
 // It sees launches and hangs of device code by itself, so its timeouts only catch host code.
 constinit const Device kEmulatedDevice{
     .has_exact_bounds = true,
@@ -83,5 +64,24 @@ constinit const Device kEmulatedDevice{
              .most_elements = 1 << 22,
              .most_times_smallest = 16,
              .outgrows_listed_shapes = false}};
+
+Device under_sanitizer(Device device) {
+  constexpr double kSlowdown = 20;
+  device.needs_tracer = false;  // CUPTI and compute-sanitizer cannot share a process.
+  device.probes_outside_contract = false;
+  device.timeouts = {
+      .call = kSlowdown * device.timeouts.call, .element = kSlowdown * device.timeouts.element, .self_test = 60};
+  device.costs = {.call = 5e-3, .element = 2e-8, .new_addresses = 5e-3, .new_process = 1, .impatient_hang = 5};
+  device.effort = {.suite_elements = 2'000'000,
+                   .random_cases = 500,
+                   .typical_elements = 1 << 15,
+                   .thorough_on_listed = false,
+                   .most_elements = 1 << 20,
+                   .pairwise_elements = 1 << 24};
+  device.python_effort.reset();
+  device.hunt = {
+      .small_elements = 1 << 14, .most_elements = 1 << 20, .most_times_smallest = 16, .outgrows_listed_shapes = false};
+  return device;
+}
 
 }  // namespace fp4check

@@ -65,7 +65,10 @@ struct Device {
   }
 };
 
-extern const Device kCpuDevice, kGpuDevice, kSanitizedGpuDevice, kEmulatedDevice;
+extern const Device kCpuDevice, kGpuDevice, kEmulatedDevice;
+
+// The same device with its worker under compute-sanitizer.
+[[nodiscard]] Device under_sanitizer(Device device);
 
 // The one that a contract names. Plans ask it what a kernel may be given.
 inline const Device& device_of(DeviceKind kind) { return kind == DeviceKind::kCpu ? kCpuDevice : kGpuDevice; }

@@ -75,11 +75,6 @@ std::vector<std::string> launcher_command(const KernelSource& source, const Runn
   return words;
 }
 
-const Device& chosen_device(DeviceKind kind, const KernelSource& source, const RunnerOptions& options) {
-  if (source.emulated) return kEmulatedDevice;
-  return options.sanitizer ? kSanitizedGpuDevice : device_of(kind);
-}
-
 // The counts are not trusted, since the kernel could have written over the buffer.
 Trace read_trace(const protocol::TraceBuffer& buffer) {
   const auto used = [](const auto& items, std::size_t count) {
@@ -105,14 +100,14 @@ Runner::Runner(KernelSource source, RunnerOptions options)
 }
 
 void Runner::use(DeviceKind kind) {
-  const Device& device = chosen_device(kind, source_, options_);
+  const Device& device = source_.emulated ? kEmulatedDevice : device_of(kind);
   if (device.needs_gpu && !find_gpu().gpu) {
     const bool could_emulate = !source_.convention.is_python && why_no_emulator().empty();
     throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. {}For a CPU kernel, give --device cpu",
                                   find_gpu().why_none,
                                   could_emulate ? "To check it without one, give --device emulated. " : ""));
   }
-  device_ = &device;
+  device_ = options_.sanitizer ? under_sanitizer(device) : device;
   worker_->send(device_request());
   await_set_up(kSetUpSeconds);  // None of the kernel's code runs here, and a GPU may take long to wake.
 }
@@ -133,7 +128,7 @@ std::unique_ptr<Worker> Runner::fork_worker() {
 std::unique_ptr<Worker> Runner::start_worker() {
   std::unique_ptr<Worker> worker = fork_worker();
   worker->send({.command = protocol::Command::kLoad});
-  if (device_ != nullptr) worker->send(device_request());
+  if (device_) worker->send(device_request());
   return worker;
 }
 
@@ -151,7 +146,7 @@ void Runner::ensure_worker() {
 
 // How long a set-up may show no progress. A lost GPU stalls it for good, so there the earlier set-ups give the limit.
 double Runner::seconds_of_a_stall() const {
-  if (device_ != nullptr && device_->needs_gpu) return 20 + 4 * longest_stall_;
+  if (device_ && device_->needs_gpu) return 20 + 4 * longest_stall_;
   return std::max(30.0, options_.timeout.value_or(60));
 }
 
@@ -231,7 +226,7 @@ void Runner::take_note(protocol::Note note, const char* text, Observation& obser
     case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
     case protocol::Note::kReach: reach_ += text; break;
     case protocol::Note::kContract:
-      if (device_ == nullptr) declared_contract_ = declared_contract_.value_or("") + text;
+      if (!device_) declared_contract_ = declared_contract_.value_or("") + text;
   }
 }
 

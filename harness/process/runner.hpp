@@ -101,7 +101,7 @@ class Runner {
   Launcher launcher_;
   std::unique_ptr<Worker> worker_;
   std::deque<std::unique_ptr<Worker>> spares_;
-  const Device* device_ = nullptr;  // Until `use`.
+  std::optional<Device> device_;  // Empty until `use`.
   std::optional<std::string> declared_contract_;
   std::set<std::string> lowered_;
   std::string launches_unseen_, emulated_target_, reach_;

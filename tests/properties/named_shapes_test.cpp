@@ -42,7 +42,7 @@ std::vector<Recipe> named_in(std::vector<Recipe> plan) {
 
 TEST(NamedShapes, EvenALargeOneMeetsEachSettingInTheFewestCalls) {
   const Contract contract{.shapes = {{7168, 16384, 2}}};
-  for (const Effort& effort : {kEmulatedDevice.effort, kSanitizedGpuDevice.effort, kCpuDevice.effort}) {
+  for (const Effort& effort : {kEmulatedDevice.effort, under_sanitizer(kGpuDevice).effort, kCpuDevice.effort}) {
     for (const std::vector<Recipe>& plan :
          {named_in(make_plan(contract, effort, 1)), named_in(make_plan_for(contract.shapes, {}, effort, 1))}) {
       std::set<std::string> met;
