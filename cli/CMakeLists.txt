@@ -5,7 +5,7 @@ list(TRANSFORM commands APPEND _command OUTPUT_VARIABLE command_makers)
 list(JOIN command_makers "," command_makers)
 
 # The files that include CLI11 come first, so that one batch compiles it.
-add_executable(fp4check main.cpp flag_values.cpp shared_flags.cpp)
+add_executable(fp4check main.cpp shared_flags.cpp)
 fp4check_add_sources(fp4check commands .)
 target_compile_definitions(fp4check PRIVATE FP4CHECK_COMMANDS=${command_makers})
 target_link_libraries(fp4check PRIVATE fp4check_reports CLI11::CLI11)

@@ -122,7 +122,7 @@ Examination examine(const std::string& name, const KernelOptions& options, const
     examination.noted.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
     if (examination.result.cases == 0 && examination.why_not_run.empty())
       examination.why_not_run = "no case inside the contract gave any evidence";
-    // An interrupt may have reached the worker too.
+    // After an early stop the worker is not asked what it reached, since an interrupt may have ended it too.
     if (examination.emulation && !examination.result.has_fault() && examination.result.stopped_because.empty())
       examination.noted.reach = kernel.runner->reach();
   } catch (const CannotCheck& error) {
@@ -152,29 +152,26 @@ std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz
   return runnable;
 }
 
-fs::path case_path(const fs::path& folder, const Finding& finding, const Examination& examination,
-                   const KernelOptions& options) {
+SavedFinding save_finding(const fs::path& folder, fuzz::EarlierCase earlier, const Finding& finding,
+                          const Examination& examination, const KernelOptions& options) {
+  const std::string& kernel = examination.noted.name;
   const std::string identity =
-      fmt::format("{} {} {} {} {}", reports::lasting_name(examination.noted.name), options.seed, finding.diagnosis,
+      fmt::format("{} {} {} {} {}", reports::lasting_name(kernel), options.seed, finding.diagnosis,
                   to_string(finding.failure.call().problem.shape), to_toml(*examination.contract));
-  return folder / fmt::format("{}-{}-{:08x}.safetensors", file_stem(examination.noted.name), finding.property,
-                              static_cast<std::uint32_t>(std::hash<std::string>()(identity)));
-}
-
-SavedFinding save_finding(const fs::path& wanted, const Finding& finding, const Examination& examination,
-                          const KernelOptions& options) {
+  const auto hash = static_cast<std::uint32_t>(std::hash<std::string>()(identity));
+  const fs::path path = fuzz::free_path(
+      folder / fmt::format("{}-{}-{:08x}.safetensors", file_stem(kernel), finding.property, hash), earlier);
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
-  const fs::path path = fuzz::place_for_case(wanted);
   try {
-    save_case(path, {finding.failure.calls, *examination.contract, reports::lasting_name(examination.noted.name),
-                     finding.property, finding.diagnosis, to_tokens(finding.identity.causes),
+    save_case(path, {finding.failure.calls, *examination.contract, reports::lasting_name(kernel), finding.property,
+                     finding.diagnosis, to_tokens(finding.identity.causes),
                      needs_sanitizer ? options.sanitizer : std::nullopt,
                      examination.emulation ? std::optional(examination.emulation->architecture) : std::nullopt,
-                     reports::path_in_tree(examination.noted.name)});
+                     reports::path_in_tree(kernel)});
   } catch (const InputError& error) {
     return {"", printable(error.what())};
   }
-  return {path.string(), command_to_replay(path.string(), examination.noted.name, options)};
+  return {path.string(), command_to_replay(path.string(), kernel, options)};
 }
 
 void settle(Examination& examination, reports::Baseline& baseline, const fs::path& case_folder,
@@ -183,9 +180,8 @@ void settle(Examination& examination, reports::Baseline& baseline, const fs::pat
   examination.saved.resize(examination.result.findings.size());
   if (options.baseline.path && examination.why_not_run.empty()) apply_baseline(baseline, examination, options);
   for (std::size_t i = already_saved; i < examination.saved.size(); ++i) {
-    const Finding& finding = examination.result.findings[i];
     SavedFinding saved =
-        save_finding(case_path(case_folder, finding, examination, options), finding, examination, options);
+        save_finding(case_folder, fuzz::EarlierCase::kReplaced, examination.result.findings[i], examination, options);
     saved.is_known = examination.saved[i].is_known;
     examination.saved[i] = std::move(saved);
   }

@@ -51,17 +51,15 @@ using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, Examin
 [[nodiscard]] Examination examine(const std::string& name, const KernelOptions& options, const Opener& open,
                                   const Examiner& run);
 
-// Those that can be run on this kernel. The others are counted in the report.
+// The saved findings that can be run on this kernel. The others are counted in the report.
 [[nodiscard]] std::vector<const fuzz::StoredFinding*> runnable_findings(
     const std::vector<fuzz::StoredFinding>& findings, Examination& examination);
 
-// Named by what was found, so that a second run names its own files again and no others.
-[[nodiscard]] std::filesystem::path case_path(const std::filesystem::path& folder, const Finding& finding,
-                                              const Examination& examination, const KernelOptions& options);
-
-// A case that cannot be written gives the reason in place of a path: the verdict matters more than its file.
-[[nodiscard]] reports::SavedFinding save_finding(const std::filesystem::path& wanted, const Finding& finding,
-                                                 const Examination& examination, const KernelOptions& options);
+// The file is named by what was found, so that a second run replaces its own files and no others. A case that cannot
+// be written gives the reason in place of a path: the verdict matters more than its file.
+[[nodiscard]] reports::SavedFinding save_finding(const std::filesystem::path& folder, fuzz::EarlierCase earlier,
+                                                 const Finding& finding, const Examination& examination,
+                                                 const KernelOptions& options);
 
 // Applies the baseline, saves the cases that are not saved yet, and takes back a pass that was not earned.
 void settle(Examination& examination, reports::Baseline& baseline, const std::filesystem::path& case_folder,

@@ -38,7 +38,7 @@ HuntFiles::HuntFiles(const FuzzOptions& options) : options_(options), kernel_(op
   require_writable(*options.corpus, "--corpus", true);
   corpus_.emplace(*options.corpus);
   name_ = hunt_name(*corpus_, kernel_, options.shard);
-  lock_.emplace(*corpus_, name_);
+  lock_.emplace(corpus_->lock(name_));
   stored_ = corpus_->findings();
   for (std::int64_t job = 0; job < options.jobs; ++job)
     earlier_inputs_.push_back(corpus_->inputs_for(job_name(job), file_stem(kernel_) + "-"));
@@ -68,8 +68,8 @@ reports::SavedFinding HuntFiles::save(const Finding& finding, std::optional<std:
     const std::string path = replays_[*replayed]->path;
     return {path, command_to_replay(path, kernel_, options_)};
   }
-  const std::filesystem::path path = case_path(case_folder(), finding, examination, options_);
-  return save_finding(corpus_ ? fuzz::unused_path(path) : path, finding, examination, options_);
+  return save_finding(case_folder(), corpus_ ? fuzz::EarlierCase::kKept : fuzz::EarlierCase::kReplaced, finding,
+                      examination, options_);
 }
 
 // The fingerprints of the cases that this hunt has saved, and of the kernel's earlier ones that it has replayed. That

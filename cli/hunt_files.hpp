@@ -38,7 +38,7 @@ class HuntFiles {
   const FuzzOptions& options_;
   std::string kernel_, name_;
   std::optional<fuzz::Corpus> corpus_;
-  std::optional<fuzz::CorpusLock> lock_;
+  std::optional<Descriptor> lock_;
   std::vector<fuzz::StoredFinding> stored_;
   std::vector<const fuzz::StoredFinding*> replays_;
   std::vector<fuzz::InputFile> earlier_inputs_;  // For each job.

@@ -1,6 +1,5 @@
 #include "cli/preflight.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <filesystem>

@@ -1,33 +1,34 @@
 // What --weights and --vector name.
 #pragma once
 
+#include "base/refusals.hpp"
 #include "studies/samples.hpp"
 #include "weights/weights.hpp"
 
 namespace fp4check::cli {
 
-struct RealDataOptions {
-  std::optional<std::string> weights, tensor_pattern, vector_path;
-  bool transposed = false;
-  std::optional<GlobalScale> global_scale;
-  std::optional<Tiling> scales;
+struct RealDataOptions : WeightOptions {
+  std::optional<std::string> weights, vector_path;
 };
 
-class RealData {
- public:
+struct RealData {
+  std::vector<std::vector<float>> vectors;
+  std::vector<Setting> layers;  // None without --weights. They refer to `vectors`.
+  std::vector<UnreadTensor> unread;
+
   // Reads the headers now, so that a bad file costs no build.
-  RealData(const RealDataOptions& options, std::uint64_t seed);
+  RealData(const RealDataOptions& options, std::uint64_t seed) {
+    constexpr std::size_t kMostVectors = 16;  // Each costs a copy of the matrix.
+    if (!options.weights) return;
+    if (options.vector_path) vectors = load_vectors(*options.vector_path);
+    if (vectors.size() > kMostVectors)
+      fail("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors.size(), kMostVectors);
+    Weights weights = open_weights(*options.weights, options);
+    layers = layer_settings(weights.layers, vectors, seed);
+    unread = std::move(weights.unread);
+  }
   RealData(const RealData&) = delete;
   RealData& operator=(const RealData&) = delete;
-
-  // None without --weights.
-  const std::vector<Setting>& layers() const { return layers_; }
-  const std::vector<UnreadTensor>& unread() const { return unread_; }
-
- private:
-  std::vector<std::vector<float>> vectors_;
-  std::vector<Setting> layers_;
-  std::vector<UnreadTensor> unread_;
 };
 
 }  // namespace fp4check::cli

@@ -96,7 +96,8 @@ void add_weight_flags(CLI::App& command, RealDataOptions& options) {
   CLI::Option* weights =
       add_path(command, "--weights", "PATH",
                "Also try a model's matrices: a safetensors or .npy file, or a model's folder", options.weights);
-  add_path(command, "--tensor", "PATTERN", "Only the tensors with such names, as in '*.mlp.*'", options.tensor_pattern)
+  add_value(command, "--tensor", "PATTERN", "Only the tensors with such names, as in '*.mlp.*'",
+            [&](const std::string& text) { options.pattern = text; })
       ->needs(weights);
   add_path(command, "--vector", "FILE", "What to multiply them by (default: Gaussian values)", options.vector_path)
       ->needs(weights);

@@ -17,7 +17,7 @@ class Budget {
   std::int64_t unit() const { return unit_; }
   std::int64_t most() const { return most_; }
 
-  // Comes once for each input that is run.
+  // Call this once for each input that is run.
   void earn() {
     constexpr std::size_t kFavoured = 3;
     for (std::size_t size = 1; size < credits_.size(); ++size)
@@ -32,7 +32,7 @@ class Budget {
   }
 
  private:
-  // Each is four times as large as the last.
+  // Each class of size is four times as large as the last.
   std::size_t class_of(std::int64_t cost) const {
     return (std::bit_width(static_cast<std::uint64_t>((cost - 1) / unit_)) + 1) / 2;
   }

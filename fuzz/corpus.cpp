@@ -8,8 +8,7 @@
 #include <cstring>
 #include <set>
 
-#include "base/errors.hpp"
-#include "base/files.hpp"
+#include "base/refusals.hpp"
 
 namespace fp4check::fuzz {
 namespace {
@@ -28,7 +27,7 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
       paths.push_back(entry.path());
   }
   if (error && error != std::errc::no_such_file_or_directory)
-    throw InputError(fmt::format("cannot read the folder {}: {}", folder.string(), error.message()));
+    fail("cannot read the folder {}: {}", folder.string(), error.message());
   std::ranges::sort(paths);
   return paths;
 }
@@ -47,16 +46,13 @@ bool are_twins(const SavedCase& first, const SavedCase& second) {
   return first.kernel == second.kernel && (first.calls == second.calls || first.diagnosis == second.diagnosis);
 }
 
-void copy_whole(const fs::path& from, const fs::path& to) {
-  const MappedFile file = map_file(from);
-  write_file_atomically(to, {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
-}
+void copy_whole(const fs::path& from, const fs::path& to) { write_file_atomically(to, text_of(map_file(from).bytes)); }
 
 fs::path add_finding(const StoredFinding& finding, std::vector<StoredFinding>& own, const fs::path& folder) {
   for (const StoredFinding& other : own) {
     if (are_twins(other.saved, finding.saved)) return other.path;
   }
-  own.push_back({unused_path(folder / finding.path.filename()), finding.saved});
+  own.push_back({free_path(folder / finding.path.filename()), finding.saved});
   copy_whole(finding.path, own.back().path);
   return own.back().path;
 }
@@ -70,18 +66,15 @@ bool holds_case(const fs::path& path) {
   }
 }
 
-fs::path first_free_name(const fs::path& wanted, bool may_replace_case) {
+}  // namespace
+
+fs::path free_path(const fs::path& wanted, EarlierCase earlier) {
   fs::path path = wanted;
   std::error_code ignored;
-  for (int copy = 2; fs::exists(path, ignored) && !(may_replace_case && holds_case(path)); ++copy)
+  for (int copy = 2; fs::exists(path, ignored) && (earlier == EarlierCase::kKept || !holds_case(path)); ++copy)
     path.replace_filename(fmt::format("{}-{}{}", wanted.stem().string(), copy, wanted.extension().string()));
   return path;
 }
-
-}  // namespace
-
-fs::path unused_path(const fs::path& wanted) { return first_free_name(wanted, false); }
-fs::path place_for_case(const fs::path& wanted) { return first_free_name(wanted, true); }
 
 bool Corpus::keeps(const fs::path& path) const {
   return std::ranges::any_of(std::array{"findings", "inputs", "reports"}, [&](const char* part) {
@@ -123,7 +116,7 @@ void Corpus::take_from(const Corpus& source) const {
   std::set<std::string> reports;
   for (const fs::path& path : report_files()) reports.insert(read_file(path, kLargestFile));
   for (const fs::path& path : source.report_files()) {
-    if (reports.insert(read_file(path, kLargestFile)).second) copy_whole(path, unused_path(report_path(path.stem())));
+    if (reports.insert(read_file(path, kLargestFile)).second) copy_whole(path, free_path(report_path(path.stem())));
   }
   for (const fs::path& path : source.input_files()) {
     const InputFile theirs = load_inputs(path);
@@ -135,19 +128,19 @@ void Corpus::take_from(const Corpus& source) const {
   }
 }
 
-CorpusLock::CorpusLock(const Corpus& corpus, const std::string& name) {
-  const fs::path path = corpus.inputs_path("." + name).replace_extension(".lock");
+Descriptor Corpus::lock(const std::string& name) const {
+  const fs::path path = inputs_path("." + name).replace_extension(".lock");
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
-  if (!error) file_.emplace(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!file_ || file_->get() < 0)
-    throw InputError(fmt::format("cannot write in the corpus {}: {}", path.parent_path().string(),
-                                 error ? error.message() : std::strerror(errno)));
+  Descriptor file(error ? -1 : open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (file.get() < 0)
+    fail("cannot write in the corpus {}: {}", path.parent_path().string(),
+         error ? error.message() : std::strerror(errno));
   // Some shared file systems have no locks, and then there is no telling.
-  if (flock(file_->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw InputError(fmt::format("another fp4check is fuzzing {} in {}; give each its own --shard", name,
-                                 path.parent_path().parent_path().string()));
-  }
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    fail("another fp4check is fuzzing {} in {}; give each its own --shard", name,
+         path.parent_path().parent_path().string());
+  return file;
 }
 
 }  // namespace fp4check::fuzz

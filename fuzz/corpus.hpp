@@ -43,26 +43,20 @@ class Corpus {
   // Copies what this one lacks, and leaves `source` as it is. Of a kernel's findings with one diagnosis, one is enough.
   void take_from(const Corpus& source) const;
 
-  // Returns where it, or its twin, now is.
+  // Copies one finding, unless one with the same calls or diagnosis is here. Returns where that now is.
   std::filesystem::path take(const StoredFinding& finding) const;
+
+  // Keeps a second hunt of this name from writing over its files. The lock ends with the process, however that ends.
+  [[nodiscard]] Descriptor lock(const std::string& name) const;
 
  private:
   std::filesystem::path folder_;
 };
 
-// `wanted`, or a name like it that no file has.
-[[nodiscard]] std::filesystem::path unused_path(const std::filesystem::path& wanted);
+enum class EarlierCase : bool { kKept, kReplaced };
 
-// The same, but an earlier saved case may be replaced.
-[[nodiscard]] std::filesystem::path place_for_case(const std::filesystem::path& wanted);
-
-// Keeps a second hunt from writing over this one's files. It ends with the process, however that ends.
-class CorpusLock {
- public:
-  CorpusLock(const Corpus& corpus, const std::string& name);
-
- private:
-  std::optional<Descriptor> file_;
-};
+// `wanted`, or a name like it, where no file is lost. With kReplaced, a saved case there does not count.
+[[nodiscard]] std::filesystem::path free_path(const std::filesystem::path& wanted,
+                                              EarlierCase earlier = EarlierCase::kKept);
 
 }  // namespace fp4check::fuzz

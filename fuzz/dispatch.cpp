@@ -8,12 +8,11 @@
 
 #include "base/text.hpp"
 #include "base/words.hpp"
-#include "harness/contract/contract.hpp"
 
 namespace fp4check::fuzz {
 namespace {
 
-// Code that compiles a kernel for each shape has no end of them.
+// Code that compiles a kernel for each shape would fill the list without end.
 constexpr std::size_t kMostKernels = 256;
 constexpr std::size_t kMostEdges = 64;
 constexpr std::size_t kMostShapes = 16;

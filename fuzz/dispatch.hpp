@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include "harness/contract/contract.hpp"
 #include "harness/process/trace.hpp"
 #include "reference/problem.hpp"
 
@@ -56,5 +58,11 @@ class KernelNames {
  private:
   std::map<std::string, std::string> known_;
 };
+
+// Runs a shape, and gives the kernels that it launched. Nothing if the shape cannot be run.
+using LaunchProbe = std::function<std::optional<std::vector<std::string>>(const Shape&)>;
+
+// Faults gather on both sides of an edge. Finds up to one on each side of `start`, along each of M, K and L.
+[[nodiscard]] std::vector<Edge> find_edges(const Side& start, const Contract& contract, const LaunchProbe& probe);
 
 }  // namespace fp4check::fuzz

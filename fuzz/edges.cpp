@@ -1,5 +1,5 @@
-#include "fuzz/edges.hpp"
-
+// Searches for the sizes at which a user's code changes from one kernel to another.
+#include "fuzz/dispatch.hpp"
 #include "properties/cases/shapes.hpp"
 
 namespace fp4check::fuzz {

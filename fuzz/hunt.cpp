@@ -3,7 +3,7 @@
 #include <set>
 
 #include "fuzz/budget.hpp"
-#include "fuzz/edges.hpp"
+#include "fuzz/dispatch.hpp"
 #include "fuzz/investigator.hpp"
 #include "fuzz/mutator.hpp"
 #include "properties/run_loop.hpp"
@@ -88,7 +88,7 @@ class Hunt {
     if (!options_.keep) return;
     InputFile file{drawn_ + 1, pool_.inputs()};
     file.inputs.insert(file.inputs.end(), set_aside_.begin(), set_aside_.end());
-    // Those of the last run are not in the pool before they have run again.
+    // The last run's inputs are not in the pool until they have run again, so until then they are saved as they were.
     if (unresumed_ > 0 || drawn_ == options_.earlier.drawn) file.inputs = options_.earlier.inputs;
     options_.keep(file);
     since_keep_ = {};
@@ -102,7 +102,7 @@ class Hunt {
     replaying_.reset();
   }
 
-  // Whatever the budget, since the user asked for them.
+  // These run whatever the budget, since the user asked for them.
   void run_given_shapes() {
     lab_.set_unhurried(true);
     for (const Shape& shape : options_.shapes) {
@@ -111,7 +111,8 @@ class Hunt {
     lab_.set_unhurried(false);
   }
 
-  // A few small ones find the broad faults cheaply. Then come the last run's, and the shapes where paths hide.
+  // A few small inputs find the broad faults cheaply. Then come the last run's inputs, and the listed shapes, which
+  // often have code of their own.
   void choose_first_inputs() {
     const Contract& contract = lab_.contract();
     for (std::size_t i = 0; i < 2 * kBatch; ++i) first_.push_back(mutator_.fresh());
@@ -161,7 +162,7 @@ class Hunt {
 
   // Returns the shape of the last call and the kernels that it launched, unless it was not made.
   std::optional<Side> run(const Input& input, PreparedCase prepared) {
-    // It was ordered when there was more work to spare, or when less was known.
+    // The case was prepared earlier, when there may have been more work to spare or fewer known faults.
     prepared.would_crash |= investigator_.known() && !can_afford_known_faults() &&
                             investigator_.known()->would_crash(prepared.calls.calls.back());
     std::optional<Side> side;

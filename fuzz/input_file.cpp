@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/errors.hpp"
 #include "base/json_text.hpp"
+#include "base/refusals.hpp"
 #include "base/text.hpp"
 #include "harness/stored_json.hpp"
 
@@ -15,8 +15,6 @@ using namespace stored;
 constexpr int kFormat = 1;
 
 constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
-constexpr auto kRelations = std::to_array<std::string_view>(
-    {"none", "placements", "poisons", "symmetries", "new_contents", "after_another", "refilled"});
 constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
 
 Pattern read_pattern(const Json& json) {
@@ -42,7 +40,7 @@ Json to_json(const Step& step) {
   json["alpha_kind"] = spell(recipe.values.alpha, kAlphaKinds);
   json["alpha_given"] = step.alpha.has_value();
   json["seed"] = recipe.values.seed;
-  json["relation"] = spell(recipe.relation, kRelations);
+  json["relation"] = spell(recipe.relation, kRelationNames);
   json["edits"] = Json::array();
   for (const Edit& edit : step.edits) {
     json["edits"].push_back({{"tensor", spell(edit.role, kTensors)},
@@ -67,7 +65,7 @@ Step read_step(const Json& json) {
   const ValueRecipe values{read_pattern(json.at("pattern")), read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds),
                            settings.problem.output, seed};
   Step step{{settings.problem.shape, values, settings.placement, settings.launch,
-             read_name<Relation>(json.at("relation"), kRelations)}};
+             read_name<Relation>(json.at("relation"), kRelationNames)}};
   if (json.at("alpha_given").get<bool>()) step.alpha = settings.problem.alpha;
   for (const Json& edit : list_of(json.at("edits"), "edits", 0, kMostEdits)) {
     step.edits.push_back({read_name<Role>(edit.at("tensor"), kTensors),
@@ -79,10 +77,8 @@ Step read_step(const Json& json) {
 
 InputFile read_file(const Json& json, const std::string& name) {
   constexpr std::size_t kMostInputsOfAFile = 1 << 20;
-  if (const std::int64_t format = read_number(json, "fp4check_inputs", 1, 1 << 30); format != kFormat) {
-    throw InputError(fmt::format("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", name,
-                                 format, kFormat));
-  }
+  if (const std::int64_t format = read_number(json, "fp4check_inputs", 1, 1 << 30); format != kFormat)
+    fail("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", name, format, kFormat);
   InputFile file{read_number(json, "drawn", 0, std::int64_t{1} << 62)};
   for (const Json& steps : list_of(json.at("inputs"), "inputs", 0, kMostInputsOfAFile)) {
     Input& input = file.inputs.emplace_back();

@@ -26,6 +26,18 @@ Mark mark_of(std::string_view text) {
 int magnitude(Size size) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))); }
 int evenness(Size size) { return std::min(std::countr_zero(static_cast<std::uint64_t>(size)), 8); }
 
+// Equal for calls that launch the same kernels in the same order; 0 if they launch none.
+Mark path_of(const Trace& trace) {
+  Mark path = 0;
+  for (std::size_t i = 0; i < trace.launches.size(); ++i) {
+    // How often a loop launches its kernel is no other path.
+    const auto earlier = std::span(trace.launches).first(i);
+    if (std::ranges::count(earlier, trace.launches[i].symbol, &KernelLaunch::symbol) == 0)
+      path = mixed(Kind::kPath, path, mark_of(trace.launches[i].symbol));
+  }
+  return path;
+}
+
 void add_launches(const Trace& trace, std::vector<Mark>& marks) {
   if (trace.launches.empty()) return;
   marks.push_back(path_of(trace));
@@ -85,17 +97,6 @@ std::vector<Mark> traits_of(const Call& call, Pattern pattern) {
 }
 
 }  // namespace
-
-Mark path_of(const Trace& trace) {
-  Mark path = 0;
-  for (std::size_t i = 0; i < trace.launches.size(); ++i) {
-    // How often a loop launches its kernel is no other path.
-    const auto earlier = std::span(trace.launches).first(i);
-    if (std::ranges::count(earlier, trace.launches[i].symbol, &KernelLaunch::symbol) == 0)
-      path = mixed(Kind::kPath, path, mark_of(trace.launches[i].symbol));
-  }
-  return path;
-}
 
 Marks marks_of(const Call& call, Pattern pattern, const PreparedCall& prepared, const Observation& observation) {
   Marks marks;

@@ -13,12 +13,9 @@ using Mark = std::uint64_t;
 
 struct Marks {
   std::vector<Mark> behaviour;  // What the kernel did: its launches, and the places in its code.
-  std::vector<Mark>
-      traits;  // Residues, layouts and types, in pairs and with the path and sizes; the share of the bound used.
+  // Residues, layouts and types, in pairs and with the path and sizes; the share of the bound used.
+  std::vector<Mark> traits;
 };
-
-// Equal for calls that launch the same kernels in the same order; 0 if they launch none.
-[[nodiscard]] Mark path_of(const Trace& trace);
 
 [[nodiscard]] constexpr Mark mark_of_place(std::uint32_t place) { return place; }
 

@@ -15,7 +15,7 @@ std::uint64_t seed_of(const Stream& stream, Size position) {
   return seed;
 }
 
-// Small sizes are as likely as large ones are in all.
+// Each power of two is as likely as any other, so small sizes are common.
 Size any_magnitude(int most_bits, Rng& rng) {
   const Size least = Size{1} << rng.between(0, most_bits);
   return least + rng.below(least);
@@ -39,8 +39,7 @@ std::uint8_t draw_byte(Role role, Rng& rng) {
   return rng.one_in(3) ? 0 : static_cast<std::uint8_t>(0x11 * rng.below(16));
 }
 
-}  // namespace
-
+// The shape may leave the contract.
 void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
   const Dimensions all(contract);
   const Dimension dimension = rng.pick({all.m, all.m, all.k, all.k, all.k, all.l});
@@ -63,6 +62,8 @@ void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
     default: size = contract.shapes.empty() ? tile * rng.between(1, 7) : rng.pick(contract.shapes).*dimension.size;
   }
 }
+
+}  // namespace
 
 void add_edit(Step& step, Role role, std::uint8_t byte, const Contract& contract, Rng& rng) {
   if (is_scale(role) && !contract.allows_scale(byte)) return;

@@ -41,8 +41,7 @@ class Mutator {
   std::vector<Shape> shapes_ahead_;
 };
 
-// These leave it to the caller to bring the shape back inside the contract.
-void change_shape(Shape& shape, const Contract& contract, Rng& rng);
+// Leaves it to the caller to bring the shape back inside the contract.
 void follow_hint(Step& step, Comparison hint, const Contract& contract, Rng& rng);
 
 // Leaves the step as it is if the contract has no such scale.

@@ -27,8 +27,9 @@ std::vector<Mark> Pool::add(const Input& input, const Marks& marks, const std::v
   const auto kept = [&] {
     return entry ? entry : entry = std::make_shared<const Entry>(Entry{input, cost, comparisons});
   };
-  // Champions drift, or one that reaches its place in a harmless way would hold it for ever.
-  const bool may_drift = rng_.one_in(4);
+  // The input kept for a behaviour is replaced now and then. Otherwise one that shows it harmlessly would stay for
+  // ever.
+  const bool may_replace = rng_.one_in(4);
   std::vector<Mark> fresh;
   for (const Mark mark : marks.behaviour) {
     auto found = index_of_.find(mark);
@@ -40,8 +41,8 @@ std::vector<Mark> Pool::add(const Input& input, const Marks& marks, const std::v
     }
     Behaviour& behaviour = behaviours_[found->second];
     ++behaviour.visits;
-    const Entry* champion = behaviour.champion.get();
-    if (passed && (champion == nullptr || (may_drift && cost <= 2 * champion->cost))) behaviour.champion = kept();
+    const Entry* example = behaviour.example.get();
+    if (passed && (example == nullptr || (may_replace && cost <= 2 * example->cost))) behaviour.example = kept();
   }
   const std::size_t fresh_behaviours = fresh.size();
   for (const Mark mark : marks.traits) {
@@ -50,17 +51,17 @@ std::vector<Mark> Pool::add(const Input& input, const Marks& marks, const std::v
   if (passed && fresh.size() > fresh_behaviours) {
     if (novel_.size() < kMostNovel) novel_.emplace_back();
     const std::size_t slot = novel_count_++ % kMostNovel;
-    if (novel_[slot].turns == 0) untired_.push_back(slot);
+    if (novel_[slot].turns == 0) with_turns_.push_back(slot);
     novel_[slot] = {kept(), kTurns};
   }
   return fresh;
 }
 
 std::shared_ptr<const Entry> Pool::choose_novel() {
-  if (untired_.empty()) return nullptr;
-  std::swap(untired_[rng_.below(std::ssize(untired_))], untired_.back());
-  Novel& novel = novel_[untired_.back()];
-  if (--novel.turns == 0) untired_.pop_back();
+  if (with_turns_.empty()) return nullptr;
+  std::swap(with_turns_[rng_.below(std::ssize(with_turns_))], with_turns_.back());
+  Novel& novel = novel_[with_turns_.back()];
+  if (--novel.turns == 0) with_turns_.pop_back();
   return novel.entry;
 }
 
@@ -69,11 +70,11 @@ std::shared_ptr<const Entry> Pool::choose() {
   Behaviour* rarest = nullptr;
   for (int draws = 1 << rng_.between(1, 6); draws > 0; --draws) {
     Behaviour& other = behaviours_[rng_.below(std::ssize(behaviours_))];
-    if (other.champion && (rarest == nullptr || other.visits < rarest->visits)) rarest = &other;
+    if (other.example && (rarest == nullptr || other.visits < rarest->visits)) rarest = &other;
   }
   if (rarest == nullptr) return nullptr;
   ++rarest->visits;
-  return rarest->champion;
+  return rarest->example;
 }
 
 const Comparison* Pool::choose_hint(const Entry& entry) {
@@ -100,7 +101,7 @@ std::vector<Input> Pool::inputs() const {
   const auto take = [&](const Entry* entry) {
     if (inputs.size() < kMostSaved && taken.insert(entry).second) inputs.push_back(entry->input);
   };
-  for (const auto& [visits, index] : by_rarity) take(behaviours_[index].champion.get());
+  for (const auto& [visits, index] : by_rarity) take(behaviours_[index].example.get());
   for (const Novel& novel : novel_) take(novel.entry.get());
   return inputs;
 }

@@ -39,7 +39,7 @@ class Pool {
   std::vector<Mark> add(const Input& input, const Marks& marks, const std::vector<Comparison>& comparisons,
                         bool passed);
 
-  // Most often one that reached what is seldom reached. Null while there is none.
+  // An input to mutate, most often one that reached what is seldom reached. Null while there is none.
   std::shared_ptr<const Entry> choose();
 
   // Most often a comparison whose numbers were never equal. May be null.
@@ -51,10 +51,10 @@ class Pool {
  private:
   struct Behaviour {
     std::int64_t visits = 0;  // Also counts the times that it was chosen, so that one hard to reach again gives way.
-    std::shared_ptr<const Entry> champion;
+    std::shared_ptr<const Entry> example;
   };
 
-  // Its turns run out, or the same few would be mutated for ever once nothing new comes.
+  // An input with a new trait. It is chosen only `turns` times, or the same few would be mutated for ever.
   struct Novel {
     std::shared_ptr<const Entry> entry;
     int turns = 0;
@@ -68,7 +68,7 @@ class Pool {
   std::unordered_map<Mark, std::size_t> index_of_;
   std::vector<Novel> novel_;  // The latest that had a new trait.
   std::size_t novel_count_ = 0;
-  std::vector<std::size_t> untired_;  // Indices into it.
+  std::vector<std::size_t> with_turns_;  // Indices into novel_.
 };
 
 }  // namespace fp4check::fuzz

@@ -53,11 +53,11 @@ Call with_fewer_columns(Call call) {
 
 }  // namespace
 
-std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
+std::optional<FittedProblem> fit_to_contract(const Problem& problem, const Contract& contract) {
   const Shape shape = Dimensions(contract).snap(problem.shape);
   if (shape.m < problem.shape.m || shape.k < problem.shape.k || !within_limits(shape, contract.b_rows))
     return std::nullopt;
-  Fed fed{padded(problem, shape)};
+  FittedProblem fitted{padded(problem, shape)};
   const auto excess_of = [&contract](const CodeMatrix& scales) {
     return halvings_to_fit(scales.type->decode(scales.distinct_codes().back()), contract.max_scale);
   };
@@ -69,12 +69,12 @@ std::optional<Fed> feed(const Problem& problem, const Contract& contract) {
     const int wanted = halvings_to_fit(std::ranges::max(rows, {}, &RowTerms::magnitude).size(), 0x1p15);
     while (of_sfa + of_sfb < wanted) ++(of_sfb <= of_sfa ? of_sfb : of_sfa);
   }
-  if (of_sfa > 0) halve(fed.problem.a.scales, of_sfa);
-  if (of_sfb > 0) halve(fed.problem.b.scales, of_sfb);
-  fed.problem.alpha = std::ldexp(problem.alpha, of_sfa + of_sfb);
+  if (of_sfa > 0) halve(fitted.problem.a.scales, of_sfa);
+  if (of_sfb > 0) halve(fitted.problem.b.scales, of_sfb);
+  fitted.problem.alpha = std::ldexp(problem.alpha, of_sfa + of_sfb);
   // A kernel that folds a small alpha into fp16 scales may lose them, within its contract.
-  if (needs_small_sums(contract)) fed.factor = std::exchange(fed.problem.alpha, 1.0F);
-  return fed;
+  if (needs_small_sums(contract)) fitted.factor = std::exchange(fitted.problem.alpha, 1.0F);
+  return fitted;
 }
 
 std::string describe_feeding(const Contract& contract) {

@@ -5,16 +5,15 @@
 #include "base/machine.hpp"
 #include "studies/error_tally.hpp"
 #include "studies/feeding.hpp"
-#include "studies/probes.hpp"
 
 namespace fp4check {
 namespace {
 
 // Returns why it could not, if so.
 std::string tally_sample(const Subject& subject, const Sample& sample, OutputType output, ErrorTally& tally) {
-  std::optional<Fed> fed = feed(sample.problem, subject.contract);
-  if (!fed) return "the contract leaves out this shape";
-  Problem& problem = fed->problem;
+  std::optional<FittedProblem> fitted = fit_to_contract(sample.problem, subject.contract);
+  if (!fitted) return "the contract leaves out this shape";
+  Problem& problem = fitted->problem;
   problem.output = OutputType::kF32;
   const bool has_finer = output != OutputType::kF32 && contains(subject.contract.outputs, OutputType::kF32);
   const Outputs finer = has_finer ? subject.compute(problem) : Outputs();
@@ -23,7 +22,7 @@ std::string tally_sample(const Subject& subject, const Sample& sample, OutputTyp
   if (outputs.bits.empty()) return outputs.why_none;
   const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
   tally.add({std::span(rows).first(sample.problem.shape.m), arithmetic_of(problem, subject.contract.accumulate),
-             outputs.bits, finer.bits, sample.unquantised, fed->factor});
+             outputs.bits, finer.bits, sample.unquantised, fitted->factor});
   return "";
 }
 

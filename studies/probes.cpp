@@ -1,4 +1,4 @@
-#include "studies/probes.hpp"
+#include "studies/measure.hpp"
 
 #include <cmath>
 

@@ -20,8 +20,8 @@ std::vector<fuzz::StoredFinding> saved_findings(const CheckCommandOptions& optio
 std::vector<Case> layer_cases(const Setting& layer, std::uint64_t seed, Examination& examination) {
   std::vector<Case> cases;
   for (const Sample& sample : layer.make()) {
-    if (std::optional<Fed> fed = feed(sample.problem, *examination.contract))
-      std::ranges::move(judging_cases(std::move(fed->problem), *examination.contract, seed++),
+    if (std::optional<FittedProblem> fitted = fit_to_contract(sample.problem, *examination.contract))
+      std::ranges::move(judging_cases(std::move(fitted->problem), *examination.contract, seed++),
                         std::back_inserter(cases));
   }
   ++(cases.empty() ? examination.noted.weights.left_out : examination.noted.weights.layers);
@@ -83,15 +83,15 @@ ExitStatus run_check(const CheckCommandOptions& options) {
       CheckOptions wanted{options.seed, options.shapes, options.stops_at_first(), progress};
       for (const fuzz::StoredFinding* finding : runnable_findings(corpus, examination))
         wanted.saved.push_back(finding->saved.calls);
-      for (const Setting& layer : data.layers()) {
+      for (const Setting& layer : data.layers) {
         wanted.given.push_back({layer.point.setting, [&] {
                                   status.show(layer.point.setting);
                                   return layer_cases(layer, options.seed, examination);
                                 }});
       }
-      for (const auto& [tensor, reason] : data.unread())
+      for (const auto& [tensor, reason] : data.unread)
         examination.not_tried.push_back({Omission::Kind::kTensor, tensor, reason});
-      examination.noted.weights.left_out += std::ssize(data.unread());
+      examination.noted.weights.left_out += std::ssize(data.unread);
       examination.result = check(lab, wanted);
     };
     Examination examination = examine(name, own, open, run);

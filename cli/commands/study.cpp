@@ -40,15 +40,14 @@ std::vector<Opened> open_all(const StudyOptions& options, StatusLine& status) {
   };
   std::deque<std::future<Opened>> pending;
   for (const std::string& name : options.kernels) pending.push_back(std::async(std::launch::async, open, name));
-  std::vector<Opened> opened;
-  opened.reserve(pending.size());
-  for (std::future<Opened>& one : pending) opened.push_back(one.get());
+  std::vector<Opened> opened(pending.size());
+  std::ranges::transform(pending, opened.begin(), [](std::future<Opened>& one) { return one.get(); });
   return opened;
 }
 
 Study make_study(const StudyOptions& options) {
   const RealData data(options.data, options.seed);
-  std::vector<Setting> settings = data.layers();  // First, so that a NaN among the weights is met soon.
+  std::vector<Setting> settings = data.layers;  // First, so that a NaN among the weights is met soon.
   std::ranges::move(synthetic_settings(options.seed), std::back_inserter(settings));
   StatusLine status("study", options.verbose);
   const std::vector<Opened> opened = open_all(options, status);
@@ -75,7 +74,7 @@ Study make_study(const StudyOptions& options) {
     kernel.device_name = device.name;
     kernel.driver = device.driver;
   }
-  study.unread = data.unread();
+  study.unread = data.unread;
   study.conclusion = conclude(study);
   return study;
 }

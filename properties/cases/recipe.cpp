@@ -10,13 +10,7 @@
 namespace fp4check {
 namespace {
 
-std::vector<Case> one_case_each(std::vector<Call> calls) {
-  std::vector<Case> cases(calls.size());
-  for (std::size_t i = 0; i < calls.size(); ++i) cases[i].calls.push_back(std::move(calls[i]));
-  return cases;
-}
-
-void add_placements(std::vector<Call>& calls, const Contract& contract, Rng& rng) {
+void add_placements(std::vector<Call>& calls, const Recipe& /*recipe*/, const Contract& contract, Rng& rng) {
   for (const PlacementStyle style : {PlacementStyle::kUsual, PlacementStyle::kAligned, PlacementStyle::kOneOdd,
                                      PlacementStyle::kOneOdd, PlacementStyle::kAllOdd}) {
     Call call = calls.front();
@@ -26,7 +20,7 @@ void add_placements(std::vector<Call>& calls, const Contract& contract, Rng& rng
   }
 }
 
-void add_poisons(std::vector<Call>& calls) {
+void add_poisons(std::vector<Call>& calls, const Recipe& /*recipe*/, const Contract& /*contract*/, Rng& /*rng*/) {
   for (const Poison poison : kAllPoisons) {
     Call call = calls.front();
     for (TensorPlacement& tensor : call.placement.tensors) tensor.poison = poison;
@@ -57,7 +51,7 @@ bool shift_scales(CodeMatrix& scales, int exponent, const Contract& contract) {
   return true;
 }
 
-void add_symmetries(std::vector<Call>& calls, const Contract& contract, Rng& rng) {
+void add_symmetries(std::vector<Call>& calls, const Recipe& /*recipe*/, const Contract& contract, Rng& rng) {
   const Call original = calls.front();
   const Shape& shape = original.problem.shape;
   Selection order = select_all(shape);
@@ -95,9 +89,13 @@ void swap_stretches(Problem& problem, Role role) {
     std::swap_ranges(matrix.row(i, 0), matrix.row(i, 0) + length, matrix.row(i, 0) + length);
 }
 
-void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& contract, Rng& rng) {
+Call make_refill(Recipe recipe, const Contract& contract, Rng& rng) {
   recipe.values.seed = rng.next();
-  const Call other = make_call(recipe, contract);
+  return make_call(recipe, contract);
+}
+
+void add_new_contents(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
+  const Call other = make_refill(recipe, contract, rng);
   std::array roles = kInputRoles;
   rng.shuffle(roles);
   for (const Role role : roles) {
@@ -107,7 +105,7 @@ void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& c
   calls.push_back(calls.back());
   if (contract.alpha) calls.back().problem.alpha = calls.back().problem.alpha == 1 ? 0.5F : 1;
   calls.push_back(calls.back());
-  // A cache that sums the contents, or samples them, sees all of the above.
+  // A cache that sums or samples the contents notices the changes so far, but not the following ones.
   for (const Role role : roles) {
     calls.push_back(calls.back());
     swap_stretches(calls.back().problem, role);
@@ -119,9 +117,8 @@ void add_new_contents(std::vector<Call>& calls, Recipe recipe, const Contract& c
   }
 }
 
-void add_refill(std::vector<Call>& calls, Recipe recipe, const Contract& contract, Rng& rng) {
-  recipe.values.seed = rng.next();
-  calls.push_back(make_call(recipe, contract));
+void add_refill(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
+  calls.push_back(make_refill(recipe, contract, rng));
 }
 
 void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
@@ -137,6 +134,24 @@ void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Cont
   const Call call = calls.front();
   calls = {make_call(larger, contract), call, make_call(restrided, contract)};
 }
+
+struct RelationRow {
+  int most_calls;
+  bool is_sequence;  // Its calls make one case, and so run in order at the same addresses.
+  void (*add_calls)(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng);
+};
+
+// In the order of Relation.
+constexpr auto kRelationRows = std::to_array<RelationRow>({
+    {1, false, [](auto&, auto&, auto&, auto&) {}},
+    {6, false, add_placements},
+    {5, false, add_poisons},
+    {6, false, add_symmetries},
+    {15, true, add_new_contents},
+    {3, true, put_others_first},
+    {2, true, add_refill},
+});
+static_assert(kRelationRows.size() == kRelationNames.size());
 
 }  // namespace
 
@@ -156,10 +171,7 @@ Call make_call(const Recipe& recipe, const Contract& contract) {
   return call;
 }
 
-int calls_in(Relation relation) {
-  constexpr std::array kCalls{1, 6, 5, 6, 15, 3, 2};
-  return kCalls[static_cast<std::size_t>(relation)];
-}
+int calls_in(Relation relation) { return kRelationRows.at(static_cast<std::size_t>(relation)).most_calls; }
 
 std::vector<Case> make_cases(const Recipe& recipe, const Contract& contract) {
   return make_cases(make_call(recipe, contract), recipe, contract);
@@ -169,16 +181,12 @@ std::vector<Case> make_cases(Call call, const Recipe& recipe, const Contract& co
   Rng rng(~recipe.values.seed);
   std::vector<Call> calls;
   calls.push_back(std::move(call));
-  switch (recipe.relation) {
-    case Relation::kNone: break;
-    case Relation::kPlacements: add_placements(calls, contract, rng); break;
-    case Relation::kPoisons: add_poisons(calls); break;
-    case Relation::kSymmetries: add_symmetries(calls, contract, rng); break;
-    case Relation::kNewContents: add_new_contents(calls, recipe, contract, rng); return {Case{std::move(calls)}};
-    case Relation::kAfterAnother: put_others_first(calls, recipe, contract, rng); return {Case{std::move(calls)}};
-    case Relation::kRefilled: add_refill(calls, recipe, contract, rng); return {Case{std::move(calls)}};
-  }
-  return one_case_each(std::move(calls));
+  const RelationRow& relation = kRelationRows.at(static_cast<std::size_t>(recipe.relation));
+  relation.add_calls(calls, recipe, contract, rng);
+  std::vector<Case> cases(relation.is_sequence ? 1 : calls.size());
+  for (std::size_t i = 0; i < calls.size(); ++i)
+    cases[relation.is_sequence ? 0 : i].calls.push_back(std::move(calls[i]));
+  return cases;
 }
 
 }  // namespace fp4check

@@ -11,7 +11,7 @@
 namespace fp4check {
 
 // What is tried beside the call itself. Every call is judged against the reference, so where the rows are exact,
-// related calls must give related bits.
+// related calls must give related bits. Each has a row in kRelationRows.
 enum class Relation : std::uint8_t {
   kNone,
   kPlacements,    // The same problem, placed in other ways.
@@ -21,6 +21,10 @@ enum class Relation : std::uint8_t {
   kAfterAnother,  // Following calls of other shapes and strides, which may leave something behind.
   kRefilled,      // All inputs change once at the same addresses: two calls, which even a large shape can afford.
 };
+
+// As corpora store them.
+inline constexpr auto kRelationNames = std::to_array<std::string_view>(
+    {"none", "placements", "poisons", "symmetries", "new_contents", "after_another", "refilled"});
 
 struct Recipe {
   Shape shape;

@@ -11,8 +11,6 @@
 namespace fp4check::diagnosis {
 namespace {
 
-using Size = std::int64_t;
-
 // A slot is the place of one code, counted from the start of the tensor's image.
 class SlotFinder {
  public:
@@ -20,7 +18,7 @@ class SlotFinder {
       : probe_(probe), role_(role), type_(type_of(role, probe.problem().formats())) {
     // One operand picks the column. Everything else that is not in question is one, wherever it is read from.
     const Role picker = role == Role::kB ? Role::kA : Role::kB;
-    image_ = make_image(probe.one_term(column), probe.scene().lab.convention());
+    image_ = probe.context().image_of(probe.one_term(column));
     for (const TensorImage& tensor : image_.tensors) {
       if (tensor.role == picker || tensor.role == Role::kC) continue;
       const ElementType& type = type_of(tensor.role, probe.problem().formats());
@@ -51,7 +49,7 @@ class SlotFinder {
       if (digit == base) return std::nullopt;
       slot += digit * weight;
     }
-    // A wrong decoder, or an error that is added to the output, could have spelled any number.
+    // A wrong decoder, or an error that is added to the output, could give any digits, so the slot is confirmed.
     return slot < slots() && counts_alone(slot) && counts_alone(slot, 0.5) && counts_alone(slot, 0)
                ? std::optional(slot)
                : std::nullopt;
@@ -141,7 +139,7 @@ std::string name_element(Role role, const Element& element, const Shape& shape) 
   return shape.l > 1 ? fmt::format("{}, batch {}", text, element.batch) : text;
 }
 
-Explanation check_role(const Probe& probe, Role role, Size column) {
+Explanation explain_misread(const Probe& probe, Role role, Size column) {
   if (probe.out_of_work()) return std::nullopt;
   SlotFinder finder(probe, role, column);
 
@@ -162,17 +160,14 @@ Explanation check_role(const Probe& probe, Role role, Size column) {
   const bool unusual = layout_kinds(own).front() != LayoutKind::kDense || tensor.layout.tiling != Tiling::kLinear ||
                        own.alignment < kRoomyAlignment;
   if (position == right_position) {
-    return Diagnosis{
-        "equivalence",
-        {{kNibblesSwapped}},
-        fmt::format("the nibbles of a or of b are swapped: a at k = {} meets b at k = {}", read->column, column)};
+    return diagnosed("equivalence", {kNibblesSwapped},
+                     "the nibbles of a or of b are swapped: a at k = {} meets b at k = {}", read->column, column);
   }
   if (!is_scale(role) && !unusual && read && read->row == wanted.row && read->batch == wanted.batch) {
     // A product cannot tell which of its factors was moved.
-    return Diagnosis{"equivalence",
-                     {{kOutOfOrder}},
-                     fmt::format("a or b is read out of order: {} at k = {} meets the other at k = {}", name_of(role),
-                                 read->column, column)};
+    return diagnosed("equivalence", {kOutOfOrder},
+                     "a or b is read out of order: {} at k = {} meets the other at k = {}", name_of(role), read->column,
+                     column);
   }
   const Shape& shape = probe.problem().shape;
   const Size offset = tensor.offset_at(position);
@@ -198,10 +193,11 @@ Explanation explain_addressing(const Probe& probe) {
     const TensorPlacement& tensor = probe.call().placement[role];
     return std::pair(layout_kinds(tensor).front() == LayoutKind::kDense && tensor.alignment >= kRoomyAlignment, role);
   });
-  if (probe.scene().lab.convention().takes_scales_twice) roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
+  if (probe.context().lab.convention().takes_scales_twice)
+    roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
   for (const Role role : roles) {
     for (const Size column : probe.suspect_columns()) {
-      if (Explanation explanation = check_role(probe, role, column)) return explanation;
+      if (Explanation explanation = explain_misread(probe, role, column)) return explanation;
     }
   }
   if (probe.problem().shape.k % probe.problem().a.values.codes_per_byte() == 0) return std::nullopt;
@@ -210,17 +206,16 @@ Explanation explain_addressing(const Probe& probe) {
   selection.columns.push_back(probe.problem().shape.k);
   Call even = probe.call();
   even.problem = select(even.problem, selection);
-  Trial trial = probe.scene().lab.run(even);
+  Trial trial = probe.context().lab.run(even);
   if (trial.symptom != Symptom::kWrongOutput) return std::nullopt;
-  return explain_addressing(Probe(probe.scene(), std::move(even), std::move(trial)));
+  return explain_addressing(Probe(probe.context(), std::move(even), std::move(trial)));
 }
 
 Explanation explain_padding(const Probe& probe) {
-  Lab& lab = probe.scene().lab;
   const auto passes_with = [&](const std::function<void(Placement&)>& edit) {
     Call call = probe.call();
     edit(call.placement);
-    return call.placement != probe.call().placement && !lab.run(call).failed();
+    return call.placement != probe.call().placement && !probe.context().lab.run(call).failed();
   };
   for (const Padding padding : kPaddings) {
     if (!passes_with([padding](Placement& placement) { placement.poisons(padding) = false; })) continue;
@@ -232,12 +227,10 @@ Explanation explain_padding(const Probe& probe) {
     const std::string whose = owners.empty() ? "an input" : joined_with_and(owners);
     const std::string_view effect = std::isnan(probe.got()) ? "a NaN there makes the output NaN" : "it is summed";
     if (padding == Padding::kSurroundings) {
-      return Diagnosis{
-          "memory", {{kOverrun}}, fmt::format("the sum overruns: what lies outside {} is read, and {}", whose, effect)};
+      return diagnosed("memory", {kOverrun}, "the sum overruns: what lies outside {} is read, and {}", whose, effect);
     }
-    return Diagnosis{"padding",
-                     {{kPadding, {}, std::string(padding_name(padding))}},
-                     fmt::format("{} of {} is read, and {}", padding_name(padding), whose, effect)};
+    return diagnosed("padding", {kPadding, {}, std::string(padding_name(padding))}, "{} of {} is read, and {}",
+                     padding_name(padding), whose, effect);
   }
   return std::nullopt;
 }

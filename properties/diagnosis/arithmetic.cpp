@@ -37,33 +37,48 @@ int bits_kept(const Call& call, const Trial& trial) {
   return 0;
 }
 
+// The same at worst, over the failing call and others of its shape. 0 if most of those are off by more than rounding.
+int bits_kept_on_other_inputs(const Probe& probe) {
+  constexpr int kWitnesses = 24;
+  int bits = bits_kept(probe.call(), probe.trial());
+  int against = 0;
+  for (int seed = 0; seed < kWitnesses && bits > 0 && !probe.out_of_work(); ++seed) {
+    const Pattern pattern = std::array{Pattern::kDense, Pattern::kAbsorb, Pattern::kTies}[seed % 3];
+    const Call call = probe.context().refill(probe.call(), probe.problem().shape, pattern, seed);
+    const Trial trial = probe.context().lab.run(call);
+    if (trial.symptom != Symptom::kWrongOutput) continue;
+    const int kept = bits_kept(call, trial);
+    if (kept == 0) ++against;
+    if (kept > 0) bits = std::min(bits, kept);
+  }
+  return against > kWitnesses / 2 ? 0 : bits;
+}
+
 }  // namespace
 
 Explanation explain_non_finite(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (std::isnan(probe.answer())) {
-    return Diagnosis{
-        "equivalence", {{kNanLost}}, "a NaN scale does not reach the output when its block's values are zero"};
+    return diagnosed("equivalence", {kNanLost},
+                     "a NaN scale does not reach the output when its block's values are zero");
   }
   if (std::isfinite(probe.got())) return std::nullopt;
   const auto holds_nan = [](const CodeMatrix& scales) {
     return std::ranges::any_of(scales.distinct_codes(), [&](Code code) { return scales.type->is_nan(code); });
   };
   if (holds_nan(problem.a.scales) || holds_nan(problem.b.scales)) {
-    return Diagnosis{"equivalence", {{kNanLeaks}}, "a NaN scale of another row or batch makes this output NaN"};
+    return diagnosed("equivalence", {kNanLeaks}, "a NaN scale of another row or batch makes this output NaN");
   }
   // An overflow goes away when the scales are small.
   Call small = probe.call();
   for (Operand* operand : {&small.problem.a, &small.problem.b})
     operand->scales.fill(operand->format->scale.least_normal());
-  const std::optional<double> calm = probe.measure(small);
-  if (!calm || !std::isfinite(*calm)) return std::nullopt;
+  const std::optional<double> small_result = probe.measure(small);
+  if (!small_result || !std::isfinite(*small_result)) return std::nullopt;
 
   const auto overflow = [&](Cause::Kind cause, const std::string& text) {
-    return Diagnosis{
-        "overflow",
-        {{cause}},
-        fmt::format("{}, so it gives {} where the answer is {}", text, number(probe.got()), number(probe.answer()))};
+    return diagnosed("overflow", {cause}, "{}, so it gives {} where the answer is {}", text, number(probe.got()),
+                     number(probe.answer()));
   };
   for (const Block& block : probe.blocks_of(problem)) {
     if (std::abs(block.sfa * block.sfb) > kFp16Max && overflows_at_scale_product(probe)) {
@@ -92,28 +107,16 @@ Explanation explain_precision(const Probe& probe) {
   for (const std::int64_t column : probe.suspect_columns()) {
     if (probe.measure(probe.one_term(column)) != 1) return std::nullopt;
   }
-  // Other inputs have to be off by no more than rounding either. They also show how narrow it is at worst.
-  constexpr int kWitnesses = 24;
-  const Scene& scene = probe.scene();
-  int bits = bits_kept(probe.call(), probe.trial());
-  int against = 0;
-  for (int seed = 0; seed < kWitnesses && bits > 0 && !probe.out_of_work(); ++seed) {
-    const Pattern pattern = std::array{Pattern::kDense, Pattern::kAbsorb, Pattern::kTies}[seed % 3];
-    const Call call = with_new_values(probe.call(), problem.shape, pattern, seed, scene.lab.contract(), scene.known);
-    const Trial trial = scene.lab.run(call);
-    if (trial.symptom != Symptom::kWrongOutput) continue;
-    const int kept = bits_kept(call, trial);
-    if (kept == 0) ++against;
-    if (kept > 0) bits = std::min(bits, kept);
-  }
-  if (bits == 0 || against > kWitnesses / 2) return std::nullopt;
+  const int bits = bits_kept_on_other_inputs(probe);
+  if (bits == 0) return std::nullopt;
+
   const auto needed = std::bit_width(static_cast<std::uint64_t>(terms.magnitude >> terms.grain));
   return Diagnosis{
       "equivalence",
       {precision_cause(bits)},
       fmt::format("the result is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
                   "more than accumulate = \"{}\" allows",
-                  needed, kept_bits, name_of(scene.lab.contract().accumulate)),
+                  needed, kept_bits, name_of(probe.contract().accumulate)),
       FaultModel{FaultModel::Kind::kNarrowSums, static_cast<double>(bits)}};
 }
 

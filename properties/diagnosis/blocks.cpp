@@ -1,5 +1,4 @@
 // Terms that are right alone, in blocks that are skipped or that outgrow an integer.
-#include <fmt/core.h>
 
 #include <cmath>
 #include <functional>
@@ -9,8 +8,6 @@
 
 namespace fp4check::diagnosis {
 namespace {
-
-using Size = std::int64_t;
 
 // Into the range from -limit up to limit, as two's complement does.
 double wrapped(double value, double limit) { return value - 2 * limit * std::floor((value + limit) / (2 * limit)); }
@@ -66,7 +63,7 @@ Explanation explain_shortcut(const Probe& probe) {
       if (!gives([limit](Size, const Block& block) { return std::clamp(block.dot, -limit, limit); }) ||
           !saturates_when_full(probe, limit))
         continue;
-      return Diagnosis{"overflow", {{kSaturates}}, fmt::format("a block's dot product saturates at {}", number(limit))};
+      return diagnosed("overflow", {kSaturates}, "a block's dot product saturates at {}", number(limit));
     }
   }
   for (Size skipped = 0; skipped < std::ssize(blocks) && !probe.out_of_work(); ++skipped) {
@@ -76,12 +73,10 @@ Explanation explain_shortcut(const Probe& probe) {
     if (probe.measure(probe.one_term(skipped * probe.problem().block_size())) != 1 ||
         !probe.halves_with(Role::kSfb, probe.call()))
       continue;
-    return Diagnosis{
-        "equivalence",
-        {{kBlockSkipped}},
-        fmt::format(
-            "block {} is left out for these values and scales but not for all, as by a shortcut on zeros or repeats",
-            skipped)};
+    return diagnosed(
+        "equivalence", {kBlockSkipped},
+        "block {} is left out for these values and scales but not for all, as by a shortcut on zeros or repeats",
+        skipped);
   }
   return std::nullopt;
 }
@@ -106,15 +101,13 @@ Explanation explain_wrapping(const Probe& probe) {
     for (const Product& product : kProducts) {
       if (!fits([&](const auto& blocks) { return sum_with_wrapped_blocks(*problem.a.format, blocks, product, bits); }))
         continue;
-      return Diagnosis{"overflow",
-                       {{kWraps}},
-                       fmt::format("a block's dot product{} wraps, as a {}-bit integer would", product.name, bits)};
+      return diagnosed("overflow", {kWraps}, "a block's dot product{} wraps, as a {}-bit integer would", product.name,
+                       bits);
     }
   }
   for (int exponent = 43; exponent > 0; --exponent) {  // No sum reaches 2^43.
     if (!fits([exponent](const auto& blocks) { return wrapped(sum_of(blocks), std::ldexp(1.0, exponent)); })) continue;
-    return Diagnosis{
-        "overflow", {{kWraps}}, fmt::format("the sum wraps at 2^{}, as a fixed-point accumulator would", exponent)};
+    return diagnosed("overflow", {kWraps}, "the sum wraps at 2^{}, as a fixed-point accumulator would", exponent);
   }
   return std::nullopt;
 }

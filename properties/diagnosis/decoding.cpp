@@ -1,14 +1,10 @@
 // Measures what the kernel takes each code and scale byte to mean, one term at a time.
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {
 namespace {
-
-using Size = std::int64_t;
 
 class Decoder {
  public:
@@ -27,18 +23,20 @@ class Decoder {
   double meaning(Size code) const { return own_.type->decode(static_cast<Code>(code)); }
   void put(Size code, Call& call) const { matrix_of(call.problem, role_).set_column(place_, static_cast<Code>(code)); }
 
-  // What a code acts as, if that is not what it means.
-  std::optional<double> misreading(Size code) const {
+  Call one_term_with(Size code) const {
     Call call = probe_.one_term(column_);
     put(code, call);
-    return unless_right(probe_.measure(call), meaning(code));
+    return call;
+  }
+
+  // What a code acts as, if that is not what it means.
+  std::optional<double> misreading(Size code) const {
+    return unless_right(probe_.measure(one_term_with(code)), meaning(code));
   }
 
   // Whether the code's wrong value is multiplied by the other factors, as a value is.
   bool acts_as_a_factor(Size code) const {
-    Call call = probe_.one_term(column_);
-    put(code, call);
-    return probe_.halves_with(role_ == Role::kSfb ? Role::kSfa : Role::kSfb, call);
+    return probe_.halves_with(role_ == Role::kSfb ? Role::kSfa : Role::kSfb, one_term_with(code));
   }
 
   // A misreading with the other half of the byte in place, which a table of bytes may get wrong.
@@ -51,10 +49,9 @@ class Decoder {
   }
 
   std::vector<Size> wrong_codes() const {
-    const Contract& contract = probe_.scene().lab.contract();
     std::vector<Size> codes;
     for (Size code = 0; code < own_.type->code_count(); ++code) {
-      const bool legal = !is_scale(role_) || contract.allows_scale(static_cast<Code>(code));
+      const bool legal = !is_scale(role_) || probe_.contract().allows_scale(static_cast<Code>(code));
       if (code == own_code() || (legal && misreading(code))) codes.push_back(code);
     }
     return codes;
@@ -86,11 +83,9 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   if (!acts_as) {
     const std::optional<double> in_byte = is_scale(role) ? std::nullopt : decoder.misreading_of_byte();
     if (!in_byte) return std::nullopt;
-    return Diagnosis{
-        "equivalence",
-        {{kMisdecoded, role, "byte"}},
-        fmt::format("in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
-                    column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)))};
+    return diagnosed("equivalence", {kMisdecoded, role, "byte"},
+                     "in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
+                     column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)));
   }
   if (!decoder.acts_as_a_factor(code)) return std::nullopt;
   // One decoder often serves both operands.
@@ -120,18 +115,15 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
 Explanation explain_product(const Probe& probe, Role first, Role second, Size column) {
   const Decoder x(probe, first, column);
   const Decoder y(probe, second, column);
-  Call call = probe.one_term(column);
-  x.put(x.own_code(), call);
+  Call call = x.one_term_with(x.own_code());
   y.put(y.own_code(), call);
   const double x_value = x.meaning(x.own_code());
   const double y_value = y.meaning(y.own_code());
   const std::optional<double> seen = probe.measure(call);
-  if (!seen || !probe.scene().lab.run(call).failed()) return std::nullopt;
-  return Diagnosis{
-      "equivalence",
-      {{kWrongProduct, first, std::string(name_of(second))}},
-      fmt::format("{} {} and {} {} are right alone, but their product acts as {}, not {}", name_of(first),
-                  number(x_value), name_of(second), number(y_value), number(*seen), number(x_value * y_value))};
+  if (!seen || !probe.context().lab.run(call).failed()) return std::nullopt;
+  return diagnosed("equivalence", {kWrongProduct, first, std::string(name_of(second))},
+                   "{} {} and {} {} are right alone, but their product acts as {}, not {}", name_of(first),
+                   number(x_value), name_of(second), number(y_value), number(*seen), number(x_value * y_value));
 }
 
 }  // namespace

@@ -37,19 +37,28 @@ inline constexpr auto kProperties = std::to_array<Property>({
     {"sanitizer", "with --sanitize, compute-sanitizer reports nothing"},
 });
 
-struct Scene {
+// The failure to explain, and what experiments on it may use.
+struct DiagnosisContext {
   Lab& lab;
   const Failure& failure;
   const KnownFaults& known;
   const WorkLimit& limit;
   std::optional<Shape> telling_shape;  // A larger one at which the fault shows more of itself.
+
+  Image image_of(const Call& call) const { return make_image(call, lab.convention()); }
+  Observation observe(const Call& call) const { return lab.observe(image_of(call)); }
+  // The call's settings with other values, which meet no known fault.
+  Call refill(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed = 1) const {
+    return with_new_values(call, shape, pattern, seed, lab.contract(), known);
+  }
 };
 
-[[nodiscard]] Diagnosis diagnose(const Scene& scene);
+[[nodiscard]] Diagnosis diagnose(const DiagnosisContext& context);
 
-// Those of a diagnosis of alpha or the last rounding that begins `text`, for format 1 of baselines.
+// The causes of the fault in alpha or the last rounding that the diagnosis `text` names. Baselines of format 1 lack
+// them.
 [[nodiscard]] Causes arithmetic_causes_in(std::string_view text);
-// Of elements that are counted so many times.
+// The cause for elements that are counted `weight` times.
 [[nodiscard]] Cause weight_cause(double weight);
 
 }  // namespace fp4check

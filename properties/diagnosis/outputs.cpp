@@ -35,14 +35,14 @@ std::string describe_unwritten(const std::vector<OutputBits>& outputs, OutputBit
 }  // namespace
 
 Explanation explain_unwritten(const Probe& probe) {
-  const Scene& scene = probe.scene();
+  const DiagnosisContext& context = probe.context();
   const OutputType type = probe.problem().output;
   const OutputBits poison = output_poison(Poison::kNan, type);
   const bool kept_poison =
       probe.trial().observation.outputs[probe.index()] == output_poison(probe.call().placement[Role::kC].poison, type);
   const auto outputs_of = [&](Call call, Poison c_poison) {
     call.placement[Role::kC].poison = c_poison;
-    return scene.lab.observe(make_image(call, scene.lab.convention())).outputs;
+    return context.observe(call).outputs;
   };
   const auto output_over = [&](const Call& call, Poison c_poison) {
     const std::vector<OutputBits> outputs = outputs_of(call, c_poison);
@@ -51,35 +51,33 @@ Explanation explain_unwritten(const Probe& probe) {
   if (!kept_poison && same(output_over(probe.call(), Poison::kZero), probe.got())) return std::nullopt;
 
   // With an answer of zero, "untouched" and "added to" would look alike.
-  Call lit = probe.one_term(0);
-  lit.problem.alpha = probe.problem().alpha;
-  const double over_zero = output_over(lit, Poison::kZero);
+  Call single = probe.one_term(0);
+  single.problem.alpha = probe.problem().alpha;
+  const double over_zero = output_over(single, Poison::kZero);
   if (over_zero != 0) {
-    if (output_over(lit, Poison::kLarge) != over_zero)
-      return Diagnosis{"memory", {{kOldOutputs}}, "the result is added to what c held before the call"};
-    if (!same(output_over(lit, Poison::kNan), over_zero))
-      return Diagnosis{"memory", {{kOldOutputs}}, "c's old contents are multiplied by zero, so a NaN there stays"};
+    if (output_over(single, Poison::kLarge) != over_zero)
+      return diagnosed("memory", {kOldOutputs}, "the result is added to what c held before the call");
+    if (!same(output_over(single, Poison::kNan), over_zero))
+      return diagnosed("memory", {kOldOutputs}, "c's old contents are multiplied by zero, so a NaN there stays");
     if (!kept_poison) return std::nullopt;
-    return Diagnosis{"memory",
-                     {{kUnwritten}},
-                     fmt::format("an output is never written when its answer is {}", number(probe.answer()))};
+    return diagnosed("memory", {kUnwritten}, "an output is never written when its answer is {}",
+                     number(probe.answer()));
   }
-  Call unscaled = lit;
+  Call unscaled = single;
   unscaled.problem.alpha = 1;
-  if (kept_poison && lit.problem.alpha != 1 && output_over(unscaled, Poison::kNan) == 1) {
-    return Diagnosis{"memory",
-                     {{kUnwritten}},
-                     fmt::format("an output is never written when alpha is {}", number(lit.problem.alpha))};
+  if (kept_poison && single.problem.alpha != 1 && output_over(unscaled, Poison::kNan) == 1) {
+    return diagnosed("memory", {kUnwritten}, "an output is never written when alpha is {}",
+                     number(single.problem.alpha));
   }
   std::string where;
-  if (scene.telling_shape) {
-    lit.problem = Problem(*scene.telling_shape, probe.problem().formats());
-    lit.problem.output = type;
-    where = fmt::format("at {}, ", to_string(*scene.telling_shape));
+  if (context.telling_shape) {
+    single.problem = Problem(*context.telling_shape, probe.problem().formats());
+    single.problem.output = type;
+    where = fmt::format("at {}, ", to_string(*context.telling_shape));
   }
-  const std::vector<OutputBits> outputs = outputs_of(lit, Poison::kNan);
+  const std::vector<OutputBits> outputs = outputs_of(single, Poison::kNan);
   if (!contains(outputs, poison)) return std::nullopt;
-  return Diagnosis{"memory", {{kUnwritten}}, where + describe_unwritten(outputs, poison, lit.problem.shape)};
+  return Diagnosis{"memory", {{kUnwritten}}, where + describe_unwritten(outputs, poison, single.problem.shape)};
 }
 
 }  // namespace fp4check::diagnosis

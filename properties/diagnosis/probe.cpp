@@ -1,7 +1,5 @@
 #include "properties/diagnosis/probe.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "base/text.hpp"
@@ -9,17 +7,12 @@
 
 namespace fp4check::diagnosis {
 
-Probe::Probe(const Scene& scene, Call call, Trial trial)
-    : scene_(scene), call_(std::move(call)), trial_(std::move(trial)) {}
-
 std::vector<std::int64_t> Probe::suspect_columns() const {
   constexpr std::size_t kMost = 4;
   std::vector<std::int64_t> columns = live_columns(problem(), row(), batch());
   columns.resize(std::min(columns.size(), kMost));
   for (std::int64_t s = 0; s < problem().blocks() && columns.empty(); ++s) {
-    if (has_scales(problem(), row(), batch(), s)) {
-      columns.push_back(s * problem().block_size());
-    }
+    if (has_scales(problem(), row(), batch(), s)) columns.push_back(s * problem().block_size());
   }
   if (columns.empty()) columns.push_back(problem().shape.k - 1);
   return columns;
@@ -47,7 +40,7 @@ RowTerms Probe::terms_of(const Problem& problem) const {
 
 Call Probe::blank() const {
   Call call{Problem(problem().shape, problem().formats()), call_.placement, call_.launch};
-  // Any other would round the measurements. Its stand-in is not 1 either, since that may have a path of its own.
+  // Other alphas would round the measurements. They become a half, since a kernel may treat an alpha of 1 specially.
   const bool is_plain = contains(std::array{0.5F, 1.0F, 2.0F}, std::abs(problem().alpha));
   call.problem.alpha = is_plain ? problem().alpha : std::copysign(0.5F, problem().alpha);
   call.problem.output = problem().output;
@@ -68,20 +61,16 @@ Call Probe::with_largest_values(Call call, std::int64_t last) {
   return call;
 }
 
-std::optional<double> Probe::measure(const Call& call) const {
-  return measure(make_image(call, scene_.lab.convention()));
-}
-
 std::optional<double> Probe::measure(const Image& image) const {
   if (out_of_work()) return std::nullopt;
-  const Observation observation = scene_.lab.observe(image);
+  const Observation observation = context_.lab.observe(image);
   if (observation.ending != Ending::kReturned) return std::nullopt;
   return decode(observation.outputs[index()], image.output) / image.alpha;
 }
 
 bool Probe::is_right_in(const Call& call) const {
   if (out_of_work()) return false;
-  const Trial trial = scene_.lab.run(call);
+  const Trial trial = context_.lab.run(call);
   return trial.observation.ending == Ending::kReturned && !contains(trial.wrong, index());
 }
 
@@ -90,13 +79,13 @@ bool Probe::halves_with(Role role, const Call& call) const {
   CodeMatrix& scales = matrix_of(halved.problem, role);
   const auto halve = [&type = *scales.type](int code) { return type.encode(type.decode(code) / 2); };
   for (const Code code : scales.distinct_codes()) {
-    // Without an exact half it cannot be asked, so nothing speaks against the story.
+    // A scale with no exact half makes this experiment impossible, which is no evidence against the explanation.
     if (!same(2 * scales.type->decode(halve(code)), scales.type->decode(code))) return true;
   }
   map_codes(scales, halve);
   const std::optional<double> whole = measure(call);
   const std::optional<double> half = measure(halved);
-  // The halves of the least outputs are rounded.
+  // Half of a subnormal output is rounded, so one step of slack is allowed.
   const double slack = decode(OutputBits{1}, call.problem.output) / std::abs(call.problem.alpha);
   return whole && half && (!std::isfinite(*whole) || std::abs(*half - *whole / 2) <= slack);
 }

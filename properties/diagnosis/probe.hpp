@@ -5,11 +5,14 @@
 #include <string>
 #include <vector>
 
+#include <fmt/format.h>
+
 #include "properties/diagnosis/diagnose.hpp"
 
 namespace fp4check::diagnosis {
 
 using enum Cause::Kind;
+using Size = std::int64_t;
 
 struct Block {
   double dot, sfa, sfb;
@@ -18,9 +21,11 @@ struct Block {
 class Probe {
  public:
   // `trial` is what `call` gave, and has a wrong output.
-  Probe(const Scene& scene, Call call, Trial trial);
+  Probe(const DiagnosisContext& context, Call call, Trial trial)
+      : context_(context), call_(std::move(call)), trial_(std::move(trial)) {}
 
-  const Scene& scene() const { return scene_; }
+  const DiagnosisContext& context() const { return context_; }
+  const Contract& contract() const { return context_.lab.contract(); }
   const Call& call() const { return call_; }
   const Problem& problem() const { return call_.problem; }
   const Trial& trial() const { return trial_; }
@@ -29,12 +34,12 @@ class Probe {
   std::int64_t batch() const { return index() / problem().shape.m; }
   double got() const { return decode(trial_.observation.outputs[index()], problem().output); }
   double answer() const { return decode(trial_.allowances[index()].answer, problem().output); }
-  bool out_of_work() const { return scene_.limit.is_reached(); }
+  bool out_of_work() const { return context_.limit.is_reached(); }
 
   // A few columns that the wrong output's terms, or its leftover values, point to.
   std::vector<std::int64_t> suspect_columns() const;
 
-  // Those of the watched output, in a problem of the call's shape.
+  // The blocks and terms of the watched output, in a problem of the call's shape.
   std::vector<Block> blocks_of(const Problem& problem) const;
   RowTerms terms_of(const Problem& problem) const;
 
@@ -47,18 +52,18 @@ class Probe {
   static Call with_largest_values(Call call, std::int64_t last);
 
   // The watched output over alpha; nothing if the kernel did not return one.
-  std::optional<double> measure(const Call& call) const;
+  std::optional<double> measure(const Call& call) const { return measure(context_.image_of(call)); }
   std::optional<double> measure(const Image& image) const;
 
-  // Whether the watched output is right in another call of the same shape; false once time is up.
+  // Whether the watched output is right in another call of the same shape; false once the work limit is reached.
   bool is_right_in(const Call& call) const;
 
-  // Whether the watched output is halved when the scales of `role` are. A story about terms predicts that; an error
-  // that is added to the output, or that comes and goes, does not bear it out.
+  // Whether the watched output is halved when the scales of `role` are. A fault in the terms would do that; an error
+  // that is added to the output, or that comes and goes, would not.
   bool halves_with(Role role, const Call& call) const;
 
  private:
-  const Scene& scene_;
+  const DiagnosisContext& context_;
   Call call_;
   Trial trial_;
 };
@@ -75,28 +80,30 @@ double rounded(double value, OutputType type);
 // Equal, or both NaN.
 bool same(double x, double y);
 
+template <typename... Args>
+Diagnosis diagnosed(std::string property, const Cause& cause, fmt::format_string<Args...> text, Args&&... args) {
+  return {std::move(property), {cause}, fmt::format(text, std::forward<Args>(args)...)};
+}
+
 using Explanation = std::optional<Diagnosis>;
+using Explainer = Explanation(const Probe& probe);
 
-Explanation explain_varying(const Probe& probe);
-Explanation explain_unwritten(const Probe& probe);
-Explanation explain_alpha_or_rounding(const Probe& probe);
-Explanation explain_addressing(const Probe& probe);
-Explanation explain_padding(const Probe& probe);
-Explanation explain_decoding(const Probe& probe);
-Explanation explain_non_finite(const Probe& probe);
-Explanation explain_weights(const Probe& probe);
-Explanation explain_range(const Probe& probe);
-Explanation explain_other_outputs(const Probe& probe);
-Explanation explain_precision(const Probe& probe);
-Explanation explain_shortcut(const Probe& probe);
-Explanation explain_pair(const Probe& probe);
-Explanation explain_wrapping(const Probe& probe);
-Explanation explain_idle_inputs(const Probe& probe);
+Explainer explain_varying, explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding,
+    explain_decoding, explain_non_finite, explain_weights, explain_range, explain_other_outputs, explain_precision,
+    explain_shortcut, explain_pair, explain_wrapping, explain_idle_inputs;
 
-// Tries each of the above in turn; "unexplained" when none fits.
-Diagnosis explain_wrong_output(const Scene& scene, const Call& call, const Trial& trial);
+// The first to give an explanation wins, so each may assume that the faults of the earlier ones are absent. For
+// example, explain_decoding takes it that an element is read from the right address.
+inline constexpr std::array kExplainers{
+    explain_unwritten,     explain_alpha_or_rounding, explain_addressing, explain_padding,
+    explain_decoding,      explain_non_finite,        explain_weights,    explain_range,
+    explain_other_outputs, explain_precision,         explain_shortcut,   explain_pair,
+    explain_wrapping,      explain_idle_inputs};
 
-Diagnosis explain_dependence(const Scene& scene);
-Diagnosis explain_ending(const Scene& scene);
+// Rules out shared memory and races, and then tries kExplainers. The text says "unexplained" when none fits.
+Diagnosis explain_wrong_output(const DiagnosisContext& context, const Call& call, const Trial& trial);
+
+Diagnosis explain_dependence(const DiagnosisContext& context);
+Diagnosis explain_ending(const DiagnosisContext& context);
 
 }  // namespace fp4check::diagnosis

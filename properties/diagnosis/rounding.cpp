@@ -1,5 +1,4 @@
 // Alpha and the last rounding.
-#include <fmt/core.h>
 
 #include <cmath>
 
@@ -8,8 +7,6 @@
 
 namespace fp4check::diagnosis {
 namespace {
-
-using Size = std::int64_t;
 
 // The neighbour of `value` in the output type that lies toward zero, or away from it.
 double directed(double value, OutputType type, bool away) {
@@ -32,7 +29,7 @@ struct Model {
 constexpr Model kIgnoresAlpha{kAlpha, "ignored", "alpha is ignored",
                               [](double sum, double, OutputType type) { return rounded(sum, type); }};
 
-// The first that fits is taken. All compute in fp64, so any could stand in for the one that does nothing else.
+// The first that fits is taken. All compute in fp64, so the model with no other fault than that has to come first.
 constexpr auto kModels = std::to_array<Model>({
     {kRounding, "through_f64", "the result is rounded twice, first to fp64",
      [](double sum, double alpha, OutputType type) { return rounded(sum * alpha, type); }},
@@ -102,26 +99,23 @@ void add_samples(const Probe& probe, const Call& call, const std::vector<OutputB
   if (outputs.empty()) return;
   const Problem& problem = call.problem;
   const RowTerms terms = probe.terms_of(problem);
-  const bool exact =
-      allowance_for(terms, {probe.scene().lab.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
+  const bool exact = allowance_for(terms, {probe.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
   if (exact && !terms.nan)
     samples.push_back({terms.value(), decode(outputs[probe.index()], problem.output), problem.alpha});
 }
 
 void observe_sample(const Probe& probe, const Call& call, std::vector<Sample>& samples) {
-  Lab& lab = probe.scene().lab;
-  add_samples(probe, call, lab.observe(make_image(call, lab.convention())).outputs, samples);
+  add_samples(probe, call, probe.context().observe(call).outputs, samples);
 }
 
 // One case fits several models by chance, so others are gathered at the same shape.
 void add_witnesses(const Probe& probe, std::vector<Sample>& samples) {
   constexpr int kWitnesses = 60;
-  const Scene& scene = probe.scene();
   // Only an exact kernel is held to one result under an alpha with many bits.
-  const float other_alpha = scene.lab.contract().accumulate == Accumulator::kExact ? 0.7F : 0.75F;
+  const float other_alpha = probe.contract().accumulate == Accumulator::kExact ? 0.7F : 0.75F;
   for (int seed = 0; seed < kWitnesses && !probe.out_of_work(); ++seed) {
     const Pattern pattern = std::array{Pattern::kDense, Pattern::kOneHot, Pattern::kTies, Pattern::kCancel}[seed % 4];
-    Call call = with_new_values(probe.call(), probe.problem().shape, pattern, seed, scene.lab.contract(), scene.known);
+    Call call = probe.context().refill(probe.call(), probe.problem().shape, pattern, seed);
     // The failing alpha may have been chosen for the failing sum, and leave these ones without a bit to round.
     if (call.problem.alpha != 1 && seed % 3 == 0) call.problem.alpha = std::copysign(other_alpha, call.problem.alpha);
     if (call.problem.alpha != 1 && seed % 3 == 1) call.problem.alpha *= 0.25F;
@@ -133,7 +127,7 @@ void add_witnesses(const Probe& probe, std::vector<Sample>& samples) {
 // beside a number of the output type.
 void add_near_ties(const Probe& probe, std::vector<Sample>& samples) {
   constexpr int kTargets = 40;
-  const Contract& contract = probe.scene().lab.contract();
+  const Contract& contract = probe.contract();
   const double sum = samples.front().sum;
   if (contract.accumulate != Accumulator::kExact || !contract.alpha || sum == 0) return;
   Call call = probe.call();
@@ -149,11 +143,11 @@ bool predicts(const Model& model, const Sample& sample, const Probe& probe) {
   const double predicted = model.predict(sample.sum, sample.alpha, type);
   if (same(predicted, sample.output)) return true;
   if (std::isinf(predicted)) return false;  // Its slack would take in every output.
-  if (probe.scene().lab.contract().accumulate == Accumulator::kExact) return false;
+  if (probe.contract().accumulate == Accumulator::kExact) return false;
   // Where alpha is no power of two, sound arithmetic has roundings of its own.
   int exponent = 0;
   const bool inexact = model.kind == kAlpha && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
-  const double slack = probe.scene().lab.contract().accumulate == Accumulator::kFp16 ? 0x1p-9 : 0x1p-21;
+  const double slack = probe.contract().accumulate == Accumulator::kFp16 ? 0x1p-9 : 0x1p-21;
   const double lesser = model.predict(sample.sum * (1 - slack), sample.alpha, type);
   const double greater = model.predict(sample.sum * (1 + slack), sample.alpha, type);
   return inexact && sample.output >= std::min(lesser, greater) && sample.output <= std::max(lesser, greater);
@@ -169,7 +163,7 @@ Diagnosis diagnosis_of(const Model& model) {
   Diagnosis diagnosis{model.kind == kFp16Sum ? "overflow" : "equivalence", {model.cause()}, std::string(model.text)};
   // An accumulator of that format looks just so on a short row.
   if (model.bits != 0) diagnosis.causes.push_back(precision_cause(model.bits));
-  // Other bits are no function of the sum that a range of sums could bound.
+  // A wrong encoding is not monotonic in the sum, so no range of outputs could be predicted from it.
   if (model.kind != kOutputEncoding) diagnosis.model = {.kind = FaultModel::Kind::kOutputRule, .rule = model.predict};
   return diagnosis;
 }
@@ -204,18 +198,17 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
   });
   if (model != kModels.end()) return diagnosis_of(*model);
   if (!ignores_this_alpha || probe.got() == 0) return std::nullopt;
-  // Where only some columns lack it, their weights say which.
+  // If only some columns lack alpha, explain_weights will tell which.
   for (const Size column : {Size{0}, probe.problem().shape.k - 1}) {
     Call single = probe.one_term(column);
     single.problem.alpha = probe.problem().alpha;
     if (probe.measure(single) != 1.0 / probe.problem().alpha) return std::nullopt;
   }
-  return Diagnosis{"equivalence",
-                   {{kAlpha, {}, "some_ignored"}},
-                   fmt::format("an alpha of {} is ignored", number(probe.problem().alpha))};
+  return diagnosed("equivalence", {kAlpha, {}, "some_ignored"}, "an alpha of {} is ignored",
+                   number(probe.problem().alpha));
 }
 
-// An output at the end of its range fits many stories about the sum, so this comes before them.
+// An output at the end of its range fits many explanations about the sum, so this one comes before those.
 Explanation explain_range(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (problem.alpha == 1 || probe.out_of_work()) return std::nullopt;
@@ -227,11 +220,9 @@ Explanation explain_range(const Probe& probe) {
   Call moderate = probe.call();
   moderate.problem.alpha = std::ldexp(problem.alpha, -std::ilogb(size));
   if (!probe.is_right_in(moderate)) return std::nullopt;
-  return Diagnosis{
-      "equivalence",
-      {{kRounding, {}, "out_of_range"}},
-      fmt::format("the sum is right, but so {} an alpha or output is mishandled: all is well under an alpha of {}",
-                  is_tiny ? "small" : "large", number(moderate.problem.alpha))};
+  return diagnosed("equivalence", {kRounding, {}, "out_of_range"},
+                   "the sum is right, but so {} an alpha or output is mishandled: all is well under an alpha of {}",
+                   is_tiny ? "small" : "large", number(moderate.problem.alpha));
 }
 
 }  // namespace fp4check::diagnosis

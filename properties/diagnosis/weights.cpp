@@ -10,13 +10,11 @@
 namespace fp4check::diagnosis {
 namespace {
 
-using Size = std::int64_t;
-
 class WeightScan {
  public:
   explicit WeightScan(const Probe& probe) : probe_(probe), ones_(probe.blank()), suspects_(probe.suspect_columns()) {
     ones_.problem.b.values.fill(ones_.problem.b.format->value.one());
-    probe.scene().known.steer(ones_);
+    probe.context().known.steer(ones_);
     for (Size j = 0; j < probe.problem().shape.k; ++j) {  // A known fault may rule out some columns.
       if (ones_.problem.b.value(0, j, 0) == 1) columns_.push_back(j);
     }
@@ -26,7 +24,7 @@ class WeightScan {
 
   // The columns whose weight is not 1, by weight. Nothing if the kernel is no weighted sum here.
   std::optional<std::map<double, std::vector<Size>>> run() {
-    // Twice a window's sum is still exact.
+    // A window is so short that its sum is exact in the output type, even if every column counts twice.
     const Size window = probe_.problem().output == OutputType::kBf16 ? 128 : 1024;
     if (probe_.measure(ones_) != 0) return std::nullopt;
     for (Size first = 0; first < std::ssize(columns_); first += window) {
@@ -117,7 +115,7 @@ std::string name_columns(const std::vector<Size>& columns, const std::vector<Siz
   return fmt::format("elements k = {} are", describe_indices(columns, 0));
 }
 
-// Says so where the weight is alpha's doing.
+// What the kernel does with alpha, if that accounts for the column's weight.
 std::optional<std::string> misuse_of_alpha(const Probe& probe, Size column, double weight) {
   Call unscaled = probe.one_term(column);
   const double alpha = std::exchange(unscaled.problem.alpha, 1.0F);
@@ -134,35 +132,30 @@ Explanation explain_at(const Probe& probe) {
   const auto weights = scan.run();
   if (!weights || weights->empty() || !scan.confirms()) return std::nullopt;
   const auto& [weight, columns] = *weights->begin();
+  const std::string which = name_columns(columns, scan.columns());
   if (const auto misuse = misuse_of_alpha(probe, columns.front(), weight))
-    return Diagnosis{
-        "equivalence", {{kAlpha, {}, "some_columns"}}, name_columns(columns, scan.columns()) + " " + *misuse};
-  if (weight == 2)
-    return Diagnosis{"equivalence", {{kCountedTwice}}, name_columns(columns, scan.columns()) + " counted twice"};
-  if (weight != 0)
-    return Diagnosis{"equivalence",
-                     {weight_cause(weight)},
-                     fmt::format("{} counted {} times", name_columns(columns, scan.columns()), number(weight))};
+    return Diagnosis{"equivalence", {{kAlpha, {}, "some_columns"}}, which + " " + *misuse};
+  if (weight == 2) return Diagnosis{"equivalence", {{kCountedTwice}}, which + " counted twice"};
+  if (weight != 0) return diagnosed("equivalence", weight_cause(weight), "{} counted {} times", which, number(weight));
   const Size k = probe.problem().shape.k;
   for (const Size parity : {1, 0}) {
     const bool one_parity = std::ranges::all_of(columns, [parity](Size j) { return j % 2 == parity; });
     if (k >= 4 && one_parity && std::ssize(columns) == (k + 1 - parity) / 2 && std::ssize(scan.columns()) == k) {
-      return Diagnosis{"equivalence",
-                       {{kNibbleIgnored}},
-                       fmt::format("the {} nibbles of a or b are read as zero", parity == 1 ? "high" : "low")};
+      return diagnosed("equivalence", {kNibbleIgnored}, "the {} nibbles of a or b are read as zero",
+                       parity == 1 ? "high" : "low");
     }
   }
-  std::string text = name_columns(columns, scan.columns()) + " ignored";
+  std::string text = which + " ignored";
   if (weights->contains(2)) text += fmt::format(", and {} counted twice", name_columns(weights->at(2), scan.columns()));
   return Diagnosis{"equivalence", {{kIgnored}}, text};
 }
 
 // The same fault at a shape that shows more of it.
-Explanation explain_at(const Scene& scene, const Call& call, const Shape& shape) {
+Explanation explain_at(const DiagnosisContext& context, const Call& call, const Shape& shape) {
   for (const Pattern pattern : {Pattern::kComb, Pattern::kDense}) {
-    Call wider = with_new_values(call, shape, pattern, 1, scene.lab.contract(), scene.known);
-    Trial trial = scene.lab.run(wider);
-    if (trial.symptom == Symptom::kWrongOutput) return explain_at(Probe(scene, std::move(wider), std::move(trial)));
+    Call wider = context.refill(call, shape, pattern);
+    Trial trial = context.lab.run(wider);
+    if (trial.symptom == Symptom::kWrongOutput) return explain_at(Probe(context, std::move(wider), std::move(trial)));
   }
   return std::nullopt;
 }
@@ -170,14 +163,14 @@ Explanation explain_at(const Scene& scene, const Call& call, const Shape& shape)
 }  // namespace
 
 Explanation explain_weights(const Probe& probe) {
-  const Scene& scene = probe.scene();
+  const DiagnosisContext& context = probe.context();
   const Shape& own = probe.problem().shape;
-  Shape telling = scene.telling_shape.value_or(own);
+  Shape telling = context.telling_shape.value_or(own);
   // With two elements, "the last" and "the high nibble" are one and the same.
-  if (own.k == 2 && telling.k == 2 && scene.lab.contract().allows({own.m, probe.problem().block_size(), own.l}))
+  if (own.k == 2 && telling.k == 2 && context.lab.contract().allows({own.m, probe.problem().block_size(), own.l}))
     telling.k = probe.problem().block_size();
   if (telling != own) {
-    if (Explanation explanation = explain_at(scene, probe.call(), telling)) {
+    if (Explanation explanation = explain_at(context, probe.call(), telling)) {
       if (explanation->causes.front().kind != kNibbleIgnored)
         explanation->text = fmt::format("at {}, {}", to_string(telling), explanation->text);
       return explanation;
@@ -188,10 +181,8 @@ Explanation explain_weights(const Probe& probe) {
   if (!idle || *idle == 0) return std::nullopt;
   // A misread code or a stray term grows with the scales. A constant that is added to the output does not.
   if (!probe.halves_with(Role::kSfb, probe.blank())) return std::nullopt;
-  return Diagnosis{
-      "equivalence",
-      {{kNonZeroFromZeros}},
-      fmt::format("values that are all zero give {}: code 0 is misread, or something else is summed", number(*idle))};
+  return diagnosed("equivalence", {kNonZeroFromZeros},
+                   "values that are all zero give {}: code 0 is misread, or something else is summed", number(*idle));
 }
 
 }  // namespace fp4check::diagnosis

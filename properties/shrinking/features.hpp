@@ -31,7 +31,7 @@ inline constexpr std::string_view kHighNibbles = "high nibbles are used";
 inline constexpr std::string_view kSharedMemoryPoison = "shared memory is poisoned";
 
 [[nodiscard]] std::vector<Feature> all_features(const Contract& contract);
-// The last of those. A tensor's are listed from the narrowest to the widest.
+// The features of values, with which all_features ends. A tensor's are listed from the narrowest to the widest.
 [[nodiscard]] std::vector<Feature> value_features(const Formats& formats);
 
 }  // namespace fp4check

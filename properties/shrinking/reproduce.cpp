@@ -28,7 +28,7 @@ class Reproducer {
     failure.trial = lab_.run(failure.calls, fresh_);
     if (!failure.trial.failed()) return std::nullopt;
     failure.calls.calls.resize(failure.trial.call + 1);
-    // Twice more, or it may have been luck.
+    // It has to fail twice more, since one failure may have been chance.
     for (int run = 0; run < 2; ++run) {
       if (!lab_.run(failure.calls, fresh_).failed()) return std::nullopt;
     }
@@ -54,7 +54,7 @@ class Reproducer {
   }
 
   Failure classify(std::span<const PreparedCall> prepared, Trial first) {
-    // A call that was cut short has cost a worker, and would each time.
+    // A call that crashed or hung is not made again, since each try would cost a new worker.
     const int reruns =
         first.observation.outputs.empty() ? 0 : (seen_.call().problem.shape.elements() > (1 << 23) ? 1 : 8);
     int failures = 0;
@@ -84,7 +84,7 @@ Failure reproduce(Lab& lab, Failure seen, const History& history, Isolation fres
   if (!failure) {
     std::vector<Call> earlier = history();
     earlier.insert(earlier.end(), own.begin(), own.end());
-    // The fewer there are, the sooner they shrink.
+    // The last few calls are tried first, since a short sequence shrinks sooner.
     for (std::ptrdiff_t count = 8, tried = 0; !failure && tried < std::ssize(earlier); count *= 8) {
       tried = std::min(count, std::ssize(earlier));
       failure = reproducer.after({earlier.end() - tried, earlier.end()});

@@ -64,13 +64,13 @@ class ShapeShrinker {
       if (attempt(smaller)) break;
     }
     // Each of the ladder's sizes below this one passed, so what is left to gain is less than half.
-    // That is not worth seconds.
+    // On a huge case, that is not worth the seconds that it takes.
     const bool is_huge = shrinker_.call().problem.shape.elements() > Size{1} << 26;
     for (auto cut = static_cast<Size>(std::bit_floor(static_cast<std::uint64_t>(size() / step_ / 2)));
          cut >= 1 && !is_huge; cut /= 2) {
       if (size() > cut * step_) attempt(size() - cut * step_);
     }
-    if (!is_costly()) attempt(size(), Keep::kWrongPart);  // Moves it to the front.
+    if (!is_costly()) attempt(size(), Keep::kWrongPart);  // Moves the wrong part to the front.
   }
 
  private:

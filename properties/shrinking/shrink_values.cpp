@@ -1,5 +1,4 @@
 // Turns values to zero and scales to one, and then what remains into the plainest codes.
-#include <algorithm>
 
 #include "properties/cases/resize.hpp"
 #include "properties/shrinking/shrinker.hpp"

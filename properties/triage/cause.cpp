@@ -1,36 +1,9 @@
 #include "properties/triage/cause.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace fp4check {
 namespace {
-
-// In the order of Cause::Kind.
-constexpr auto kCauseTokens = std::to_array<std::string_view>({"ignored",       "twice",
-                                                               "weight",        "nibble ignored",
-                                                               "nibbles",       "order",
-                                                               "address",       "skipped",
-                                                               "other rows",    "other batches",
-                                                               "idle inputs",   "zero",
-                                                               "decode",        "product",
-                                                               "nan lost",      "nan leak",
-                                                               "alpha",         "type",
-                                                               "rounding",      "precision",
-                                                               "fp16 sum",      "scale product",
-                                                               "block product", "overflow",
-                                                               "saturates",     "wraps",
-                                                               "unwritten",     "old c",
-                                                               "padding",       "overrun",
-                                                               "reads outside", "writes",
-                                                               "far",           "alignment",
-                                                               "shared memory", "state",
-                                                               "first call",    "chance",
-                                                               "stream",        "graph",
-                                                               "crash",         "hang",
-                                                               "refusal",       "error",
-                                                               "unexplained",   ""});
-static_assert(kCauseTokens.size() == static_cast<std::size_t>(Cause::Kind::kReported) + 1);
 
 // Takes `word` and the space after it from the front of `text`, if it is there.
 bool take_word(std::string_view& text, std::string_view word) {

@@ -1,6 +1,7 @@
 // What a diagnosis found, as a value. It names no size or position, so that two cases of one fault share a cause.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -74,6 +75,32 @@ struct Cause {
 
   friend bool operator==(const Cause&, const Cause&) = default;
 };
+
+// How files spell each Cause::Kind, in its order.
+constexpr auto kCauseTokens = std::to_array<std::string_view>({"ignored",       "twice",
+                                                               "weight",        "nibble ignored",
+                                                               "nibbles",       "order",
+                                                               "address",       "skipped",
+                                                               "other rows",    "other batches",
+                                                               "idle inputs",   "zero",
+                                                               "decode",        "product",
+                                                               "nan lost",      "nan leak",
+                                                               "alpha",         "type",
+                                                               "rounding",      "precision",
+                                                               "fp16 sum",      "scale product",
+                                                               "block product", "overflow",
+                                                               "saturates",     "wraps",
+                                                               "unwritten",     "old c",
+                                                               "padding",       "overrun",
+                                                               "reads outside", "writes",
+                                                               "far",           "alignment",
+                                                               "shared memory", "state",
+                                                               "first call",    "chance",
+                                                               "stream",        "graph",
+                                                               "crash",         "hang",
+                                                               "refusal",       "error",
+                                                               "unexplained",   ""});
+static_assert(kCauseTokens.size() == static_cast<std::size_t>(Cause::Kind::kReported) + 1);
 
 using Causes = std::vector<Cause>;
 

@@ -7,9 +7,7 @@
 #include "base/wording.hpp"
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
-#include "reports/html/study_plots.hpp"
-#include "reports/html/study_points.hpp"
-#include "reports/html/study_tables.hpp"
+#include "reports/html/study_parts.hpp"
 
 namespace fp4check::reports {
 namespace html {

@@ -1,4 +1,3 @@
-#include "reports/html/study_plots.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,7 +10,7 @@
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 #include "reports/html/plot.hpp"
-#include "reports/html/study_points.hpp"
+#include "reports/html/study_parts.hpp"
 
 namespace fp4check::reports::html {
 namespace {

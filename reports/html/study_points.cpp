@@ -1,4 +1,4 @@
-#include "reports/html/study_points.hpp"
+#include "reports/html/study_parts.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,3 @@
-#include "reports/html/study_tables.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,7 +7,7 @@
 #include "base/wording.hpp"
 #include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
-#include "reports/html/study_points.hpp"
+#include "reports/html/study_parts.hpp"
 
 namespace fp4check::reports::html {
 namespace {

@@ -1,10 +1,20 @@
 // Joins corpora and JSON reports.
 #pragma once
 
-#include "reports/merge/merged_kernel.hpp"
 #include "reports/merge/saved_accounts.hpp"
+#include "reports/report.hpp"
 
 namespace fp4check::reports {
+
+// The reports on one kernel, under one contract and on one kind of device, joined into one.
+struct MergedKernel {
+  KernelReport joined;
+  std::int64_t reports = 0;
+  std::int64_t unreported = 0;  // Saved cases that none of the reports speaks for.
+
+  bool takes(const KernelReport& kernel) const;
+  void add(const KernelReport& kernel);
+};
 
 class Merger {
  public:

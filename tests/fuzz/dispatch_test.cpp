@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "fuzz/edges.hpp"
+#include "fuzz/dispatch.hpp"
 
 namespace fp4check::fuzz {
 namespace {

@@ -6,7 +6,7 @@
 #include "properties/cases/values/values.hpp"
 #include "studies/error_tally.hpp"
 #include "studies/feeding.hpp"
-#include "studies/probes.hpp"
+#include "studies/measure.hpp"
 #include "studies/samples.hpp"
 #include "tests/support/kernels.hpp"
 
@@ -47,16 +47,16 @@ TEST(Feeding, KeepsTheAnswersAndStaysInsideTheContract) {
   const Problem problem = make_problem({37, 1001, 1}, {Pattern::kGaussian, AlphaKind::kAny}, {});
   const std::vector<RowTerms> wanted = fast_row_terms(view_of(problem));
   for (const Contract& contract : {Contract(), contest_contract(), Contract{.max_scale = 100}}) {
-    const std::optional<Fed> fed = feed(problem, contract);
-    ASSERT_TRUE(fed);
-    EXPECT_TRUE(breaches(plain_call(fed->problem, contract), contract).empty());
-    const std::vector<RowTerms> rows = fast_row_terms(view_of(fed->problem));
+    const std::optional<FittedProblem> fitted = fit_to_contract(problem, contract);
+    ASSERT_TRUE(fitted);
+    EXPECT_TRUE(breaches(plain_call(fitted->problem, contract), contract).empty());
+    const std::vector<RowTerms> rows = fast_row_terms(view_of(fitted->problem));
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const double answer = static_cast<double>(rows[i].sum) * fed->problem.alpha * fed->factor;
+      const double answer = static_cast<double>(rows[i].sum) * fitted->problem.alpha * fitted->factor;
       EXPECT_EQ(answer, i < wanted.size() ? static_cast<double>(wanted[i].sum) * problem.alpha : 0);
     }
   }
-  EXPECT_FALSE(feed(problem, {.max_k = 1000}));
+  EXPECT_FALSE(fit_to_contract(problem, {.max_k = 1000}));
 }
 
 TEST(Cancellation, ReachesTheRatioAskedFor) {

@@ -1,9 +1,10 @@
-// What the plots and the tables of a study both ask of it.
+// The plots and the tables of a study's page, and what both ask of the study.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "studies/study.hpp"
 
 namespace fp4check::reports::html {
@@ -27,5 +28,24 @@ namespace fp4check::reports::html {
 
 // Markup: a sentence for each reason why points of the sweep are missing.
 [[nodiscard]] std::vector<std::string> gaps_in(const KernelStudy& kernel, Sweep sweep);
+
+// Each plot is a legend and a panel for every kernel that ran, on shared axes.
+[[nodiscard]] std::string plot_error_against_k(const Study& study);
+[[nodiscard]] std::string plot_histograms(const Study& study);
+[[nodiscard]] std::string plot_overflow_maps(const Study& study);
+
+// `sweep` is the layers or the distributions.
+[[nodiscard]] std::string plot_split(const Study& study, Sweep sweep);
+
+[[nodiscard]] std::string summary_table(const Study& study);
+[[nodiscard]] std::string overflow_table(const Study& study);
+[[nodiscard]] std::string split_table(const Study& study);
+[[nodiscard]] std::string layer_table(const Study& study);
+
+// A row for each kernel and a column for each setting, then the reasons for any gaps.
+[[nodiscard]] std::string sweep_table(const Study& study, Sweep sweep, std::string_view label);
+
+// Devices, drivers, contracts and feeding.
+[[nodiscard]] std::string setup_table(const Study& study);
 
 }  // namespace fp4check::reports::html

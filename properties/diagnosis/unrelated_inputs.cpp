@@ -1,5 +1,4 @@
 // Outputs that follow inputs which have no part in them.
-#include <fmt/core.h>
 
 #include "properties/cases/recipe.hpp"
 #include "properties/cases/resize.hpp"
@@ -23,16 +22,13 @@ Explanation explain_other_outputs(const Probe& probe) {
   Selection copies = select_all(problem.shape);
   std::ranges::fill(copies.rows, probe.row());
   if (is_right_in(probe, select(problem, copies))) {
-    return Diagnosis{"equivalence",
-                     {{kOtherRows}},
-                     fmt::format("row {} depends on another row: it is right when all hold its values", probe.row())};
+    return diagnosed("equivalence", {kOtherRows}, "row {} depends on another row: it is right when all hold its values",
+                     probe.row());
   }
   std::ranges::fill(copies.batches, probe.batch());
   if (problem.shape.l > 1 && is_right_in(probe, select(problem, copies))) {
-    return Diagnosis{
-        "equivalence",
-        {{kOtherBatches}},
-        fmt::format("batch {} depends on another batch: it is right when all hold its values", probe.batch())};
+    return diagnosed("equivalence", {kOtherBatches},
+                     "batch {} depends on another batch: it is right when all hold its values", probe.batch());
   }
   return std::nullopt;
 }
@@ -43,9 +39,8 @@ Explanation explain_idle_inputs(const Probe& probe) {
   Call matched = bare;
   match_broadcasts(matched);
   if (matched != bare || !is_right_in(probe, std::move(bare.problem))) return std::nullopt;
-  return Diagnosis{"equivalence",
-                   {{kIdleInputs}},
-                   "the result depends on values or scales that only meet zeros: it is right once they are cleared"};
+  return diagnosed("equivalence", {kIdleInputs},
+                   "the result depends on values or scales that only meet zeros: it is right once they are cleared");
 }
 
 }  // namespace fp4check::diagnosis
