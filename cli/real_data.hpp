@@ -12,23 +12,19 @@ struct RealDataOptions : WeightOptions {
 };
 
 struct RealData {
-  std::vector<std::vector<float>> vectors;
-  std::vector<Setting> layers;  // None without --weights. They refer to `vectors`.
+  std::vector<Setting> layers;  // None without --weights.
   std::vector<UnreadTensor> unread;
-
-  // Reads the headers now, so that a bad file costs no build.
-  RealData(const RealDataOptions& options, std::uint64_t seed) {
-    constexpr std::size_t kMostVectors = 16;  // Each costs a copy of the matrix.
-    if (!options.weights) return;
-    if (options.vector_path) vectors = load_vectors(*options.vector_path);
-    if (vectors.size() > kMostVectors)
-      fail("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors.size(), kMostVectors);
-    Weights weights = open_weights(*options.weights, options);
-    layers = layer_settings(weights.layers, vectors, seed);
-    unread = std::move(weights.unread);
-  }
-  RealData(const RealData&) = delete;
-  RealData& operator=(const RealData&) = delete;
 };
+
+// Reads the headers now, so that a bad file costs no build.
+inline RealData open_real_data(const RealDataOptions& options, std::uint64_t seed) {
+  constexpr std::size_t kMostVectors = 16;  // Each costs a copy of the matrix.
+  if (!options.weights) return {};
+  const auto vectors = options.vector_path ? load_vectors(*options.vector_path) : std::vector<std::vector<float>>();
+  if (vectors.size() > kMostVectors)
+    fail("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors.size(), kMostVectors);
+  const Weights weights = open_weights(*options.weights, options);
+  return {layer_settings(weights.layers, vectors, seed), weights.unread};
+}
 
 }  // namespace fp4check::cli

@@ -17,11 +17,12 @@ constexpr int kFormat = 1;
 constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
 constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
 
-Pattern read_pattern(const Json& json) {
+// A constant, so that this file's libFuzzer target need not link the functions that fill the patterns.
+constexpr auto kPatternNames = [] {
   std::array<std::string_view, kPatterns.size()> names;
   std::ranges::transform(kPatterns, names.begin(), [](Pattern pattern) { return row_of(pattern).name; });
-  return kPatterns[read_name<std::size_t>(json, names)];
-}
+  return names;
+}();
 
 Json to_json(const Stretch& stretch) { return {{"first", stretch.first}, {"count", stretch.count}}; }
 
@@ -36,7 +37,7 @@ Json to_json(const Step& step) {
   settings.problem.output = recipe.values.output;
   settings.problem.alpha = step.alpha.value_or(1);
   Json json = settings_json(settings);
-  json["pattern"] = row_of(recipe.values.pattern).name;
+  json["pattern"] = kPatternNames.at(std::ranges::find(kPatterns, recipe.values.pattern) - kPatterns.begin());
   json["alpha_kind"] = spell(recipe.values.alpha, kAlphaKinds);
   json["alpha_given"] = step.alpha.has_value();
   json["seed"] = recipe.values.seed;
@@ -62,8 +63,8 @@ Step read_step(const Json& json) {
   const Call settings = read_settings(json);
 
   const auto seed = static_cast<std::uint64_t>(read_number(json, "seed", 0, std::numeric_limits<std::int64_t>::max()));
-  const ValueRecipe values{read_pattern(json.at("pattern")), read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds),
-                           settings.problem.output, seed};
+  const ValueRecipe values{kPatterns[read_name<std::size_t>(json.at("pattern"), kPatternNames)],
+                           read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds), settings.problem.output, seed};
   Step step{{settings.problem.shape, values, settings.placement, settings.launch,
              read_name<Relation>(json.at("relation"), kRelationNames)}};
   if (json.at("alpha_given").get<bool>()) step.alpha = settings.problem.alpha;

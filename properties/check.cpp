@@ -86,10 +86,9 @@ class Check {
   }
 
   // Last, since an input that the kernel never promised to take may leave it in any state.
-  void probe_outside_the_contract(const std::vector<Shape>& given_outside) {
+  void probe_outside_the_contract() {
     if (!goes_on()) return;
-    if (options_.shapes.empty() && lab_.device().probes_outside_contract) probe_outside(lab_, triage_, options_.seed);
-    probe_outside_shapes(lab_, triage_, given_outside, options_.seed);
+    probe_outside(lab_, triage_, options_.shapes, options_.seed);
     triage_.revise_diagnoses();
   }
 
@@ -137,9 +136,8 @@ class Check {
 CheckResult check(Lab& lab, const CheckOptions& options) {
   const Stopwatch stopwatch;
   const Contract& contract = lab.contract();
-  std::vector<Shape> inside;
-  std::vector<Shape> outside;
-  for (const Shape& shape : options.shapes) (contract.allows(shape) ? inside : outside).push_back(shape);
+  std::vector<Shape> inside = options.shapes;
+  std::erase_if(inside, [&contract](const Shape& shape) { return !contract.allows(shape); });
   const Effort effort = lab.device().effort_for(lab.convention());
 
   Check check(lab, options);
@@ -150,7 +148,7 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
                                                             : make_plan_for(inside, contract, effort, options.seed);
     check.run_plan(plan);
     check.look_for_a_plain_pass(plan);
-    check.probe_outside_the_contract(outside);
+    check.probe_outside_the_contract();
   } catch (const CannotCheck& error) {
     if (!check.survives(error)) throw;
   }

@@ -105,11 +105,12 @@ class OutsideProber {
 
 }  // namespace
 
-void probe_outside(Lab& lab, Triage& triage, std::uint64_t seed) { OutsideProber(lab, triage, seed).try_each_key(); }
-
-void probe_outside_shapes(Lab& lab, Triage& triage, const std::vector<Shape>& shapes, std::uint64_t seed) {
+void probe_outside(Lab& lab, Triage& triage, const std::vector<Shape>& shapes, std::uint64_t seed) {
   OutsideProber prober(lab, triage, seed);
-  for (const Shape& shape : shapes) prober.try_shapes({shape}, "");
+  if (shapes.empty() && lab.device().probes_outside_contract) prober.try_each_key();
+  for (const Shape& shape : shapes) {
+    if (!lab.contract().allows(shape)) prober.try_shapes({shape}, "");
+  }
 }
 
 }  // namespace fp4check

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "base/errors.hpp"
+#include "base/refusals.hpp"
 #include "properties/cases/rng.hpp"
 #include "properties/cases/values/values.hpp"
 
@@ -83,21 +83,6 @@ void add_outliers(Floats& a, Floats& b, Rng& rng) {
   }
 }
 
-class SettingList {
- public:
-  explicit SettingList(std::uint64_t seed) : rng_(seed) {}
-
-  void add(Point point, const std::function<Sample(std::uint64_t seed)>& make) {
-    settings_.push_back({std::move(point), [make, seed = rng_.next()] { return std::vector{make(seed)}; }});
-  }
-
-  std::vector<Setting> take() { return std::move(settings_); }
-
- private:
-  Rng rng_;
-  std::vector<Setting> settings_;
-};
-
 }  // namespace
 
 void steer_cancellation(Problem& problem, double ratio, std::uint64_t seed) {
@@ -124,58 +109,62 @@ void steer_cancellation(Problem& problem, double ratio, std::uint64_t seed) {
 }
 
 std::vector<Setting> synthetic_settings(std::uint64_t seed) {
-  SettingList list(seed);
+  Rng seeds(seed);
+  std::vector<Setting> settings;
+  const auto add = [&](Point point, const std::function<Sample(std::uint64_t own_seed)>& make) {
+    settings.push_back({std::move(point), [make, own = seeds.next()] { return std::vector{make(own)}; }});
+  };
   for (const Size k : {64, 256, 1024, 4096, 16384, 65536}) {
     const Shape shape{k > 16384 ? 512 : 1024, k, 1};
-    list.add({Sweep::kK, std::to_string(k), static_cast<double>(k), shape},
-             [shape](std::uint64_t own) { return draw_sample(shape, own); });
+    add({Sweep::kK, std::to_string(k), static_cast<double>(k), shape},
+        [shape](std::uint64_t own) { return draw_sample(shape, own); });
   }
   for (const int bits : {0, 4, 8, 12, 16})
-    list.add({Sweep::kScaleRange, std::to_string(1 << bits), std::exp2(bits), kUsualShape},
-             std::bind_front(scale_range_sample, bits));
+    add({Sweep::kScaleRange, std::to_string(1 << bits), std::exp2(bits), kUsualShape},
+        std::bind_front(scale_range_sample, bits));
   for (const int ratio : {1, 16, 256, 4096, 65536}) {
-    list.add({Sweep::kCancellation, std::to_string(ratio), static_cast<double>(ratio), kUsualShape},
-             [ratio](std::uint64_t own) {
-               Sample sample{draw_sample(kUsualShape, own).problem};
-               steer_cancellation(sample.problem, ratio, own);
-               return sample;
-             });
+    add({Sweep::kCancellation, std::to_string(ratio), static_cast<double>(ratio), kUsualShape},
+        [ratio](std::uint64_t own) {
+          Sample sample{draw_sample(kUsualShape, own).problem};
+          steer_cancellation(sample.problem, ratio, own);
+          return sample;
+        });
   }
   for (const OutputType output : Contract().outputs) {
-    list.add({Sweep::kOutput, std::string(name_of(output)), 0, kUsualShape, output},
-             [seed](std::uint64_t) { return draw_sample(kUsualShape, seed); });
+    add({Sweep::kOutput, std::string(name_of(output)), 0, kUsualShape, output},
+        [seed](std::uint64_t) { return draw_sample(kUsualShape, seed); });
   }
   const auto distribution = [](const char* name) { return Point{Sweep::kDistribution, name, 0, kUsualShape}; };
-  list.add(distribution("gaussian"), [](std::uint64_t own) { return draw_sample(kUsualShape, own); });
-  list.add(distribution("heavy-tailed"), [](std::uint64_t own) {
+  add(distribution("gaussian"), [](std::uint64_t own) { return draw_sample(kUsualShape, own); });
+  add(distribution("heavy-tailed"), [](std::uint64_t own) {
     return draw_sample(kUsualShape, own, [](Floats& a, Floats& b, Rng& rng) {
       make_heavy_tailed(a, rng);
       make_heavy_tailed(b, rng);
     });
   });
-  list.add(distribution("outlier channels"),
-           [](std::uint64_t own) { return draw_sample(kUsualShape, own, add_outliers); });
-  list.add(distribution("contest"), [](std::uint64_t own) {
+  add(distribution("outlier channels"), [](std::uint64_t own) { return draw_sample(kUsualShape, own, add_outliers); });
+  add(distribution("contest"), [](std::uint64_t own) {
     return Sample{make_problem(kUsualShape, {Pattern::kTame, AlphaKind::kOne, OutputType::kF16, own}, Contract())};
   });
-  return list.take();
+  return settings;
 }
 
 std::vector<Setting> layer_settings(const std::vector<StoredLayer>& layers, const std::vector<Floats>& vectors,
                                     std::uint64_t seed) {
+  const auto given = std::make_shared<const std::vector<Floats>>(vectors);
   std::vector<Setting> settings;
   for (const StoredLayer& stored : layers) {
     if (!vectors.empty() && std::ssize(vectors.front()) != stored.k) {
-      throw InputError(
-          fmt::format("--vector has {} elements, and the tensor {} has K = {}; choose those that fit with --tensor, or "
-                      "give --transpose",
-                      vectors.front().size(), stored.name, stored.k));
+      fail(
+          "--vector has {} elements, and the tensor {} has K = {}; choose those that fit with --tensor, or give "
+          "--transpose",
+          vectors.front().size(), stored.name, stored.k);
     }
     const Shape shape{stored.m, stored.k, 1};
     require_within_limits(shape, 1, "the tensor " + stored.name);
-    const auto make = [stored, &vectors, seed] {
+    const auto make = [stored, given, seed] {
       Rng rng(seed);
-      const std::vector<Floats> own = vectors.empty() ? std::vector<Floats>(1, gaussians(stored.k, rng)) : vectors;
+      const std::vector<Floats> own = given->empty() ? std::vector<Floats>(1, gaussians(stored.k, rng)) : *given;
       const Layer layer = stored.load();
       std::vector<Sample> samples;
       samples.reserve(own.size());

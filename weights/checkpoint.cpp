@@ -30,7 +30,7 @@ std::span<const std::uint8_t> part_of(const ModelTensor& tensor, std::int64_t in
 }
 
 Shape shape_of(const ModelTensor& values) {
-  const std::int64_t width = values.shape.back();  // That of F4 counts nibbles.
+  const std::int64_t width = values.shape.back();  // In nibbles for F4, and otherwise in bytes.
   if (values.dtype == "F4" && width % kNvfp4.values_per_byte() != 0)
     fail("{} has rows that end within a byte", values.subject());
   const Shape shape{values.shape.end()[-2], values.dtype == "F4" ? width : width * kNvfp4.values_per_byte(), 1};
@@ -143,7 +143,7 @@ float read_global_scale(const ModelTensor& tensor, std::int64_t index, std::int6
   return scale;
 }
 
-// As a factor.
+// What multiplies the values, whether the file stores that or its inverse.
 float global_scale_of(const ModelTensor& values, std::int64_t index, const Model& model, const WeightOptions& options) {
   const std::string weight = weight_name_of(values.name);
   const bool packed = weight != values.name;

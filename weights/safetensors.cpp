@@ -213,12 +213,7 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file) {
   std::vector<std::string_view> pieces(1);
-  std::string header;
-  try {
-    header = lay_out(file, pieces);
-  } catch (const InputError& error) {
-    fail("cannot write {}: {}", path.string(), error.what());
-  }
+  const std::string header = about("cannot write " + path.string(), [&] { return lay_out(file, pieces); });
   pieces.front() = header;
   write_file_atomically(path, pieces);
 }

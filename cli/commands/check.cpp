@@ -66,7 +66,7 @@ std::vector<std::string> runnable_built_ins(const CheckCommandOptions& options) 
 ExitStatus run_check(const CheckCommandOptions& options) {
   Preflight().reads(options).reads(options.data).uses_corpus(options.corpus).require_safe(options);
   const std::vector<fuzz::StoredFinding> corpus = saved_findings(options);
-  const RealData data(options.data, options.seed);
+  const RealData data = open_real_data(options.data, options.seed);
   reports::Baseline baseline(options.baseline);
   std::vector<reports::KernelReport> kernels;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {

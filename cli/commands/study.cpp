@@ -46,7 +46,7 @@ std::vector<Opened> open_all(const StudyOptions& options, StatusLine& status) {
 }
 
 Study make_study(const StudyOptions& options) {
-  const RealData data(options.data, options.seed);
+  const RealData data = open_real_data(options.data, options.seed);
   std::vector<Setting> settings = data.layers;  // First, so that a NaN among the weights is met soon.
   std::ranges::move(synthetic_settings(options.seed), std::back_inserter(settings));
   StatusLine status("study", options.verbose);

@@ -21,13 +21,14 @@ target_link_libraries(fp4check_fuzzed PUBLIC
   tomlplusplus::tomlplusplus)
 
 # fp4check_add_fuzzer(NAME FILE...)
-# Builds NAME.cpp as fuzzers/NAME. FILE is a source of the project that it needs, unless another target names that too.
+# Builds NAME.cpp as fuzzers/NAME. FILE matches sources of the project that it needs, unless another target names them.
 function(fp4check_add_fuzzer name)
   if(NOT FP4CHECK_FUZZERS)
     target_sources(fp4check_fuzzed PRIVATE ${name}.cpp)
     return()
   endif()
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE sources)
+  list(TRANSFORM ARGN PREPEND ../../)
+  fp4check_glob(sources ${ARGN})
   target_sources(fp4check_fuzzed PRIVATE ${sources})
   add_executable(${name}_fuzzer ${name}.cpp)
   target_link_libraries(${name}_fuzzer PRIVATE fp4check_fuzzed)
@@ -39,22 +40,16 @@ endfunction()
 
 fp4check_add_fuzzer(case_file harness/case_file.cpp harness/process/emulation.cpp base/machine.cpp harness/stored_json.cpp)
 fp4check_add_fuzzer(compiler_words harness/build/architecture_flags.cpp harness/build/compiler_errors.cpp base/words.cpp)
-fp4check_add_fuzzer(contract harness/contract/contract.cpp harness/contract/contract_toml.cpp)
+fp4check_add_fuzzer(contract harness/contract/*.cpp)
 fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
-fp4check_add_fuzzer(gemv
-  reference/fast_gemv.cpp reference/code_matrix.cpp reference/formats/rounding.cpp reference/plain_gemv.cpp reference/problem.cpp
-  reference/row_kernels.cpp)
-fp4check_add_fuzzer(image harness/memory/image.cpp harness/memory/placement.cpp)
+fp4check_add_fuzzer(gemv reference/*.cpp reference/formats/*.cpp)
+fp4check_add_fuzzer(image harness/memory/*.cpp)
 fp4check_add_fuzzer(npy weights/npy.cpp)
-fp4check_add_fuzzer(ptx_lowering
-  ptx/lowering/arithmetic.cpp ptx/lowering/conversions.cpp ptx/lowering/lowering.cpp ptx/lowering/memory.cpp)
-fp4check_add_fuzzer(ptx_syntax
-  ptx/syntax/instruction_text.cpp ptx/syntax/lexer.cpp ptx/syntax/parser.cpp ptx/syntax/source_map.cpp
-  ptx/syntax/types.cpp)
+fp4check_add_fuzzer(ptx_lowering ptx/lowering/*.cpp)
+fp4check_add_fuzzer(ptx_syntax ptx/syntax/*.cpp)
 fp4check_add_fuzzer(safetensors base/files.cpp base/json_text.cpp weights/safetensors.cpp)
 fp4check_add_fuzzer(sanitizer_output harness/process/sanitizer.cpp base/subprocess.cpp)
-fp4check_add_fuzzer(text harness/contract/shape_header.cpp harness/contract/shape_list.cpp harness/contract/shape_text.cpp base/table_text.cpp
-  base/text.cpp)
+fp4check_add_fuzzer(text base/table_text.cpp base/text.cpp)
 
 if(FP4CHECK_FUZZERS)
   file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/fuzzers/names

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {

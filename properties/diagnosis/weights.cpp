@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {

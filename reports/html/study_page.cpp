@@ -5,7 +5,6 @@
 #include <array>
 
 #include "base/wording.hpp"
-#include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 #include "reports/html/study_parts.hpp"
 

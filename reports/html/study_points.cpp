@@ -8,7 +8,6 @@
 #include <span>
 
 #include "base/wording.hpp"
-#include "reports/html/figures.hpp"
 #include "reports/html/page.hpp"
 
 namespace fp4check::reports::html {
