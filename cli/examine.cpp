@@ -50,16 +50,24 @@ bool was_whole_check(const Examination& examination, const KernelOptions& option
          result.skipped == 0 && result.unexamined.count == 0;
 }
 
-// Marks the known findings and lists those that are gone. A variant that is not known becomes a finding.
+// Marks the known findings and lists those that are gone. A variant that is not known becomes a finding, unless a new
+// finding has its cause already.
 void apply_baseline(reports::Baseline& baseline, Examination& examination, const KernelOptions& options) {
   const KernelReport kernel = examination.report();
   CheckResult& result = examination.result;
   if (was_whole_check(examination, options)) examination.noted.mended = baseline.drop_mended(result, kernel);
   for (std::size_t i = 0; i < result.findings.size(); ++i)
     examination.saved[i].is_known = baseline.knows_or_learns(result.findings[i], false, kernel);
-  for (Finding& variant : std::exchange(result.variants, {}))
-    (baseline.knows_or_learns(variant, true, kernel) ? result.variants : result.findings).push_back(std::move(variant));
-  examination.saved.resize(result.findings.size());
+  for (Finding& variant : std::exchange(result.variants, {})) {
+    bool is_accounted_for = baseline.knows_or_learns(variant, true, kernel);
+    for (std::size_t i = 0; i < result.findings.size(); ++i) {
+      const Finding& other = result.findings[i];
+      is_accounted_for |= other.in_contract() && !examination.saved[i].is_known &&
+                          share_a_cause(other.identity.causes, variant.identity.causes);
+    }
+    (is_accounted_for ? result.variants : result.findings).push_back(std::move(variant));
+    examination.saved.resize(result.findings.size());
+  }
 }
 
 reports::DeviceReport report_on_emulator(const EmulatedDevice& device) {

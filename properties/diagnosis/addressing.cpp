@@ -78,12 +78,15 @@ struct Misread {
   Size offset;              // Where the kernel reads it.
 };
 
-// A layout that the kernel may be assuming, in words.
-std::optional<std::string> assumed_layout(const Misread& misread) {
+// A layout that the kernel may be assuming, in words. The witness is another element, which it has to fit too.
+std::optional<std::string> assumed_layout(const Misread& misread, const std::optional<Misread>& witness) {
   const Layout& real = misread.tensor.layout;
   const Extents& size = misread.tensor.extents;
   const auto gives_offset = [&](const Layout& layout) {
-    return layout.offset(misread.row, misread.column, misread.batch, size.columns) == misread.offset;
+    const auto fits = [&](const Misread& one) {
+      return layout.offset(one.row, one.column, one.batch, size.columns) == one.offset;
+    };
+    return fits(misread) && (!witness || fits(*witness));
   };
   const auto with = [&real](Axis axis, Size stride) {
     Layout layout = real;
@@ -173,7 +176,14 @@ Explanation explain_misread(const Probe& probe, Role role, Size column) {
   const Size offset = tensor.offset_at(position);
   std::string text = fmt::format("{} for {} is read from {}", name_of(role), name_element(role, wanted, shape),
                                  read ? name_element(role, *read, shape) : fmt::format("padding (offset {})", offset));
-  if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset}))
+  // One scale's offset may fit a swizzle by chance. Tails have paths of their own, so the next tile of scales is asked.
+  std::optional<Misread> witness;
+  const Size next = wanted.column + kTileColumns;
+  if (is_scale(role) && next + 1 < probe.problem().blocks()) {
+    if (const auto other = SlotFinder(probe, role, next * probe.problem().block_size()).find())
+      witness.emplace(Misread{tensor, wanted.row, next, wanted.batch, tensor.offset_at(tensor.begin() + *other)});
+  }
+  if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset}, witness))
     text += ": " + *layout;
   return Diagnosis{unusual ? "placement" : "equivalence", {{kMisaddressed, role}}, text};
 }

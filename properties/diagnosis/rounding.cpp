@@ -192,8 +192,20 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
   if (probe.problem().alpha != 1) observe_sample(probe, half, halved);
   add_witnesses(probe, samples);
   add_near_ties(probe, samples);
+  // Under an alpha of few bits, a model that rounds alpha is the right arithmetic. One of many bits tells them apart.
+  std::vector<Sample> under_long_alphas;
+  for (int step = 0; step < 8 && probe.problem().alpha != 1; ++step) {
+    Call call = probe.call();
+    call.problem.alpha *= 0.7F + 0.031F * static_cast<float>(step);
+    observe_sample(probe, call, under_long_alphas);
+  }
+  const auto holds_for_long_alphas = [&](const Model& model) {
+    return model.kind != kAlpha ||
+           std::ranges::all_of(under_long_alphas, [&](const Sample& sample) { return predicts(model, sample, probe); });
+  };
   const auto model = std::ranges::find_if(kModels, [&](const Model& one) {
-    return fits(one) && (halved.empty() || holds_when_halved(one, samples.front(), halved.front(), type));
+    return fits(one) && holds_for_long_alphas(one) &&
+           (halved.empty() || holds_when_halved(one, samples.front(), halved.front(), type));
   });
   if (model != kModels.end()) return diagnosis_of(*model);
   if (!ignores_this_alpha || probe.got() == 0) return std::nullopt;

@@ -44,6 +44,10 @@ bool lies_between(double value, double x, double y, double slack) {
   return value == x || value == y || (value >= std::min(x, y) - slack && value <= std::max(x, y) + slack);
 }
 
+double rounded_product(double sum, double alpha, OutputType type) {
+  return decode(round_to_output(sum * alpha, type), type);
+}
+
 // What the faults that a call triggers would do to it.
 class Prediction {
  public:
@@ -54,7 +58,9 @@ class Prediction {
         output_(call.problem.output),
         poison_(output_poison(call.placement[Role::kC].poison, output_)),
         accumulator_(contract.accumulate) {
-    const auto needs_terms = [](const auto& fault) { return fault->model.kind <= ModelKind::kNarrowSums; };
+    const auto needs_terms = [](const auto& fault) {
+      return fault->model.kind <= ModelKind::kNarrowSums || fault->model.is_slight_factor();
+    };
     if (std::ranges::any_of(faults_, needs_terms)) terms_ = fast_row_terms(view_of(call.problem));
   }
 
@@ -93,6 +99,7 @@ class Prediction {
       case ModelKind::kUnwritten: return bits == poison_;
       case ModelKind::kFactor:
         if (model.number == 0) return got == 0;
+        if (model.is_slight_factor()) return follows(rounded_product, terms_[index], got, model.number);
         return lies_between(got, allowed.low * model.number, allowed.high * model.number, slack);
       case ModelKind::kOffset: return lies_between(got, allowed.low + model.number, allowed.high + model.number, slack);
       default: return model.kind == ModelKind::kTailOutputs;
@@ -100,7 +107,7 @@ class Prediction {
   }
 
   // The rule is applied to both ends of what a sound kernel's sum may be.
-  bool follows(OutputRule rule, const RowTerms& terms, double got) const {
+  bool follows(OutputRule rule, const RowTerms& terms, double got, double factor = 1) const {
     double low = terms.value();
     double high = low;
     if (accumulator_ != Accumulator::kExact) {
@@ -110,6 +117,10 @@ class Prediction {
       const double slack = alpha_rounds ? std::ldexp(std::abs(low), accumulator_ == Accumulator::kFp16 ? -8 : -21) : 0;
       low = sum.low - slack;
       high = sum.high + slack;
+    }
+    if (factor != 1) {  // It was measured on an fp32 output.
+      low = low * factor - std::ldexp(std::abs(low), -22);
+      high = high * factor + std::ldexp(std::abs(high), -22);
     }
     const double from_low = rule(low, alpha_, output_);
     const double from_high = rule(high, alpha_, output_);

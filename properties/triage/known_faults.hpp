@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include <cmath>
 #include "properties/cases/values/values.hpp"
 #include "properties/triage/triggers.hpp"
 
@@ -43,6 +44,8 @@ struct FaultModel {
   std::vector<const Feature*> probes;  // A repair takes these away too.
   std::string ending;                  // See ending_signature.
 
+  // So near one that only the finest output type shows it, apart from ties.
+  bool is_slight_factor() const { return kind == Kind::kFactor && std::abs(number - 1) < 0x1p-12; }
   bool repairs() const { return kind >= Kind::kSlack && kind != Kind::kNone; }
 };
 

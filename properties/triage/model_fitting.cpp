@@ -110,6 +110,12 @@ class ModelFitter {
     std::vector<KnownFault> faults;
     for (const FaultModel& model : {FaultModel{kUnwritten}, {kFactor, got / answer}, {kOffset, got - answer}}) {
       if (!std::isfinite(model.number)) continue;
+      if (model.is_slight_factor()) {
+        faults.push_back({general, model});
+        std::erase_if(faults.back().trigger.features, [](const Feature* feature) {
+          return feature->condition && feature->condition->kind == Condition::Kind::kF32Output;
+        });
+      }
       faults.push_back({general, {model.kind, model.number, true}});
       faults.push_back({general, model});
     }

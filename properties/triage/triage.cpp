@@ -108,9 +108,9 @@ std::optional<Failure> Triage::without_known_faults(Failure seen) {
   if (known_.size() == 0 && dependences_.empty()) return seen;
   const Experiments experiments(lab_, false,
                                 [this](const Call& call) { return known_.excuse_for(call, lab_.contract()); });
-  const Case original = seen.calls;
+  const Case original = known_.size() == 0 ? Case() : seen.calls;
   for (Call& call : seen.calls.calls) known_.steer(call);
-  if (seen.calls != original) {
+  if (known_.size() > 0 && seen.calls != original) {
     if (known_.would_crash(seen.call())) return std::nullopt;
     seen.trial = lab_.run(seen.calls);
   } else if (const Excuse excuse = known_.excuse_for(seen.call(), lab_.contract())) {

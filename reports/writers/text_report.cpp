@@ -22,12 +22,12 @@ std::string coverage_text(const Coverage& seen) {
   if (seen.largest.m == 0) return "  covered: nothing, since no case passed\n";
   const bool streams = seen.launches[static_cast<std::size_t>(Launch::kGraph)];
   return fmt::format(
-      "  covered, each by itself: {} of 64 codes by operand and nibble; {} sfa and {} sfb bytes; {} residues of K mod "
-      "{};\n"
+      "  covered, each by itself: {} of 64 codes by operand and nibble; {} sfa and {} sfb bytes; {} of K mod {};\n"
       "    M to {}, K to {}, L to {}; layouts {}; scales {}; outputs {}{}\n",
-      seen.codes.count(), seen.sfa_bytes.count(), seen.sfb_bytes.count(), seen.k_residues.count(), kResidueModulus,
-      seen.largest.m, seen.largest.k, seen.largest.l, names_in<LayoutKind>(seen.layouts),
-      names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
+      seen.codes.count(), seen.sfa_bytes.count(), seen.sfb_bytes.count(),
+      counted(static_cast<std::int64_t>(seen.k_residues.count()), "residue"), kResidueModulus, seen.largest.m,
+      seen.largest.k, seen.largest.l, names_in<LayoutKind>(seen.layouts), names_in<Tiling>(seen.scale_layouts),
+      names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
 }
 
 std::string reach_text(const PtxCoverage& reach) {
@@ -35,9 +35,8 @@ std::string reach_text(const PtxCoverage& reach) {
   const auto shown = std::span(reach.unreached).first(std::min(std::ssize(reach.unreached), kMostRanges));
   const std::size_t more = reach.unreached.size() - shown.size();
   return fmt::format("  reached {} of the {} blocks of its PTX; {}{}{}\n", with_commas(reach.reached_blocks),
-                     with_commas(reach.blocks),
-                     shown.empty() ? "some copy of each source line ran" : "no case reached ", fmt::join(shown, " "),
-                     more > 0 ? fmt::format(" and {} more, which --json lists", more) : "");
+                     with_commas(reach.blocks), shown.empty() ? "each source line ran" : "no case reached ",
+                     fmt::join(shown, " "), more > 0 ? fmt::format(" and {} more, which --json lists", more) : "");
 }
 
 std::string corpus_text(const CorpusReport& corpus) {

@@ -26,6 +26,16 @@ def test_a_contract_of_format_2(fp4check, stored):
     assert (status, report["contract"]) == (1, contract.read_text())
 
 
+def test_a_baseline_and_a_case_with_slack_of_format_2(fp4check):
+    folder = Path(__file__).parent / "format-2"
+    kernel = fp4check.planted("chosen_faults")
+    fp4check.environment["FAULTS"] = "over_reads drops_tail"
+    status, report = fp4check.report("check", kernel, "--baseline", folder / "baseline.json")
+    assert (status, [finding["known"] for finding in report["findings"] if finding["in_contract"]]) == (0, [True, True])
+    status, report = fp4check.report("replay", folder / "with-slack.safetensors", kernel)
+    assert (status, "are ignored" in report["findings"][0]["diagnosis"]) == (1, True)
+
+
 def test_a_corpus_and_a_baseline(fp4check, stored):
     status, report = fp4check.report("merge", "corpus", "--corpus", "copy")
     assert (status, len(report["findings"])) == (1, 1)

@@ -16,7 +16,9 @@ MAJOR, MINOR = torch.cuda.get_device_capability()  # Fails when there is no devi
 BUILD_DIR = tempfile.TemporaryDirectory()
 _toolchain.install(
     support_dir=Path(os.environ["FP4CHECK_SUPPORT_DIR"]),
-    build_dir=Path(BUILD_DIR.name),
+    cache_dir=Path(BUILD_DIR.name),
+    run_dir=Path(BUILD_DIR.name),
+    triton_dir=Path(BUILD_DIR.name),
     gpu_architecture=10 * MAJOR + MINOR,
     include_dirs=[],
     flags=[],
