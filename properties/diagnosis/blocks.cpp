@@ -9,7 +9,7 @@
 namespace fp4check::diagnosis {
 namespace {
 
-// Into the range from -limit up to limit, as two's complement does.
+// Brings the value into the range from -limit up to limit, as two's complement does.
 double wrapped(double value, double limit) { return value - 2 * limit * std::floor((value + limit) / (2 * limit)); }
 
 struct Product {
@@ -37,7 +37,7 @@ double sum_with_wrapped_blocks(const Format& format, const std::vector<Block>& b
   return sum;
 }
 
-// A block of the largest values is past any such limit, so it has to give the same.
+// A block of the largest values is past any such limit, so a kernel that saturates gives the limit for it too.
 bool saturates_when_full(const Probe& probe, double limit) {
   const Call full = Probe::with_largest_values(probe.blank(), probe.problem().block_size());
   return probe.measure(full) == rounded(limit, full.problem.output);
@@ -58,7 +58,7 @@ Explanation explain_shortcut(const Probe& probe) {
     for (Size s = 0; s < std::ssize(blocks); ++s) sum += dot_of(s, blocks[s]) * blocks[s].sfa * blocks[s].sfb;
     return rounded(sum * probe.problem().alpha, probe.problem().output) == probe.got();
   };
-  for (int bits = 7; bits <= 11; ++bits) {  // Of the dot product in quarters.
+  for (int bits = 7; bits <= 11; ++bits) {  // Of an integer that holds the dot product in quarters.
     for (const double limit : {std::ldexp(0.25, bits), std::ldexp(0.25, bits) - 0.25}) {
       if (!gives([limit](Size, const Block& block) { return std::clamp(block.dot, -limit, limit); }) ||
           !saturates_when_full(probe, limit))

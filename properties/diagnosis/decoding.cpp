@@ -76,17 +76,20 @@ std::string place_text(Role role, Size column, Size block_size) {
   return fmt::format(" at k = {}", column);
 }
 
+// For a code that is right alone, and may be wrong beside the other code of its byte.
+Explanation explain_byte(const Decoder& decoder, Role role, Size column) {
+  const std::optional<double> acts_as = is_scale(role) ? std::nullopt : decoder.misreading_of_byte();
+  if (!acts_as) return std::nullopt;
+  return diagnosed("equivalence", {kMisdecoded, role, "byte"}, "in {} byte 0x{:02X}, the {} nibble acts as {}, not {}",
+                   name_of(role), decoder.own_byte(), column % 2 == 0 ? "low" : "high", number(*acts_as),
+                   number(decoder.meaning(decoder.own_code())));
+}
+
 Explanation explain_code(const Probe& probe, Role role, Size column) {
   const Decoder decoder(probe, role, column);
   const std::uint8_t code = decoder.own_code();
   const std::optional<double> acts_as = decoder.misreading(code);
-  if (!acts_as) {
-    const std::optional<double> in_byte = is_scale(role) ? std::nullopt : decoder.misreading_of_byte();
-    if (!in_byte) return std::nullopt;
-    return diagnosed("equivalence", {kMisdecoded, role, "byte"},
-                     "in {} byte 0x{:02X}, the {} nibble acts as {}, not {}", name_of(role), decoder.own_byte(),
-                     column % 2 == 0 ? "low" : "high", number(*in_byte), number(decoder.meaning(code)));
-  }
+  if (!acts_as) return explain_byte(decoder, role, column);
   if (!decoder.acts_as_a_factor(code)) return std::nullopt;
   // One decoder often serves both operands.
   const Role partner =

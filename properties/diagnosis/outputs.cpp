@@ -32,32 +32,46 @@ std::string describe_unwritten(const std::vector<OutputBits>& outputs, OutputBit
                      rows.size() == 1 ? "is" : "are");
 }
 
+// What a call gives when c holds this poison beforehand.
+std::vector<OutputBits> outputs_over(const Probe& probe, Call call, Poison poison) {
+  call.placement[Role::kC].poison = poison;
+  return probe.context().observe(call).outputs;
+}
+
+double watched_output_over(const Probe& probe, const Call& call, Poison poison) {
+  const std::vector<OutputBits> outputs = outputs_over(probe, call, poison);
+  return outputs.empty() ? 0 : decode(outputs[probe.index()], call.problem.output);
+}
+
+// Tells which outputs keep their poison, at the shape that shows most of the fault.
+Explanation explain_unwritten_places(const Probe& probe, Call call) {
+  const OutputType type = probe.problem().output;
+  std::string where;
+  if (const std::optional<Shape>& shape = probe.context().telling_shape) {
+    call.problem = Problem(*shape, probe.problem().formats());
+    call.problem.output = type;
+    where = fmt::format("at {}, ", to_string(*shape));
+  }
+  const std::vector<OutputBits> outputs = outputs_over(probe, call, Poison::kNan);
+  const OutputBits poison = output_poison(Poison::kNan, type);
+  if (!contains(outputs, poison)) return std::nullopt;
+  return Diagnosis{"memory", {{kUnwritten}}, where + describe_unwritten(outputs, poison, call.problem.shape)};
+}
+
 }  // namespace
 
 Explanation explain_unwritten(const Probe& probe) {
-  const DiagnosisContext& context = probe.context();
-  const OutputType type = probe.problem().output;
-  const OutputBits poison = output_poison(Poison::kNan, type);
-  const bool kept_poison =
-      probe.trial().observation.outputs[probe.index()] == output_poison(probe.call().placement[Role::kC].poison, type);
-  const auto outputs_of = [&](Call call, Poison c_poison) {
-    call.placement[Role::kC].poison = c_poison;
-    return context.observe(call).outputs;
-  };
-  const auto output_over = [&](const Call& call, Poison c_poison) {
-    const std::vector<OutputBits> outputs = outputs_of(call, c_poison);
-    return outputs.empty() ? 0 : decode(outputs[probe.index()], type);
-  };
-  if (!kept_poison && same(output_over(probe.call(), Poison::kZero), probe.got())) return std::nullopt;
+  const OutputBits poison = output_poison(probe.call().placement[Role::kC].poison, probe.problem().output);
+  const bool kept_poison = probe.trial().observation.outputs[probe.index()] == poison;
+  if (!kept_poison && same(watched_output_over(probe, probe.call(), Poison::kZero), probe.got())) return std::nullopt;
 
   // With an answer of zero, "untouched" and "added to" would look alike.
   Call single = probe.one_term(0);
   single.problem.alpha = probe.problem().alpha;
-  const double over_zero = output_over(single, Poison::kZero);
-  if (over_zero != 0) {
-    if (output_over(single, Poison::kLarge) != over_zero)
+  if (const double over_zero = watched_output_over(probe, single, Poison::kZero); over_zero != 0) {
+    if (watched_output_over(probe, single, Poison::kLarge) != over_zero)
       return diagnosed("memory", {kOldOutputs}, "the result is added to what c held before the call");
-    if (!same(output_over(single, Poison::kNan), over_zero))
+    if (!same(watched_output_over(probe, single, Poison::kNan), over_zero))
       return diagnosed("memory", {kOldOutputs}, "c's old contents are multiplied by zero, so a NaN there stays");
     if (!kept_poison) return std::nullopt;
     return diagnosed("memory", {kUnwritten}, "an output is never written when its answer is {}",
@@ -65,19 +79,10 @@ Explanation explain_unwritten(const Probe& probe) {
   }
   Call unscaled = single;
   unscaled.problem.alpha = 1;
-  if (kept_poison && single.problem.alpha != 1 && output_over(unscaled, Poison::kNan) == 1) {
+  if (kept_poison && single.problem.alpha != 1 && watched_output_over(probe, unscaled, Poison::kNan) == 1)
     return diagnosed("memory", {kUnwritten}, "an output is never written when alpha is {}",
                      number(single.problem.alpha));
-  }
-  std::string where;
-  if (context.telling_shape) {
-    single.problem = Problem(*context.telling_shape, probe.problem().formats());
-    single.problem.output = type;
-    where = fmt::format("at {}, ", to_string(*context.telling_shape));
-  }
-  const std::vector<OutputBits> outputs = outputs_of(single, Poison::kNan);
-  if (!contains(outputs, poison)) return std::nullopt;
-  return Diagnosis{"memory", {{kUnwritten}}, where + describe_unwritten(outputs, poison, single.problem.shape)};
+  return explain_unwritten_places(probe, single);
 }
 
 }  // namespace fp4check::diagnosis
