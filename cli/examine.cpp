@@ -124,8 +124,8 @@ Examination examine(const std::string& name, const KernelOptions& options, const
     examination.not_tried = kernel.not_asked;
     if (examination.emulation)
       examination.emulation = {*kernel.runner->source().emulated, kernel.runner->emulated_target()};
-    Lab lab(*kernel.runner, kernel.contract);
-    run(lab, kernel, status, examination);
+    Judge judge(*kernel.runner, kernel.contract);
+    run(judge, kernel, status, examination);
     std::ranges::move(examination.result.not_tried, std::back_inserter(examination.not_tried));
     examination.noted.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
     if (examination.result.cases == 0 && examination.why_not_run.empty())

@@ -45,7 +45,7 @@ struct Examination {
 [[nodiscard]] std::string file_stem(const std::string& kernel);
 
 using Opener = std::function<OpenKernel(StatusLine&)>;
-using Examiner = std::function<void(Lab&, const OpenKernel&, StatusLine&, Examination&)>;
+using Examiner = std::function<void(Judge&, const OpenKernel&, StatusLine&, Examination&)>;
 
 // Trouble that keeps the kernel from being checked goes into `why_not_run`.
 [[nodiscard]] Examination examine(const std::string& name, const KernelOptions& options, const Opener& open,

@@ -25,7 +25,7 @@ std::optional<double> seconds_to_find(const KernelSource& source, const Way& way
   Runner runner(source, {.traced = way.guided});
   const Contract contract = parse_contract(runner.declared_contract().value_or(""), source.name);
   runner.use(contract.device);
-  Lab lab(runner, contract);
+  Judge judge(runner, contract);
   Ledger ledger([](const Finding&, std::optional<std::size_t>) {});
   const Stopwatch stopwatch;
   const std::jthread timer([&ledger, most](const std::stop_token& done) {
@@ -34,7 +34,7 @@ std::optional<double> seconds_to_find(const KernelSource& source, const Way& way
     std::condition_variable_any().wait_for(lock, done, std::chrono::duration<double>(most), [] { return false; });
     ledger.stop("");
   });
-  hunt(lab, ledger, {.stream = {seed}, .fail_fast = true, .guided = way.guided});
+  hunt(judge, ledger, {.stream = {seed}, .fail_fast = true, .guided = way.guided});
   return ledger.finding_count() > 0 && stopwatch.seconds() <= most ? std::optional(stopwatch.seconds()) : std::nullopt;
 }
 

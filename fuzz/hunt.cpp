@@ -24,13 +24,13 @@ std::vector<Shape> listed_shapes(const Contract& contract, const HuntOptions& op
   return shapes;
 }
 
-Budget budget_for(const Lab& lab, const HuntOptions& options) {
-  const Contract& contract = lab.contract();
+Budget budget_for(const Judge& judge, const HuntOptions& options) {
+  const Contract& contract = judge.contract();
   const auto cost = [&contract](const Shape& shape) {
     return cost_of({{Step{{.shape = shape, .placement = plain_placement(contract)}}}});
   };
   const Size smallest = cost(Dimensions(contract).snap({}));
-  const Device::HuntSizes& sizes = lab.device().hunt;
+  const Device::HuntSizes& sizes = judge.device().hunt;
   const Size unit = std::max(sizes.small_elements, 4 * smallest);
   Size most = std::max(sizes.most_elements, sizes.most_times_smallest * smallest);
   if (!sizes.outgrows_listed_shapes) return {unit, most};
@@ -40,17 +40,17 @@ Budget budget_for(const Lab& lab, const HuntOptions& options) {
 
 class Hunt {
  public:
-  Hunt(Lab& lab, Ledger& ledger, const HuntOptions& options)
-      : lab_(lab),
+  Hunt(Judge& judge, Ledger& ledger, const HuntOptions& options)
+      : judge_(judge),
         ledger_(ledger),
         options_(options),
-        budget_(budget_for(lab, options)),
-        mutator_(lab.contract(), options.stream, options.earlier.drawn, 16 * budget_.unit()),
+        budget_(budget_for(judge, options)),
+        mutator_(judge.contract(), options.stream, options.earlier.drawn, 16 * budget_.unit()),
         pool_(mutator_.rng().next()),
-        investigator_(lab, ledger),
-        loop_(lab, std::bind_front(&Hunt::examine, this), options.shapes),
+        investigator_(judge, ledger),
+        loop_(judge, std::bind_front(&Hunt::examine, this), options.shapes),
         drawn_(options.earlier.drawn),
-        prefetcher_(lab, options.cores) {}
+        prefetcher_(judge, options.cores) {}
 
   void run() {
     keep();  // A corpus that cannot be written should not cost an hour to find out.
@@ -58,7 +58,7 @@ class Hunt {
     run_given_shapes();
     choose_first_inputs();
     while (!is_over()) {
-      while (ahead_.size() < lab_.device().hunt.batches_ahead * kBatch) order_batch();
+      while (ahead_.size() < judge_.device().hunt.batches_ahead * kBatch) order_batch();
       const Input input = std::move(ahead_.front());
       ahead_.pop_front();
       for (PreparedCase& prepared : prefetcher_.next()) {
@@ -104,17 +104,17 @@ class Hunt {
 
   // These run whatever the budget, since the user asked for them.
   void run_given_shapes() {
-    lab_.set_unhurried(true);
+    judge_.set_unhurried(true);
     for (const Shape& shape : options_.shapes) {
-      if (lab_.contract().allows(shape) && !ledger_.stopped()) run_now(mutator_.plain(shape));
+      if (judge_.contract().allows(shape) && !ledger_.stopped()) run_now(mutator_.plain(shape));
     }
-    lab_.set_unhurried(false);
+    judge_.set_unhurried(false);
   }
 
   // A few small inputs find the broad faults cheaply. Then come the last run's inputs, and the listed shapes, which
   // often have code of their own.
   void choose_first_inputs() {
-    const Contract& contract = lab_.contract();
+    const Contract& contract = judge_.contract();
     for (std::size_t i = 0; i < 2 * kBatch; ++i) first_.push_back(mutator_.fresh());
     for (const Input& input : options_.earlier.inputs) {
       if (is_inside(input, contract) && cost_of(input) <= budget_.most()) {
@@ -154,7 +154,7 @@ class Hunt {
     const bool may_risk = can_afford_known_faults();
     for (std::size_t i = 0; i < kBatch; ++i) {
       const Input& input = ahead_.emplace_back(draw());
-      orders.push_back({cost_of(input), [input, this] { return make_cases(input, lab_.contract()); },
+      orders.push_back({cost_of(input), [input, this] { return make_cases(input, judge_.contract()); },
                         may_risk && i % 2 == 0 ? nullptr : investigator_.known()});
     }
     prefetcher_.order(std::move(orders));
@@ -182,8 +182,8 @@ class Hunt {
 
   std::optional<Side> run_now(const Input& input) {
     const KnownFaults known = investigator_.known() ? *investigator_.known() : KnownFaults();
-    Case calls = std::move(make_cases(input, lab_.contract()).front());
-    return run(input, prepare_case(lab_, std::move(calls), known, options_.cores));
+    Case calls = std::move(make_cases(input, judge_.contract()).front());
+    return run(input, prepare_case(judge_, std::move(calls), known, options_.cores));
   }
 
   bool can_afford_known_faults() const { return investigator_.can_afford_known_faults(loop_.work_lost()); }
@@ -205,15 +205,15 @@ class Hunt {
       Input other{{input.steps.back()}};
       Recipe& recipe = other.steps.front().recipe;
       recipe.shape = shape;
-      if (is_over() || !within_limits(shape, lab_.contract().b_rows) || cost_of(other) > most) return std::nullopt;
-      fit_placement(recipe.placement, shape, lab_.contract());
+      if (is_over() || !within_limits(shape, judge_.contract().b_rows) || cost_of(other) > most) return std::nullopt;
+      fit_placement(recipe.placement, shape, judge_.contract());
       const std::optional<Side> seen = run_now(other);
       return seen ? std::optional(seen->kernels) : std::nullopt;
     };
-    for (const Edge& edge : find_edges(*side, lab_.contract(), probe)) dispatch_.add(edge);
+    for (const Edge& edge : find_edges(*side, judge_.contract(), probe)) dispatch_.add(edge);
   }
 
-  Lab& lab_;
+  Judge& judge_;
   Ledger& ledger_;
   const HuntOptions& options_;
   Budget budget_;
@@ -241,8 +241,8 @@ class Hunt {
 
 }  // namespace
 
-void hunt(Lab& lab, Ledger& ledger, const HuntOptions& options) {
-  Hunt job(lab, ledger, options);
+void hunt(Judge& judge, Ledger& ledger, const HuntOptions& options) {
+  Hunt job(judge, ledger, options);
   try {
     job.run();
   } catch (...) {

@@ -22,6 +22,6 @@ struct HuntOptions {
 };
 
 // Throws CannotCheck where the kernel cannot be run, and whatever `keep` throws.
-void hunt(Lab& lab, Ledger& ledger, const HuntOptions& options);
+void hunt(Judge& judge, Ledger& ledger, const HuntOptions& options);
 
 }  // namespace fp4check::fuzz

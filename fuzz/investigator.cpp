@@ -4,14 +4,14 @@ namespace fp4check::fuzz {
 
 bool Investigator::examine(Failure seen, const History& history, std::optional<std::size_t> replayed,
                            bool has_work_to_spare) {
-  const double work_before = lab_.work();
+  const double work_before = judge_.work();
   has_work_to_spare |= replayed.has_value();
   const KnownFaults& known = triage_.known();
   const std::size_t known_before = known.size();
   Call steered = seen.call();
   const bool looks_known = known.steer(steered) || known.would_crash(steered);
   if (looks_known && has_work_to_spare) {
-    Triage afresh(lab_);
+    Triage afresh(judge_);
     afresh.examine_once(seen, history);
     report(afresh.findings().distinct, replayed, true);
   }
@@ -24,7 +24,7 @@ bool Investigator::examine(Failure seen, const History& history, std::optional<s
   report(std::span(found.distinct).subspan(distinct_before), replayed, false);
   report(std::span(found.variants).subspan(variants_before), replayed, false);
   if (known.size() != known_before) known_ = std::make_shared<const KnownFaults>(known);
-  work_spent_ += lab_.work() - work_before;
+  work_spent_ += judge_.work() - work_before;
   return was_real;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "properties/cases/values/values.hpp"
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 
 namespace fp4check::fuzz {
 

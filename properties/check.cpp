@@ -18,11 +18,11 @@ const std::vector<Shape>& named_shapes(const Contract& contract, const CheckOpti
 
 class Check {
  public:
-  Check(Lab& lab, const CheckOptions& options)
-      : lab_(lab),
+  Check(Judge& judge, const CheckOptions& options)
+      : judge_(judge),
         options_(options),
-        triage_(lab),
-        loop_(lab, std::bind_front(&Triage::examine, &triage_), named_shapes(lab.contract(), options)) {}
+        triage_(judge),
+        loop_(judge, std::bind_front(&Triage::examine, &triage_), named_shapes(judge.contract(), options)) {}
 
   void replay_saved() {
     for (const Case& calls : options_.saved) {
@@ -31,18 +31,18 @@ class Check {
   }
 
   void run_given() {
-    lab_.set_unhurried(true);
+    judge_.set_unhurried(true);
     for (const GivenTensor& tensor : options_.given) {
       const std::int64_t judged_before = loop_.counts().cases;
       std::vector<Case> cases = goes_on() ? tensor.make_cases() : std::vector<Case>();
       std::string reason = cases.empty() ? "it is past the contract's sizes" : "no call on it could be judged";
       for (Case& calls : cases)
-        run(prepare_case(lab_, std::move(calls), triage_.known(), usable_cores()), Isolation::kNewAddresses);
+        run(prepare_case(judge_, std::move(calls), triage_.known(), usable_cores()), Isolation::kNewAddresses);
       if (!goes_on()) reason = "the check stopped early";
       if (loop_.counts().cases == judged_before)
         result_.not_tried.push_back({Omission::Kind::kTensor, tensor.name, reason});
     }
-    lab_.set_unhurried(false);
+    judge_.set_unhurried(false);
   }
 
   void run_plan(const std::vector<Recipe>& plan) {
@@ -53,20 +53,20 @@ class Check {
     for (std::size_t i = 0; i < plan.size() && goes_on(); ++i) {
       show_progress(i, plan.size());
       if (!prefetcher || triage_.known().size() != known_then) {
-        prefetcher.emplace(lab_, std::span(plan).subspan(i), triage_.known());
+        prefetcher.emplace(judge_, std::span(plan).subspan(i), triage_.known());
         known_then = triage_.known().size();
       }
       const bool is_named = plan[i].is_named || !options_.shapes.empty();
       const bool has_time = pace.has_time_for(plan[i], paced_work) || is_named;
       if (!has_time) ++loop_.counts().skipped;
       const std::int64_t work_before = loop_.emulator_work();
-      lab_.set_unhurried(is_named);
+      judge_.set_unhurried(is_named);
       for (PreparedCase& prepared : prefetcher->next()) {
         if (has_time) run(std::move(prepared), Isolation::kNone);
       }
       if (!is_named) paced_work += loop_.emulator_work() - work_before;
     }
-    lab_.set_unhurried(false);
+    judge_.set_unhurried(false);
     show_progress(plan.size(), plan.size());
   }
 
@@ -76,11 +76,11 @@ class Check {
     for (const Shape& shape : options_.shapes) {
       const auto judged = loop_.counts().judged_shapes.find(shape);
       if (judged == loop_.counts().judged_shapes.end() || triage_.known().size() == 0) continue;
-      const WorkLimit limit(lab_, kMostWorkForAShape);
+      const WorkLimit limit(judge_, kMostWorkForAShape);
       for (const Recipe& recipe : plan) {
         if (judged->second || limit.is_reached() || !goes_on()) break;
         if (recipe.shape != shape) continue;
-        loop_.run(prepare_case(lab_, {{make_call(recipe, lab_.contract())}}, {}, usable_cores()), Isolation::kNone);
+        loop_.run(prepare_case(judge_, {{make_call(recipe, judge_.contract())}}, {}, usable_cores()), Isolation::kNone);
       }
     }
   }
@@ -88,7 +88,7 @@ class Check {
   // Last, since an input that the kernel never promised to take may leave it in any state.
   void probe_outside_the_contract() {
     if (!goes_on()) return;
-    probe_outside(lab_, triage_, options_.shapes, options_.seed);
+    probe_outside(judge_, triage_, options_.shapes, options_.seed);
     triage_.revise_diagnoses();
   }
 
@@ -103,7 +103,7 @@ class Check {
     result_.unexamined = triage_.take_unexamined();
     result_.findings = triage_.findings().distinct;
     result_.variants = triage_.findings().variants;
-    result_.require_shapes(named_shapes(lab_.contract(), options_), lab_.contract());
+    result_.require_shapes(named_shapes(judge_.contract(), options_), judge_.contract());
     return std::move(result_);
   }
 
@@ -124,7 +124,7 @@ class Check {
     if (options_.fail_fast) result_.stopped_because = "--fail-fast was given";
   }
 
-  Lab& lab_;
+  Judge& judge_;
   const CheckOptions& options_;
   Triage triage_;
   RunLoop loop_;
@@ -133,14 +133,14 @@ class Check {
 
 }  // namespace
 
-CheckResult check(Lab& lab, const CheckOptions& options) {
+CheckResult check(Judge& judge, const CheckOptions& options) {
   const Stopwatch stopwatch;
-  const Contract& contract = lab.contract();
+  const Contract& contract = judge.contract();
   std::vector<Shape> inside = options.shapes;
   std::erase_if(inside, [&contract](const Shape& shape) { return !contract.allows(shape); });
-  const Effort effort = lab.device().effort_for(lab.convention());
+  const Effort effort = judge.device().effort_for(judge.convention());
 
-  Check check(lab, options);
+  Check check(judge, options);
   try {
     check.replay_saved();
     check.run_given();
@@ -157,15 +157,15 @@ CheckResult check(Lab& lab, const CheckOptions& options) {
   return result;
 }
 
-CheckResult replay(Lab& lab, const Case& saved) {
+CheckResult replay(Judge& judge, const Case& saved) {
   const Stopwatch stopwatch;
   CheckResult result;
-  RunLoop loop(lab, [&](Failure failure, const History&) {
-    std::optional<Finding> finding = describe_failure(lab, {saved, std::move(failure.trial)});
+  RunLoop loop(judge, [&](Failure failure, const History&) {
+    std::optional<Finding> finding = describe_failure(judge, {saved, std::move(failure.trial)});
     if (finding) result.findings.push_back(std::move(*finding));
     return finding.has_value();
   });
-  loop.run(prepare_case(lab, saved), Isolation::kNewProcess);
+  loop.run(prepare_case(judge, saved), Isolation::kNewProcess);
   result.add(loop.counts());
   result.seconds = stopwatch.seconds();
   return result;

@@ -30,9 +30,9 @@ struct CheckOptions {
   std::vector<GivenTensor> given;  // Run next.
 };
 
-[[nodiscard]] CheckResult check(Lab& lab, const CheckOptions& options);
+[[nodiscard]] CheckResult check(Judge& judge, const CheckOptions& options);
 
 // Runs a saved case once more, in a new process.
-[[nodiscard]] CheckResult replay(Lab& lab, const Case& saved);
+[[nodiscard]] CheckResult replay(Judge& judge, const Case& saved);
 
 }  // namespace fp4check

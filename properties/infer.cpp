@@ -3,7 +3,7 @@
 #include "harness/contract/breaches.hpp"
 #include "harness/contract/keys.hpp"
 #include "properties/cases/plan.hpp"
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 #include "properties/prefetcher.hpp"
 #include "properties/run_loop.hpp"
 
@@ -74,7 +74,7 @@ class Search {
     while (const std::optional<Case> failing = first_failure(best_, nullptr)) {
       const auto leaves_it_out = [&](const Contract& earlier) {
         return !breaches(failing->calls.back(), earlier).empty() ||
-               !Lab(runner_, earlier).run(*failing, Isolation::kNewProcess).failed();
+               !Judge(runner_, earlier).run(*failing, Isolation::kNewProcess).failed();
       };
       while (!steps_.empty() && !leaves_it_out(steps_.back())) steps_.pop_back();
       if (steps_.empty()) return std::nullopt;
@@ -91,18 +91,18 @@ class Search {
     if (!thorough_)
       effort = {effort.suite_elements / 16, effort.random_cases / 16, effort.typical_elements / 2, 1, false};
     const std::vector<Recipe> plan = make_plan(contract, effort, seed_);
-    Lab lab(runner_, contract);
-    lab.set_impatient(!thorough_);
+    Judge judge(runner_, contract);
+    judge.set_impatient(!thorough_);
     std::optional<Case> failing;
-    RunLoop loop(lab, [&](Failure failure, const History&) {
-      lab.require_working_device();
+    RunLoop loop(judge, [&](Failure failure, const History&) {
+      judge.require_working_device();
       // A timeout that does not come again must not narrow the contract.
-      if (failure.trial.symptom == Symptom::kHang && !lab.run(failure.calls).failed()) return false;
+      if (failure.trial.symptom == Symptom::kHang && !judge.run(failure.calls).failed()) return false;
       failure.calls.calls.resize(failure.trial.call + 1);
       failing = std::move(failure.calls);
       return true;
     });
-    Prefetcher prefetcher(lab, plan);
+    Prefetcher prefetcher(judge, plan);
     for (std::size_t i = 0; i < plan.size(); ++i) {
       for (PreparedCase& prepared : prefetcher.next()) {
         const auto is_covered = [passed](const Call& call) { return breaches(call, *passed).empty(); };

@@ -9,8 +9,8 @@ namespace {
 
 class OutsideProber {
  public:
-  OutsideProber(Lab& lab, Triage& triage, std::uint64_t seed)
-      : lab_(lab), triage_(triage), contract_(lab.contract()), dimensions_(contract_), drawer_(contract_, seed) {
+  OutsideProber(Judge& judge, Triage& triage, std::uint64_t seed)
+      : judge_(judge), triage_(triage), contract_(judge.contract()), dimensions_(contract_), drawer_(contract_, seed) {
     for (const Shape& shape : {Shape{128, 1024, 2}, Shape{32, 256, 1}}) usual_.push_back(dimensions_.snap(shape));
   }
 
@@ -26,7 +26,7 @@ class OutsideProber {
       call.problem =
           make_problem(call.problem.shape, {Pattern::kLargeScales, AlphaKind::kOne, call.problem.output}, {});
     });
-    if (!lab_.device().has_streams) return;
+    if (!judge_.device().has_streams) return;
     for (const Launch launch : {Launch::kLateInputs, Launch::kGraph})
       try_edit("streams", [launch](Call& call, const Contract&) { call.launch = launch; });
   }
@@ -52,7 +52,7 @@ class OutsideProber {
     recipe.placement.poisoned.fill(true);
     recipe.placement.poisons(Padding::kTileSlots) = !contract_.zero_scale_padding;
     for (const Role role : kInputRoles) recipe.placement[role].poison = Poison::kNan;
-    if (lab_.device().has_shared_memory) recipe.placement.shared_memory = Poison::kNan;
+    if (judge_.device().has_shared_memory) recipe.placement.shared_memory = Poison::kNan;
     Call call = make_call(recipe, contract_);
     triage_.known().steer(call);
     return call;
@@ -73,16 +73,16 @@ class OutsideProber {
   bool examine(std::string_view key, Case sequence, const Call& inside) {
     const std::vector<std::string_view> keys = breaches(sequence.calls.back(), contract_);
     if (keys.empty() || (!key.empty() && keys != std::vector{key}) ||
-        !lab_.convention().can_express(sequence.calls.back()))
+        !judge_.convention().can_express(sequence.calls.back()))
       return false;
     return !triage_.known().would_crash(inside) && gives_note(std::move(sequence), inside);
   }
 
   // A kernel that does not build for this input has given no wrong answer, so the check goes on.
   Trial experiment(const Case& sequence, bool impatient) {
-    const Experiments experiments(lab_, impatient,
+    const Experiments experiments(judge_, impatient,
                                   [this](const Call& call) { return triage_.known().excuse_for(call, contract_); });
-    return lab_.run(sequence);
+    return judge_.run(sequence);
   }
 
   bool gives_note(Case sequence, const Call& inside) {
@@ -95,7 +95,7 @@ class OutsideProber {
     return true;
   }
 
-  Lab& lab_;
+  Judge& judge_;
   Triage& triage_;
   const Contract& contract_;
   Dimensions dimensions_;
@@ -105,11 +105,11 @@ class OutsideProber {
 
 }  // namespace
 
-void probe_outside(Lab& lab, Triage& triage, const std::vector<Shape>& shapes, std::uint64_t seed) {
-  OutsideProber prober(lab, triage, seed);
-  if (shapes.empty() && lab.device().probes_outside_contract) prober.try_each_key();
+void probe_outside(Judge& judge, Triage& triage, const std::vector<Shape>& shapes, std::uint64_t seed) {
+  OutsideProber prober(judge, triage, seed);
+  if (shapes.empty() && judge.device().probes_outside_contract) prober.try_each_key();
   for (const Shape& shape : shapes) {
-    if (!lab.contract().allows(shape)) prober.try_shapes({shape}, "");
+    if (!judge.contract().allows(shape)) prober.try_shapes({shape}, "");
   }
 }
 

@@ -9,6 +9,6 @@ namespace fp4check {
 
 // Tries those of the user's `shapes` that the contract leaves out. If the user gave none, tries a few cases beyond each
 // key of the contract. The first failure of each kind goes to `triage`.
-void probe_outside(Lab& lab, Triage& triage, const std::vector<Shape>& shapes, std::uint64_t seed);
+void probe_outside(Judge& judge, Triage& triage, const std::vector<Shape>& shapes, std::uint64_t seed);
 
 }  // namespace fp4check

@@ -12,7 +12,7 @@ std::int64_t weight_of(const Recipe& recipe) {
 
 }  // namespace
 
-PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known, int threads) {
+PreparedCase prepare_case(const Judge& judge, Case calls, const KnownFaults& known, int threads) {
   PreparedCase result{std::move(calls)};
   for (Call& call : result.calls.calls) {
     result.steered |= known.steer(call);
@@ -20,22 +20,22 @@ PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known, 
   }
   if (result.would_crash) return result;
   for (const Call& call : result.calls.calls) {
-    result.prepared.push_back(lab.prepare(call, threads));
-    result.prepared.back().excuse = known.excuse_for(call, lab.contract());
+    result.prepared.push_back(judge.prepare(call, threads));
+    result.prepared.back().excuse = known.excuse_for(call, judge.contract());
     result.coverage.add(call, result.prepared.back().allowances);
   }
   return result;
 }
 
-Prefetcher::Prefetcher(const Lab& lab, int cores) : lab_(lab) {
+Prefetcher::Prefetcher(const Judge& judge, int cores) : judge_(judge) {
   for (int i = 0; i < std::clamp(cores - 2, 1, kMostThreads); ++i) threads_.emplace_back([this] { work(); });
 }
 
-Prefetcher::Prefetcher(const Lab& lab, std::span<const Recipe> plan, const KnownFaults& known) : Prefetcher(lab) {
+Prefetcher::Prefetcher(const Judge& judge, std::span<const Recipe> plan, const KnownFaults& known) : Prefetcher(judge) {
   const auto shared = std::make_shared<const KnownFaults>(known);
   std::vector<Order> orders;
   for (const Recipe& recipe : plan)
-    orders.push_back({weight_of(recipe), [&lab, &recipe] { return make_cases(recipe, lab.contract()); }, shared});
+    orders.push_back({weight_of(recipe), [&judge, &recipe] { return make_cases(recipe, judge.contract()); }, shared});
   order(std::move(orders));
 }
 
@@ -74,7 +74,7 @@ void Prefetcher::work() {
     Batch batch{.elements = order.elements};
     try {
       for (Case& calls : order.make())
-        batch.cases.push_back(prepare_case(lab_, std::move(calls), order.known ? *order.known : none));
+        batch.cases.push_back(prepare_case(judge_, std::move(calls), order.known ? *order.known : none));
     } catch (...) {
       batch.error = std::current_exception();
     }

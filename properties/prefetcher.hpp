@@ -14,7 +14,7 @@
 
 #include "properties/cases/recipe.hpp"
 #include "properties/coverage.hpp"
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 #include "properties/triage/known_faults.hpp"
 
 namespace fp4check {
@@ -27,7 +27,7 @@ struct PreparedCase {
   bool would_crash = false;  // Then it is not prepared.
 };
 
-[[nodiscard]] PreparedCase prepare_case(const Lab& lab, Case calls, const KnownFaults& known = {}, int threads = 1);
+[[nodiscard]] PreparedCase prepare_case(const Judge& judge, Case calls, const KnownFaults& known = {}, int threads = 1);
 
 struct Order {
   std::int64_t elements = 0;  // About how many it will hold.
@@ -38,9 +38,9 @@ struct Order {
 class Prefetcher {
  public:
   // `cores` are for it, for the thread that takes the cases and for the worker.
-  explicit Prefetcher(const Lab& lab, int cores = usable_cores());
+  explicit Prefetcher(const Judge& judge, int cores = usable_cores());
   // Orders a whole plan, which has to outlive it.
-  Prefetcher(const Lab& lab, std::span<const Recipe> plan, const KnownFaults& known = {});
+  Prefetcher(const Judge& judge, std::span<const Recipe> plan, const KnownFaults& known = {});
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher();
@@ -60,7 +60,7 @@ class Prefetcher {
   void work();
   bool may_start() const;
 
-  const Lab& lab_;
+  const Judge& judge_;
   std::mutex mutex_;
   std::condition_variable made_, room_;
   std::deque<Order> waiting_;

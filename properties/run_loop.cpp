@@ -13,18 +13,18 @@ bool shows_a_sum(const PreparedCall& call) {
 
 }  // namespace
 
-RunLoop::RunLoop(Lab& lab, Examiner examine, std::vector<Shape> named)
-    : lab_(lab), examine_(std::move(examine)), named_(std::move(named)) {
+RunLoop::RunLoop(Judge& judge, Examiner examine, std::vector<Shape> named)
+    : judge_(judge), examine_(std::move(examine)), named_(std::move(named)) {
   std::ranges::sort(named_);
 }
 
 std::optional<Symptom> RunLoop::run(PreparedCase prepared, Isolation isolation, const Observer& observe) {
   if (prepared.steered || prepared.would_crash) ++counts_.avoided;
   if (prepared.would_crash) return std::nullopt;
-  const double work_before = lab_.work();
-  Trial trial = lab_.run(prepared.prepared, prepared.calls.repeats, isolation);
+  const double work_before = judge_.work();
+  Trial trial = judge_.run(prepared.prepared, prepared.calls.repeats, isolation);
   emulator_work_ += trial.work;
-  if (is_fatal(trial.symptom)) work_lost_ += lab_.work() - work_before;
+  if (is_fatal(trial.symptom)) work_lost_ += judge_.work() - work_before;
   count(prepared, trial);
   if (observe) observe(prepared, trial);
 
@@ -42,9 +42,9 @@ std::optional<Symptom> RunLoop::run(PreparedCase prepared, Isolation isolation, 
 }
 
 Symptom RunLoop::replay(const Case& saved, int threads) {
-  lab_.set_unhurried(true);
-  const Symptom symptom = *run(prepare_case(lab_, saved, {}, threads), Isolation::kNewProcess);
-  lab_.set_unhurried(false);
+  judge_.set_unhurried(true);
+  const Symptom symptom = *run(prepare_case(judge_, saved, {}, threads), Isolation::kNewProcess);
+  judge_.set_unhurried(false);
   ++counts_.replayed;
   if (symptom != Symptom::kNone) ++counts_.still_failing;
   return symptom;

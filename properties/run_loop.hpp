@@ -45,7 +45,7 @@ class RunLoop {
   using Examiner = std::function<bool(Failure failure, const History& history)>;
 
   // Counts::judged_shapes records the `named` shapes.
-  RunLoop(Lab& lab, Examiner examine, std::vector<Shape> named = {});
+  RunLoop(Judge& judge, Examiner examine, std::vector<Shape> named = {});
 
   // Nothing if a known crash kept the case from being run. `observe` sees the calls and their trial before any
   // experiment is made.
@@ -55,7 +55,7 @@ class RunLoop {
   Symptom replay(const Case& saved, int threads);
 
   Counts& counts() { return counts_; }
-  // What crashes and hangs have cost, in the units of Lab::work.
+  // What crashes and hangs have cost, in the units of Judge::work.
   double work_lost() const { return work_lost_; }
   // Of the emulator on the cases, without the experiments on their failures.
   std::int64_t emulator_work() const { return emulator_work_; }
@@ -63,7 +63,7 @@ class RunLoop {
  private:
   void count(const PreparedCase& prepared, const Trial& trial);
 
-  Lab& lab_;
+  Judge& judge_;
   Examiner examine_;
   std::vector<Shape> named_;
   Counts counts_;

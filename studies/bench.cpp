@@ -8,7 +8,7 @@
 
 #include "properties/cases/placements.hpp"
 #include "properties/cases/values/values.hpp"
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 
 namespace fp4check {
 namespace {
@@ -59,11 +59,11 @@ Measurement measure(Runner& runner, const Contract& contract, const Shape& shape
         fmt::format("the contract leaves out {}", contract.allows(shape) ? "this scale layout" : "this shape");
     return result;
   }
-  Lab lab(runner, contract);
+  Judge judge(runner, contract);
   const auto prepare = [&](Pattern pattern) {
     return std::async(std::launch::async, [&, pattern] {
       const ValueRecipe values{pattern, AlphaKind::kOne, contract.outputs.front(), options.seed};
-      return lab.prepare({make_problem(shape, values, contract), placement_for(shape, scales, contract)}, 2);
+      return judge.prepare({make_problem(shape, values, contract), placement_for(shape, scales, contract)}, 2);
     });
   };
   // The last is the one that is timed. Its bounds are loose, so exact cases go before it.
@@ -71,7 +71,7 @@ Measurement measure(Runner& runner, const Contract& contract, const Shape& shape
   PreparedCall call;
   for (std::future<PreparedCall>& pending : calls) {
     call = pending.get();
-    const Trial trial = lab.run({&call, 1}, 1, Isolation::kNewAddresses);
+    const Trial trial = judge.run({&call, 1}, 1, Isolation::kNewAddresses);
     if (!trial.failed()) continue;
     if (!result.wrong) result.remark = describe(trial, shape);
     result.wrong = true;

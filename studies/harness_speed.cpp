@@ -13,11 +13,11 @@ namespace {
 constexpr std::int64_t kSmallElements = 1 << 16;
 
 // Making, placing, running and judging, as `check` does them.
-double cases_per_second(Lab& lab, std::int64_t count) {
+double cases_per_second(Judge& judge, std::int64_t count) {
   const Stopwatch stopwatch;
-  const std::vector<Recipe> plan = random_recipes(lab.contract(), count, kSmallElements, 1);
-  Prefetcher prefetcher(lab, plan);
-  for (std::int64_t i = 0; i < count; ++i) lab.run(prefetcher.next().front().prepared, 1, Isolation::kNone);
+  const std::vector<Recipe> plan = random_recipes(judge.contract(), count, kSmallElements, 1);
+  Prefetcher prefetcher(judge, plan);
+  for (std::int64_t i = 0; i < count; ++i) judge.run(prefetcher.next().front().prepared, 1, Isolation::kNone);
   return static_cast<double>(count) / stopwatch.seconds();
 }
 
@@ -43,9 +43,9 @@ void run(const std::string& kernel) {
       make_image({Problem(Dimensions(contract).snap({128, 256, 1})), plain_placement(contract)}, convention);
   runner.call(image);  // It may compile.
 
-  Lab lab(runner, contract);
+  Judge judge(runner, contract);
   fmt::print("{}: {:.0f} cases a second of up to {} elements\n", kernel,
-             cases_per_second(lab, convention.is_python ? 2000 : 10000), kSmallElements);
+             cases_per_second(judge, convention.is_python ? 2000 : 10000), kSmallElements);
   for (int crash = 1; crash <= 4; ++crash)
     fmt::print("  crash {}: the next call is done after {:.2f} s\n", crash, seconds_to_recover(runner, image));
 }

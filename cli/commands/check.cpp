@@ -72,7 +72,7 @@ ExitStatus run_check(const CheckCommandOptions& options) {
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
     const VerdictOptions own = options_for(name, options);
     const auto open = [&](StatusLine& status) { return open_kernel(name, own, status); };
-    const auto run = [&](Lab& lab, const OpenKernel&, StatusLine& status, Examination& examination) {
+    const auto run = [&](Judge& judge, const OpenKernel&, StatusLine& status, Examination& examination) {
       const auto progress = [&status](std::size_t done, std::size_t total, std::size_t findings) {
         if (done == total) {
           status.show("trying inputs outside the contract");
@@ -92,7 +92,7 @@ ExitStatus run_check(const CheckCommandOptions& options) {
       for (const auto& [tensor, reason] : data.unread)
         examination.not_tried.push_back({Omission::Kind::kTensor, tensor, reason});
       examination.noted.weights.left_out += std::ssize(data.unread);
-      examination.result = check(lab, wanted);
+      examination.result = check(judge, wanted);
     };
     Examination examination = examine(name, own, open, run);
     settle(examination, baseline, options.out_dir, own);

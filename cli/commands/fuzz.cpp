@@ -54,7 +54,7 @@ class HuntJobs {
     return open_kernel(kernel_, options, status);
   }
 
-  void run(Lab& lab, const OpenKernel& kernel, StatusLine& status, Examination& examination) {
+  void run(Judge& judge, const OpenKernel& kernel, StatusLine& status, Examination& examination) {
     files_.choose_replays(examination);
     examination.noted.hunt = {.shards = {static_cast<std::int64_t>(options_.shard.index)},
                               .shard_count = static_cast<std::int64_t>(options_.shard.count),
@@ -71,11 +71,11 @@ class HuntJobs {
       const GentleInterrupts interrupts(ledger);
       std::deque<std::future<void>> jobs;
       for (std::int64_t job = 0; job < options_.jobs; ++job)
-        jobs.push_back(std::async(std::launch::async, [&, job] { work(job, lab, ledger, status); }));
+        jobs.push_back(std::async(std::launch::async, [&, job] { work(job, judge, ledger, status); }));
       watch(jobs, ledger, status, examination);
     }
     examination = snapshot(ledger, examination);
-    examination.result.require_shapes(options_.shapes, lab.contract());
+    examination.result.require_shapes(options_.shapes, judge.contract());
     save_report(examination);
     // A hunt that broke off is no pass, but what it has found stands.
     if (!trouble().empty() && examination.result.stopped_because.empty())
@@ -99,15 +99,15 @@ class HuntJobs {
   }
 
  private:
-  void work(std::size_t job, Lab& first_lab, fuzz::Ledger& ledger, StatusLine& status) {
+  void work(std::size_t job, Judge& first_judge, fuzz::Ledger& ledger, StatusLine& status) {
     try {
       if (job == 0) {
-        fuzz::hunt(first_lab, ledger, hunt_options(job));
+        fuzz::hunt(first_judge, ledger, hunt_options(job));
         return;
       }
       const OpenKernel kernel = open(job, status);
-      Lab lab(*kernel.runner, kernel.contract);
-      fuzz::hunt(lab, ledger, hunt_options(job));
+      Judge judge(*kernel.runner, kernel.contract);
+      fuzz::hunt(judge, ledger, hunt_options(job));
     } catch (const std::exception& error) {
       if (ledger.was_interrupted()) return;  // The signal may have reached the launcher.
       note_trouble(with_memory_limits(error));

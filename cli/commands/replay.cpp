@@ -38,8 +38,8 @@ ExitStatus run_replay(const ReplayOptions& given) {
   const auto open = [&](StatusLine& status) {
     return open_kernel(name, options, status, saved.contract, is_its_kernel);
   };
-  const auto run = [&saved](Lab& lab, const OpenKernel&, StatusLine&, Examination& examination) {
-    examination.result = replay(lab, saved.calls);
+  const auto run = [&saved](Judge& judge, const OpenKernel&, StatusLine&, Examination& examination) {
+    examination.result = replay(judge, saved.calls);
   };
   Examination examination = examine(name, options, open, run);
   examination.saved.resize(examination.result.findings.size(), {options.case_path, ""});

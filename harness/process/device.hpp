@@ -33,7 +33,7 @@ struct Device {
     std::optional<double> impatient;  // Seconds beyond twice the slowest call, where call times are steady enough.
     double self_test = 10;
   };
-  // In the units of Lab::work.
+  // In the units of Judge::work.
   struct Costs {
     double call, element, new_addresses, new_process, impatient_hang;
   };

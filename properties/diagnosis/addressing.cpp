@@ -203,7 +203,7 @@ Explanation explain_addressing(const Probe& probe) {
     const TensorPlacement& tensor = probe.call().placement[role];
     return std::pair(layout_kinds(tensor).front() == LayoutKind::kDense && tensor.alignment >= kRoomyAlignment, role);
   });
-  if (probe.context().lab.convention().takes_scales_twice)
+  if (probe.context().judge.convention().takes_scales_twice)
     roles.insert(roles.end(), {Role::kSfaTiles, Role::kSfbTiles});
   for (const Role role : roles) {
     for (const Size column : probe.suspect_columns()) {
@@ -216,7 +216,7 @@ Explanation explain_addressing(const Probe& probe) {
   selection.columns.push_back(probe.problem().shape.k);
   Call even = probe.call();
   even.problem = select(even.problem, selection);
-  Trial trial = probe.context().lab.run(even);
+  Trial trial = probe.context().judge.run(even);
   if (trial.symptom != Symptom::kWrongOutput) return std::nullopt;
   return explain_addressing(Probe(probe.context(), std::move(even), std::move(trial)));
 }
@@ -225,7 +225,7 @@ Explanation explain_padding(const Probe& probe) {
   const auto passes_with = [&](const std::function<void(Placement&)>& edit) {
     Call call = probe.call();
     edit(call.placement);
-    return call.placement != probe.call().placement && !probe.context().lab.run(call).failed();
+    return call.placement != probe.call().placement && !probe.context().judge.run(call).failed();
   };
   for (const Padding padding : kPaddings) {
     if (!passes_with([padding](Placement& placement) { placement.poisons(padding) = false; })) continue;

@@ -45,7 +45,7 @@ int bits_kept_on_other_inputs(const Probe& probe) {
   for (int seed = 0; seed < kWitnesses && bits > 0 && !probe.out_of_work(); ++seed) {
     const Pattern pattern = std::array{Pattern::kDense, Pattern::kAbsorb, Pattern::kTies}[seed % 3];
     const Call call = probe.context().refill(probe.call(), probe.problem().shape, pattern, seed);
-    const Trial trial = probe.context().lab.run(call);
+    const Trial trial = probe.context().judge.run(call);
     if (trial.symptom != Symptom::kWrongOutput) continue;
     const int kept = bits_kept(call, trial);
     if (kept == 0) ++against;

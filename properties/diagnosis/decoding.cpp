@@ -123,7 +123,7 @@ Explanation explain_product(const Probe& probe, Role first, Role second, Size co
   const double x_value = x.meaning(x.own_code());
   const double y_value = y.meaning(y.own_code());
   const std::optional<double> seen = probe.measure(call);
-  if (!seen || !probe.context().lab.run(call).failed()) return std::nullopt;
+  if (!seen || !probe.context().judge.run(call).failed()) return std::nullopt;
   return diagnosed("equivalence", {kWrongProduct, first, std::string(name_of(second))},
                    "{} {} and {} {} are right alone, but their product acts as {}, not {}", name_of(first),
                    number(x_value), name_of(second), number(y_value), number(*seen), number(x_value * y_value));

@@ -11,7 +11,8 @@ namespace fp4check::diagnosis {
 namespace {
 
 bool fits(const DiagnosisContext& context, const Problem& supposed) {
-  const std::vector<Allowance> allowances = allowances_for(supposed, context.lab.contract().accumulate, usable_cores());
+  const std::vector<Allowance> allowances =
+      allowances_for(supposed, context.judge.contract().accumulate, usable_cores());
   const std::vector<OutputBits>& outputs = context.failure.trial.observation.outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!allowances[i].accepts(decode(outputs[i], supposed.output))) return false;
@@ -77,7 +78,7 @@ Explanation explain_varying(const Probe& probe) {
   const int runs = image.shape.elements() > (1 << 23) ? 2 : 6;
   std::optional<double> first;
   for (int run = 0; run < runs; ++run) {
-    const Observation observation = probe.context().lab.observe(image);
+    const Observation observation = probe.context().judge.observe(image);
     if (observation.ending != Ending::kReturned) return std::nullopt;
     const double output = decode(observation.outputs[probe.index()], image.output);
     if (!first) first = output;

@@ -24,7 +24,7 @@ std::string_view describe_breach(Rule rule) {
 
 // Whether the outputs follow what the harness left in shared memory.
 bool reads_unwritten_shared_memory(const DiagnosisContext& context, const Call& call) {
-  if (!context.lab.device().has_shared_memory) return false;
+  if (!context.judge.device().has_shared_memory) return false;
   const auto outputs_with = [&](Poison poison) {
     Call poisoned = call;
     poisoned.placement.shared_memory = poison;
@@ -42,13 +42,13 @@ bool reads_unwritten_shared_memory(const DiagnosisContext& context, const Call& 
 Diagnosis explain_shared_memory(const DiagnosisContext& context, Call call) {
   Diagnosis diagnosis{"memory", {{kSharedMemory}}, "it reads shared memory that nothing wrote"};
   // The emulator knows where, and hands the same poison to a shuffle from an absent lane.
-  const Observation seen = context.lab.device().locates_poison ? context.observe(call) : Observation{};
+  const Observation seen = context.judge.device().locates_poison ? context.observe(call) : Observation{};
   if (seen.ending == Ending::kReturned && !seen.message.empty()) diagnosis.text = seen.message;
   call.placement.shared_memory = Poison::kZero;
   const Shape shape = call.problem.shape;
   // The failing values may all be zero, and then only new ones show a second fault.
   for (const Pattern pattern : {Pattern::kComb, Pattern::kDense}) {
-    Trial trial = context.lab.run(call);
+    Trial trial = context.judge.run(call);
     if (trial.symptom == Symptom::kWrongOutput) {
       if (const Explanation effect = first_that_fits(Probe(context, call, std::move(trial)))) {
         diagnosis.text += "; if that holds zeros, " + effect->text;
@@ -100,7 +100,7 @@ Diagnosis diagnose(const DiagnosisContext& context) {
   const Symptom symptom = failure.trial.symptom;
   if (const std::optional<SanitizerReport>& report = failure.trial.observation.sanitizer)
     return diagnosis::diagnosed("sanitizer", {Cause::Kind::kReported, {}, report->cause}, "{}: {}",
-                                name_of(*context.lab.sanitizer()), report->text);
+                                name_of(*context.judge.sanitizer()), report->text);
   if (const std::optional<Detection>& detection = failure.trial.observation.detection;
       detection && failure.dependence == Dependence::kNone)
     return {detection->property, {{Cause::Kind::kReported, {}, detection->cause}}, detection->text};

@@ -39,17 +39,17 @@ inline constexpr auto kProperties = std::to_array<Property>({
 
 // The failure to explain, and what experiments on it may use.
 struct DiagnosisContext {
-  Lab& lab;
+  Judge& judge;
   const Failure& failure;
   const KnownFaults& known;
   const WorkLimit& limit;
   std::optional<Shape> telling_shape;  // A larger one at which the fault shows more of itself.
 
-  Image image_of(const Call& call) const { return make_image(call, lab.convention()); }
-  Observation observe(const Call& call) const { return lab.observe(image_of(call)); }
+  Image image_of(const Call& call) const { return make_image(call, judge.convention()); }
+  Observation observe(const Call& call) const { return judge.observe(image_of(call)); }
   // The call's settings with other values, which meet no known fault.
   Call refill(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed = 1) const {
-    return with_new_values(call, shape, pattern, seed, lab.contract(), known);
+    return with_new_values(call, shape, pattern, seed, judge.contract(), known);
   }
 };
 

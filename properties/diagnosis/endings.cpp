@@ -31,7 +31,7 @@ void add_unguarded_effect(const DiagnosisContext& context, Diagnosis& diagnosis)
   call.placement.poisons(Padding::kSurroundings) = true;
   for (TensorPlacement& tensor : call.placement.tensors) tensor.guard = Guard::kNone;
   call = context.refill(call, call.problem.shape, Pattern::kComb);
-  const Trial trial = context.lab.run(call);
+  const Trial trial = context.judge.run(call);
   if (trial.symptom != Symptom::kWrongOutput) return;
   const Diagnosis effect = explain_wrong_output(context, call, trial);
   // Any other effect is a second fault, which gets a finding of its own.
@@ -46,7 +46,7 @@ void add_unguarded_effect(const DiagnosisContext& context, Diagnosis& diagnosis)
 bool needs_32_bits(const DiagnosisContext& context, Role role) {
   Call nearer = context.failure.call();
   nearer.placement[role].far_bits = 28;
-  return !is_fatal(context.lab.run(nearer).symptom);
+  return !is_fatal(context.judge.run(nearer).symptom);
 }
 
 Diagnosis explain_guard_hit(const DiagnosisContext& context, Role guarded) {

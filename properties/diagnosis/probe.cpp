@@ -63,14 +63,14 @@ Call Probe::with_largest_values(Call call, std::int64_t last) {
 
 std::optional<double> Probe::measure(const Image& image) const {
   if (out_of_work()) return std::nullopt;
-  const Observation observation = context_.lab.observe(image);
+  const Observation observation = context_.judge.observe(image);
   if (observation.ending != Ending::kReturned) return std::nullopt;
   return decode(observation.outputs[index()], image.output) / image.alpha;
 }
 
 bool Probe::is_right_in(const Call& call) const {
   if (out_of_work()) return false;
-  const Trial trial = context_.lab.run(call);
+  const Trial trial = context_.judge.run(call);
   return trial.observation.ending == Ending::kReturned && !contains(trial.wrong, index());
 }
 

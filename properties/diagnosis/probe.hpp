@@ -25,7 +25,7 @@ class Probe {
       : context_(context), call_(std::move(call)), trial_(std::move(trial)) {}
 
   const DiagnosisContext& context() const { return context_; }
-  const Contract& contract() const { return context_.lab.contract(); }
+  const Contract& contract() const { return context_.judge.contract(); }
   const Call& call() const { return call_; }
   const Problem& problem() const { return call_.problem; }
   const Trial& trial() const { return trial_; }

@@ -153,7 +153,7 @@ Explanation explain_at(const Probe& probe) {
 Explanation explain_at(const DiagnosisContext& context, const Call& call, const Shape& shape) {
   for (const Pattern pattern : {Pattern::kComb, Pattern::kDense}) {
     Call wider = context.refill(call, shape, pattern);
-    Trial trial = context.lab.run(wider);
+    Trial trial = context.judge.run(wider);
     if (trial.symptom == Symptom::kWrongOutput) return explain_at(Probe(context, std::move(wider), std::move(trial)));
   }
   return std::nullopt;
@@ -166,7 +166,7 @@ Explanation explain_weights(const Probe& probe) {
   const Shape& own = probe.problem().shape;
   Shape telling = context.telling_shape.value_or(own);
   // With two elements, "the last" and "the high nibble" are one and the same.
-  if (own.k == 2 && telling.k == 2 && context.lab.contract().allows({own.m, probe.problem().block_size(), own.l}))
+  if (own.k == 2 && telling.k == 2 && context.judge.contract().allows({own.m, probe.problem().block_size(), own.l}))
     telling.k = probe.problem().block_size();
   if (telling != own) {
     if (Explanation explanation = explain_at(context, probe.call(), telling)) {

@@ -5,14 +5,14 @@ namespace {
 
 class Reproducer {
  public:
-  Reproducer(Lab& lab, const Failure& seen, Isolation fresh)
-      : lab_(lab), seen_(seen), fresh_(fresh), alone_{{seen.call()}} {}
+  Reproducer(Judge& judge, const Failure& seen, Isolation fresh)
+      : judge_(judge), seen_(seen), fresh_(fresh), alone_{{seen.call()}} {}
 
   std::optional<Failure> alone(std::int64_t most_laps, double work, Isolation isolation) {
-    const std::array prepared{lab_.prepare_experiment(alone_.calls.front())};
-    const WorkLimit limit(lab_, work);
+    const std::array prepared{judge_.prepare_experiment(alone_.calls.front())};
+    const WorkLimit limit(judge_, work);
     for (std::int64_t lap = 0; lap < most_laps && (lap == 0 || !limit.is_reached()); ++lap) {
-      Trial trial = lab_.run(prepared, 1, lap == 0 ? isolation : Isolation::kNone);
+      Trial trial = judge_.run(prepared, 1, lap == 0 ? isolation : Isolation::kNone);
       if (!trial.failed()) continue;
       if (lap == 0 && isolation == fresh_) return classify(prepared, std::move(trial));
       if (lap == 1 && follows_shared_memory(prepared)) return Failure{{alone_.calls, 2}, std::move(trial)};
@@ -25,12 +25,12 @@ class Reproducer {
     if (earlier.empty()) return std::nullopt;
     earlier.push_back(seen_.call());
     Failure failure{{std::move(earlier)}, {}, Dependence::kEarlierCalls};
-    failure.trial = lab_.run(failure.calls, fresh_);
+    failure.trial = judge_.run(failure.calls, fresh_);
     if (!failure.trial.failed()) return std::nullopt;
     failure.calls.calls.resize(failure.trial.call + 1);
     // It has to fail twice more, since one failure may have been chance.
     for (int run = 0; run < 2; ++run) {
-      if (!lab_.run(failure.calls, fresh_).failed()) return std::nullopt;
+      if (!judge_.run(failure.calls, fresh_).failed()) return std::nullopt;
     }
     return failure;
   }
@@ -40,9 +40,9 @@ class Reproducer {
   bool follows_shared_memory(std::span<const PreparedCall> prepared) {
     Call clean = alone_.calls.front();
     if (std::exchange(clean.placement.shared_memory, Poison::kZero) == Poison::kZero) return false;
-    const std::array cleaned{lab_.prepare_experiment(clean)};
+    const std::array cleaned{judge_.prepare_experiment(clean)};
     for (int run = 0; run < 6; ++run) {
-      if (!lab_.run(prepared, 1, Isolation::kNone).failed() || lab_.run(cleaned, 1, Isolation::kNone).failed())
+      if (!judge_.run(prepared, 1, Isolation::kNone).failed() || judge_.run(cleaned, 1, Isolation::kNone).failed())
         return false;
     }
     return true;
@@ -58,14 +58,14 @@ class Reproducer {
     const int reruns =
         first.observation.outputs.empty() ? 0 : (seen_.call().problem.shape.elements() > (1 << 23) ? 1 : 8);
     int failures = 0;
-    for (int run = 0; run < reruns; ++run) failures += lab_.run(prepared, 1, Isolation::kNone).failed() ? 1 : 0;
+    for (int run = 0; run < reruns; ++run) failures += judge_.run(prepared, 1, Isolation::kNone).failed() ? 1 : 0;
     if (failures == reruns) return {alone_, std::move(first), Dependence::kNone};
-    const auto fails_first = [&] { return lab_.run(prepared, 1, Isolation::kNewProcess).failed(); };
+    const auto fails_first = [&] { return judge_.run(prepared, 1, Isolation::kNewProcess).failed(); };
     if (failures == 0 && fails_first() && fails_first()) return {alone_, std::move(first), Dependence::kFirstCall};
     return by_chance(std::move(first), reruns / (failures + 1) + 1);
   }
 
-  Lab& lab_;
+  Judge& judge_;
   const Failure& seen_;
   Isolation fresh_;
   Case alone_;
@@ -73,8 +73,8 @@ class Reproducer {
 
 }  // namespace
 
-Failure reproduce(Lab& lab, Failure seen, const History& history, Isolation fresh) {
-  Reproducer reproducer(lab, seen, fresh);
+Failure reproduce(Judge& judge, Failure seen, const History& history, Isolation fresh) {
+  Reproducer reproducer(judge, seen, fresh);
   // A few repeats come first, or luck would be taken for the work of an earlier call.
   std::optional<Failure> failure = reproducer.alone(100, 0.1, fresh);
   const std::vector<Call> own(seen.calls.calls.begin(),
@@ -103,15 +103,15 @@ std::int64_t affordable_repeats(const Failure& failure) {
 
 // A GPU loses the poison when it loads code or serves another process, such as a spare worker. So one call may pass
 // in spite of its poison, or fail without any. The emulator loses none, but its cases are replayed on GPUs too.
-Failure secure_shared_poison(Lab& lab, Failure failure) {
+Failure secure_shared_poison(Judge& judge, Failure failure) {
   constexpr int kRuns = 5;
   const std::int64_t repeats = std::clamp<std::int64_t>(affordable_repeats(failure), 4, 256);
   Call call = failure.call();
   for (const Poison poison : {call.placement.shared_memory, Poison::kNan, Poison::kLarge}) {
     call.placement.shared_memory = poison;
-    const std::array prepared{lab.prepare_experiment(call)};
+    const std::array prepared{judge.prepare_experiment(call)};
     for (int run = 0, failures = 0; run < kRuns; ++run) {
-      Trial trial = lab.run(prepared, 1, Isolation::kNone);
+      Trial trial = judge.run(prepared, 1, Isolation::kNone);
       if (trial.symptom == failure.trial.symptom && ++failures > kRuns / 2)
         return {{{call}, repeats}, std::move(trial)};
     }

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 
 namespace fp4check {
 
@@ -29,13 +29,13 @@ using History = std::function<std::vector<Call>()>;
 inline std::vector<Call> no_history() { return {}; }
 
 // The least that shows the failure again after the isolation `fresh`.
-[[nodiscard]] Failure reproduce(Lab& lab, Failure seen, const History& history,
+[[nodiscard]] Failure reproduce(Judge& judge, Failure seen, const History& history,
                                 Isolation fresh = Isolation::kNewProcess);
 
 // How often the failing call can be made in some seconds.
 [[nodiscard]] std::int64_t affordable_repeats(const Failure& failure);
 
 // For a read of shared memory that nothing wrote: its call alone, under a poison that shows it, with enough repeats.
-[[nodiscard]] Failure secure_shared_poison(Lab& lab, Failure failure);
+[[nodiscard]] Failure secure_shared_poison(Judge& judge, Failure failure);
 
 }  // namespace fp4check

@@ -83,12 +83,12 @@ bool has_one_shape(const Case& sequence) {
 
 }  // namespace
 
-Shrinker::Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const WorkLimit& limit)
-    : lab_(lab),
+Shrinker::Shrinker(Judge& judge, Failure failure, const KnownFaults& known, const WorkLimit& limit)
+    : judge_(judge),
       known_(known),
       limit_(limit),
       best_(std::move(failure)),
-      breaches_(breaches(best_.call(), lab.contract())),
+      breaches_(breaches(best_.call(), judge.contract())),
       began_explained_(known.may_explain(best_.call(), best_.trial.symptom)) {}
 
 bool Shrinker::attempt(const Edit& edit) {
@@ -114,7 +114,7 @@ bool Shrinker::attempt(Case candidate) {
   };
   if (!std::ranges::all_of(candidate.calls, is_fair)) return false;
   if (!began_explained_ && known_.may_explain(candidate.calls.back(), symptom)) return false;
-  Trial trial = lab_.run(candidate);
+  Trial trial = judge_.run(candidate);
   if (trial.symptom != symptom || trial.call + 1 != candidate.calls.size()) return false;
   // An answer past the output's range says little, and passes for an overflow in the kernel.
   if (expects_infinity(candidate, trial) && !expects_infinity(best_.calls, best_.trial)) return false;
@@ -141,10 +141,10 @@ void shrink_settings(Shrinker& shrinker, const std::vector<Feature>& features) {
   }
 }
 
-Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, const KnownFaults& known,
+Failure shrink(Judge& judge, Failure failure, const std::vector<Feature>& features, const KnownFaults& known,
                const WorkLimit& limit) {
   constexpr int kMostRounds = 4;
-  Shrinker shrinker(lab, std::move(failure), known, limit);
+  Shrinker shrinker(judge, std::move(failure), known, limit);
   drop_earlier_calls(shrinker);
   const std::size_t calls = shrinker.best().calls.calls.size();
   const bool together = has_one_shape(shrinker.best().calls);

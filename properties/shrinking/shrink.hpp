@@ -9,7 +9,7 @@ namespace fp4check {
 
 // The result breaches the same keys of the contract as `failure`, and does not lean on a known fault. When the limit
 // is reached, it is the best so far.
-[[nodiscard]] Failure shrink(Lab& lab, Failure failure, const std::vector<Feature>& features, const KnownFaults& known,
-                             const WorkLimit& limit);
+[[nodiscard]] Failure shrink(Judge& judge, Failure failure, const std::vector<Feature>& features,
+                             const KnownFaults& known, const WorkLimit& limit);
 
 }  // namespace fp4check

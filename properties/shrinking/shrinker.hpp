@@ -11,7 +11,7 @@ class Shrinker {
  public:
   using Edit = std::function<void(Call& call)>;
 
-  Shrinker(Lab& lab, Failure failure, const KnownFaults& known, const WorkLimit& limit);
+  Shrinker(Judge& judge, Failure failure, const KnownFaults& known, const WorkLimit& limit);
 
   // Applies `edit` to the calls in focus, and keeps the result if it still fails.
   bool attempt(const Edit& edit);
@@ -22,7 +22,7 @@ class Shrinker {
 
   const Failure& best() const { return best_; }
   const Call& call() const { return focus_ ? best_.calls.calls[*focus_] : best_.call(); }
-  const Contract& contract() const { return lab_.contract(); }
+  const Contract& contract() const { return judge_.contract(); }
   const KnownFaults& known() const { return known_; }
   bool out_of_work() const { return limit_.is_reached(); }
   std::int64_t successes() const { return successes_; }
@@ -34,7 +34,7 @@ class Shrinker {
  private:
   std::int64_t first_wrong() const { return best_.trial.wrong.empty() ? 0 : best_.trial.wrong.front(); }
 
-  Lab& lab_;
+  Judge& judge_;
   const KnownFaults& known_;
   const WorkLimit& limit_;
   Failure best_;

@@ -25,8 +25,8 @@ Trigger under_confirmed_conditions(Trigger trigger) {
 
 class ModelFitter {
  public:
-  ModelFitter(Lab& lab, const Failure& minimal, Trigger trigger, const KnownFaults& known)
-      : lab_(lab), minimal_(minimal), trigger_(std::move(trigger)), known_(known) {}
+  ModelFitter(Judge& judge, const Failure& minimal, Trigger trigger, const KnownFaults& known)
+      : judge_(judge), minimal_(minimal), trigger_(std::move(trigger)), known_(known) {}
 
   // An over-read is given slack, so that the values can still be judged.
   KnownFault for_ending(const Causes& causes) const {
@@ -70,7 +70,8 @@ class ModelFitter {
       const auto widened = [&](Shape shape) {
         Shape wider = shape;
         wider.*rule.dimension.size += round_up(rule.divisor == 0 ? step : 2 * rule.divisor, rule.dimension.multiple);
-        return rule.holds(wider) && lab_.contract().allows(wider) && wider.elements() <= kMostElements ? wider : shape;
+        return rule.holds(wider) && judge_.contract().allows(wider) && wider.elements() <= kMostElements ? wider
+                                                                                                         : shape;
       };
       shapes.front() = widened(shapes.front());
       shapes.push_back(widened(minimal_.call().problem.shape));
@@ -82,13 +83,13 @@ class ModelFitter {
     constexpr std::size_t kMostWitnesses = 24;
     constexpr std::array kWitnessPatterns{Pattern::kComb, Pattern::kDense, Pattern::kOneHot};
     const std::vector<Shape> shapes = witness_shapes();
-    const WorkLimit limit(lab_, 0.3);
+    const WorkLimit limit(judge_, 0.3);
     std::vector<Failure> witnesses;
     for (std::size_t seed = 0; seed < kMostWitnesses && (seed < 2 || !limit.is_reached()); ++seed) {
       Call call = with_new_values(minimal_.call(), shapes[seed % shapes.size()], kWitnessPatterns[seed % 3], seed,
-                                  lab_.contract(), known_);
+                                  judge_.contract(), known_);
       if (known_.would_crash(call)) continue;
-      Trial trial = lab_.run(call);
+      Trial trial = judge_.run(call);
       if (trial.symptom == Symptom::kWrongOutput) witnesses.push_back({{{std::move(call)}}, std::move(trial)});
     }
     return witnesses;
@@ -136,12 +137,12 @@ class ModelFitter {
   bool accounts_for(const KnownFault& fault, const Failure& failure) const {
     if (fault.model.repairs()) {
       Call call = failure.call();
-      return fault.repair(call) && call != failure.call() && !lab_.run(call).failed();
+      return fault.repair(call) && call != failure.call() && !judge_.run(call).failed();
     }
     KnownFaults alone;
     alone.add(fault);
     Trial trial = failure.trial;
-    if (const Excuse excuse = alone.excuse_for(failure.call(), lab_.contract())) excuse(trial);
+    if (const Excuse excuse = alone.excuse_for(failure.call(), judge_.contract())) excuse(trial);
     return !trial.failed();
   }
 
@@ -150,13 +151,13 @@ class ModelFitter {
     if (trigger_.symptom != Symptom::kCrash) return std::nullopt;
     const auto is_guarded = [this](Role role) { return minimal_.call().placement[role].guard != Guard::kNone; };
     const auto guarded = std::ranges::find_if(kInputRoles, is_guarded);
-    if (guarded == kInputRoles.end() && !lab_.device().has_exact_bounds) return std::nullopt;
+    if (guarded == kInputRoles.end() && !judge_.device().has_exact_bounds) return std::nullopt;
     Call roomy = minimal_.call();
     for (const Role role : kInputRoles) {
       roomy.placement[role].guard = Guard::kNone;
       roomy.placement[role].has_slack = true;
     }
-    if (is_fatal(lab_.run(roomy).symptom)) return std::nullopt;
+    if (is_fatal(judge_.run(roomy).symptom)) return std::nullopt;
 
     KnownFault fault{trigger_, {FaultModel::Kind::kSlack}};
     std::erase_if(fault.trigger.features, [](const Feature* feature) { return !feature->condition; });
@@ -165,14 +166,14 @@ class ModelFitter {
       tight.placement[role] = minimal_.call().placement[role];
       if (guarded != kInputRoles.end() && !tight.placement[role].has_slack) {
         tight.placement[role].guard = minimal_.call().placement[*guarded].guard;
-        tight.placement[role].alignment = lab_.contract().alignment;
+        tight.placement[role].alignment = judge_.contract().alignment;
       }
-      if (is_guarded(role) || is_fatal(lab_.run(tight).symptom)) fault.model.roles.push_back(role);
+      if (is_guarded(role) || is_fatal(judge_.run(tight).symptom)) fault.model.roles.push_back(role);
     }
     return fault.model.roles.empty() ? std::nullopt : std::optional(fault);
   }
 
-  Lab& lab_;
+  Judge& judge_;
   const Failure& minimal_;
   Trigger trigger_;
   const KnownFaults& known_;
@@ -180,12 +181,12 @@ class ModelFitter {
 
 }  // namespace
 
-KnownFault fit_model(Lab& lab, const Failure& minimal, const Diagnosis& diagnosis, Trigger trigger,
+KnownFault fit_model(Judge& judge, const Failure& minimal, const Diagnosis& diagnosis, Trigger trigger,
                      const KnownFaults& known) {
   if (minimal.trial.symptom != Symptom::kWrongOutput)
-    return ModelFitter(lab, minimal, std::move(trigger), known).for_ending(diagnosis.causes);
+    return ModelFitter(judge, minimal, std::move(trigger), known).for_ending(diagnosis.causes);
   if (diagnosis.model) return {under_confirmed_conditions(std::move(trigger)), *diagnosis.model};
-  return ModelFitter(lab, minimal, std::move(trigger), known).for_wrong_outputs(diagnosis.causes);
+  return ModelFitter(judge, minimal, std::move(trigger), known).for_wrong_outputs(diagnosis.causes);
 }
 
 }  // namespace fp4check

@@ -13,15 +13,15 @@ namespace {
 
 constexpr std::size_t kMostFindings = 12;
 constexpr std::size_t kMostModels = 64;
-// In the units of Lab::work.
+// In the units of Judge::work.
 constexpr double kShrinkingWork = 3;
 constexpr double kShrinkingWorkOfANote = 0.6;  // A kernel may have ten notes, and none of them decides anything.
 constexpr double kDiagnosisWork = 2;
 
 // Once a hang is known, experiments need not wait for the whole timeout.
-Experiments experiments_on(Lab& lab, const Failure& failure, const KnownFaults& known) {
-  return {lab, failure.trial.symptom == Symptom::kHang,
-          [&](const Call& call) { return known.excuse_for(call, lab.contract()); }};
+Experiments experiments_on(Judge& judge, const Failure& failure, const KnownFaults& known) {
+  return {judge, failure.trial.symptom == Symptom::kHang,
+          [&](const Call& call) { return known.excuse_for(call, judge.contract()); }};
 }
 
 // Each experiment on a large case is a good part of the usual limit.
@@ -36,8 +36,8 @@ void add_repeats(Failure& failure) {
   failure.calls.repeats = std::min<std::int64_t>(wanted, 1 << 20);
 }
 
-Isolation strong_isolation(const Lab& lab) {
-  return lab.convention().is_python ? Isolation::kNewAddresses : lab.device().affordable_isolation;
+Isolation strong_isolation(const Judge& judge) {
+  return judge.convention().is_python ? Isolation::kNewAddresses : judge.device().affordable_isolation;
 }
 
 // The emulator proves a deadlock, while a timeout may be the machine's doing.
@@ -52,21 +52,22 @@ std::optional<Shape> telling_shape(const Trigger& trigger, Shape shape) {
   return shape == smallest ? std::nullopt : std::optional(shape);
 }
 
-Diagnosis diagnose_with(Lab& lab, const Failure& failure, const Trigger& trigger, const KnownFaults& known) {
-  const WorkLimit limit(lab, stretched(kDiagnosisWork, failure));
-  return diagnose({lab, failure, known, limit, telling_shape(trigger, failure.call().problem.shape)});
+Diagnosis diagnose_with(Judge& judge, const Failure& failure, const Trigger& trigger, const KnownFaults& known) {
+  const WorkLimit limit(judge, stretched(kDiagnosisWork, failure));
+  return diagnose({judge, failure, known, limit, telling_shape(trigger, failure.call().problem.shape)});
 }
 
-Finding make_finding(Lab& lab, Failure failure, Diagnosis diagnosis, const Trigger& trigger) {
+Finding make_finding(Judge& judge, Failure failure, Diagnosis diagnosis, const Trigger& trigger) {
   FaultIdentity identity{diagnosis.causes, trigger.confirmed_conditions(), trigger.unconfirmed_conditions()};
-  if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory)) failure = secure_shared_poison(lab, std::move(failure));
+  if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory))
+    failure = secure_shared_poison(judge, std::move(failure));
   if (find_cause(diagnosis.causes, Cause::Kind::kChance) && failure.dependence == Dependence::kNone) {
     failure.dependence = Dependence::kChance;
     add_repeats(failure);
     identity = {diagnosis.causes};  // Which sizes passed was chance too.
   }
   if (!identity.conditions.empty()) diagnosis.text += fmt::format(" ({})", describe(identity.conditions));
-  std::vector<std::string_view> keys = breaches(failure.call(), lab.contract());
+  std::vector<std::string_view> keys = breaches(failure.call(), judge.contract());
   return {diagnosis.property, diagnosis.text, std::move(identity), std::move(keys), std::move(failure)};
 }
 
@@ -101,19 +102,19 @@ void Triage::examine_once(const Failure& seen, const History& history) {
 }
 
 void Triage::examine_outside(const Failure& seen) {
-  investigate(seen, no_history, kShrinkingWorkOfANote, strong_isolation(lab_));
+  investigate(seen, no_history, kShrinkingWorkOfANote, strong_isolation(judge_));
 }
 
 std::optional<Failure> Triage::without_known_faults(Failure seen) {
   if (known_.size() == 0 && dependences_.empty()) return seen;
-  const Experiments experiments(lab_, false,
-                                [this](const Call& call) { return known_.excuse_for(call, lab_.contract()); });
+  const Experiments experiments(judge_, false,
+                                [this](const Call& call) { return known_.excuse_for(call, judge_.contract()); });
   const Case original = known_.size() == 0 ? Case() : seen.calls;
   for (Call& call : seen.calls.calls) known_.steer(call);
   if (known_.size() > 0 && seen.calls != original) {
     if (known_.would_crash(seen.call())) return std::nullopt;
-    seen.trial = lab_.run(seen.calls);
-  } else if (const Excuse excuse = known_.excuse_for(seen.call(), lab_.contract())) {
+    seen.trial = judge_.run(seen.calls);
+  } else if (const Excuse excuse = known_.excuse_for(seen.call(), judge_.contract())) {
     excuse(seen.trial);
   }
   if (!seen.trial.failed() || depends_on_known_state(seen)) return std::nullopt;
@@ -129,7 +130,7 @@ bool Triage::depends_on_known_state(const Failure& seen) {
       runs = std::max(runs, dependence == Dependence::kEarlierCalls ? 1 : kRunsOfARace);
   }
   for (int run = 0; run < runs; ++run) {
-    const Trial again = lab_.run(seen.call());
+    const Trial again = judge_.run(seen.call());
     if (!again.failed() || (run > 0 && again.observation.outputs != seen.trial.observation.outputs)) return true;
   }
   return false;
@@ -142,7 +143,7 @@ bool Triage::can_afford(const Failure& seen) {
   if (!contains(symptoms_, seen.trial.symptom)) return true;
   const Spending& spent = budget_for(seen);
   const int share =
-      &spent == &spent_on_others_ || is_near_a_listed_shape(seen.call().problem.shape, lab_.contract()) ? 2 : 1;
+      &spent == &spent_on_others_ || is_near_a_listed_shape(seen.call().problem.shape, judge_.contract()) ? 2 : 1;
   const int most_repeats = known_.may_explain(seen.call(), seen.trial.symptom) ? 2 : kMostRepeats;
   return spent.repeats < share * most_repeats && spent.work < share * kMostWork;
 }
@@ -152,14 +153,14 @@ Triage::Spending& Triage::budget_for(const Failure& seen) {
 }
 
 Triage::Outcome Triage::investigate(const Failure& seen, const History& history, double work, Isolation fresh) {
-  lab_.require_working_device();
-  const double work_before = lab_.work();
+  judge_.require_working_device();
+  const double work_before = judge_.work();
   const std::size_t findings_before = findings_.distinct.size();
   Spending& spent = budget_for(seen);
   Outcome outcome = Outcome::kFinding;
   {
-    const Experiments experiments = experiments_on(lab_, seen, known_);
-    Failure failure = minimise(reproduce(lab_, seen, history, fresh), work, fresh);
+    const Experiments experiments = experiments_on(judge_, seen, known_);
+    Failure failure = minimise(reproduce(judge_, seen, history, fresh), work, fresh);
     if (timed_out(failure.trial) && failure.dependence != Dependence::kUnknown)
       failure = confirm_hang(std::move(failure), seen, history, fresh);
     if (failure.dependence == Dependence::kUnknown) {
@@ -168,25 +169,26 @@ Triage::Outcome Triage::investigate(const Failure& seen, const History& history,
       record(std::move(failure), work);
     }
   }
-  if (contains(dependences_ | std::views::keys, Dependence::kEarlierCalls)) lab_.set_isolation(strong_isolation(lab_));
+  if (contains(dependences_ | std::views::keys, Dependence::kEarlierCalls))
+    judge_.set_isolation(strong_isolation(judge_));
   if (outcome == Outcome::kFinding && !contains(symptoms_, seen.trial.symptom)) symptoms_.push_back(seen.trial.symptom);
-  spent.work += lab_.work() - work_before;
+  spent.work += judge_.work() - work_before;
   if (findings_.distinct.size() == findings_before) ++spent.repeats;
   return outcome;
 }
 
 Failure Triage::minimise(Failure failure, double work, Isolation fresh) {
   if (failure.dependence == Dependence::kUnknown) return failure;
-  if (failure.dependence == Dependence::kEarlierCalls) lab_.set_isolation(strong_isolation(lab_));
-  if (failure.dependence == Dependence::kFirstCall) lab_.set_isolation(Isolation::kNewProcess);
-  Failure small = shrink(lab_, failure, features_, known_, WorkLimit(lab_, work));
+  if (failure.dependence == Dependence::kEarlierCalls) judge_.set_isolation(strong_isolation(judge_));
+  if (failure.dependence == Dependence::kFirstCall) judge_.set_isolation(Isolation::kNewProcess);
+  Failure small = shrink(judge_, failure, features_, known_, WorkLimit(judge_, work));
   if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.
   if (small.dependence == Dependence::kChance) {
     add_repeats(small);
     add_repeats(failure);
   }
-  Trial again = lab_.run(small.calls, fresh);
+  Trial again = judge_.run(small.calls, fresh);
   if (again.symptom != small.trial.symptom) return failure;
   small.trial = std::move(again);
   if (small.dependence == Dependence::kEarlierCalls && small.calls.calls.size() == 1)
@@ -196,9 +198,9 @@ Failure Triage::minimise(Failure failure, double work, Isolation fresh) {
 
 // A hang is narrowed down with short timeouts, which a busy machine can pass. So it has to outlast a whole one again.
 Failure Triage::confirm_hang(Failure small, const Failure& seen, const History& history, Isolation fresh) {
-  const Experiments patient(lab_, false, {});
-  Trial again = lab_.run(small.calls, fresh);
-  if (!timed_out(again)) return reproduce(lab_, seen, history, fresh);
+  const Experiments patient(judge_, false, {});
+  Trial again = judge_.run(small.calls, fresh);
+  if (!timed_out(again)) return reproduce(judge_, seen, history, fresh);
   small.trial = std::move(again);
   return small;
 }
@@ -206,7 +208,7 @@ Failure Triage::confirm_hang(Failure small, const Failure& seen, const History& 
 Triage::Outcome Triage::account_for_one_off(const Failure& failure) {
   constexpr int kMostStalls = 2;  // More than this may well be a rare deadlock.
   const Unexamined this_one{1, failure.call().problem.shape};
-  const bool in_contract = breaches(failure.call(), lab_.contract()).empty();
+  const bool in_contract = breaches(failure.call(), judge_.contract()).empty();
   if (timed_out(failure.trial)) {
     if (in_contract && ++stalls_ > kMostStalls) unexamined_.add(this_one);
     return Outcome::kStall;
@@ -227,9 +229,9 @@ Triage::Outcome Triage::account_for_one_off(const Failure& failure) {
 void Triage::record(Failure failure, double work) {
   Trigger trigger{failure.trial.symptom};
   if (failure.dependence == Dependence::kNone)
-    trigger = learn_trigger(lab_, failure.call(), trigger.symptom, features_, known_, WorkLimit(lab_, work / 2));
-  const Diagnosis diagnosis = diagnose_with(lab_, failure, trigger, known_);
-  Finding finding = make_finding(lab_, failure, diagnosis, trigger);
+    trigger = learn_trigger(judge_, failure.call(), trigger.symptom, features_, known_, WorkLimit(judge_, work / 2));
+  const Diagnosis diagnosis = diagnose_with(judge_, failure, trigger, known_);
+  Finding finding = make_finding(judge_, failure, diagnosis, trigger);
   const Dependence dependence = finding.failure.dependence;
 
   std::optional<KnownFault> fault;
@@ -237,10 +239,10 @@ void Triage::record(Failure failure, double work) {
     // Its case may have shrunk to zeros in shared memory, but most calls will find a poison there.
     if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory))
       trigger.probes.push_back(&*std::ranges::find(features_, kSharedMemoryPoison, &Feature::text));
-    fault = fit_model(lab_, failure, diagnosis, trigger, known_);
+    fault = fit_model(judge_, failure, diagnosis, trigger, known_);
     finding.identity.model = fault->model.kind;
   }
-  lab_.require_working_device();
+  judge_.require_working_device();
   if (finding.in_contract() && dependence != Dependence::kNone) dependences_.emplace_back(dependence, trigger.symptom);
 
   const std::size_t count_before = findings_.distinct.size();
@@ -258,35 +260,36 @@ void Triage::revise_diagnoses() {
     const bool went_wider = telling_shape(trigger, finding.failure.call().problem.shape).has_value();
     if (!went_wider || index == first_triggers_.back().first || trigger.symptom != Symptom::kWrongOutput) continue;
     const KnownFaults others = known_.without_finding(index);
-    const Experiments experiments = experiments_on(lab_, finding.failure, others);
+    const Experiments experiments = experiments_on(judge_, finding.failure, others);
     const FaultModel::Kind model = finding.identity.model;
-    finding = make_finding(lab_, finding.failure, diagnose_with(lab_, finding.failure, trigger, others), trigger);
+    finding = make_finding(judge_, finding.failure, diagnose_with(judge_, finding.failure, trigger, others), trigger);
     finding.identity.model = model;
   }
 }
 
-std::optional<Finding> describe_failure(Lab& lab, Failure failure) {
-  lab.require_working_device();
+std::optional<Finding> describe_failure(Judge& judge, Failure failure) {
+  judge.require_working_device();
   if (timed_out(failure.trial)) {
-    failure.trial = lab.run(failure.calls, Isolation::kNewProcess);
+    failure.trial = judge.run(failure.calls, Isolation::kNewProcess);
     if (!failure.trial.failed()) return std::nullopt;
   }
   const KnownFaults none;
-  const Experiments experiments = experiments_on(lab, failure, none);
+  const Experiments experiments = experiments_on(judge, failure, none);
   if (failure.calls.repeats > 1) failure.dependence = Dependence::kChance;
   if (failure.trial.call > 0) {
     failure.dependence = Dependence::kEarlierCalls;
-    lab.set_isolation(strong_isolation(lab));
+    judge.set_isolation(strong_isolation(judge));
   }
   if (failure.dependence == Dependence::kNone && !timed_out(failure.trial))
-    failure = reproduce(lab, failure, no_history);
-  const std::vector<Feature> features = all_features(lab.contract());
+    failure = reproduce(judge, failure, no_history);
+  const std::vector<Feature> features = all_features(judge.contract());
   Trigger trigger;
   if (failure.dependence == Dependence::kNone)
-    trigger = learn_trigger(lab, failure.call(), failure.trial.symptom, features, none, WorkLimit(lab, kDiagnosisWork));
-  Diagnosis diagnosis = diagnose_with(lab, failure, trigger, none);
-  lab.require_working_device();
-  return make_finding(lab, std::move(failure), std::move(diagnosis), trigger);
+    trigger =
+        learn_trigger(judge, failure.call(), failure.trial.symptom, features, none, WorkLimit(judge, kDiagnosisWork));
+  Diagnosis diagnosis = diagnose_with(judge, failure, trigger, none);
+  judge.require_working_device();
+  return make_finding(judge, std::move(failure), std::move(diagnosis), trigger);
 }
 
 }  // namespace fp4check

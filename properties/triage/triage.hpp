@@ -20,7 +20,7 @@ struct Unexamined {
 
 class Triage {
  public:
-  explicit Triage(Lab& lab) : lab_(lab), features_(all_features(lab.contract())) {}
+  explicit Triage(Judge& judge) : judge_(judge), features_(all_features(judge.contract())) {}
 
   // For a failure inside the contract. Returns false if it was a timeout that did not come again.
   bool examine(Failure seen, const History& history);
@@ -56,7 +56,7 @@ class Triage {
   Outcome account_for_one_off(const Failure& failure);
   void record(Failure failure, double work);
 
-  Lab& lab_;
+  Judge& judge_;
   std::vector<Feature> features_;
   KnownFaults known_;
   Findings findings_;
@@ -70,6 +70,6 @@ class Triage {
 };
 
 // The diagnosis of a case as it is, for a replay. Nothing for a timeout that does not come again.
-[[nodiscard]] std::optional<Finding> describe_failure(Lab& lab, Failure failure);
+[[nodiscard]] std::optional<Finding> describe_failure(Judge& judge, Failure failure);
 
 }  // namespace fp4check

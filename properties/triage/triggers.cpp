@@ -26,15 +26,15 @@ Conditions size_conditions(const std::vector<SizeRule>& rules, bool confirmed) {
 
 class SizeLearner {
  public:
-  SizeLearner(Lab& lab, const Call& minimal, Symptom symptom, const KnownFaults& known, const WorkLimit& limit)
-      : lab_(lab), minimal_(minimal), symptom_(symptom), known_(known), limit_(limit) {}
+  SizeLearner(Judge& judge, const Call& minimal, Symptom symptom, const KnownFaults& known, const WorkLimit& limit)
+      : judge_(judge), minimal_(minimal), symptom_(symptom), known_(known), limit_(limit) {}
 
   // From now on new values have only such features as the minimal call has, so that no other fault can show.
   void keep_to_plain_values(const std::vector<Feature>& features) {
     for (const Feature& feature : features) {
       // Where K may be odd, a tail's nibble changes with K.
-      const bool may_matter =
-          feature.text == kHighNibbles && lab_.contract().k_multiple % minimal_.problem.a.values.codes_per_byte() != 0;
+      const bool may_matter = feature.text == kHighNibbles &&
+                              judge_.contract().k_multiple % minimal_.problem.a.values.codes_per_byte() != 0;
       if (feature.kind == Feature::Kind::kValues && !may_matter && !feature.holds(minimal_))
         absent_.push_back(&feature);
     }
@@ -73,10 +73,10 @@ class SizeLearner {
   // Whether the fault shows without the setting too, which shrinking then had no time or no luck to take away.
   bool shows_without(const Feature& setting) {
     for (const Pattern pattern : {Pattern::kComb, Pattern::kDense}) {
-      Call call = with_new_values(minimal_, minimal_.problem.shape, pattern, ++seed_, lab_.contract(), known_);
+      Call call = with_new_values(minimal_, minimal_.problem.shape, pattern, ++seed_, judge_.contract(), known_);
       for (const Feature* feature : absent_) feature->remove(call);
       setting.remove(call);
-      if (lab_.run(call).symptom == symptom_) return true;
+      if (judge_.run(call).symptom == symptom_) return true;
     }
     return false;
   }
@@ -112,19 +112,19 @@ class SizeLearner {
     for (std::int64_t& batch : selection.batches) batch %= own.l;
     Call call{select(minimal_.problem, selection), minimal_.placement, minimal_.launch};
     known_.steer(call);
-    return lab_.run(call).symptom == symptom_;
+    return judge_.run(call).symptom == symptom_;
   }
 
   bool fails(const Shape& shape) {
     return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
-      Call call = with_new_values(minimal_, shape, pattern, ++seed_, lab_.contract(), known_);
+      Call call = with_new_values(minimal_, shape, pattern, ++seed_, judge_.contract(), known_);
       for (const Feature* feature : absent_) feature->remove(call);
-      const Symptom symptom = lab_.run(call).symptom;
+      const Symptom symptom = judge_.run(call).symptom;
       return symptom == symptom_ || (symptom != Symptom::kNone && !known_.may_explain(call, symptom));
     });
   }
 
-  Lab& lab_;
+  Judge& judge_;
   const Call& minimal_;
   Symptom symptom_;
   const KnownFaults& known_;
@@ -173,11 +173,11 @@ Conditions Trigger::unconfirmed_conditions() const {
   return conditions;
 }
 
-Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std::vector<Feature>& features,
+Trigger learn_trigger(Judge& judge, const Call& minimal, Symptom symptom, const std::vector<Feature>& features,
                       const KnownFaults& known, const WorkLimit& limit) {
   Trigger trigger{symptom};
-  const Dimensions dimensions(lab.contract());
-  SizeLearner learner(lab, minimal, symptom, known, limit);
+  const Dimensions dimensions(judge.contract());
+  SizeLearner learner(judge, minimal, symptom, known, limit);
   const auto learn_sizes = [&] {
     trigger.sizes = {learner.learn(dimensions.k), learner.learn(dimensions.m), learner.learn(dimensions.l)};
   };
@@ -198,7 +198,7 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
     for (const Feature& feature : features) {
       if (feature.kind == Feature::Kind::kValues) feature.remove(plain);
     }
-    values_matter = plain != minimal && lab.run(plain).symptom != symptom;
+    values_matter = plain != minimal && judge.run(plain).symptom != symptom;
   }
   std::vector<std::optional<Role>> settled;  // The narrowest value feature of a tensor says it all.
   for (const Feature& feature : features) {
@@ -214,7 +214,7 @@ Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom, const std:
         continue;
       Call without = minimal;
       feature.remove(without);
-      if (lab.run(without).symptom == symptom) continue;
+      if (judge.run(without).symptom == symptom) continue;
       settled.push_back(feature.role);
     }
     if (feature.condition && learner.shows_without(feature)) trigger.unconfirmed_settings.push_back(&feature);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "properties/cases/shapes.hpp"
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 #include "properties/shrinking/features.hpp"
 #include "properties/triage/condition.hpp"
 
@@ -45,7 +45,7 @@ struct Trigger {
 };
 
 // Experiments on a shrunk call for the sizes, settings and values that it needs.
-[[nodiscard]] Trigger learn_trigger(Lab& lab, const Call& minimal, Symptom symptom,
+[[nodiscard]] Trigger learn_trigger(Judge& judge, const Call& minimal, Symptom symptom,
                                     const std::vector<Feature>& features, const KnownFaults& known,
                                     const WorkLimit& limit);
 

@@ -23,10 +23,10 @@ std::vector<std::string> narrow_faults() {
 CheckResult hunt_for(const std::string& name, std::int64_t cases, bool fail_fast) {
   LoadedKernel kernel(name, {.traced = true}, {.with_coverage = true});
   fuzz::Ledger ledger([](const Finding&, std::optional<std::size_t>) {});
-  fuzz::hunt(kernel.lab(), ledger, {.stream = {kDefaultSeed}, .most_cases = cases, .fail_fast = fail_fast});
+  fuzz::hunt(kernel.judge(), ledger, {.stream = {kDefaultSeed}, .most_cases = cases, .fail_fast = fail_fast});
   CheckResult result = ledger.summary().result;
   for (const Finding& finding : result.findings)
-    EXPECT_TRUE(kernel.lab().run(finding.failure.calls, Isolation::kNewProcess).failed());
+    EXPECT_TRUE(kernel.judge().run(finding.failure.calls, Isolation::kNewProcess).failed());
   return result;
 }
 

@@ -67,7 +67,7 @@ TEST(Image, ReportsTheFirstWriteBesideTheOutputs) {
 }
 
 Observation call_with(testing::LoadedKernel& kernel, const Shape& shape, Guard guard = Guard::kNone) {
-  Call call{Problem(shape), plain_placement(kernel.lab().contract())};
+  Call call{Problem(shape), plain_placement(kernel.judge().contract())};
   call.placement[Role::kA].guard = guard;
   call.placement[Role::kA].alignment = 1;
   return kernel.runner().call(make_image(call, kNativeConvention));

@@ -86,7 +86,7 @@ extern "C" int fp4check_gemv(const fp4check_gemv_args* args) {
   setenv("FP4CHECK_CACHE", folder.c_str(), 1);
 
   LoadedKernel kernel((folder / "racy.cpp").string(), {.sanitizer = Sanitizer::kRacecheck});
-  const CheckResult result = check(kernel.lab(), {});
+  const CheckResult result = check(kernel.judge(), {});
   fs::remove_all(folder);
   ASSERT_EQ(result.findings.size(), 1);
   const Finding& finding = result.findings.front();

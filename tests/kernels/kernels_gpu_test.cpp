@@ -10,7 +10,7 @@ class BuiltInKernel : public ::testing::TestWithParam<std::string> {};
 // With no note either: a built-in kernel refuses what its contract leaves out.
 TEST_P(BuiltInKernel, PassesEveryCase) {
   LoadedKernel kernel(GetParam());
-  const CheckResult result = check(kernel.lab(), {});
+  const CheckResult result = check(kernel.judge(), {});
   for (const Finding& finding : result.findings)
     ADD_FAILURE() << finding.diagnosis << " at " << to_string(finding.failure.call().problem.shape);
   EXPECT_GT(result.cases, 10000);
@@ -23,9 +23,9 @@ TEST_P(BuiltInKernel, PassesManyLongRows) {
   LoadedKernel kernel(GetParam());
   for (const PlacementStyle style : {PlacementStyle::kAligned, PlacementStyle::kAllOdd}) {
     for (const Shape& shape : {Shape{257, 17408, 1}, Shape{129, 40001, 2}})
-      EXPECT_EQ(failures_at(kernel.lab(), shape, style, kPatterns), "");
+      EXPECT_EQ(failures_at(kernel.judge(), shape, style, kPatterns), "");
   }
-  EXPECT_EQ(failures_at(kernel.lab(), {257, kMaxK, 1}, PlacementStyle::kUsual, std::array{Pattern::kLargestSum}), "");
+  EXPECT_EQ(failures_at(kernel.judge(), {257, kMaxK, 1}, PlacementStyle::kUsual, std::array{Pattern::kLargestSum}), "");
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, BuiltInKernel, ::testing::ValuesIn(gpu_kernels()),

@@ -12,7 +12,7 @@ using ::testing::HasSubstr;
 
 CheckResult whole_check(const std::string& name) {
   LoadedKernel kernel(name);
-  return check(kernel.lab(), {});
+  return check(kernel.judge(), {});
 }
 
 TEST(Check, PassesTheCpuKernelAndSaysWhatItCovered) {
@@ -59,7 +59,7 @@ TEST(Check, GoesOnAfterACrash) {
 
 TEST(Check, ShrinksToOneTerm) {
   LoadedKernel kernel("sfb_one_table_entry_wrong");
-  const Problem problem = check(kernel.lab(), {.fail_fast = true}).findings.at(0).failure.call().problem;
+  const Problem problem = check(kernel.judge(), {.fail_fast = true}).findings.at(0).failure.call().problem;
   Problem expected({1, 1, 1});
   expected.a.values.bytes = expected.b.values.bytes = {kE2m1.one()};
   expected.b.scales.bytes = {0x53};
@@ -68,10 +68,10 @@ TEST(Check, ShrinksToOneTerm) {
 
 TEST(Check, SavesAStaleCacheAsTwoCalls) {
   LoadedKernel kernel("b_cached_by_address");
-  const Case saved = check(kernel.lab(), {.fail_fast = true}).findings.at(0).failure.calls;
+  const Case saved = check(kernel.judge(), {.fail_fast = true}).findings.at(0).failure.calls;
   ASSERT_EQ(saved.calls.size(), 2U);
-  EXPECT_THAT(faults_of(replay(kernel.lab(), saved)), HasSubstr("earlier call's b"));
-  EXPECT_EQ(faults_of(replay(kernel.lab(), {{saved.calls.back()}})), "");
+  EXPECT_THAT(faults_of(replay(kernel.judge(), saved)), HasSubstr("earlier call's b"));
+  EXPECT_EQ(faults_of(replay(kernel.judge(), {{saved.calls.back()}})), "");
 }
 
 TEST(Check, NotesSilentWrongAnswersOutsideTheContract) {

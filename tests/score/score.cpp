@@ -13,15 +13,15 @@ namespace fp4check::testing {
 namespace {
 
 // As such tests are usually written: dense buffers with zeros around them, and one tolerance for every output.
-bool fails_allclose(Lab& lab, const std::vector<Shape>& shapes, const ValueRecipe& values, double tolerance) {
-  const Contract& contract = lab.contract();
+bool fails_allclose(Judge& judge, const std::vector<Shape>& shapes, const ValueRecipe& values, double tolerance) {
+  const Contract& contract = judge.contract();
   return std::ranges::any_of(shapes, [&, recipe = values](const Shape& wanted) mutable {
     recipe.output = contract.outputs.front();
     ++recipe.seed;
     const Shape shape = contract.allows(wanted) ? wanted : Dimensions(contract).snap(wanted);
     Call call{make_problem(shape, recipe, contract), plain_placement(contract)};
     call.placement[Role::kC].poison = Poison::kRandom;
-    const Observation seen = lab.observe(make_image(call, kNativeConvention));
+    const Observation seen = judge.observe(make_image(call, kNativeConvention));
     const auto is_close = [&](OutputBits got, OutputBits right) {
       const double answer = decode(right, recipe.output);
       return got == right || std::abs(decode(got, recipe.output) - answer) <= tolerance * (1 + std::abs(answer));
@@ -33,14 +33,15 @@ bool fails_allclose(Lab& lab, const std::vector<Shape>& shapes, const ValueRecip
 
 struct Method {
   const char* name;
-  bool (*fails)(Lab& lab);
+  bool (*fails)(Judge& judge);
 };
 
 constexpr std::array kMethods{
-    Method{"fp4check", [](Lab& lab) { return check(lab, {.fail_fast = true}).has_fault(); }},
-    Method{"contest", [](Lab& lab) { return fails_allclose(lab, contest_contract().shapes, {Pattern::kTame}, 1e-3); }},
-    Method{"Gaussian", [](Lab& lab) {
-             return fails_allclose(lab, {{128, 256, 1}, {256, 1024, 2}, {1024, 4096, 1}},
+    Method{"fp4check", [](Judge& judge) { return check(judge, {.fail_fast = true}).has_fault(); }},
+    Method{"contest",
+           [](Judge& judge) { return fails_allclose(judge, contest_contract().shapes, {Pattern::kTame}, 1e-3); }},
+    Method{"Gaussian", [](Judge& judge) {
+             return fails_allclose(judge, {{128, 256, 1}, {256, 1024, 2}, {1024, 4096, 1}},
                                    {Pattern::kGaussian, AlphaKind::kAny}, 1e-2);
            }}};
 
@@ -67,7 +68,7 @@ int score() {
         ++kind.kernels;
         ++by_truth[faulty].kernels;
         for (std::size_t i = 0; i < kMethods.size(); ++i) {
-          const int failed = kMethods[i].fails(LoadedKernel(planted.name).lab()) ? 1 : 0;
+          const int failed = kMethods[i].fails(LoadedKernel(planted.name).judge()) ? 1 : 0;
           kind.failed[i] += failed;
           by_truth[faulty].failed[i] += failed;
         }

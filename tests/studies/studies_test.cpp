@@ -78,7 +78,7 @@ TEST(OverflowMap, SeesAPathThatOnlyLongRowsTake) {
 TEST(WayOfAdding, IsNeverCoarserThanASoundKernelDeclares) {
   for (const Planted& planted : planted_kernels(DeviceKind::kCpu, false)) {
     LoadedKernel kernel(planted.name);
-    const Contract& contract = kernel.lab().contract();
+    const Contract& contract = kernel.judge().contract();
     const std::string way = way_of_adding(subject_of(kernel.runner(), contract), 1);
     std::vector<std::string_view> allowed{kExactWay};
     if (contract.accumulate != Accumulator::kExact) allowed.insert(allowed.end(), {kFp32Way, kTruncatingWay});

@@ -42,7 +42,7 @@ LoadedKernel::LoadedKernel(const std::string& name, const RunnerOptions& options
     : runner_(prepare_kernel(path_or_name(name, compile.emulated), compile), options) {
   const Contract contract = parse_contract(runner_.declared_contract().value_or(""), name);
   runner_.use(contract.device);
-  lab_ = std::make_unique<Lab>(runner_, contract);
+  judge_ = std::make_unique<Judge>(runner_, contract);
 }
 
 std::string faults_of(const CheckResult& result) {
@@ -54,14 +54,14 @@ std::string faults_of(const CheckResult& result) {
   return text;
 }
 
-std::string failures_at(Lab& lab, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns) {
-  RecipeDrawer drawer(lab.contract(), kDefaultSeed);
+std::string failures_at(Judge& judge, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns) {
+  RecipeDrawer drawer(judge.contract(), kDefaultSeed);
   std::string text;
   for (const Pattern pattern : patterns) {
     for (const std::uint64_t seed : {0, 1}) {
       Recipe recipe = drawer.draw(shape, pattern, style);
       recipe.values.seed = seed;
-      const Trial trial = lab.run(make_call(recipe, lab.contract()));
+      const Trial trial = judge.run(make_call(recipe, judge.contract()));
       if (trial.failed() || trial.was_given_up())
         text += "pattern " + std::to_string(static_cast<int>(pattern)) + " at " + to_string(shape) + "\n";
     }

@@ -33,17 +33,17 @@ class LoadedKernel {
  public:
   explicit LoadedKernel(const std::string& name, const RunnerOptions& options = {}, const CompileOptions& compile = {});
   Runner& runner() { return runner_; }
-  Lab& lab() { return *lab_; }
+  Judge& judge() { return *judge_; }
 
  private:
   Runner runner_;
-  std::unique_ptr<Lab> lab_;
+  std::unique_ptr<Judge> judge_;
 };
 
 // The diagnoses inside the contract, a line each.
 std::string faults_of(const CheckResult& result);
 
 // Calls the kernel twice with each pattern, on an even and an odd seed. A line for each call that did not pass.
-std::string failures_at(Lab& lab, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns);
+std::string failures_at(Judge& judge, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns);
 
 }  // namespace fp4check::testing

@@ -28,7 +28,7 @@ TEST(EmulatedFinding, NamesTheSourceLine) {
   for (const char* name :
        {"cuda_barrier_dropped", "cuda_unwritten_shared_memory", "cuda_vector_over_read", "cuda_misaligned_load"}) {
     LoadedKernel kernel(name, {}, {.emulated = true});
-    EXPECT_THAT(faults_of(check(kernel.lab(), {.fail_fast = true})),
+    EXPECT_THAT(faults_of(check(kernel.judge(), {.fail_fast = true})),
                 ::testing::ContainsRegex(" at cuda_kernels.cu:[0-9]+"))
         << name;
   }
@@ -54,7 +54,7 @@ TEST(EmulatedExactKernel, StreamsManyLongRows) {
   LoadedKernel kernel("exact", {}, {.emulated = true});
   const std::array patterns{Pattern::kComb, Pattern::kDense, Pattern::kNanScales, Pattern::kLargestSum};
   for (const Shape& shape : {Shape{17, 17408, 1}, Shape{9, 33001, 2}})
-    EXPECT_EQ(failures_at(kernel.lab(), shape, PlacementStyle::kAligned, patterns), "");
+    EXPECT_EQ(failures_at(kernel.judge(), shape, PlacementStyle::kAligned, patterns), "");
 }
 
 struct Independent {
@@ -69,7 +69,7 @@ class IndependentKernel : public ::testing::TestWithParam<Independent> {};
 TEST_P(IndependentKernel, IsNotAccused) {
   LoadedKernel kernel(build_directory() / "tests/ptx/emulator" / (std::string(GetParam().name) + ".so"), {},
                       {.emulated = true});
-  const CheckResult result = check(kernel.lab(), {.shapes = GetParam().shapes});
+  const CheckResult result = check(kernel.judge(), {.shapes = GetParam().shapes});
   EXPECT_EQ(faults_of(result), "");
   EXPECT_GT(result.cases, 200);
   const PtxCoverage reach = kernel.runner().reach();

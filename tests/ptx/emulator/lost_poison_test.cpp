@@ -19,10 +19,10 @@ LoadedKernel kernel_with(Loss loss) {
 }
 
 void expect_replay_after(Loss while_checking) {
-  const CheckResult found = check(kernel_with(while_checking).lab(), {.fail_fast = true});
+  const CheckResult found = check(kernel_with(while_checking).judge(), {.fail_fast = true});
   ASSERT_THAT(faults_of(found), ::testing::HasSubstr("shared memory that nothing wrote"));
   for (const int calls : {1, 2, 40}) {
-    const CheckResult again = replay(kernel_with({calls, 0}).lab(), found.findings.front().failure.calls);
+    const CheckResult again = replay(kernel_with({calls, 0}).judge(), found.findings.front().failure.calls);
     EXPECT_THAT(faults_of(again), ::testing::HasSubstr("shared memory that nothing wrote")) << calls << " calls lost";
   }
 }

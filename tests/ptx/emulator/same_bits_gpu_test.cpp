@@ -29,7 +29,7 @@ void run(LoadedKernel& kernel, const std::vector<Recipe>& recipes, std::size_t f
          std::vector<Outputs>& outputs) {
   for (std::size_t i = first; i < recipes.size(); i += step) {
     outputs[i] =
-        kernel.lab().observe(make_image(make_call(recipes[i], kernel.lab().contract()), kNativeConvention)).outputs;
+        kernel.judge().observe(make_image(make_call(recipes[i], kernel.judge().contract()), kNativeConvention)).outputs;
   }
 }
 
@@ -37,7 +37,7 @@ class BuiltInKernel : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(BuiltInKernel, GivesTheSameBitsEmulated) {
   LoadedKernel on_gpu(GetParam());
-  const std::vector<Recipe> recipes = recipes_for(on_gpu.lab().contract());
+  const std::vector<Recipe> recipes = recipes_for(on_gpu.judge().contract());
   const CompileOptions emulation{.emulated = true, .architecture = fmt::format("sm_{}", find_gpu().gpu->architecture)};
   std::vector<Outputs> real(recipes.size());
   std::vector<Outputs> emulated(recipes.size());

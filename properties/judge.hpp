@@ -49,9 +49,9 @@ struct Trial {
   bool was_given_up() const { return observation.ending == Ending::kGivenUp; }
 };
 
-class Lab {
+class Judge {
  public:
-  Lab(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {}
+  Judge(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {}
 
   const Contract& contract() const { return contract_; }
   const Device& device() const { return runner_.device(); }
@@ -107,31 +107,33 @@ class Lab {
 
 class WorkLimit {
  public:
-  WorkLimit(const Lab& lab, double work) : lab_(lab), end_(lab.work() + work) {}
-  bool is_reached() const { return lab_.work() > end_; }
+  WorkLimit(const Judge& judge, double work) : judge_(judge), end_(judge.work() + work) {}
+  bool is_reached() const { return judge_.work() > end_; }
 
  private:
-  const Lab& lab_;
+  const Judge& judge_;
   double end_;
 };
 
 // While this lives, a call that cannot be made here (its path does not build, say) counts as one that shows nothing.
-// Afterwards the lab runs as it did before. For `impatient`, see Runner::call.
+// Afterwards the judge runs as it did before. For `impatient`, see Runner::call.
 class Experiments {
  public:
-  Experiments(Lab& lab, bool impatient, Excuser excuser)
-      : lab_(lab), isolation_(lab.isolation_), mode_(std::exchange(lab.mode_, {true, impatient, std::move(excuser)})) {}
+  Experiments(Judge& judge, bool impatient, Excuser excuser)
+      : judge_(judge),
+        isolation_(judge.isolation_),
+        mode_(std::exchange(judge.mode_, {true, impatient, std::move(excuser)})) {}
   Experiments(const Experiments&) = delete;
   Experiments& operator=(const Experiments&) = delete;
   ~Experiments() {
-    lab_.mode_ = std::move(mode_);
-    lab_.isolation_ = isolation_;
+    judge_.mode_ = std::move(mode_);
+    judge_.isolation_ = isolation_;
   }
 
  private:
-  Lab& lab_;
+  Judge& judge_;
   Isolation isolation_;
-  Lab::Mode mode_;
+  Judge::Mode mode_;
 };
 
 }  // namespace fp4check

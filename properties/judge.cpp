@@ -1,14 +1,14 @@
-#include "properties/lab.hpp"
+#include "properties/judge.hpp"
 
 #include "base/errors.hpp"
 
 namespace fp4check {
 namespace {
 
-Device::Costs costs_of(const Lab& lab) {
-  Device::Costs costs = lab.device().costs;
-  costs.call += lab.convention().call_cost;
-  costs.new_process += lab.convention().new_process_cost;
+Device::Costs costs_of(const Judge& judge) {
+  Device::Costs costs = judge.device().costs;
+  costs.call += judge.convention().call_cost;
+  costs.new_process += judge.convention().new_process_cost;
   return costs;
 }
 
@@ -24,7 +24,7 @@ Symptom symptom_of(Ending ending) {
   return Symptom::kNone;
 }
 
-Trial judge(const PreparedCall& call, Observation observation) {
+Trial trial_of(const PreparedCall& call, Observation observation) {
   Trial trial{.symptom = symptom_of(observation.ending)};
   std::vector<Allowance> narrowed;
   if (!call.limits.empty() && observation.outputs.size() == call.allowances.size()) {
@@ -52,7 +52,7 @@ Trial judge(const PreparedCall& call, Observation observation) {
 
 }  // namespace
 
-PreparedCall Lab::prepare(const Call& call, int threads) const {
+PreparedCall Judge::prepare(const Call& call, int threads) const {
   const Poison poison = call.placement[Role::kC].poison;
   std::vector<Allowance> allowances = allowances_for(call.problem, contract_.accumulate, threads);
   if (contract_.has_contest_rule(call.problem.shape)) apply_contest_rule(call.problem, allowances);
@@ -64,13 +64,13 @@ PreparedCall Lab::prepare(const Call& call, int threads) const {
           poison == Poison::kNan,         is_evidence,           std::move(limits)};
 }
 
-PreparedCall Lab::prepare_experiment(const Call& call) const {
+PreparedCall Judge::prepare_experiment(const Call& call) const {
   PreparedCall prepared = prepare(call, usable_cores());
   if (mode_.excuser) prepared.excuse = mode_.excuser(call);
   return prepared;
 }
 
-Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {
+Trial Judge::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolation isolation) {
   begin_case(isolation);
   Trial trial;
   const auto goes_on = [&trial] { return !trial.failed() && !trial.was_given_up(); };
@@ -80,7 +80,7 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
       if (!observation) return {};
       const std::int64_t work = trial.work + observation->work;
       const bool was_excused = trial.was_excused;
-      trial = judge(calls[i], std::move(*observation));
+      trial = trial_of(calls[i], std::move(*observation));
       const bool failed = trial.failed();
       if (failed && calls[i].excuse) calls[i].excuse(trial);
       trial.was_excused = was_excused || failed != trial.failed();
@@ -93,27 +93,27 @@ Trial Lab::run(std::span<const PreparedCall> calls, std::int64_t repeats, Isolat
   return trial;
 }
 
-Trial Lab::run(const Case& sequence, Isolation isolation) {
+Trial Judge::run(const Case& sequence, Isolation isolation) {
   std::vector<PreparedCall> calls;
   calls.reserve(sequence.calls.size());
   for (const Call& call : sequence.calls) calls.push_back(prepare_experiment(call));
   return run(calls, sequence.repeats, isolation);
 }
 
-Trial Lab::run(const Call& call) { return run(std::array{prepare_experiment(call)}, 1, isolation_); }
+Trial Judge::run(const Call& call) { return run(std::array{prepare_experiment(call)}, 1, isolation_); }
 
-Observation Lab::observe(const Image& image) {
+Observation Judge::observe(const Image& image) {
   begin_case(isolation_);
   return make_call(image).value_or(Observation{Ending::kReportedError});
 }
 
-void Lab::begin_case(Isolation isolation) {
+void Judge::begin_case(Isolation isolation) {
   if (isolation == Isolation::kNewAddresses) work_ += costs_of(*this).new_addresses;
   if (isolation == Isolation::kNewProcess) work_ += costs_of(*this).new_process;
   runner_.begin_case(isolation);
 }
 
-std::optional<Observation> Lab::make_call(const Image& image) {
+std::optional<Observation> Judge::make_call(const Image& image) {
   const Device::Costs costs = costs_of(*this);
   constexpr std::int64_t kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
   work_ += costs.call +
