@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/content_hash.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/preflight.hpp"
@@ -27,8 +28,8 @@ std::string hunt_name(const fuzz::Corpus& corpus, const std::string& kernel, con
     if (name.starts_with(start) && name.ends_with("-" + end) && is_report_on(report, kernel)) return name;
   }
   if (!contains(corpus.report_files(), corpus.report_path(start + end))) return start + end;
-  const auto hash = static_cast<std::uint32_t>(std::hash<std::string>()(reports::lasting_name(kernel)));
-  return fmt::format("{}{:08x}-{}", start, hash, end);
+
+  return fmt::format("{}{:.8}-{}", start, content_hash({reports::lasting_name(kernel)}), end);
 }
 
 }  // namespace

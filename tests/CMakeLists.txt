@@ -52,6 +52,7 @@ endforeach()
 
 fp4check_add_test(html_test SOURCES cli/html_test.cpp LIBRARIES fp4check_html)
 fp4check_add_pytest(ci/gpu_script_test.py)
+fp4check_add_pytest(ci/rooms_test.py)
 fp4check_add_pytest(ci/tidy_test.py)
 fp4check_add_pytest(cli/command_test.py)
 fp4check_add_pytest(cli/files_test.py)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/content_hash.hpp"
 #include "base/files.hpp"
 #include "base/refusals.hpp"
 #include "harness/contract/breaches.hpp"
@@ -34,9 +35,7 @@ KernelReport report_on_case(const fuzz::StoredFinding& stored) {
 
 }  // namespace
 
-std::string case_fingerprint(const std::filesystem::path& path) {
-  return fmt::format("{:016x}", std::hash<std::string_view>()(text_of(map_file(path).bytes)));
-}
+std::string case_fingerprint(const std::filesystem::path& path) { return file_hash(path); }
 
 // Without a hunt record, a report tells only its kernel's name, its findings' files, and how many cases it replayed.
 bool SavedAccounts::Account::is_covered_by(const KernelReport& kernel) const {

@@ -4,7 +4,6 @@
 
 #include "ptx/emulator/errors.hpp"
 #include "ptx/emulator/instructions/accessing.hpp"
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 #include "ptx/emulator/machine/block.hpp"
 

@@ -1,7 +1,6 @@
 // Instructions that the lanes of a warp, or the warps of a block, run together.
 #include <algorithm>
 
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 
 namespace fp4check::ptx::emulator::collectives {

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 
 namespace fp4check::ptx::emulator::comparisons {

@@ -2,7 +2,6 @@
 #include <string>
 
 #include "ptx/emulator/errors.hpp"
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 #include "ptx/emulator/instructions/system_calls.hpp"
 

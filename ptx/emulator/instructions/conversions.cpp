@@ -3,7 +3,6 @@
 #include <map>
 #include <mutex>
 
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 
 namespace fp4check::ptx::emulator::conversions {

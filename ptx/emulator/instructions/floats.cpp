@@ -2,7 +2,6 @@
 #include <cmath>
 #include <vector>
 
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 
 namespace fp4check::ptx::emulator::floats {

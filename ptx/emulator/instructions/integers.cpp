@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 
 namespace fp4check::ptx::emulator::integers {

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "ptx/emulator/instructions/accessing.hpp"
-#include "ptx/emulator/instructions/decoders.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 #include "ptx/emulator/machine/block.hpp"
 

@@ -1,13 +1,47 @@
-// To add an instruction: a row here, a function in the file of its kind, and a form in tests/ptx/emulator/instructions.
+// To add an instruction: a declaration and a row here, a function in the file of its kind, and a form in
+// tests/ptx/emulator/instructions.
 #include "ptx/emulator/instructions/table.hpp"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "ptx/emulator/instructions/decoders.hpp"
-
 namespace fp4check::ptx::emulator {
+
+// The functions that the rows name, by the file that holds them.
+using Decode = void(Decoding& d);
+
+namespace integers {
+Decode add_or_subtract, with_carry, multiply, multiply_24, absolute_difference, divide, negate, extreme, dot_product;
+}
+namespace bits {
+Decode logic, lookup, shift, funnel_shift, permute, extract, insert, count, find_nth, make_mask, extend, move;
+}
+namespace floats {
+Decode arithmetic, half_arithmetic, mixed_arithmetic, approximate, change_sign, copy_sign, extreme, classify;
+}
+namespace comparisons {
+Decode set_predicate, set, select, select_by_sign;
+}
+namespace conversions {
+Decode between_integers, to_float, to_integer, between_floats, to_pair, from_small_pair, pack;
+}
+namespace memory {
+Decode load, store, fill, atomic, convert_address, test_space, fence;
+}
+namespace collectives {
+Decode shuffle, vote, match, reduce, elect, active_mask, warp_barrier, barrier;
+}
+namespace copies {
+Decode copy, bulk_copy, commit, wait, track;
+}
+namespace mbarriers {
+Decode create, destroy, arrive, change_bytes, test, pending_count;
+}
+namespace control {
+Decode branch, branch_by_index, call, leave, trap, sleep, hint, make_policy;
+}
+
 namespace {
 
 constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_view>>({
