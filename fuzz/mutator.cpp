@@ -206,7 +206,7 @@ void Mutator::fit(Step& step) const {
   shape = dimensions_.snap(shape);
   for (const Dimension& dimension : {dimensions_.l, dimensions_.m, dimensions_.k}) {
     Size& size = shape.*dimension.size;
-    while (!within_limits(shape, contract_.b_rows) && size > dimension.multiple) size = dimension.at_or_below(size / 2);
+    while (!within_limits(shape, contract_.b_rows) && size > dimension.least) size = dimension.at_or_below(size / 2);
   }
   fit_placement(step.recipe.placement, shape, contract_);
 }

@@ -15,6 +15,7 @@
 #include "harness/build/kernel_build.hpp"
 #include "harness/process/emulation.hpp"
 #include "harness/process/gpu_search.hpp"
+#include "harness/support_directory.hpp"
 
 namespace fp4check {
 namespace {
@@ -111,10 +112,6 @@ KernelSource prepare_emulated(const std::string& name, FileKind kind, const Comp
 }
 
 }  // namespace
-
-fs::path support_directory() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "fp4check";
-}
 
 std::vector<BuiltIn> built_in_kernels() {
   std::vector<BuiltIn> kernels;

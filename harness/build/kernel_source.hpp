@@ -10,9 +10,6 @@
 
 namespace fp4check {
 
-// lib/fp4check beside the running program's folder: the worker, the built-in kernels and the Python adapter.
-[[nodiscard]] std::filesystem::path support_directory();
-
 struct BuiltIn {
   std::string name;
   DeviceKind device = DeviceKind::kCpu;

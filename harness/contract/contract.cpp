@@ -11,8 +11,7 @@ namespace fp4check {
 
 bool Contract::allows(const Shape& shape) const {
   // A listed shape is the author's own word that the kernel takes it.
-  return contains(shapes, shape) || (shape.m % m_multiple == 0 && shape.k % k_multiple == 0 && shape.m <= max_m &&
-                                     shape.k <= max_k && shape.l <= max_l);
+  return contains(shapes, shape) || (m_sizes().holds(shape.m) && k_sizes().holds(shape.k) && l_sizes().holds(shape.l));
 }
 
 bool Contract::allows_scale(Code scale) const {

@@ -32,6 +32,12 @@ constexpr std::string_view name_of(LayoutKind kind) {
   return kNames[static_cast<std::size_t>(kind)];
 }
 
+// The sizes that a contract allows along M, K or L. `least` is a multiple too.
+struct SizeRange {
+  std::int64_t least, multiple, most;
+  bool holds(std::int64_t size) const { return least <= size && size <= most && size % multiple == 0; }
+};
+
 // The defaults are the contract `full`. Lists are sorted, so the first entry is the plainest. Each field has a row in
 // keys.cpp.
 struct Contract {
@@ -53,7 +59,12 @@ struct Contract {
   Formats formats;                  // No key chooses them.
   std::optional<double> max_error;  // Relative and RMS, on ordinary data.
 
-  Shape smallest_shape() const { return {m_multiple, k_multiple, 1}; }
+  // Whatever draws, shrinks or admits a shape asks these, so a key that limits a size belongs in them.
+  SizeRange m_sizes() const { return {m_multiple, m_multiple, max_m}; }
+  SizeRange k_sizes() const { return {k_multiple, k_multiple, max_k}; }
+  SizeRange l_sizes() const { return {1, 1, max_l}; }
+
+  Shape smallest_shape() const { return {m_sizes().least, k_sizes().least, l_sizes().least}; }
   bool allows(LayoutKind kind) const { return contains(layouts, kind); }
   bool allows(const Shape& shape) const;
   bool allows_scale(Code scale) const;

@@ -65,7 +65,8 @@ toml::table parse_table(std::string_view text, std::string_view origin) {
 }
 
 void require_some_shape(const Contract& contract, std::string_view origin) {
-  if (contract.m_multiple > contract.max_m || contract.k_multiple > contract.max_k) {
+  if (const std::array ranges{contract.m_sizes(), contract.k_sizes(), contract.l_sizes()};
+      std::ranges::any_of(ranges, [](const SizeRange& sizes) { return sizes.least > sizes.most; })) {
     throw InputError(
         fmt::format("{}: no shape is allowed; max_m and max_k must reach m_multiple and k_multiple", origin));
   }

@@ -6,7 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "harness/build/kernel_source.hpp"
+#include "harness/support_directory.hpp"
 
 namespace fp4check {
 

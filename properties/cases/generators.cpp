@@ -49,7 +49,7 @@ rc::Gen<Shape> allowed_shapes(const Dimensions& dimensions) {
 Shape halved_to_fit(Shape shape, const Dimensions& all, Size most_elements, bool k_first) {
   for (const Dimension& dimension : {k_first ? all.k : all.m, all.l, k_first ? all.m : all.k}) {
     Size& size = shape.*dimension.size;
-    while (shape.elements() > most_elements && size > dimension.multiple) size = dimension.at_or_below(size / 2);
+    while (shape.elements() > most_elements && size > dimension.least) size = dimension.at_or_below(size / 2);
   }
   return shape;
 }

@@ -13,9 +13,9 @@ std::vector<Size> Dimension::around(const std::vector<Size>& values) const {
 }
 
 Dimensions::Dimensions(const Contract& contract)
-    : m{'M', &Shape::m, contract.m_multiple, contract.max_m},
-      k{'K', &Shape::k, contract.k_multiple, contract.max_k},
-      l{'L', &Shape::l, 1, contract.max_l} {}
+    : m{contract.m_sizes(), 'M', &Shape::m},
+      k{contract.k_sizes(), 'K', &Shape::k},
+      l{contract.l_sizes(), 'L', &Shape::l} {}
 
 std::vector<Size> every(Size step, Size first, Size last) {
   std::vector<Size> sizes;

@@ -9,13 +9,12 @@
 namespace fp4check {
 
 // What a contract allows along M, K or L.
-struct Dimension {
+struct Dimension : SizeRange {
   char name;
   std::int64_t Shape::* size;
-  std::int64_t multiple, most;
 
   std::int64_t at_or_above(std::int64_t value) const {
-    return std::clamp(round_up(value, multiple), multiple, most / multiple * multiple);
+    return std::clamp(round_up(value, multiple), least, most / multiple * multiple);
   }
   std::int64_t at_or_below(std::int64_t value) const { return at_or_above(value - multiple + 1); }
   // The allowed sizes on both sides of each value, sorted and without repeats.

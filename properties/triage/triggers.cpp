@@ -45,13 +45,13 @@ class SizeLearner {
     const std::int64_t largest_tile = dimension.size == &Shape::l ? 16 : 1024;
     constexpr std::int64_t kMostElements = 1 << 23;
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
-    SizeRule rule{dimension, size > dimension.multiple ? size : 1};
+    SizeRule rule{dimension, size > dimension.least ? size : 1};
     if (minimal_.problem.shape.elements() > kMostElements || limit_.is_reached() || !shows_with_new_values())
       return rule;
     // That a fault needs two rows or one whole block goes without saying.
     const std::int64_t obvious =
         dimension.size == &Shape::k ? minimal_.problem.block_size() : (dimension.size == &Shape::m ? 2 : 1);
-    rule.least_is_confirmed = size > std::max(obvious, dimension.multiple) && size % dimension.multiple == 0 &&
+    rule.least_is_confirmed = size > std::max(obvious, dimension.least) && size % dimension.multiple == 0 &&
                               passes(dimension, size - dimension.multiple) &&
                               passes(dimension, dimension.at_or_below(size / 2));
     for (std::int64_t tile = 2; tile <= largest_tile && !limit_.is_reached(); tile *= 2) {
