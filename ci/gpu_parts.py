@@ -16,8 +16,9 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
 # These have the GPU to themselves. A kernel that crashes or hangs disturbs other processes, and their kernels would
-# hide a race or wipe the poison from shared memory.
-RUNS_ALONE = re.compile(r"/Fault\.|DeathTest\.")
+# hide a race or wipe the poison from shared memory. Processes take turns on a GPU, and each of the thousands of calls
+# of a whole check would wait for its turn.
+RUNS_ALONE = re.compile(r"DeathTest\.|(planted|kernels|same_bits|fuzz)_gpu_test")
 
 SANITIZERS = ["racecheck", "memcheck", "initcheck", "synccheck"]
 # Tails and whole tiles of each kernel, on short and long rows.

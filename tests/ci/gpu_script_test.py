@@ -52,14 +52,15 @@ def gpu(tmp_path):
     return run
 
 
-def test_faulty_kernels_run_alone_and_the_rest_side_by_side(gpu, tmp_path):
+def test_whole_checks_run_alone_and_the_rest_side_by_side(gpu, tmp_path):
     done = gpu(AWAITED_STARTS=str(min(2, len(os.sched_getaffinity(0)))))
     assert done.returncode == 0, done.stdout + done.stderr
     assert "9 of 9 passed" in done.stdout
     assert " s  passed  tests/any/depth/some_gpu_test.py::test_on_device" in done.stdout
     log = (tmp_path / "log").read_text().splitlines()
-    alone = ["Gpu/Fault.IsCaught/hang", "Gpu/Fault.IsCaught/race", "LoweredDeathTest.Crashes"]
-    assert log[-6:] == [f"{event} --gtest_filter={name}" for name in alone for event in ("start", "end")]
+    alone = ["Gpu/Fault.IsCaught/hang", "Gpu/Fault.IsCaught/race", "Gpu/SoundKernel.Passes/first"]
+    alone.append("LoweredDeathTest.Crashes")
+    assert log[-8:] == [f"{event} --gtest_filter={name}" for name in alone for event in ("start", "end")]
     assert log.count("start tiled") == 4
     if len(os.sched_getaffinity(0)) > 1:
         assert "start start" in " ".join(line.split()[0] for line in log)

@@ -14,7 +14,7 @@ from fp4check import _toolchain
 
 MAJOR, MINOR = torch.cuda.get_device_capability()  # Fails when there is no device.
 BUILD_DIR = tempfile.TemporaryDirectory()
-_toolchain.install(
+SETTINGS = _toolchain.install(
     support_dir=Path(os.environ["FP4CHECK_SUPPORT_DIR"]),
     cache_dir=Path(BUILD_DIR.name),
     run_dir=Path(BUILD_DIR.name),
@@ -50,7 +50,7 @@ def test_e2m1_conversion_gives_every_pair_of_values() -> None:
     values = magnitudes + [-magnitude for magnitude in magnitudes]
     expected = torch.tensor([(low, high) for high in values for low in values], dtype=torch.float16)
     assert torch.equal(words, expected.view(torch.int32).flatten())
-    assert _toolchain.lowered_instructions() == (["cvt.rn.f16x2.e2m1x2"] if MAJOR < 10 else [])
+    assert _toolchain.lowered_instructions(SETTINGS) == (["cvt.rn.f16x2.e2m1x2"] if MAJOR < 10 else [])
 
 
 def test_an_instruction_that_the_device_lacks_is_named() -> None:
