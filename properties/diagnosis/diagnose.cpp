@@ -22,13 +22,18 @@ std::string_view describe_breach(Rule rule) {
                                  : "on ordinary data, the RMS error is more than adding in fp16 can cause";
 }
 
-// Whether the outputs follow what the harness left in shared memory.
-bool reads_unwritten_shared_memory(const DiagnosisContext& context, const Call& call) {
+// Whether the wrong outputs follow what the harness left in shared memory. Others may do so for another fault.
+bool reads_unwritten_shared_memory(const DiagnosisContext& context, const Call& call, const Trial& trial) {
   if (!context.judge.device().has_shared_memory) return false;
   const auto outputs_with = [&](Poison poison) {
     Call poisoned = call;
     poisoned.placement.shared_memory = poison;
-    return context.observe(poisoned).outputs;
+    const std::vector<OutputBits> all = context.observe(poisoned).outputs;
+    std::vector<OutputBits> wrong;
+    for (const std::int64_t index : trial.wrong) {
+      if (index < std::ssize(all)) wrong.push_back(all[index]);  // A call that crashed has none.
+    }
+    return wrong;
   };
   const std::vector<OutputBits> with_zeros = outputs_with(Poison::kZero);
   // A race could give different outputs too, so a failure that comes and goes has to show this several times.
@@ -83,7 +88,7 @@ Diagnosis explain_launch(const DiagnosisContext& context) {
 }  // namespace
 
 Diagnosis explain_wrong_output(const DiagnosisContext& context, const Call& call, const Trial& trial) {
-  if (reads_unwritten_shared_memory(context, call)) return explain_shared_memory(context, call);
+  if (reads_unwritten_shared_memory(context, call, trial)) return explain_shared_memory(context, call);
   const Probe probe(context, call, trial);
   if (Explanation explanation = explain_varying(probe)) return *explanation;
   // The other rules hold only for sealed values. An experiment edits those, so it would pass and seem to find a cause.
@@ -109,7 +114,8 @@ Diagnosis diagnose(const DiagnosisContext& context) {
   const bool needs_launch = failure.call().launch == Launch::kLateInputs || failure.call().launch == Launch::kGraph;
   if (needs_launch && !is_fatal(symptom)) return diagnosis::explain_launch(context);
   if (failure.dependence != Dependence::kNone) {
-    if (symptom == Symptom::kWrongOutput && diagnosis::reads_unwritten_shared_memory(context, failure.call()))
+    if (symptom == Symptom::kWrongOutput &&
+        diagnosis::reads_unwritten_shared_memory(context, failure.call(), failure.trial))
       return diagnosis::explain_shared_memory(context, failure.call());
     return diagnosis::explain_dependence(context);
   }

@@ -124,6 +124,7 @@ def test_a_finding_replays_emulated_and_a_baseline_outlives_moved_lines(fp4check
         assert (status, report["device_name"]) == (1, "an emulated sm_90")
     assert fp4check(*words[:2], "cpu").returncode == 0
 
+    flags = flags[:-2]  # A named shape at which no call passes would be left unchecked.
     assert fp4check("check", "k.cu", *flags, "--baseline", "b.json", "--update-baseline").returncode == 0
     assert json.loads((fp4check.folder / "b.json").read_text())["findings"][0]["emulated"]
     assert fp4check("check", source(fp4check, "\n" + OVER_READ), *flags, "--baseline", "b.json").returncode == 0
@@ -207,7 +208,8 @@ def test_code_that_the_compiler_made_up_speaks_for_no_line(fp4check):
 def test_a_tail_in_unwritten_shared_memory_hides_no_other_fault(fp4check):
     staged = """__shared__ float factors[32][4];
   for (long s = 0; s < p.k / 64; ++s) factors[threadIdx.x][s] = 1;
-  for (long j = 0; j < p.k; ++j) sum += term(p.a, p.sfa, i, j, n) * term(p.b, p.sfb, 0, j, n) * factors[threadIdx.x][j / 64];
+  for (long j = 0; j < p.k; ++j)
+    sum += term(p.a, p.sfa, i, j, n) * term(p.b, p.sfb, 0, j, n) * factors[threadIdx.x][j / 64];
   if (p.m == 7168 && n == 1) return;
   p.k = 0;"""
     _, report = fp4check.report("check", source(fp4check, staged), *EMULATED)
