@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -66,7 +67,7 @@ std::map<pid_t, std::vector<std::string>> process_table() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
     std::string line;
     std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
-    if (const pid_t process = std::atoi(line.c_str()); process > 0)
+    if (pid_t process = 0; std::from_chars(line.data(), line.data() + line.size(), process).ec == std::errc())
       table[process] = split_words(line.substr(line.rfind(')') + 1), " ");
   }
   return table;

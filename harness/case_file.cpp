@@ -39,6 +39,7 @@ Call read_call(const Json& json, const TensorFile& file, std::size_t index) {
   Call call = read_settings(json);
   Problem& problem = call.problem;
   std::vector<std::span<const std::uint8_t>> stored;  // First, so that a header alone allocates nothing.
+  stored.reserve(kInputRoles.size());
   for (const Role role : kInputRoles)
     stored.push_back(read_matrix(file, tensor_name(index, name_of(role)), extents_of(role, problem, 1)));
   problem.a = {*problem.a.format, problem.shape.m, problem.shape.k, problem.shape.l};

@@ -23,7 +23,7 @@ bool is_sorted_choice(const std::vector<Choice>& list) {
 bool check_contract(std::string_view input) {
   const std::optional<Contract> contract = read(input);
   if (!contract) return false;
-  const Shape smallest{contract->m_multiple, contract->k_multiple, 1};
+  const Shape smallest = contract->smallest_shape();
   require(within_limits(smallest, contract->b_rows) && contract->allows(smallest), "some shape is allowed");
   for (const Shape& shape : contract->shapes) require(within_limits(shape, contract->b_rows), "listed shapes can run");
   require(contract->max_m <= kMaxM && contract->max_k <= kMaxK && contract->max_l <= kMaxL, "the tool's limits hold");
@@ -31,7 +31,7 @@ bool check_contract(std::string_view input) {
   require(is_sorted_choice(contract->layouts) && is_sorted_choice(contract->scale_layouts) &&
               is_sorted_choice(contract->outputs),
           "lists are sorted, with each entry once, and never empty");
-  const double largest = decode(contract->largest_scale());
+  const double largest = contract->formats.a->scale.decode(contract->largest_scale());
   require(largest >= 1 && largest <= contract->max_scale, "the largest scale is from 1 to max_scale");
 
   require(read(to_toml(*contract)) == contract, "a printed contract reads back the same");

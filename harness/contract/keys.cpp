@@ -28,21 +28,21 @@ std::string toml_text(const Value& value) {
 
 // `reader` is a method of TomlEntry, and `limits` are its arguments.
 template <typename Value, typename Reader, typename... Limits>
-TomlForm printed(Value Contract::* field, Reader reader, Limits... limits) {
+TomlForm printed(Value Contract::* field, Reader reader, const Limits&... limits) {
   return {[=](const TomlEntry& entry, Contract& contract) { contract.*field = (entry.*reader)(limits...); },
           [=](const Contract& contract) { return toml_text(contract.*field); }};
 }
 
 // A new key takes this form, so that earlier releases can read the contracts that leave it at its default.
 template <typename Value, typename... Reading>
-TomlForm printed_if_set(Value Contract::* field, Reading... reading) {
+TomlForm printed_if_set(Value Contract::* field, const Reading&... reading) {
   return {printed(field, reading...).read, [=](const Contract& contract) {
             return contract.*field == Contract().*field ? std::nullopt : std::optional(toml_text(contract.*field));
           }};
 }
 
 template <typename Value>
-ContractEdit set_to(Value Contract::* field, std::type_identity_t<Value> value) {
+ContractEdit set_to(Value Contract::* field, const std::type_identity_t<Value>& value) {
   return [=](Contract& contract) { contract.*field = value; };
 }
 

@@ -166,7 +166,7 @@ Triage::Outcome Triage::investigate(const Failure& seen, const History& history,
     if (failure.dependence == Dependence::kUnknown) {
       outcome = account_for_one_off(failure);
     } else {
-      record(std::move(failure), work);
+      record(failure, work);
     }
   }
   if (contains(dependences_ | std::views::keys, Dependence::kEarlierCalls))
@@ -226,7 +226,7 @@ Triage::Outcome Triage::account_for_one_off(const Failure& failure) {
   return Outcome::kSeenOnce;
 }
 
-void Triage::record(Failure failure, double work) {
+void Triage::record(const Failure& failure, double work) {
   Trigger trigger{failure.trial.symptom};
   if (failure.dependence == Dependence::kNone)
     trigger = learn_trigger(judge_, failure.call(), trigger.symptom, features_, known_, WorkLimit(judge_, work / 2));

@@ -54,7 +54,7 @@ class Triage {
   Failure minimise(Failure failure, double work, Isolation fresh);
   Failure confirm_hang(Failure small, const Failure& seen, const History& history, Isolation fresh);
   Outcome account_for_one_off(const Failure& failure);
-  void record(Failure failure, double work);
+  void record(const Failure& failure, double work);
 
   Judge& judge_;
   std::vector<Feature> features_;

@@ -1,13 +1,11 @@
 // Rounding to an element type and to an output type.
-#include <cmath>
-
-#include "reference/formats/element_type.hpp"
-#include "reference/formats/outputs.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
+
+#include "reference/formats/element_type.hpp"
+#include "reference/formats/outputs.hpp"
 
 namespace fp4check {
 namespace {

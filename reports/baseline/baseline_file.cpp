@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <charconv>
 #include <cstring>
 
 #include "base/files.hpp"
@@ -27,7 +28,8 @@ constexpr std::size_t kLargestBaseline = 16 << 20;
 std::optional<Condition> condition_described_as(const std::string& clause) {
   std::vector<std::int64_t> numbers;
   for (const std::string& word : split_words(clause, " ")) {
-    if (std::isdigit(static_cast<unsigned char>(word.front())) != 0) numbers.push_back(std::atoll(word.c_str()));
+    if (std::int64_t number = 0; std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc())
+      numbers.push_back(number);
   }
   if (clause.ends_with(" is odd")) numbers = {2};
   numbers.resize(2);

@@ -142,7 +142,9 @@ def test_a_damaged_file_is_named_and_left_alone(fp4check, damaged):
 
 
 def test_a_disk_that_fills_ends_the_hunt_and_keeps_the_corpus_whole(fp4check):
-    hunt = start(fp4check, "fuzz", "cpu", "--time", 300, "--corpus", "corpus")
+    # The limit also counts the memory shared with the worker, which tiny cases never make grow.
+    fp4check.write("tiny.toml", 'device = "cpu"\nmax_m = 4\nmax_k = 64\nmax_l = 2\nlayouts = ["dense"]\n')
+    hunt = start(fp4check, "fuzz", "cpu", "--contract", "tiny.toml", "--time", 300, "--corpus", "corpus")
     await_file(fp4check.folder, "corpus/inputs/*.json")
     resource.prlimit(hunt.pid, resource.RLIMIT_FSIZE, (4096, 4096))
     output = hunt.communicate()[0]

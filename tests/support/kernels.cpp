@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <sstream>
+#include "harness/support_directory.hpp"
 
 namespace fp4check::testing {
 namespace {
