@@ -38,6 +38,12 @@ fp4check_plant(cpu
   call_faults.cpp
   cpu_gemv.cpp
   decoding_faults.cpp
+  family/activation_faults.cpp
+  family/epilogue_faults.cpp
+  family/format_faults.cpp
+  family/gemm.cpp
+  family/sound_kernels.cpp
+  family/token_faults.cpp
   layout_faults.cpp
   memory_faults.cpp
   shape_faults.cpp
@@ -45,7 +51,7 @@ fp4check_plant(cpu
   sound_kernels.cpp)
 
 if(FP4CHECK_HAS_CUDA)
-  fp4check_plant(cuda cuda_kernels.cu)
+  fp4check_plant(cuda cuda_kernels.cu family/token_kernels.cu)
   list(GET FP4CHECK_ARCHITECTURES 0 oldest_architecture)
   set_target_properties(fp4check_planted_cuda PROPERTIES CUDA_ARCHITECTURES "90-real;${oldest_architecture}-virtual")
   target_compile_options(fp4check_planted_cuda PRIVATE -lineinfo --no-compress)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tests/faults/catalogue.hpp"
+#include "tests/faults/family/catalogue.hpp"
 
 namespace fp4check::planted {
 namespace {
@@ -118,6 +119,7 @@ Entry find_cpu_kernel(std::string_view name) {
               [&kernel](const Args& args) { return kernel.launch(kernel, args); }};
     }
   }
+  if (const auto entry = family::find_cpu_kernel(name)) return *entry;
   throw std::invalid_argument("No planted CPU kernel is called " + std::string(name));
 }
 

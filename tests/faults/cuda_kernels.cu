@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "tests/faults/catalogue.hpp"
+#include "tests/faults/family/catalogue.hpp"
 #include "tests/faults/operands.hpp"
 
 namespace fp4check::planted {
@@ -198,6 +199,7 @@ Entry find_cuda_kernel(std::string_view name) {
               return cudaGetLastError() == cudaSuccess ? FP4CHECK_OK : FP4CHECK_ERROR;
             }};
   }
+  if (const auto entry = family::find_cuda_kernel(name)) return *entry;
   throw std::invalid_argument("No planted GPU kernel is called " + std::string(name));
 }
 
