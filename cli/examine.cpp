@@ -46,8 +46,8 @@ std::string doubt_about(const Examination& examination, const VerdictOptions& op
 // Only a whole check can tell that a fault is gone.
 bool was_whole_check(const Examination& examination, const KernelOptions& options) {
   const CheckResult& result = examination.result;
-  return result.stopped_because.empty() && options.shapes.empty() && !examination.noted.hunt && !options.sanitizer &&
-         result.skipped == 0 && result.unexamined.count == 0;
+  return result.stopped_because.empty() && options.shapes.empty() && options.operands.empty() &&
+         !examination.noted.hunt && !options.sanitizer && result.skipped == 0 && result.unexamined.count == 0;
 }
 
 // Marks the known findings and lists those that are gone. A variant that is not known becomes a finding, unless a new

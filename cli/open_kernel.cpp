@@ -8,9 +8,14 @@ namespace {
 
 void require_room_for(const Shape& shape, const Contract& contract, const Device& device) {
   require_within_limits(shape, contract.b_rows, "the shapes to try");
-  const std::int64_t bytes = (shape.m + contract.b_rows) * shape.l *
-                                 (contract.formats.a->row_bytes(shape.k) + 2 * contract.formats.a->blocks(shape.k)) +
-                             64 * shape.outputs();
+  std::int64_t inputs = 0;
+  for (const auto& [a, b] : contract.operands) {
+    const auto row = [&shape](const Format* format) {
+      return format->row_bytes(shape.k) + 2 * format->blocks(shape.k);
+    };
+    inputs = std::max(inputs, (shape.m * row(a) + round_up(shape.n, contract.b_rows) * row(b)) * shape.l);
+  }
+  const std::int64_t bytes = inputs + 64 * shape.outputs();
   // The host holds the problem, its image, the shared copy and, while shrinking, a second of each.
   const std::int64_t host_need = 6 * bytes;
   const std::int64_t gpu_need = device.needs_gpu ? 4 * bytes : 0;
@@ -29,6 +34,8 @@ std::vector<Omission> inexpressible(const Contract& whole, const Contract& part)
     lost.push_back({kind, std::move(name), "a contest file cannot be given it", false});
   };
   if (whole.alpha != part.alpha) lose(Omission::Kind::kFeature, "alpha");
+  if (whole.operands != part.operands || whole.max_n != part.max_n)
+    lose(Omission::Kind::kFeature, "other formats and tokens");
   if (whole.k_multiple != part.k_multiple) lose(Omission::Kind::kFeature, "odd K");
   if (contains(whole.scale_layouts, Tiling::k8x4) != contains(part.scale_layouts, Tiling::k8x4))
     lose(Omission::Kind::kFeature, "8x4 scales");
@@ -88,6 +95,12 @@ OpenKernel open_kernel(const std::string& name, const KernelOptions& options, St
   OpenKernel kernel{std::make_unique<Runner>(prepare_kernel(name, options.compile), runner_options)};
 
   choose_contract(kernel, options, fallback, prefer_fallback);
+  for (const Formats& pair : options.operands) {
+    if (!contains(kernel.contract.operands, pair))
+      fail("--operands: the contract of {} does not have {}; add it to its `operands`", name, to_string(pair));
+  }
+  if (!options.operands.empty())
+    std::erase_if(kernel.contract.operands, [&](const Formats& pair) { return !contains(options.operands, pair); });
   const Contract whole = kernel.contract;
   kernel.contract = kernel.runner->source().convention.expressible_part(whole);
   kernel.not_asked = inexpressible(whole, kernel.contract);

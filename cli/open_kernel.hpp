@@ -22,6 +22,7 @@ struct KernelOptions {
   bool verbose = false;
   std::uint64_t seed = kDefaultSeed;
   std::vector<Shape> shapes;
+  std::vector<Formats> operands;         // If any, the contract's other pairs are left out.
   std::vector<std::string> shape_lists;  // The files that some of them came from.
 
   // These come from a command, not from a flag.

@@ -29,6 +29,17 @@ void add_device_flags(CLI::App& command, KernelOptions& options, bool can_emulat
 void add_kernel_flags(CLI::App& command, KernelOptions& options, Emulation emulation) {
   add_path(command, "--contract", "FILE|contest|full", "What the kernel accepts, in place of what it declares",
            options.contract);
+  add_repeated(command, "--operands", "A,B", "Keep to this pair of the contract's formats; may be repeated",
+               [&](const std::string& text) {
+                 const std::string names = to_lower(text);
+                 const std::size_t comma = std::min(names.find(','), names.size());
+                 const Formats pair{format_named(trim(names.substr(0, comma))),
+                                    format_named(trim(names.substr(std::min(comma + 1, names.size()))))};
+                 if (!contains(all_pairs(), pair))
+                   fail("--operands cannot be '{}'; give the formats of the weights and the tokens, such as nvfp4,bf16",
+                        text);
+                 options.operands.push_back(pair);
+               });
   add_device_flags(command, options, emulation == Emulation::kOffered);
   add_seconds(command, "--timeout",
               "When a call counts as hung (default: 5, or 60 for Python and emulation, more for large shapes)",

@@ -1,8 +1,8 @@
 # Finds the libraries, and names all that are missing at once. ci/setup installs them on Debian and Ubuntu.
 
-set(FP4CHECK_DEPENDENCIES CLI11 Eigen3 fmt hwy nlohmann_json rapidcheck tomlplusplus xxhash)
+set(FP4CHECK_DEPENDENCIES Boost CLI11 Eigen3 fmt hwy nlohmann_json rapidcheck tomlplusplus xxhash)
 set(FP4CHECK_DEBIAN_PACKAGES
-  libcli11-dev libeigen3-dev libfmt-dev libhwy-dev nlohmann-json3-dev librapidcheck-dev libtomlplusplus-dev
+  libboost-dev libcli11-dev libeigen3-dev libfmt-dev libhwy-dev nlohmann-json3-dev librapidcheck-dev libtomlplusplus-dev
   libxxhash-dev)
 
 find_package(Threads REQUIRED)

@@ -5,6 +5,7 @@
 #include <fp4check/kernel.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 namespace {
@@ -71,7 +72,8 @@ bool is_row_major(const fp4check_tensor& tensor, fp4check_type type) {
 
 // The contract below, as code: what it leaves out is refused, never answered wrongly.
 bool accepts(const fp4check_gemv_args* args) {
-  if (args == nullptr || args->size < sizeof *args) return false;
+  if (args == nullptr || args->size < offsetof(fp4check_gemv_args, n)) return false;
+  if (args->size >= sizeof *args && args->n > 1) return false;
   if (args->m < 1 || args->l < 1 || args->k < 1 || args->k % kBlockSize != 0) return false;
   return is_row_major(args->a, FP4CHECK_E2M1X2) && is_row_major(args->sfa, FP4CHECK_E4M3) &&
          is_row_major(args->b, FP4CHECK_E2M1X2) && is_row_major(args->sfb, FP4CHECK_E4M3) && args->c.data != nullptr &&

@@ -39,7 +39,9 @@ void SizeRange::merge(const SizeRange& other) {
 }
 
 void LaunchedShapes::merge(const LaunchedShapes& other) {
+  if (calls == 0) n = {};
   calls += other.calls;
+  n.merge(other.n);
   m.merge(other.m);
   k.merge(other.k);
   l.merge(other.l);
@@ -52,7 +54,7 @@ void Dispatch::add(const Shape& shape, const std::vector<std::string>& names) {
   const auto only = [](std::int64_t size) { return SizeRange{size, size, size}; };
   for (const std::string& name : names) {
     if (kernels.size() < kMostKernels || kernels.contains(name))
-      kernels[name].merge({1, only(shape.m), only(shape.k), only(shape.l), {shape}});
+      kernels[name].merge({1, only(shape.m), only(shape.k), only(shape.l), only(shape.n), {shape}});
   }
 }
 

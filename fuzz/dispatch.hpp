@@ -25,7 +25,7 @@ struct SizeRange {
 // The shapes of the calls that launched one device function.
 struct LaunchedShapes {
   std::int64_t calls = 0;
-  SizeRange m, k, l;
+  SizeRange m, k, l, n{1, 1, 1};
   std::vector<Shape> shapes;  // The first few.
 
   void merge(const LaunchedShapes& other);
@@ -62,7 +62,7 @@ class KernelNames {
 // Runs a shape, and gives the kernels that it launched. Nothing if the shape cannot be run.
 using LaunchProbe = std::function<std::optional<std::vector<std::string>>(const Shape&)>;
 
-// Faults gather on both sides of an edge. Finds up to one on each side of `start`, along each of M, K and L.
+// Faults gather on both sides of an edge. Finds up to one on each side of `start`, along each axis.
 [[nodiscard]] std::vector<Edge> find_edges(const Side& start, const Contract& contract, const LaunchProbe& probe);
 
 }  // namespace fp4check::fuzz

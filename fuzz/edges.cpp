@@ -35,7 +35,7 @@ std::optional<Edge> find_edge(const Side& start, const Dimension& dimension, std
 std::vector<Edge> find_edges(const Side& start, const Contract& contract, const LaunchProbe& probe) {
   const Dimensions dimensions(contract);
   std::vector<Edge> edges;
-  for (const Dimension& dimension : {dimensions.m, dimensions.k, dimensions.l}) {
+  for (const Dimension& dimension : {dimensions.m, dimensions.k, dimensions.l, dimensions.n}) {
     for (const std::int64_t direction : {-1, 1}) {
       if (const std::optional<Edge> edge = find_edge(start, dimension, direction, probe)) edges.push_back(*edge);
     }

@@ -43,22 +43,22 @@ class Guesses {
   std::vector<Guess> whole_, remainders_;
 };
 
-void consider_sizes(Guesses& guesses, Shape& shape) {
+void consider_sizes(Guesses& guesses, Shape& shape, bool has_tokens) {
   for (const Size tile : {1, 16, 2, 4, 8, 32, 64, 128, 256}) {
-    for (Size* size : {&shape.k, &shape.m, &shape.l}) {
-      if (tile > *size) continue;
+    for (Size* size : {&shape.k, &shape.m, &shape.l, &shape.n}) {
+      if (tile > *size || (size == &shape.n && !has_tokens)) continue;
       guesses.consider(ceil_div(*size, tile), size, tile);
       if (*size % tile != 0) guesses.consider(*size / tile, size, tile);
     }
   }
 }
 
-void consider_strides(Guesses& guesses, Recipe& recipe) {
+void consider_strides(Guesses& guesses, Recipe& recipe, const Contract& contract) {
   for (const Role role : kRoles) {
     TensorPlacement& tensor = recipe.placement[role];
-    const Layout layout =
-        layout_of(tensor, extents_of(role, recipe.shape, recipe.values.output, recipe.placement.b_rows, Formats()));
-    if (has_row_gaps(role, tensor)) guesses.consider(layout.row_stride, &tensor.row_gap, 1);
+    const Layout layout = layout_of(tensor, extents_of(role, recipe.shape, recipe.values.output, recipe.placement,
+                                                       recipe.values.formats.value_or(Formats())));
+    if (has_row_gaps(role, tensor, contract)) guesses.consider(layout.row_stride, &tensor.row_gap, 1);
     guesses.consider(layout.batch_stride, &tensor.batch_gap, 1);
   }
 }
@@ -68,9 +68,9 @@ void follow_as_size(Recipe& recipe, Size have, Size want, const Contract& contra
   Guesses guesses(have, want);
   const bool as_stride = contract.allows(LayoutKind::kPadded) && rng.one_in(5);
   if (as_stride) {
-    consider_strides(guesses, recipe);
+    consider_strides(guesses, recipe, contract);
   } else {
-    consider_sizes(guesses, recipe.shape);
+    consider_sizes(guesses, recipe.shape, contract.has_tokens());
   }
   const std::optional<Guess> guess = rng.one_in(5) ? std::nullopt : guesses.pick(rng);
   if (guess) {

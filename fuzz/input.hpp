@@ -38,6 +38,18 @@ struct Input {
   std::vector<Step> steps;
 };
 
+// The step's call without any values.
+[[nodiscard]] inline Call settings_of(const Step& step) {
+  const Recipe& recipe = step.recipe;
+  const Formats formats = recipe.values.formats.value_or(Formats());
+  Call settings{{}, recipe.placement, recipe.launch};
+  settings.problem.shape = recipe.shape;
+  settings.problem.a.format = formats.a;
+  settings.problem.b.format = formats.b;
+  settings.problem.output = recipe.values.output;
+  return settings;
+}
+
 [[nodiscard]] std::vector<Case> make_cases(const Input& input, const Contract& contract);
 
 // The work of making and running them, in elements.
@@ -45,6 +57,7 @@ struct Input {
 
 // Also keeps to the sizes of alpha that `check` draws, beyond which a sound kernel may underflow.
 [[nodiscard]] bool allows_alpha(const Contract& contract, float alpha);
+[[nodiscard]] bool allows_edit(const Step& step, Role role, std::uint8_t byte, const Contract& contract);
 [[nodiscard]] bool is_inside(const Input& input, const Contract& contract);
 
 }  // namespace fp4check::fuzz

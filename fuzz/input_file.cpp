@@ -12,7 +12,8 @@ namespace {
 
 using namespace stored;
 
-constexpr int kFormat = 1;
+// Format 2 adds tokens, other formats than NVFP4 and their patterns. A file without any is written as format 1.
+constexpr int kNewestFormat = 2;
 
 constexpr auto kAlphaKinds = std::to_array<std::string_view>({"one", "power_of_two", "any", "extreme"});
 constexpr auto kTensors = std::to_array<std::string_view>({"a", "b", "sfa", "sfb"});
@@ -32,9 +33,7 @@ Stretch read_stretch(const Json& json) {
 
 Json to_json(const Step& step) {
   const Recipe& recipe = step.recipe;
-  Call settings{{}, recipe.placement, recipe.launch};
-  settings.problem.shape = recipe.shape;
-  settings.problem.output = recipe.values.output;
+  Call settings = settings_of(step);
   settings.problem.alpha = step.alpha.value_or(1);
   Json json = settings_json(settings);
   json["pattern"] = kPatternNames.at(std::ranges::find(kPatterns, recipe.values.pattern) - kPatterns.begin());
@@ -64,7 +63,8 @@ Step read_step(const Json& json) {
 
   const auto seed = static_cast<std::uint64_t>(read_number(json, "seed", 0, std::numeric_limits<std::int64_t>::max()));
   const ValueRecipe values{kPatterns[read_name<std::size_t>(json.at("pattern"), kPatternNames)],
-                           read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds), settings.problem.output, seed};
+                           read_name<AlphaKind>(json.at("alpha_kind"), kAlphaKinds), settings.problem.output, seed,
+                           settings.problem.formats()};
   Step step{{settings.problem.shape, values, settings.placement, settings.launch,
              read_name<Relation>(json.at("relation"), kRelationNames)}};
   if (json.at("alpha_given").get<bool>()) step.alpha = settings.problem.alpha;
@@ -78,8 +78,9 @@ Step read_step(const Json& json) {
 
 InputFile read_file(const Json& json, const std::string& name) {
   constexpr std::size_t kMostInputsOfAFile = 1 << 20;
-  if (const std::int64_t format = read_number(json, "fp4check_inputs", 1, 1 << 30); format != kFormat)
-    fail("{}: it has format {}, and this fp4check reads format {}; upgrade fp4check", name, format, kFormat);
+  if (const std::int64_t format = read_number(json, "fp4check_inputs", 1, 1 << 30); format > kNewestFormat)
+    fail("{}: it has format {}, and this fp4check reads up to format {}; upgrade fp4check", name, format,
+         kNewestFormat);
   InputFile file{read_number(json, "drawn", 0, std::int64_t{1} << 62)};
   for (const Json& steps : list_of(json.at("inputs"), "inputs", 0, kMostInputsOfAFile)) {
     Input& input = file.inputs.emplace_back();
@@ -91,7 +92,13 @@ InputFile read_file(const Json& json, const std::string& name) {
 }  // namespace
 
 std::string to_text(const InputFile& file) {
-  std::string text = fmt::format(R"({{"fp4check_inputs": {}, "drawn": {}, "inputs": [)", kFormat, file.drawn);
+  const auto is_of_format_1 = [](const Input& input) {
+    return std::ranges::all_of(input.steps, [](const Step& step) {
+      return fits_format_1(settings_of(step)) && contains(patterns_for(Formats()), step.recipe.values.pattern);
+    });
+  };
+  const int format = std::ranges::all_of(file.inputs, is_of_format_1) ? 1 : kNewestFormat;
+  std::string text = fmt::format(R"({{"fp4check_inputs": {}, "drawn": {}, "inputs": [)", format, file.drawn);
   for (const Input& input : file.inputs) {
     Json steps = Json::array();
     for (const Step& step : input.steps) steps.push_back(to_json(step));

@@ -87,6 +87,10 @@ std::vector<Mark> traits_of(const Call& call, Pattern pattern) {
                            mixed(alpha == 1, alpha < 0, std::abs(alpha) > 1),
                            mixed(call.launch),
                            mixed(pattern)};
+  if (call.placement.has_token_axis)
+    traits.insert(traits.end(), {mixed(shape.n <= 17 ? shape.n : 17 + magnitude(shape.n)), mixed(evenness(shape.n))});
+  if (call.problem.formats() != Formats())
+    traits.push_back(mixed(index_of(call.problem.a.format), index_of(call.problem.b.format)));
   for (const Role role : kRoles) {
     const TensorPlacement& tensor = call.placement[role];
     traits.push_back(layout_trait(tensor));

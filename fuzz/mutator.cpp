@@ -42,9 +42,11 @@ std::uint8_t draw_byte(Role role, Rng& rng) {
 // The shape may leave the contract.
 void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
   const Dimensions all(contract);
-  const Dimension dimension = rng.pick({all.m, all.m, all.k, all.k, all.k, all.l});
+  const Dimension dimension =
+      contract.max_n > 1 && rng.one_in(4) ? all.n : rng.pick({all.m, all.m, all.k, all.k, all.k, all.l});
   Size& size = shape.*dimension.size;
-  const int most_bits = dimension.size == &Shape::l ? 4 : (dimension.size == &Shape::m ? 8 : 11);
+  const int most_bits =
+      dimension.size == &Shape::l || dimension.size == &Shape::n ? 4 : (dimension.size == &Shape::m ? 8 : 11);
   const Size tile = dimension.multiple << rng.between(1, most_bits - 2);
   const Size sign = rng.pick({-1, 1});
   switch (rng.below(10)) {
@@ -56,9 +58,10 @@ void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
     case 5: size = rng.pick({size / 2, size * 2, size * 3, size / 4}); break;
     case 6: size = dimension.multiple * any_magnitude(rng.one_in(8) ? 2 * most_bits : most_bits, rng); break;
     case 7:
-      size = (dimension.size == &Shape::k ? contract.formats.block_size() : 1) * rng.between(1, rng.one_in(2) ? 8 : 48);
+      size =
+          (dimension.size == &Shape::k ? contract.formats().block_size() : 1) * rng.between(1, rng.one_in(2) ? 8 : 48);
       break;
-    case 8: size = rng.pick({shape.m, shape.k, shape.l, contract.formats.a->blocks(shape.k), Size{1}}); break;
+    case 8: size = rng.pick({shape.m, shape.k, shape.l, contract.formats().a->blocks(shape.k), Size{1}}); break;
     default: size = contract.shapes.empty() ? tile * rng.between(1, 7) : rng.pick(contract.shapes).*dimension.size;
   }
 }
@@ -66,9 +69,9 @@ void change_shape(Shape& shape, const Contract& contract, Rng& rng) {
 }  // namespace
 
 void add_edit(Step& step, Role role, std::uint8_t byte, const Contract& contract, Rng& rng) {
-  if (is_scale(role) && !contract.allows_scale(byte)) return;
+  if (!allows_edit(step, role, byte, contract)) return;
   if (step.edits.size() == kMostEdits) step.edits.erase(step.edits.begin() + rng.below(kMostEdits));
-  const Extents extents = extents_of(role, step.recipe.shape, step.recipe.values.output, 1, contract.formats);
+  const Extents extents = extents_of(role, settings_of(step).problem, {});
   step.edits.push_back({role, byte, draw_stretch(extents.rows, rng), draw_stretch(extents.columns, rng),
                         draw_stretch(extents.batches, rng)});
 }
@@ -168,6 +171,7 @@ void Mutator::change_placement(Step& step) {
     case 2: draw_poisons(placement, contract_, rng()); break;
     case 3:
       if (role == Role::kC) break;
+      if (is_scale(role) && contract_.tilings_of(Role::kSfa) != contract_.tilings_of(Role::kSfb)) break;
       placement[role] = placement[static_cast<Role>(index_of(role) ^ 1U)];  // a with b, and sfa with sfb.
       break;
     case 4:
@@ -181,6 +185,11 @@ void Mutator::change_placement(Step& step) {
 
 void Mutator::change_values(Step& step) {
   ValueRecipe& values = step.recipe.values;
+  if (contract_.operands.size() > 1 && rng().one_in(4)) {
+    values.formats = rng().pick(contract_.operands);
+    step.edits.clear();  // Their bytes would mean something else.
+    return;
+  }
   const Role role = rng().pick(kInputRoles);
   switch (rng().below(10)) {
     case 0:
@@ -204,7 +213,7 @@ void Mutator::change_values(Step& step) {
 void Mutator::fit(Step& step) const {
   Shape& shape = step.recipe.shape;
   shape = dimensions_.snap(shape);
-  for (const Dimension& dimension : {dimensions_.l, dimensions_.m, dimensions_.k}) {
+  for (const Dimension& dimension : {dimensions_.l, dimensions_.n, dimensions_.m, dimensions_.k}) {
     Size& size = shape.*dimension.size;
     while (!within_limits(shape, contract_.b_rows) && size > dimension.least) size = dimension.at_or_below(size / 2);
   }

@@ -55,7 +55,7 @@ struct Observation {
   std::optional<Spot> fault;  // Where a crash touched memory; the CPU alone tells.
   bool fault_is_write = false;
   std::optional<Spot> stray_write;  // The first changed byte that is no output.
-  std::vector<OutputBits> outputs;  // In the order batch, row.
+  std::vector<OutputBits> outputs;  // In the order of Shape::index_of.
   std::optional<SanitizerReport> sanitizer;
   std::optional<Detection> detection;
   std::int64_t work = 0;  // Of the emulator: see harness/process/emulation.hpp.

@@ -18,7 +18,8 @@ namespace {
 
 using namespace stored;
 
-// Format 2 adds slack around a tensor. A case without any is written as format 1, which more releases read.
+// Format 2 adds tokens, other formats than NVFP4, and slack around a tensor. A case without any is written as format 1,
+// which more releases read.
 constexpr std::array<std::string_view, 2> kCaseFormats{"1", "2"};
 constexpr std::int64_t kMaxRepeats = 1 << 20;
 
@@ -27,10 +28,10 @@ std::string tensor_name(std::size_t call, std::string_view part) { return fmt::f
 std::span<const std::uint8_t> read_matrix(const TensorFile& file, const std::string& name, const Extents& extents) {
   const auto found = file.tensors.find(name);
   if (found == file.tensors.end()) throw Malformed(fmt::format("the tensor {} is missing", name));
-  if (found->second.dtype != "U8" ||
-      found->second.shape != std::vector{extents.batches, extents.rows, extents.columns}) {
+  const std::int64_t row_bytes = extents.columns * extents.element_bytes;
+  if (found->second.dtype != "U8" || found->second.shape != std::vector{extents.batches, extents.rows, row_bytes}) {
     throw Malformed(
-        fmt::format("the tensor {} is not U8 [{}, {}, {}]", name, extents.batches, extents.rows, extents.columns));
+        fmt::format("the tensor {} is not U8 [{}, {}, {}]", name, extents.batches, extents.rows, row_bytes));
   }
   return found->second.bytes;
 }
@@ -40,11 +41,11 @@ Call read_call(const Json& json, const TensorFile& file, std::size_t index) {
   Problem& problem = call.problem;
   std::vector<std::span<const std::uint8_t>> stored;  // First, so that a header alone allocates nothing.
   stored.reserve(kInputRoles.size());
-  for (const Role role : kInputRoles)
-    stored.push_back(read_matrix(file, tensor_name(index, name_of(role)), extents_of(role, problem, 1)));
+  for (const Role role : input_roles(call.problem.formats()))
+    stored.push_back(read_matrix(file, tensor_name(index, name_of(role)), extents_of(role, problem, {})));
   problem.a = {*problem.a.format, problem.shape.m, problem.shape.k, problem.shape.l};
   problem.b = {*problem.b.format, problem.shape.n, problem.shape.k, problem.shape.l};
-  for (const Role role : kInputRoles) {
+  for (const Role role : input_roles(call.problem.formats())) {
     CodeMatrix& matrix = matrix_of(problem, role);
     std::ranges::copy(stored[index_of(role)], matrix.bytes.begin());
     if (call.placement[role].broadcast &&
@@ -98,23 +99,24 @@ void save_case(const std::filesystem::path& path, const SavedCase& saved) {
   TensorFile file;
   Json run{{"repeats", saved.calls.repeats}};
   std::deque<std::vector<float>> answers;
-  bool has_slack = false;
+  bool is_format_1 = true;
   for (const Call& call : saved.calls.calls) {
     const std::size_t index = answers.size();
     run["calls"].push_back(settings_json(call));
-    has_slack |= std::ranges::any_of(call.placement.tensors, &TensorPlacement::has_slack);
-    for (const Role role : kInputRoles) {
+    is_format_1 &= fits_format_1(call);
+    for (const Role role : input_roles(call.problem.formats())) {
       const CodeMatrix& matrix = matrix_of(call.problem, role);
       file.tensors[tensor_name(index, name_of(role))] = {
           "U8", {matrix.batches, matrix.rows, matrix.row_bytes}, matrix.bytes};
     }
     const std::vector<float>& answer = answers.emplace_back(expected_outputs(call.problem));
+    const Shape& shape = call.problem.shape;
     file.tensors[tensor_name(index, "expected")] = {
         "F32",
-        {call.problem.shape.l, call.problem.shape.m},
+        call.placement.has_token_axis ? std::vector{shape.l, shape.n, shape.m} : std::vector{shape.l, shape.m},
         {reinterpret_cast<const std::uint8_t*>(answer.data()), answer.size() * sizeof(float)}};
   }
-  file.metadata = {{"fp4check_case", std::string(has_slack ? kCaseFormats.back() : kCaseFormats.front())},
+  file.metadata = {{"fp4check_case", std::string(is_format_1 ? kCaseFormats.front() : kCaseFormats.back())},
                    {"run", run.dump()},
                    {"contract", to_toml(saved.contract)},
                    {"kernel", printable(saved.kernel)},

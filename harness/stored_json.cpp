@@ -96,6 +96,8 @@ Json settings_json(const Call& call) {
             {"b_rows", call.placement.b_rows},
             {"shared_memory", spell(call.placement.shared_memory, kPoisonNames)},
             {"poisoned", Json::array()}};
+  if (call.placement.has_token_axis) json["n"] = problem.shape.n;
+  if (problem.formats() != Formats()) json["operands"] = {problem.a.format->name, problem.b.format->name};
   for (const Padding padding : kPaddings) {
     if (call.placement.poisons(padding)) json["poisoned"].push_back(spell(padding, kPaddingNames));
   }
@@ -103,11 +105,23 @@ Json settings_json(const Call& call) {
   return json;
 }
 
+bool fits_format_1(const Call& call) {
+  return !call.placement.has_token_axis && call.problem.formats() == Formats() &&
+         std::ranges::none_of(call.placement.tensors, &TensorPlacement::has_slack);
+}
+
 Call read_settings(const Json& json) {
   Call call;
   Problem& problem = call.problem;
   problem.shape = {read_number(json, "m", 1, kMaxM), read_number(json, "k", 1, kMaxK),
                    read_number(json, "l", 1, kMaxL)};
+  call.placement.has_token_axis = json.contains("n");
+  if (call.placement.has_token_axis) problem.shape.n = read_number(json, "n", 1, kMaxN);
+  if (json.contains("operands")) {
+    problem.a.format = format_named(json.at("operands").at(0).get<std::string>());
+    problem.b.format = format_named(json.at("operands").at(1).get<std::string>());
+    if (!contains(all_pairs(), problem.formats())) throw Malformed("its operands are no pair of formats that is known");
+  }
   call.placement.b_rows = read_number(json, "b_rows", 1, kMaxVectorRows);
   if (!within_limits(problem.shape, call.placement.b_rows)) throw Malformed("its shape is past the tool's limits");
   const auto alpha = json.at("alpha").get<double>();
@@ -119,10 +133,11 @@ Call read_settings(const Json& json) {
   for (const Json& name : json.at("poisoned")) call.placement.poisons(read_name<Padding>(name, kPaddingNames)) = true;
   for (const Role role : kRoles) {
     call.placement[role] = read_tensor_placement(json.at("placement").at(std::string(name_of(role))), role);
-    const Extents extents = extents_of(role, problem, call.placement.b_rows);
+    const Extents extents = extents_of(role, problem, call.placement);
     TensorPlacement compact = call.placement[role];
     if (is_far(compact, extents)) compact.far_axis.reset();
-    if (bytes_spanned(layout_of(compact, extents), extents) > kMaxElements) throw Malformed("a layout is too large");
+    if (bytes_spanned(layout_of(compact, extents), extents) > kMaxElements * extents.element_bytes)
+      throw Malformed("a layout is too large");
   }
   return call;
 }

@@ -37,5 +37,7 @@ Enum read_name(const Json& json, Names names) {
 // All of a call but its four input tensors.
 [[nodiscard]] Json settings_json(const Call& call);
 [[nodiscard]] Call read_settings(const Json& json);
+// Whether a file of the first released format can hold them.
+[[nodiscard]] bool fits_format_1(const Call& call);
 
 }  // namespace fp4check::stored

@@ -1,4 +1,4 @@
-// `cpu`: plain fp32 loops for the full contract, so that everything can be tried without a GPU.
+// `cpu`: plain fp32 loops for every format and layout, so that everything can be tried without a GPU.
 #include <fp4check/kernel.h>
 
 #include <algorithm>
@@ -6,31 +6,18 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <limits>
+
 #include <new>
+#include <numeric>
 #include <vector>
 
 #include "common/addressing.hpp"
 #include "common/arguments.hpp"
-#include "common/formats.hpp"
+#include "common/elements.hpp"
+#include "common/family.hpp"
 
 namespace fp4check::kernels {
 namespace {
-
-template <std::size_t Codes, typename Decode>
-constexpr std::array<float, Codes> tabulate(Decode decode) {
-  std::array<float, Codes> table{};
-  for (unsigned code = 0; code < Codes; ++code) table[code] = decode(code);
-  return table;
-}
-
-constexpr auto kValues =
-    tabulate<16>([](unsigned code) { return static_cast<float>(value_units(code)) / (1 << kValueFractionBits); });
-
-constexpr auto kScales = tabulate<256>([](unsigned code) {
-  if (is_nan_scale(code)) return std::numeric_limits<float>::quiet_NaN();
-  return static_cast<float>(scale_units(code)) / (1 << kScaleFractionBits);
-});
 
 // The bits of the nearest value, ties to even, in a 16-bit format whose mantissa field has `mantissa_bits`.
 std::uint16_t narrow(float value, int mantissa_bits) {
@@ -45,8 +32,8 @@ std::uint16_t narrow(float value, int mantissa_bits) {
   return static_cast<std::uint16_t>(std::signbit(value) ? bits | 0x8000 : bits);
 }
 
-void store(const fp4check_tensor& c, std::int64_t row, std::int64_t batch, float value) {
-  void* address = output_address(c, row, batch);
+void store(const fp4check_tensor& c, std::int64_t row, std::int64_t token, std::int64_t batch, float value) {
+  void* address = output_address(c, row, batch, token);
   if (c.type == FP4CHECK_F32) {
     std::memcpy(address, &value, sizeof value);
   } else {
@@ -55,41 +42,35 @@ void store(const fp4check_tensor& c, std::int64_t row, std::int64_t batch, float
   }
 }
 
-// b times its scales, which is exact. An odd K gets a last zero, which cancels the spare nibble of each row of a.
-std::vector<float> decode_vector(const fp4check_gemv_args& args, std::int64_t batch) {
-  const std::uint8_t* values = row_start(args.b, 0, batch, 0);
-  const std::uint8_t* scales = row_start(args.sfb, 0, batch, 0);
-  std::vector<float> vector(args.k + args.k % 2);
-  for (std::int64_t j = 0; j < args.k; ++j) {
-    const unsigned code = values[j / 2 * args.b.col_stride] >> (j % 2 * 4) & 15U;
-    vector[j] = kValues[code] * kScales[scales[column_offset(args.sfb, j / kBlockSize)]];
+// Each value times its scale, which is exact.
+void decode_row(const ElementReader& reader, int k, float* elements) {
+  for (int first = 0; first < k; first += kBlockSize) {
+    const float scale = reader.scale(first);
+    reader.for_each_value(first, std::min(k, first + kBlockSize),
+                          [=](int j, float value) { elements[j] = value * scale; });
   }
-  return vector;
 }
 
-float dot_row(const fp4check_gemv_args& args, std::int64_t row, std::int64_t batch, const std::vector<float>& vector) {
-  const int bytes = static_cast<int>(vector.size() / 2);
-  const int blocks = ceil_div(bytes, kBlockBytes);
-  const std::uint8_t* values = row_start(args.a, row, batch, bytes);
-  const std::uint8_t* scales = row_start(args.sfa, row, batch, blocks);
-  float sum = 0;
-  for (std::int64_t block = 0; block < blocks; ++block) {
-    float block_sum = 0;
-    const std::int64_t end = std::min<std::int64_t>((block + 1) * kBlockBytes, bytes);
-    for (std::int64_t byte = block * kBlockBytes; byte < end; ++byte) {
-      const unsigned pair = values[byte * args.a.col_stride];
-      block_sum += kValues[pair & 15U] * vector[2 * byte] + kValues[pair >> 4] * vector[2 * byte + 1];
-    }
-    sum += block_sum * kScales[scales[column_offset(args.sfa, block)]];
+// The rows are padded with zeros to whole blocks. A sum for each place in a block lets the compiler use SIMD.
+float dot(const float* a, const float* b, std::size_t length) {
+  std::array<float, kBlockSize> sums{};
+  for (std::size_t first = 0; first < length; first += kBlockSize) {
+    for (std::size_t j = 0; j < kBlockSize; ++j) sums[j] += a[first + j] * b[first + j];
   }
-  return sum;
+  return std::accumulate(sums.begin(), sums.end(), 0.0F);
 }
 
 void gemv(const fp4check_gemv_args& args) {
+  const auto k = static_cast<int>(args.k);
+  const std::size_t length = ceil_div(args.k, kBlockSize) * kBlockSize;
+  std::vector<float> weights(length), tokens(length * args.n);
   for (std::int64_t batch = 0; batch < args.l; ++batch) {
-    const std::vector<float> vector = decode_vector(args, batch);
+    for (std::int64_t token = 0; token < args.n; ++token)
+      decode_row({args.b, args.sfb, token, batch, k}, k, &tokens[token * length]);
     for (std::int64_t row = 0; row < args.m; ++row) {
-      store(args.c, row, batch, args.alpha * dot_row(args, row, batch, vector));
+      decode_row({args.a, args.sfa, row, batch, k}, k, weights.data());
+      for (std::int64_t token = 0; token < args.n; ++token)
+        store(args.c, row, token, batch, args.alpha * dot(weights.data(), &tokens[token * length], length));
     }
   }
 }
@@ -97,18 +78,13 @@ void gemv(const fp4check_gemv_args& args) {
 }  // namespace
 }  // namespace fp4check::kernels
 
-const char* fp4check_contract() {
-  return R"(
-device = "cpu"
-nan_scales = true
-signed_scales = true
-)";
-}
+const char* fp4check_contract() { return "device = 'cpu'\n" FP4CHECK_WHOLE_FAMILY; }
 
 int fp4check_gemv(const fp4check_gemv_args* args) {
-  if (!fp4check::kernels::are_valid(args)) return FP4CHECK_REFUSED;
+  const auto valid = fp4check::kernels::read_arguments(args);
+  if (!valid) return FP4CHECK_REFUSED;
   try {
-    fp4check::kernels::gemv(*args);
+    fp4check::kernels::gemv(*valid);
   } catch (const std::bad_alloc&) {
     return FP4CHECK_ERROR;
   }

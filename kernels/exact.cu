@@ -17,10 +17,11 @@ signed_scales = true
 
 int fp4check_gemv(const fp4check_gemv_args* args) {
   using namespace fp4check::kernels;
-  if (!are_valid(args)) return FP4CHECK_REFUSED;
+  const auto valid = read_gemv_arguments(args);
+  if (!valid) return FP4CHECK_REFUSED;
   int multiprocessors = 0;
   if (count_multiprocessors(multiprocessors) != cudaSuccess) return FP4CHECK_ERROR;
-  if (exact::has_few_long_rows(*args, multiprocessors)) return status_of(exact::launch_long_rows(*args));
-  return status_of(exact::can_stream(*args) ? exact::launch_streaming(*args, multiprocessors)
-                                            : exact::launch_general(*args));
+  if (exact::has_few_long_rows(*valid, multiprocessors)) return status_of(exact::launch_long_rows(*valid));
+  return status_of(exact::can_stream(*valid) ? exact::launch_streaming(*valid, multiprocessors)
+                                             : exact::launch_general(*valid));
 }

@@ -130,5 +130,6 @@ signed_scales = true
 
 int fp4check_gemv(const fp4check_gemv_args* args) {
   using namespace fp4check::kernels;
-  return are_valid_and_row_major(args) ? status_of(launch(*args)) : FP4CHECK_REFUSED;
+  const auto valid = read_row_major_arguments(args);
+  return valid ? status_of(launch(*valid)) : FP4CHECK_REFUSED;
 }

@@ -1,4 +1,4 @@
-// `strided`: a warp to a row and a lane to a block, at any strides. The plainest kernel for the full contract.
+// `strided`: a warp to a row and a lane to a block, at any strides. The plainest kernel for every format.
 #include <cuda_runtime.h>
 #include <fp4check/kernel.h>
 
@@ -6,6 +6,8 @@
 
 #include "common/arguments.hpp"
 #include "common/bands.cuh"
+#include "common/elements.hpp"
+#include "common/family.hpp"
 #include "common/half_dot.cuh"
 #include "common/launch.cuh"
 #include "common/load.cuh"
@@ -17,7 +19,7 @@ namespace {
 constexpr int kWarps = 4;
 constexpr int kThreads = kWarps * kWarpSize;
 
-// The blocks lane, lane + 32 and so on of one row.
+// The blocks lane, lane + 32 and so on of one row, for NVFP4 and one token.
 __device__ float sum_blocks(const fp4check_gemv_args& args, std::int64_t row, std::int64_t batch, int lane) {
   const auto k = static_cast<int>(args.k);
   const int blocks = ceil_div(k, kBlockSize);
@@ -48,24 +50,57 @@ __global__ void __launch_bounds__(kThreads) strided_gemv(const fp4check_gemv_arg
   }
 }
 
+// The same in any formats, an element at a time.
+__device__ float sum_any_blocks(const ElementReader& a, const ElementReader& b, int k, int lane) {
+  float sum = 0;
+#pragma unroll 1
+  for (int first = lane * kBlockSize; first < k; first += kWarpSize * kBlockSize) {
+    const int last = min(k, first + kBlockSize);
+    const float a_scale = a.scale(first), b_scale = b.scale(first);
+    float weights[kBlockSize];
+    a.for_each_value(first, last, [&](int j, float value) { weights[j - first] = value * a_scale; });
+    b.for_each_value(first, last, [&](int j, float value) { sum = fmaf(weights[j - first], value * b_scale, sum); });
+  }
+  return sum;
+}
+
+// The grid's y steps through the tokens.
+__global__ void __launch_bounds__(kThreads)
+    strided_any(const __grid_constant__ fp4check_gemv_args args, const Bands bands) {
+  const auto warp = static_cast<int>(threadIdx.x / kWarpSize);
+  const auto lane = static_cast<int>(threadIdx.x % kWarpSize);
+  const auto k = static_cast<int>(args.k);
+  for (std::int64_t index = blockIdx.x; index < bands.count(); index += gridDim.x) {
+    const Band band = bands[index];
+    if (warp >= band.rows) continue;
+    const ElementReader a(args.a, args.sfa, band.row(warp), band.batch, k);
+    for (std::int64_t token = blockIdx.y; token < args.n; token += gridDim.y) {
+      const float sum = sum_lanes<kWarpSize>(sum_any_blocks(a, {args.b, args.sfb, token, band.batch, k}, k, lane));
+      if (lane == 0) store_output(args.c, band.row(warp), band.batch, sum * args.alpha, token);
+    }
+  }
+}
+
 cudaError_t launch(const fp4check_gemv_args& args) {
+  constexpr std::int64_t kMostTokenBlocks = 1024;
   const Bands bands(args, kWarps);
-  strided_gemv<<<bands.grid(), kThreads, 0, static_cast<cudaStream_t>(args.stream)>>>(args, bands);
+  const auto stream = static_cast<cudaStream_t>(args.stream);
+  if (is_nvfp4_gemv(args)) {
+    strided_gemv<<<bands.grid(), kThreads, 0, stream>>>(args, bands);
+  } else {
+    const dim3 grid(bands.grid(), static_cast<unsigned>(std::min(args.n, kMostTokenBlocks)));
+    strided_any<<<grid, kThreads, 0, stream>>>(args, bands);
+  }
   return cudaGetLastError();
 }
 
 }  // namespace
 }  // namespace fp4check::kernels
 
-const char* fp4check_contract() {
-  return R"(
-accumulate = "fp32"
-nan_scales = true
-signed_scales = true
-)";
-}
+const char* fp4check_contract() { return FP4CHECK_WHOLE_FAMILY; }
 
 int fp4check_gemv(const fp4check_gemv_args* args) {
   using namespace fp4check::kernels;
-  return are_valid(args) ? status_of(launch(*args)) : FP4CHECK_REFUSED;
+  const auto valid = read_arguments(args);
+  return valid ? status_of(launch(*valid)) : FP4CHECK_REFUSED;
 }

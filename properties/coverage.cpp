@@ -13,38 +13,44 @@ void Coverage::add(const Call& call, std::span<const Allowance> allowances) {
   for (std::int64_t output = 0; output < shape.outputs(); output += ceil_div(shape.outputs(), kMostRows)) {
     if (allowances[output].evidence == Evidence::kNone) continue;
     any_evidence = true;
-    const std::int64_t i = output % shape.m;
-    const std::int64_t n = output / shape.m;
-    const ConstCodeRow a = problem.a.values.codes(i, n), sfa = problem.a.scales.codes(i, n);
-    const ConstCodeRow b = problem.b.values.codes(0, n), sfb = problem.b.scales.codes(0, n);
-    const auto counts = [](const ConstCodeRow& row, std::int64_t j) { return std::abs(row.number(j)) > 0; };
-    const std::int64_t columns = std::min(shape.k, kMostColumns);
+    const auto [i, token, n] = shape.output_at(output);
+    const auto counts = [](double factor) { return std::abs(factor) > 0; };
     // A factor is seen only where the other three are not zero.
-    for (std::int64_t s = 0, j = 0; j < columns; ++s) {
-      const bool scaled = counts(sfa, s) && counts(sfb, s);
-      bool valued = false;
-      for (const std::int64_t end = std::min(columns, j + problem.block_size()); j < end; ++j) {
-        valued |= counts(a, j) && counts(b, j);
-        if (scaled && counts(b, j)) codes.set(j % 2 * 16 + a[j]);
-        if (scaled && counts(a, j)) codes.set(32 + j % 2 * 16 + b[j]);
+    for (std::int64_t j = 0; j < std::min(shape.k, kMostColumns); ++j) {
+      const bool a = counts(problem.a.value(i, j, n)), b = counts(problem.b.value(token, j, n));
+      if (!a && !b) continue;
+      const bool sfa = counts(problem.a.scale_at(i, j, n)), sfb = counts(problem.b.scale_at(token, j, n));
+      const std::array is_seen{b && sfa && sfb, a && sfa && sfb, a && b && sfb, a && b && sfa};
+      for (const Role role : input_roles(problem.formats())) {
+        if (is_seen[index_of(role)])
+          see(role, j, matrix_of(problem, role),
+              codes_for(problem, role, {i, token, n})[place_of(j, role, problem.formats())]);
       }
-      if (valued && counts(sfb, s)) sfa_bytes.set(sfa[s]);
-      if (valued && counts(sfa, s)) sfb_bytes.set(sfb[s]);
     }
   }
   if (!any_evidence) return;
+  operands.insert(problem.formats());
   k_residues.set(shape.k % kResidueModulus);
   for (const Role role : kRoles) {
     for (const LayoutKind kind : layout_kinds(call.placement[role])) layouts.set(static_cast<std::size_t>(kind));
-    if (is_scale(role)) scale_layouts.set(static_cast<std::size_t>(call.placement[role].tiling));
+    if (contains(scale_roles(problem.formats()), role))
+      scale_layouts.set(static_cast<std::size_t>(call.placement[role].tiling));
   }
   outputs.set(static_cast<std::size_t>(problem.output));
   launches.set(static_cast<std::size_t>(call.launch));
   merge({.largest = shape});
 }
 
+void Coverage::see(Role role, std::int64_t column, const CodeMatrix& matrix, Code code) {
+  if (matrix.type == &kE2m1) codes.set(index_of(role) * 32 + column % 2 * 16 + code);
+  if (matrix.type == &kE8m0) exponents.set(code);
+  if (matrix.type == &kE4m3 && is_scale(role)) (role == Role::kSfa ? sfa_bytes : sfb_bytes).set(code);
+}
+
 void Coverage::merge(const Coverage& other) {
   codes |= other.codes;
+  exponents |= other.exponents;
+  operands.insert(other.operands.begin(), other.operands.end());
   sfa_bytes |= other.sfa_bytes;
   sfb_bytes |= other.sfb_bytes;
   k_residues |= other.k_residues;
@@ -53,7 +59,7 @@ void Coverage::merge(const Coverage& other) {
   outputs |= other.outputs;
   launches |= other.launches;
   largest = {std::max(largest.m, other.largest.m), std::max(largest.k, other.largest.k),
-             std::max(largest.l, other.largest.l)};
+             std::max(largest.l, other.largest.l), std::max(largest.n, other.largest.n)};
 }
 
 }  // namespace fp4check

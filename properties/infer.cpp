@@ -13,8 +13,13 @@ namespace {
 using Size = std::int64_t;
 
 // Sizes are capped at one tile too, since a fault at a large size must not block the other keys.
-Contract narrowest(const Contract& known, const Shape& tile) {
-  Contract contract{.device = known.device, .m_multiple = tile.m, .k_multiple = tile.k, .b_rows = known.b_rows};
+Contract narrowest(const Contract& known, const Shape& tile, const Formats& pair) {
+  Contract contract{.device = known.device,
+                    .m_multiple = tile.m,
+                    .k_multiple = tile.k,
+                    .b_rows = known.b_rows,
+                    .operands = {pair},
+                    .n_multiple = tile.n};
   for (const ContractKey& key : contract_keys()) {
     if (key.narrow) key.narrow(contract);
   }
@@ -22,18 +27,31 @@ Contract narrowest(const Contract& known, const Shape& tile) {
 }
 
 // There are several, since a kernel may take no linear scales, no fp16 output, or only whole tiles of another size.
+// The formats that the kernel names come first.
 std::vector<Contract> starting_points(const Contract& known) {
   std::vector<Contract> starts;
-  const Shape own = known.smallest_shape();
-  for (const Shape& tile : {Shape{128, 256, 1}, own, Shape{256, 1024, 1}, Shape{384, 768, 1}, Shape{16, 64, 1}}) {
+  const auto add = [&](const Shape& tile, const Formats& pair, Accumulator accumulator) {
     for (const OutputType output : Contract().outputs) {
       for (const Tiling tiling : Contract().scale_layouts) {
-        Contract contract = narrowest(known, tile);
+        Contract& contract = starts.emplace_back(narrowest(known, tile, pair));
+        contract.accumulate = accumulator;
         contract.outputs = {output};
         contract.scale_layouts = {tiling};
+        // Its two scale tensors may have no layout in common.
+        if (!pair.b->has_scales || tiling == Tiling::k8x4) continue;
         starts.push_back(contract);
+        starts.back().sfb_layouts = {tiling == Tiling::kLinear ? Tiling::k128x4 : Tiling::kLinear};
       }
     }
+  };
+  const Shape usual{128, 256, 1, known.n_multiple};
+  for (Shape tile : {usual, known.smallest_shape(), Shape{256, 1024, 1}, Shape{384, 768, 1}, Shape{16, 64, 1}}) {
+    tile.n = known.n_multiple;
+    add(tile, known.operands.front(), Accumulator::kFp16);
+  }
+  add(usual, known.operands.front(), Accumulator::kBf16);
+  for (const Formats& pair : all_pairs()) {
+    if (pair != known.operands.front()) add(usual, pair, Accumulator::kFp16);
   }
   return starts;
 }
@@ -59,8 +77,9 @@ class Search {
     // A fault that needs two keys at once costs the later one, so those that matter most come first. The limits come
     // twice, since smaller multiples let them end closer to the size that fails.
     for (const ContractKey* key :
-         keys_starting_with({"max_k", "max_m", "max_l", "k_multiple", "m_multiple", "max_k", "max_m", "max_scale",
-                             "outputs", "scale_layouts", "layouts", "alignment", "alpha"})) {
+         keys_starting_with({"max_k", "max_m", "max_l", "max_n", "k_multiple", "m_multiple", "n_multiple", "max_k",
+                             "max_m", "max_scale", "min_scale", "outputs", "scale_layouts", "layouts", "alignment",
+                             "alpha", "output_roundings", "operands", "scale_exponents"})) {
       std::visit([&](const auto& how) { this->widen(*key, how); }, key->widening);
     }
     for (const Shape& shape : known.shapes)
@@ -90,7 +109,11 @@ class Search {
     Effort effort = device_of(contract.device).effort_for(runner_.source().convention);
     if (!thorough_)
       effort = {effort.suite_elements / 16, effort.random_cases / 16, effort.typical_elements / 2, 1, false};
-    const std::vector<Recipe> plan = make_plan(contract, effort, seed_);
+    // The pairs that have passed need no second look when another is added.
+    Contract planned = contract;
+    if (passed != nullptr && passed->operands != contract.operands)
+      std::erase_if(planned.operands, [passed](const Formats& pair) { return contains(passed->operands, pair); });
+    const std::vector<Recipe> plan = make_plan(planned, effort, seed_);
     Judge judge(runner_, contract);
     judge.set_impatient(!thorough_);
     std::optional<Case> failing;
@@ -144,6 +167,10 @@ class Search {
       (try_step(key, how.steps[next]) ? passes : fails) = next;
   }
 
+  void widen(const ContractKey& key, const Bisections& how) {
+    for (const Bisection& bisection : how.each) widen(key, bisection);
+  }
+
   void widen(const ContractKey& key, const Division& how) {
     if (try_step(key, [&](Contract& c) { c.*how.field = 1; })) return;
     for (const Size factor : {2, 3}) {
@@ -156,7 +183,7 @@ class Search {
   void widen(const ContractKey& key, const SizeLimit& how) {
     constexpr int kMostTries = 12;
     const Size multiple = best_.smallest_shape().*how.size;
-    Size most = Contract().*how.field;
+    Size most = how.most;
     Size wanted = most;
     for (int t = 0; t < kMostTries && wanted > best_.*how.field; ++t) {
       if (try_step(key, [&](Contract& c) { c.*how.field = wanted; })) {

@@ -54,9 +54,9 @@ Trial trial_of(const PreparedCall& call, Observation observation) {
 
 PreparedCall Judge::prepare(const Call& call, int threads) const {
   const Poison poison = call.placement[Role::kC].poison;
-  std::vector<Allowance> allowances = allowances_for(call.problem, contract_.accumulate, threads);
+  std::vector<Allowance> allowances = allowances_for(call.problem, contract_.rounding(), threads);
   if (contract_.has_contest_rule(call.problem.shape)) apply_contest_rule(call.problem, allowances);
-  std::vector<RmsLimit> limits = rms_limits_for(call.problem, contract_.accumulate, contract_.max_error, threads);
+  std::vector<RmsLimit> limits = rms_limits_for(call.problem, contract_.rounding(), contract_.max_error, threads);
   const bool is_evidence =
       std::ranges::any_of(limits, &RmsLimit::rules_out_zeros) ||
       std::ranges::any_of(allowances, [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; });
@@ -117,7 +117,7 @@ std::optional<Observation> Judge::make_call(const Image& image) {
   const Device::Costs costs = costs_of(*this);
   constexpr std::int64_t kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
   work_ += costs.call +
-           costs.element * static_cast<double>(image.shape.elements() + kElementsOfAnOutput * image.shape.outputs());
+           costs.element * static_cast<double>(image.shape.terms() + kElementsOfAnOutput * image.shape.outputs());
   try {
     Observation observation = runner_.call(image, mode_.is_impatient);
     work_ += static_cast<double>(observation.work) / kWorkOfASecond;

@@ -7,8 +7,8 @@
 
 #include "base/machine.hpp"
 #include "harness/process/runner.hpp"
-#include "reference/error_bound.hpp"
-#include "reference/rms_limit.hpp"
+#include "reference/bounds/error_bound.hpp"
+#include "reference/bounds/rms_limit.hpp"
 
 namespace fp4check {
 

@@ -24,7 +24,8 @@ class OutsideProber {
     // The table cannot hold these two: one needs a value pattern, and the other a GPU and a note for each launch.
     try_edit("max_scale", [](Call& call, const Contract&) {
       call.problem =
-          make_problem(call.problem.shape, {Pattern::kLargeScales, AlphaKind::kOne, call.problem.output}, {});
+          make_problem(call.problem.shape,
+                       {Pattern::kLargeScales, AlphaKind::kOne, call.problem.output, 0, call.problem.formats()}, {});
     });
     if (!judge_.device().has_streams) return;
     for (const Launch launch : {Launch::kLateInputs, Launch::kGraph})
@@ -35,7 +36,7 @@ class OutsideProber {
   void try_shapes(const std::vector<Shape>& shapes, std::string_view key) {
     constexpr std::int64_t kMostElements = 1 << 26;
     for (const Shape& shape : shapes) {
-      if (!within_limits(shape, contract_.b_rows) || (!key.empty() && shape.elements() > kMostElements)) continue;
+      if (!within_limits(shape, contract_.b_rows) || (!key.empty() && shape.terms() > kMostElements)) continue;
       for (const Pattern pattern : {Pattern::kTame, Pattern::kComb}) {
         // Two calls at the same addresses, since a kernel that pads its inputs often keeps the padded copy.
         Case sequence{{draw(shape, pattern), draw(shape, pattern)}};
@@ -109,7 +110,9 @@ void probe_outside(Judge& judge, Triage& triage, const std::vector<Shape>& shape
   OutsideProber prober(judge, triage, seed);
   if (shapes.empty() && judge.device().probes_outside_contract) prober.try_each_key();
   for (const Shape& shape : shapes) {
-    if (!judge.contract().allows(shape)) prober.try_shapes({shape}, "");
+    // A kernel that knows nothing of tokens is never handed any.
+    if (!judge.contract().allows(shape) && (shape.n == 1 || judge.contract().has_tokens()))
+      prober.try_shapes({shape}, "");
   }
 }
 

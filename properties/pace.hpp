@@ -28,7 +28,7 @@ class Pace {
   static double weight_of(const Recipe& recipe) {
     constexpr std::int64_t kElementsOfACall = 30'000;
     const Shape& shape = recipe.shape;
-    return static_cast<double>(shape.elements() + kEmulatedDevice.effort.row_overhead * shape.outputs() +
+    return static_cast<double>(shape.terms() + kEmulatedDevice.effort.row_overhead * shape.outputs() +
                                kElementsOfACall);
   }
 

@@ -7,7 +7,10 @@ constexpr std::size_t kMostAhead = 512;
 constexpr int kMostThreads = 8;
 
 std::int64_t weight_of(const Recipe& recipe) {
-  return (recipe.shape.m + recipe.placement.b_rows) * recipe.shape.k * recipe.shape.l * calls_in(recipe.relation);
+  constexpr std::int64_t kElementsOfAFloat = 8, kElementsOfAnOutput = 40;
+  const Shape& shape = recipe.shape;
+  const std::int64_t rows = shape.m + recipe.placement.b_rows + kElementsOfAFloat * (shape.n - 1);
+  return (rows * shape.k * shape.l + kElementsOfAnOutput * shape.outputs()) * calls_in(recipe.relation);
 }
 
 }  // namespace

@@ -19,11 +19,11 @@ class RecentCalls {
     constexpr std::size_t kMostCalls = 4096;
     constexpr std::int64_t kLargestCall = 1 << 22;
     for (Call& call : passed.calls) {
-      if (call.problem.shape.elements() > kLargestCall) continue;
-      elements_ += call.problem.shape.elements();
+      if (size_of(call) > kLargestCall) continue;
+      elements_ += size_of(call);
       calls_.push_back(std::move(call));
       while (calls_.size() > kMostCalls || elements_ > 16 * kLargestCall) {
-        elements_ -= calls_.front().problem.shape.elements();
+        elements_ -= size_of(calls_.front());
         calls_.pop_front();
       }
     }
@@ -35,6 +35,10 @@ class RecentCalls {
   }
 
  private:
+  static std::int64_t size_of(const Call& call) {
+    return call.problem.shape.elements() + std::ssize(call.problem.b.values.bytes);
+  }
+
   std::deque<Call> calls_;
   std::int64_t elements_ = 0;
 };

@@ -48,8 +48,8 @@ struct Layout {
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 
-constexpr Layout dense_layout(Tiling tiling, std::int64_t rows, std::int64_t columns) {
-  if (tiling == Tiling::kLinear) return {tiling, columns, 1, rows * columns};
+constexpr Layout dense_layout(Tiling tiling, std::int64_t rows, std::int64_t columns, std::int64_t column_bytes = 1) {
+  if (tiling == Tiling::kLinear) return {tiling, columns * column_bytes, column_bytes, rows * columns * column_bytes};
   return {tiling, 0, 0, swizzled_bytes(tiling, rows, columns)};
 }
 
@@ -68,7 +68,8 @@ struct GemvView {
 };
 
 inline TensorView view_of(const CodeMatrix& matrix) {
-  return {matrix.bytes.data(), dense_layout(Tiling::kLinear, matrix.rows, matrix.row_bytes)};
+  return {matrix.bytes.data(),
+          dense_layout(Tiling::kLinear, matrix.rows, matrix.columns(), matrix.type->column_bytes())};
 }
 
 inline GemvView view_of(const Problem& problem) {

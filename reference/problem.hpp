@@ -12,21 +12,32 @@
 
 namespace fp4check {
 
-inline constexpr std::int64_t kMaxK = std::int64_t{1} << 20;  // Up to here a row's sum fits int64.
+inline constexpr std::int64_t kMaxK = std::int64_t{1} << 20;  // Up to here a row's sum in NVFP4 fits int64.
+
+// The place of one output.
+struct Output {
+  std::int64_t row = 0, token = 0, batch = 0;
+};
 
 struct Shape {
   std::int64_t m = 1, k = 1, l = 1;
-  std::int64_t n = 1;  // Tokens: the rows of b. No contract allows more than one.
+  std::int64_t n = 1;  // Tokens: the rows of b.
 
   constexpr std::int64_t outputs() const { return m * l * n; }
-  constexpr std::int64_t elements() const { return m * k * l; }
+  constexpr std::int64_t elements() const { return m * k * l; }  // Of a.
+  constexpr std::int64_t terms() const { return elements() * n; }
+  // Outputs are listed in the order batch, token, row.
+  constexpr std::int64_t index_of(const Output& output) const {
+    return (output.batch * n + output.token) * m + output.row;
+  }
+  constexpr Output output_at(std::int64_t index) const { return {index % m, index / m % n, index / m / n}; }
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
 
-// "128x256x1"
+// "128x256x1", or "128x256x1x8" for eight tokens.
 [[nodiscard]] std::string to_string(const Shape& shape);
 
-// Throws an InputError unless M, K and L are positive and K is at most kMaxK.
+// Throws an InputError unless all sizes are positive and K is at most kMaxK.
 void require_valid(const Shape& shape);
 
 // Rows of K elements, in batches. Each element is its value times the scale of its block.
@@ -41,10 +52,13 @@ struct Operand {
         values(own.value, rows, k, batches),
         scales(own.scale, rows, own.blocks(k), batches, own.scale.one()) {}
 
-  double value(std::int64_t i, std::int64_t j, std::int64_t n) const { return values.codes(i, n).number(j); }
+  double value(std::int64_t i, std::int64_t j, std::int64_t batch) const { return values.codes(i, batch).number(j); }
   // That of the block which holds column j.
-  double scale_at(std::int64_t i, std::int64_t j, std::int64_t n) const {
-    return scales.codes(i, n).number(j / format->block_size);
+  double scale_at(std::int64_t i, std::int64_t j, std::int64_t batch) const {
+    return format->has_scales ? scales.codes(i, batch).number(j / format->block_size) : 1;
+  }
+  double element(std::int64_t i, std::int64_t j, std::int64_t batch) const {
+    return value(i, j, batch) * scale_at(i, j, batch);
   }
   friend bool operator==(const Operand&, const Operand&) = default;
 };
@@ -60,7 +74,8 @@ struct Problem {
       : shape(size), a(*formats.a, size.m, size.k, size.l), b(*formats.b, size.n, size.k, size.l) {}
 
   Formats formats() const { return {a.format, b.format}; }
-  std::int64_t block_size() const { return formats().block_size(); }
+  // Of a. Those of b may be other ones.
+  std::int64_t block_size() const { return a.format->block_size; }
   std::int64_t blocks() const { return a.format->blocks(shape.k); }
   friend bool operator==(const Problem&, const Problem&) = default;
 };

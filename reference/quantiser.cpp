@@ -48,11 +48,13 @@ float largest_magnitude(std::span<const float> elements, std::int64_t first, con
 void quantise_band(std::span<const float> elements, std::int64_t first_row, std::int64_t k, Quantised& result) {
   const Format& format = *result.format;
   const std::int64_t block_size = format.block_size;
-  std::vector<float> padded(format.blocks(k) * block_size);
+  std::vector<float> padded(round_up(k, block_size));
   std::vector<Code> codes(padded.size());
   for (std::int64_t i = 0; i < std::ssize(elements) / k; ++i) {
     std::copy_n(&elements[i * k], k, padded.begin());
     std::ranges::fill(codes, 0);
+    if (!format.has_scales)
+      std::ranges::transform(padded, codes.begin(), [&](float x) { return format.value.encode(x); });
     const CodeRow scales = result.scales.codes(first_row + i, 0);
     for (std::int64_t s = 0; s < result.scales.length; ++s) {
       const std::span<const float> block(&padded[s * block_size], block_size);

@@ -18,15 +18,19 @@ std::string line(std::string_view label, std::string_view text) { return fmt::fo
 
 std::string describe_call(const Call& call) {
   const Problem& problem = call.problem;
-  std::string text = fmt::format("M = {}, K = {}, L = {}, {} output", problem.shape.m, problem.shape.k, problem.shape.l,
-                                 name_of(problem.output));
+  std::string text = fmt::format("M = {}, K = {}, L = {}, ", problem.shape.m, problem.shape.k, problem.shape.l);
+  if (call.placement.has_token_axis) text += fmt::format("N = {}, ", problem.shape.n);
+  if (problem.formats() != Formats()) text += to_string(problem.formats()) + ", ";
+  text += fmt::format("{} output", name_of(problem.output));
   if (problem.alpha != 1) text += ", alpha = " + number(problem.alpha);
   for (const Role role : kRoles) {
-    const Extents extents = extents_of(role, problem, call.placement.b_rows);
+    if (role != Role::kC && !contains(input_roles(problem.formats()), role)) continue;
+    const Extents extents = extents_of(role, problem, call.placement);
     const TensorPlacement& tensor = call.placement[role];
-    const Layout layout = layout_of(tensor, extents);
+    Layout layout = layout_of(tensor, extents);
     if (tensor.tiling != Tiling::kLinear) text += fmt::format(", {} {}", name_of(role), name_of(tensor.tiling));
     if (layout != layout_of({.tiling = tensor.tiling}, extents)) {
+      if (role == Role::kC && call.placement.has_token_axis) std::swap(layout.row_stride, layout.col_stride);
       text += fmt::format(", {} strides (row, column, batch) {} {} {}", name_of(role), layout.row_stride,
                           layout.col_stride, layout.batch_stride);
     }
@@ -35,28 +39,29 @@ std::string describe_call(const Call& call) {
 }
 
 // The terms of one output, if they are few enough to read.
-std::string describe_terms(const Problem& problem, Size row, Size batch) {
+std::string describe_terms(const Problem& problem, const Output& output) {
+  const auto [row, token, batch] = output;
   constexpr std::size_t kMost = 3;
   std::vector<std::string> terms;
-  for (const Size j : live_columns(problem, row, batch)) {
+  for (const Size j : live_columns(problem, output)) {
     if (terms.size() == kMost) return "";
-    terms.push_back(fmt::format("k = {}: a {} * sfa {} * b {} * sfb {}", j, number(problem.a.value(row, j, batch)),
-                                number(problem.a.scale_at(row, j, batch)), number(problem.b.value(0, j, batch)),
-                                number(problem.b.scale_at(0, j, batch))));
+    terms.push_back(fmt::format("k = {}: a {} * sfa {} * b {}", j, number(problem.a.value(row, j, batch)),
+                                number(problem.a.scale_at(row, j, batch)), number(problem.b.value(token, j, batch))));
+    if (problem.b.format->has_scales) terms.back() += " * sfb " + number(problem.b.scale_at(token, j, batch));
   }
   return terms.empty() ? line("terms", "every value of this row is zero")
                        : line("terms", fmt::format("{}", fmt::join(terms, "; ")));
 }
 
 // Scales of blocks without values matter too, where a kernel reads the wrong one or takes a shortcut.
-std::string describe_idle_scales(const Problem& problem, Size row, Size batch) {
+std::string describe_idle_scales(const Problem& problem, const Output& output) {
   constexpr std::size_t kMost = 6;
-  std::vector<bool> has_values(problem.blocks());
-  for (const Size j : live_columns(problem, row, batch)) has_values[j / problem.block_size()] = true;
   std::vector<std::string> scales;
-  for (const Role role : kScaleRoles) {
-    const ConstCodeRow codes = matrix_of(problem, role).codes(is_vector(role) ? 0 : row, batch);
-    for (Size s = 0; s < problem.blocks() && scales.size() <= kMost; ++s) {
+  for (const Role role : scale_roles(problem.formats())) {
+    std::vector<bool> has_values(matrix_of(problem, role).length);
+    for (const Size j : live_columns(problem, output)) has_values[place_of(j, role, problem.formats())] = true;
+    const ConstCodeRow codes = codes_for(problem, role, output);
+    for (Size s = 0; s < std::ssize(has_values) && scales.size() <= kMost; ++s) {
       if (!has_values[s] && codes.number(s) != 1)
         scales.push_back(fmt::format("{} of block {} is {}", name_of(role), s, number(codes.number(s))));
     }
@@ -74,32 +79,35 @@ std::string describe_output(const Failure& failure) {
   const std::string slack = allowance.low < allowance.high
                                 ? fmt::format(" (allowed: {} to {})", number(allowance.low), number(allowance.high))
                                 : "";
-  const Size row = index % problem.shape.m;
-  const Size batch = index / problem.shape.m;
-  return describe_terms(problem, row, batch) + describe_idle_scales(problem, row, batch) +
-         line("output", fmt::format("row {}, batch {} {}; the answer is {}{}", row, batch,
+  const Output output = problem.shape.output_at(index);
+  const std::string token = failure.call().placement.has_token_axis ? fmt::format("token {}, ", output.token) : "";
+  return describe_terms(problem, output) + describe_idle_scales(problem, output) +
+         line("output", fmt::format("row {}, {}batch {} {}; the answer is {}{}", output.row, token, output.batch,
                                     untouched ? "still holds its poison" : "is " + number(decode(bits, problem.output)),
                                     number(decode(allowance.answer, problem.output)), slack));
 }
 
-// A line for each batch or group of batches, a mark for each row or group of rows.
+// A mark for each row or group of rows. A line for each token, or with one token each batch, or for a group of them.
 std::string draw_map(const std::vector<Size>& wrong, const Shape& shape) {
   constexpr Size kWidth = 64;
-  constexpr Size kHeight = 9;
+  const bool of_tokens = shape.n > 1;
+  const Size count = of_tokens ? shape.n : shape.l;
   const Size rows_per_mark = ceil_div(shape.m, kWidth);
-  const Size batches_per_line = ceil_div(shape.l, kHeight);
-  std::vector<std::string> lines(ceil_div(shape.l, batches_per_line),
-                                 std::string(ceil_div(shape.m, rows_per_mark), '.'));
-  for (const Size index : wrong) lines[index / shape.m / batches_per_line][index % shape.m / rows_per_mark] = 'x';
+  const Size per_line = ceil_div(count, 9);
+  std::vector<std::string> lines(ceil_div(count, per_line), std::string(ceil_div(shape.m, rows_per_mark), '.'));
+  for (const Size index : wrong) {
+    const Output output = shape.output_at(index);
+    lines[(of_tokens ? output.token : output.batch) / per_line][output.row / rows_per_mark] = 'x';
+  }
   std::string text =
       line("wrong", fmt::format("{} of {} outputs{}", wrong.size(), shape.outputs(),
                                 rows_per_mark > 1 ? fmt::format(", {} rows a mark", rows_per_mark) : ""));
   for (Size i = 0; i < std::ssize(lines); ++i) {
-    const Size first = i * batches_per_line;
-    const Size last = std::min(shape.l, first + batches_per_line) - 1;
-    text += line(
-        "", fmt::format("{}  {}", lines[i],
-                        first == last ? fmt::format("batch {}", first) : fmt::format("batches {} to {}", first, last)));
+    const Size first = i * per_line;
+    const Size last = std::min(count, first + per_line) - 1;
+    text += line("", first == last
+                         ? fmt::format("{}  {} {}", lines[i], of_tokens ? "token" : "batch", first)
+                         : fmt::format("{}  {} {} to {}", lines[i], of_tokens ? "tokens" : "batches", first, last));
   }
   return text;
 }
@@ -129,9 +137,12 @@ std::string describe_failure(const Failure& failure) {
 }  // namespace
 
 FindingReport report_on(const Finding& finding, const SavedFinding& saved) {
+  const Formats formats = finding.failure.call().problem.formats();
   return {.property = finding.property,
           .diagnosis = finding.diagnosis,
           .shape = finding.failure.call().problem.shape,
+          .operands = formats == Formats() ? std::vector<std::string>()
+                                           : std::vector{std::string(formats.a->name), std::string(formats.b->name)},
           .in_contract = finding.in_contract(),
           .outside = {finding.breaches.begin(), finding.breaches.end()},
           .causes = to_tokens(finding.identity.causes),

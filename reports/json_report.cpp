@@ -57,6 +57,8 @@ class JsonKeys {
     }
   }
 
+  bool is_reading() const { return source_ != nullptr; }
+
   // Every report has it.
   template <typename Value>
   void required(const char* key, Value& value) {
@@ -98,6 +100,7 @@ void list_keys(JsonKeys keys, Shape& shape) {
   keys.required("m", shape.m);
   keys.required("k", shape.k);
   keys.required("l", shape.l);
+  if (keys.is_reading() || shape.n != 1) keys.usual("n", shape.n);
 }
 
 void list_keys(JsonKeys keys, FindingReport& finding) {
@@ -105,6 +108,7 @@ void list_keys(JsonKeys keys, FindingReport& finding) {
   keys.required("in_contract", finding.in_contract);
   keys.required("diagnosis", finding.diagnosis);
   keys.required("shape", finding.shape);
+  keys.if_any("operands", finding.operands);
   keys.text("case", finding.saved.path);
   keys.usual("outside", finding.outside);
   keys.usual("causes", finding.causes);
@@ -150,6 +154,7 @@ void list_keys(JsonKeys keys, LaunchedKernel& launched) {
   keys.required("m", seen.m);
   keys.required("k", seen.k);
   keys.required("l", seen.l);
+  if (keys.is_reading() || seen.n.most > 1) keys.usual("n", seen.n);
   keys.required("shapes", seen.shapes);
 }
 

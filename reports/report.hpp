@@ -35,6 +35,7 @@ struct SavedFinding {
 struct FindingReport {
   std::string property, diagnosis;
   Shape shape;
+  Words operands;  // The formats of a and b, unless both are NVFP4.
   bool in_contract = true;
   Words outside;  // The contract's keys that the case goes beyond.
   Words causes;

@@ -14,15 +14,16 @@ namespace fp4check {
 namespace {
 
 // As an application would lay it out: dense, with rows padded to 16 bytes where the contract allows.
-Placement placement_for(const Shape& shape, Tiling scales, const Contract& contract) {
+Placement placement_for(const Shape& shape, std::optional<Tiling> scales, const Contract& contract) {
   constexpr std::int64_t kRowAlignment = 16;
   Placement placement = plain_placement(contract);
-  for (const Role role : kScaleRoles) placement[role].tiling = scales;
+  for (const Role role : kScaleRoles) placement[role].tiling = scales.value_or(placement[role].tiling);
   for (const Role role : kInputRoles) {
     TensorPlacement& tensor = placement[role];
 
-    const std::int64_t columns = extents_of(role, shape, OutputType::kF16, contract.b_rows, contract.formats).columns;
-    if (tensor.tiling != Tiling::kLinear || columns % kRowAlignment == 0 || !contract.allows(LayoutKind::kPadded))
+    const Extents extents = extents_of(role, shape, OutputType::kF16, placement, contract.operands.front());
+    if (tensor.tiling != Tiling::kLinear || extents.columns * extents.element_bytes % kRowAlignment == 0 ||
+        !contract.allows(LayoutKind::kPadded))
       continue;
     tensor.row_gap = 1;
     tensor.stride_alignment = std::max(kRowAlignment, contract.alignment);
@@ -51,10 +52,12 @@ Spread spread_of(std::vector<double> samples) {
 }
 
 Measurement measure(Runner& runner, const Contract& contract, const Shape& shape, const BenchOptions& options) {
-  Measurement result{shape, options.scales};
+  Measurement result{shape, options.scales.value_or(contract.tilings_of(Role::kSfa).front()),
+                     contract.operands.front()};
   // A contest file gets both layouts, and picks for itself.
-  const Tiling scales = runner.source().convention.takes_scales_twice ? Tiling::kLinear : options.scales;
-  if (!contract.allows(shape) || !contains(contract.scale_layouts, scales)) {
+  const std::optional<Tiling> scales = runner.source().convention.takes_scales_twice ? Tiling::kLinear : options.scales;
+  const auto takes_scales = [&](Role role) { return !scales || contains(contract.tilings_of(role), *scales); };
+  if (!contract.allows(shape) || !std::ranges::all_of(scale_roles(result.formats), takes_scales)) {
     result.remark =
         fmt::format("the contract leaves out {}", contract.allows(shape) ? "this scale layout" : "this shape");
     return result;

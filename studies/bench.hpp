@@ -22,21 +22,25 @@ struct Spread {
 struct Measurement {
   Shape shape;
   Tiling scales = Tiling::kLinear;
+  Formats formats;
   bool wrong = false;
   std::string remark;  // What was wrong, or why there is no time.
   std::optional<Spread> kernel, read_only;
 
   // Of a and sfa, which is nearly all that a GEMV moves.
-  std::int64_t bytes() const { return shape.outputs() * (kNvfp4.row_bytes(shape.k) + kNvfp4.blocks(shape.k)); }
+  std::int64_t bytes() const {
+    return shape.m * shape.l * (formats.a->row_bytes(shape.k) + formats.a->blocks(shape.k));
+  }
   double ratio() const { return kernel->median / read_only->median; }
 };
 
 struct BenchOptions {
-  Tiling scales = Tiling::kLinear;
+  std::optional<Tiling> scales;  // By default, the first that each scale tensor may have.
   int runs = 1;
   std::uint64_t seed = 0;
 };
 
+// In the contract's first pair of formats.
 [[nodiscard]] Measurement measure(Runner& runner, const Contract& contract, const Shape& shape,
                                   const BenchOptions& options);
 

@@ -38,14 +38,14 @@ double ulp_at(double value, OutputType type) {
 void ErrorTally::add(const Measured& call) {
   const OutputType type = call.arithmetic.output;
   // One ULP for the whole call, or the few answers near zero would decide the bias.
-  const auto add_size = [](double sum, const RowTerms& row) { return sum + std::abs(static_cast<double>(row.sum)); };
+  const auto add_size = [](double sum, const RowTerms& row) { return sum + std::abs(row.sum); };
   const double mean_sum =
       std::accumulate(call.rows.begin(), call.rows.end(), 0.0, add_size) / static_cast<double>(call.rows.size());
-  const double typical_ulp = ulp_at(std::ldexp(mean_sum, -kTermFractionBits) * call.arithmetic.alpha, type);
+  const double typical_ulp = ulp_at(mean_sum * call.arithmetic.alpha, type);
   Squares squares;
   for (std::size_t i = 0; i < call.rows.size(); ++i) {
     const Allowance allowance = allowance_for(call.rows[i], call.arithmetic);
-    const double exact = call.rows[i].value() * call.arithmetic.alpha;
+    const double exact = call.rows[i].sum * call.arithmetic.alpha;
     const double reference = decode(allowance.answer, type);
     const double got = decode(call.outputs[i], type);
     if (!std::isfinite(reference)) continue;

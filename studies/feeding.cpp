@@ -9,8 +9,8 @@
 #include "properties/cases/resize.hpp"
 #include "properties/cases/shapes.hpp"
 #include "properties/cases/values/values.hpp"
+#include "reference/bounds/seal.hpp"
 #include "reference/gemv.hpp"
-#include "reference/seal.hpp"
 
 namespace fp4check {
 namespace {
@@ -34,7 +34,7 @@ int halvings_to_fit(double value, double most) {
 // Exact, but for scales that become subnormal.
 void halve(CodeMatrix& scales, int times) {
   map_codes(scales,
-            [&type = *scales.type, times](int code) { return type.encode(std::ldexp(type.decode(code), -times)); });
+            [&type = *scales.type, times](Code code) { return type.encode(std::ldexp(type.decode(code), -times)); });
 }
 
 // The statistical limit widens with the terms of a row, and is still narrow at so many.
@@ -66,7 +66,7 @@ std::optional<FittedProblem> fit_to_contract(const Problem& problem, const Contr
   if (needs_small_sums(contract)) {
     const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
 
-    const int wanted = halvings_to_fit(std::ranges::max(rows, {}, &RowTerms::magnitude).size(), 0x1p15);
+    const int wanted = halvings_to_fit(std::ranges::max(rows, {}, &RowTerms::magnitude).magnitude, 0x1p15);
     while (of_sfa + of_sfb < wanted) ++(of_sfb <= of_sfa ? of_sfb : of_sfa);
   }
   if (of_sfa > 0) halve(fitted.problem.a.scales, of_sfa);
@@ -106,7 +106,7 @@ std::vector<Case> judging_cases(Problem problem, const Contract& contract, std::
     Problem& added = cases.emplace_back(Case{{real}}).calls.front().problem;
     if (seal) Sealer(added, 0).seal(*seal, {0, shape.m}, added.a.values);
   };
-  const bool is_fp16 = contract.accumulate == Accumulator::kFp16;
+  const bool is_fp16 = has_16_bits(contract.accumulate);
   if (is_fp16) add_drawn(Pattern::kComb);  // First, since a failure on it can be shrunk and explained.
   add_real(contract.max_error ? std::optional(Seal::kZeroSigns) : std::nullopt);
   if (is_fp16) {

@@ -21,7 +21,7 @@ std::string tally_sample(const Subject& subject, const Sample& sample, OutputTyp
   const Outputs outputs = subject.compute(problem);
   if (outputs.bits.empty()) return outputs.why_none;
   const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
-  tally.add({std::span(rows).first(sample.problem.shape.m), arithmetic_of(problem, subject.contract.accumulate),
+  tally.add({std::span(rows).first(sample.problem.shape.m), arithmetic_of(problem, subject.contract.rounding()),
              outputs.bits, finer.bits, sample.unquantised, fitted->factor});
   return "";
 }

@@ -13,7 +13,7 @@ namespace {
 using Size = std::int64_t;
 
 Problem blank(const Shape& shape, const Contract& contract, OutputType output) {
-  Problem problem(Dimensions(contract).snap(shape), contract.formats);
+  Problem problem(Dimensions(contract).snap(shape), contract.operands.front());
   problem.output = output;
   return problem;
 }
@@ -28,13 +28,14 @@ Problem positive_terms(Size k, const Contract& contract, std::uint64_t seed) {
   Problem problem = blank({256, k, 1}, contract, contract.outputs.back());
   for (Operand* operand : {&problem.a, &problem.b}) {
     values::draw_any_codes(operand->values, rng);
-    map_codes(operand->values, [&type = operand->format->value](int code) { return type.magnitude(code); });
+    map_codes(operand->values, [&type = operand->format->value](Code code) { return type.magnitude(code); });
   }
   for (Operand* operand : {&problem.a, &problem.b}) {
     const ElementType& type = operand->format->scale;
-    const Code largest = std::min(type.power_of_two(0, type.largest_mantissa()), contract.largest_scale());
+    const Code largest = std::min(type.power_of_two(0, type.largest_mantissa()), contract.largest_scale(type));
     for (Size at = 0; at < operand->scales.places(); ++at)
-      operand->scales.codes(0, 0).set(at, rng.between(std::min(type.least_normal(), largest), largest));
+      operand->scales.codes(0, 0).set(
+          at, rng.between(static_cast<int>(std::min(type.least_normal(), largest)), static_cast<int>(largest)));
   }
   return problem;
 }
@@ -52,8 +53,7 @@ std::optional<Drift> drift_on(const Subject& subject, const Problem& problem) {
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const double error =
         decode(outputs.bits[i], problem.output) - decode(output_of(rows[i], 1, problem.output), problem.output);
-    const double share =
-        std::ldexp(error, kTermFractionBits) / static_cast<double>(std::max<Size>(rows[i].magnitude, 1));
+    const double share = rows[i].count == 0 ? 0 : error / rows[i].magnitude;
     drift.mean += share / static_cast<double>(rows.size());
     drift.rms += share * share / static_cast<double>(rows.size());
   }
@@ -73,7 +73,7 @@ Overflow try_scales(const Subject& subject, Size k, double sfa, double sfb) {
   if (outputs.bits.empty()) return Overflow::kNotTried;
   const double got = decode(outputs.bits[0], problem.output);
   if (!std::isfinite(got)) return Overflow::kOverflows;
-  return allowances_for(problem, contract.accumulate)[0].accepts(got) ? Overflow::kFine : Overflow::kWrong;
+  return allowances_for(problem, contract.rounding())[0].accepts(got) ? Overflow::kFine : Overflow::kWrong;
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ std::string way_of_adding(const Subject& subject, std::uint64_t seed) {
 OverflowMap map_overflows(const Subject& subject) {
   const Contract& contract = subject.contract;
   OverflowMap map;
-  const ElementType& type = contract.formats.a->scale;
+  const ElementType& type = contract.operands.front().a->scale;
   for (int exponent = type.least_exponent(); exponent <= type.largest_exponent(); ++exponent)
     map.scales.push_back(std::ldexp(1.0, exponent));
   map.scales.push_back(type.decode(type.largest()));
@@ -131,7 +131,8 @@ std::optional<Size> least_overflowing_k(const Subject& subject) {
     Problem problem = blank({1, k, 1}, subject.contract, subject.contract.outputs.back());
     for (Operand* operand : {&problem.a, &problem.b}) {
       operand->values.fill(operand->format->value.largest());
-      operand->scales.fill(std::min(operand->format->scale.encode(4), subject.contract.largest_scale()));
+      operand->scales.fill(
+          std::min(operand->format->scale.encode(4), subject.contract.largest_scale(operand->format->scale)));
     }
     negate_second_halves(problem);
     const Outputs outputs = subject.compute(problem);

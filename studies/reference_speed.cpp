@@ -10,8 +10,8 @@
 #include <random>
 #include <thread>
 
+#include "reference/fast/row_kernels.hpp"
 #include "reference/gemv.hpp"
-#include "reference/row_kernels.hpp"
 
 // The baseline gets the widest loads too.
 #undef HWY_TARGET_INCLUDE

@@ -96,7 +96,7 @@ void steer_cancellation(Problem& problem, double ratio, std::uint64_t seed) {
     for (Size j = 0; j < problem.shape.k; ++j) {
       const double term = problem.a.value(i, j, 0) * problem.a.scale_at(i, j, 0) * problem.b.value(0, j, 0) *
                           problem.b.scale_at(0, j, 0);
-      terms[j] = static_cast<Size>(term * (1 << kTermFractionBits));
+      terms[j] = static_cast<Size>(term * 0x1p20);
       magnitude += std::abs(terms[j]);
     }
     Size excess = std::reduce(terms.begin(), terms.end()) - std::llround(static_cast<double>(magnitude) / ratio);

@@ -23,9 +23,9 @@ KernelTimes time_kernel(const std::string& name, const BenchCommandOptions& opti
     const OpenKernel kernel = open_kernel(name, options, status);
     device = kernel.contract.device;
     times.contract = to_toml(kernel.contract);
-    const BenchOptions bench{options.scales.value_or(kernel.contract.scale_layouts.front()),
-                             static_cast<int>(options.runs), options.seed};
-    for (const Shape& shape : options.shapes.empty() ? kRankedShapes : options.shapes) {
+    const BenchOptions bench{options.scales, static_cast<int>(options.runs), options.seed};
+    for (Shape shape : options.shapes.empty() ? kRankedShapes : options.shapes) {
+      if (options.shapes.empty()) shape.n = kernel.contract.n_multiple;
       status.show("timing " + to_string(shape));
       times.measurements.push_back(measure(*kernel.runner, kernel.contract, shape, bench));
     }

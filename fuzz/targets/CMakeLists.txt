@@ -17,7 +17,7 @@ else()
   add_library(fp4check_fuzzed OBJECT EXCLUDE_FROM_ALL support.cpp)
 endif()
 target_link_libraries(fp4check_fuzzed PUBLIC
-  fp4check_options Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads
+  fp4check_options Boost::headers Eigen3::Eigen fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads
   tomlplusplus::tomlplusplus)
 
 # fp4check_add_fuzzer(NAME FILE...)
@@ -42,7 +42,7 @@ fp4check_add_fuzzer(case_file harness/case_file.cpp harness/process/emulation.cp
 fp4check_add_fuzzer(compiler_words harness/build/architecture_flags.cpp harness/build/compiler_errors.cpp base/words.cpp)
 fp4check_add_fuzzer(contract harness/contract/*.cpp)
 fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
-fp4check_add_fuzzer(gemv reference/*.cpp reference/formats/*.cpp)
+fp4check_add_fuzzer(gemv reference/*.cpp reference/bounds/*.cpp reference/fast/*.cpp reference/formats/*.cpp)
 fp4check_add_fuzzer(image harness/memory/*.cpp)
 fp4check_add_fuzzer(npy weights/npy.cpp)
 fp4check_add_fuzzer(ptx_lowering ptx/lowering/*.cpp)

@@ -15,7 +15,7 @@ bool is_quick_to_place(const Call& call) {
   return std::ranges::all_of(kRoles, [&](Role role) {
     TensorPlacement near = call.placement[role];
     near.far_axis.reset();
-    const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
+    const Extents extents = extents_of(role, call.problem, call.placement);
     return bytes_spanned(layout_of(near, extents), extents) <= 1 << 18;
   });
 }
@@ -25,7 +25,7 @@ void check_replay(const Call& call) {
   const Image image = make_image(call, kNativeConvention);
   const auto placed = [&](Role role) { return TensorView{&image.bytes[image[role].origin], image[role].stored}; };
   const GemvView seen{image.shape,        placed(Role::kA), placed(Role::kB), placed(Role::kSfa),
-                      placed(Role::kSfb), image.alpha,      image.output};
+                      placed(Role::kSfb), image.alpha,      image.output,     image.formats};
   require(fast_row_terms(seen) == fast_row_terms(view_of(call.problem)), "a kernel is given the saved problem");
 }
 

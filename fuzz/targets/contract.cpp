@@ -31,7 +31,7 @@ bool check_contract(std::string_view input) {
   require(is_sorted_choice(contract->layouts) && is_sorted_choice(contract->scale_layouts) &&
               is_sorted_choice(contract->outputs),
           "lists are sorted, with each entry once, and never empty");
-  const double largest = contract->formats.a->scale.decode(contract->largest_scale());
+  const double largest = kE4m3.decode(contract->largest_scale(kE4m3));
   require(largest >= 1 && largest <= contract->max_scale, "the largest scale is from 1 to max_scale");
 
   require(read(to_toml(*contract)) == contract, "a printed contract reads back the same");

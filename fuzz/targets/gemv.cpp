@@ -6,15 +6,15 @@
 #include <bit>
 
 #include "fuzz/targets/support.hpp"
-#include "reference/row_kernels.hpp"
+#include "reference/fast/row_kernels.hpp"
 
 namespace fp4check {
 namespace {
 
 // `bytes` ends with the tensor, so that ASan sees a read past it. Strides may overlap, since nothing is written.
 TensorView choose_tensor(Choices& choices, Tiling tiling, std::int64_t rows, std::int64_t columns, std::int64_t batches,
-                         std::vector<std::uint8_t>& bytes) {
-  Layout layout = dense_layout(tiling, rows, columns);
+                         std::vector<std::uint8_t>& bytes, std::int64_t column_bytes = 1) {
+  Layout layout = dense_layout(tiling, rows, columns, column_bytes);
   if (choices.flag()) {
     if (tiling == Tiling::kLinear) {
       layout.col_stride = choices.between(0, 3);
@@ -22,8 +22,9 @@ TensorView choose_tensor(Choices& choices, Tiling tiling, std::int64_t rows, std
     }
     layout.batch_stride = choices.between(0, 1023);
   }
-  const std::int64_t batch_bytes = tiling == Tiling::kLinear ? layout.offset(rows - 1, columns - 1, 0, columns) + 1
-                                                             : swizzled_bytes(tiling, rows, columns);
+  const std::int64_t batch_bytes = tiling == Tiling::kLinear
+                                       ? layout.offset(rows - 1, columns - 1, 0, columns) + column_bytes
+                                       : swizzled_bytes(tiling, rows, columns);
   bytes.resize((batches - 1) * layout.batch_stride + batch_bytes);
   choices.fill(bytes);
   return {bytes.data(), layout};
@@ -45,10 +46,14 @@ void fuzz_one(std::string_view input) {
   const Tiling sfa_tiling = choices.up_to(Tiling::k8x4);
   const Tiling sfb_tiling = choices.up_to(Tiling::k8x4);
   std::vector<std::uint8_t> a, b, sfa, sfb;
-  inputs.a = choose_tensor(choices, Tiling::kLinear, shape.m, kNvfp4.row_bytes(shape.k), shape.l, a);
-  inputs.b = choose_tensor(choices, Tiling::kLinear, 1, kNvfp4.row_bytes(shape.k), shape.l, b);
-  inputs.sfa = choose_tensor(choices, sfa_tiling, shape.m, kNvfp4.blocks(shape.k), shape.l, sfa);
-  inputs.sfb = choose_tensor(choices, sfb_tiling, 1, kNvfp4.blocks(shape.k), shape.l, sfb);
+  shape.n = choices.between(1, 3);
+  inputs.formats = all_pairs()[choices.between(0, std::ssize(all_pairs()) - 1)];
+  const auto& [of_a, of_b] = inputs.formats;
+  inputs.a = choose_tensor(choices, Tiling::kLinear, shape.m, of_a->columns(shape.k), shape.l, a);
+  inputs.b =
+      choose_tensor(choices, Tiling::kLinear, shape.n, of_b->columns(shape.k), shape.l, b, of_b->value.column_bytes());
+  inputs.sfa = choose_tensor(choices, sfa_tiling, shape.m, of_a->blocks(shape.k), shape.l, sfa);
+  if (of_b->has_scales) inputs.sfb = choose_tensor(choices, sfb_tiling, shape.n, of_b->blocks(shape.k), shape.l, sfb);
 
   const std::vector<RowTerms> terms = plain_row_terms(inputs);
   const std::vector<OutputBits> outputs = plain_gemv(inputs);

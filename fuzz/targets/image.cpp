@@ -30,15 +30,19 @@ TensorPlacement choose_tensor(Choices& choices, Role role) {
   return tensor;
 }
 
-Call choose_call(Choices& choices) {
+Call choose_call(Choices& choices, const Convention& convention) {
   const std::int64_t m = choices.between(1, 160);
-  Call call{Problem({m, choices.between(1, 2048 / m), choices.between(1, 3)})};
+  Shape shape{m, choices.between(1, 2048 / m), choices.between(1, 3)};
+  const bool has_tokens = convention.takes_the_family && choices.flag();
+  if (has_tokens) shape.n = choices.between(1, 3);
+  const std::vector<Formats> pairs = convention.takes_the_family ? all_pairs() : std::vector{Formats()};
+  Call call{Problem(shape, pairs[choices.between(0, std::ssize(pairs) - 1)]), {.has_token_axis = has_tokens}};
   call.problem.output = choices.up_to(OutputType::kF32);
   call.placement.b_rows = choices.between(1, std::min<std::int64_t>(160, 2048 / call.problem.shape.k));
   for (bool& poisoned : call.placement.poisoned) poisoned = choices.flag();
   for (const Role role : kRoles) {
     TensorPlacement tensor = choose_tensor(choices, role);
-    const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
+    const Extents extents = extents_of(role, call.problem, call.placement);
     call.placement[role] = tensor;
     tensor.far_axis.reset();
     if (bytes_spanned(layout_of(tensor, extents), extents) > kMostBytes) call.placement[role] = {};
@@ -95,9 +99,11 @@ std::vector<std::uint8_t> check_elements(const Call& call, const Image& image, c
         }
         const CodeMatrix& matrix = matrix_of(call.problem, tensor.role);
         if (tensor.role == Role::kC || i >= matrix.rows) continue;
-        const bool half_spare = !is_scale(tensor.role) && 2 * j + 1 == image.shape.k;
-        require(((image.bytes[position] ^ matrix.row(i, n)[j]) & (half_spare ? 0x0F : 0xFF)) == 0,
-                "the image holds the problem's values");
+        const bool half_spare = matrix.codes_per_column() == 2 && 2 * j + 1 == image.shape.k;
+        for (std::int64_t byte = 0; byte < extents.element_bytes; ++byte) {
+          const int differences = image.bytes[position + byte] ^ matrix.row(i, n)[j * extents.element_bytes + byte];
+          require((differences & (half_spare ? 0x0F : 0xFF)) == 0, "the image holds the problem's values");
+        }
       }
     }
   }
@@ -108,9 +114,10 @@ void check_outputs(const Call& call, Image& image, const std::vector<std::uint8_
   const TensorImage& c = image[Role::kC];
   std::vector<OutputBits> expected(image.shape.outputs(), output_poison(call.placement[Role::kC].poison, image.output));
   const std::int64_t written = choices.between(0, image.shape.outputs() - 1);
+  const auto [row, token, batch] = image.shape.output_at(written);
   expected[written] = round_to_output(1.5, image.output);
-  std::memcpy(&image.bytes[c.position_of(written % image.shape.m, 0, written / image.shape.m)], &expected[written],
-              c.extents.element_bytes);
+  std::memcpy(&image.bytes[image.has_token_axis ? c.position_of(token, row, batch) : c.position_of(row, 0, batch)],
+              &expected[written], c.extents.element_bytes);
   const std::int64_t stray = choices.between(c.begin(), c.end() - 1);
   if (is_output[stray] == 0) image.bytes[stray] ^= 1;
 
@@ -126,10 +133,11 @@ void check_outputs(const Call& call, Image& image, const std::vector<std::uint8_
 void fuzz_one(std::string_view input) {
   Choices choices(input);
   const Convention& convention = choices.flag() ? kContestConvention : kNativeConvention;
-  const Call call = choose_call(choices);
+  const Call call = choose_call(choices, convention);
   Image image = make_image(call, convention);
   check_segments(image);
   for (const TensorImage& tensor : image.tensors) {
+    if (tensor.role == Role::kAlpha || !image.has(tensor.role)) continue;
     const std::vector<std::uint8_t> taken = check_elements(call, image, tensor);
     if (tensor.role == Role::kC) check_outputs(call, image, taken, choices);
   }

@@ -11,27 +11,41 @@ namespace fp4check {
 
 bool Contract::allows(const Shape& shape) const {
   // A listed shape is the author's own word that the kernel takes it.
-  return contains(shapes, shape) || (m_sizes().holds(shape.m) && k_sizes().holds(shape.k) && l_sizes().holds(shape.l));
+  return contains(shapes, shape) ||
+         (m_sizes().holds(shape.m) && k_sizes().holds(shape.k) && l_sizes().holds(shape.l) && n_sizes().holds(shape.n));
 }
 
-bool Contract::allows_scale(Code scale) const {
-  const ElementType& type = formats.a->scale;
+Contract Contract::for_pair(const Formats& pair) const {
+  Contract narrowed = *this;
+  narrowed.operands = {pair};
+  return narrowed;
+}
+
+bool Contract::allows_scale(const ElementType& type, Code scale) const {
   if (type.is_negative(scale) && !signed_scales) return false;
-  return type.is_nan(scale) ? nan_scales : type.magnitude(scale) <= largest_scale();
+  if (type.is_nan(scale)) return nan_scales;
+  return type.decode(scale) == 0 ||
+         (least_scale(type) <= type.magnitude(scale) && type.magnitude(scale) <= largest_scale(type));
 }
 
 bool Contract::has_contest_rule(const Shape& shape) const {
   static const Contract contest = contest_contract();
   return accumulate == contest.accumulate && outputs == contest.outputs && alpha == contest.alpha &&
          layouts == contest.layouts && m_multiple == contest.m_multiple && k_multiple % contest.k_multiple == 0 &&
-         max_scale >= 2 && std::ranges::count(contest.shapes, shape.k, &Shape::k) > 0;
+         max_scale >= 2 && operands == contest.operands && !has_tokens() && output_roundings == 1 &&
+         std::ranges::count(contest.shapes, shape.k, &Shape::k) > 0;
 }
 
-Code Contract::largest_scale() const {
-  const ElementType& type = formats.a->scale;
-  Code scale = type.largest();
-  while (scale > 0 && type.decode(scale) > max_scale) --scale;
-  return scale;
+Code Contract::least_scale(const ElementType& type) const {
+  if (&type == &kE8m0) return type.power_of_two(scale_exponents.least);
+  const Code nearest = std::max(type.encode(min_scale), type.least_positive());
+  return type.decode(nearest) < min_scale ? nearest + 1 : nearest;
+}
+
+Code Contract::largest_scale(const ElementType& type) const {
+  if (&type == &kE8m0) return type.power_of_two(scale_exponents.most);
+  const Code nearest = type.encode(max_scale);
+  return type.decode(nearest) > max_scale ? nearest - 1 : nearest;
 }
 
 Contract contest_contract() {
@@ -54,15 +68,17 @@ Contract contest_contract() {
 
 bool within_limits(const Shape& shape, std::int64_t b_rows) {
   if (shape.m < 1 || shape.k < 1 || shape.l < 1 || shape.m > kMaxM || shape.k > kMaxK || shape.l > kMaxL) return false;
-  return shape.outputs() <= kMaxOutputs && std::max(shape.m, b_rows) * shape.l <= kMaxElements / shape.k;
+  if (shape.n < 1 || shape.n > kMaxN || shape.m * shape.l > kMaxOutputs / shape.n) return false;
+  return std::max(shape.m, round_up(shape.n, b_rows)) * shape.l <= kMaxElements / shape.k && shape.terms() <= kMaxTerms;
 }
 
 void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin) {
   if (within_limits(shape, b_rows)) return;
   throw InputError(
       fmt::format("{}: the shape {} is past the limits: M from 1 to {}, K from 1 to {}, L from 1 to {}, "
-                  "M * L at most {}, and M * K * L (or b_rows * K * L) at most {}",
-                  origin, to_string(shape), kMaxM, kMaxK, kMaxL, kMaxOutputs, kMaxElements));
+                  "N from 1 to {}, M * L * N at most {}, M * K * L (or N * K * L, or b_rows * K * L) at most {}, and M "
+                  "* K * L * N at most {}",
+                  origin, to_string(shape), kMaxM, kMaxK, kMaxL, kMaxN, kMaxOutputs, kMaxElements, kMaxTerms));
 }
 
 Contract load_contract(const std::string& name, DeviceKind device) {

@@ -10,7 +10,7 @@
 
 #include "base/ranges.hpp"
 #include "harness/memory/placement.hpp"
-#include "reference/error_bound.hpp"
+#include "reference/bounds/error_bound.hpp"
 #include "reference/layout.hpp"
 
 namespace fp4check {
@@ -18,6 +18,8 @@ namespace fp4check {
 // The tool's limits for one case.
 inline constexpr std::int64_t kMaxM = std::int64_t{1} << 24;
 inline constexpr std::int64_t kMaxL = std::int64_t{1} << 24;
+inline constexpr std::int64_t kMaxN = std::int64_t{1} << 24;
+inline constexpr std::int64_t kMaxTerms = std::int64_t{1} << 38;
 inline constexpr std::int64_t kMaxOutputs = std::int64_t{1} << 26;
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 33;
 inline constexpr std::int64_t kMaxAlignment = 4096;
@@ -32,10 +34,16 @@ constexpr std::string_view name_of(LayoutKind kind) {
   return kNames[static_cast<std::size_t>(kind)];
 }
 
-// The sizes that a contract allows along M, K or L. `least` is a multiple too.
+// The sizes that a contract allows along M, K, L or N. `least` is a multiple too.
 struct SizeRange {
   std::int64_t least, multiple, most;
   bool holds(std::int64_t size) const { return least <= size && size <= most && size % multiple == 0; }
+};
+
+// Powers of two, both included.
+struct ExponentRange {
+  int least = 0, most = 0;
+  friend bool operator==(const ExponentRange&, const ExponentRange&) = default;
 };
 
 // The defaults are the contract `full`. Lists are sorted, so the first entry is the plainest. Each field has a row in
@@ -56,22 +64,43 @@ struct Contract {
   double max_scale = 448;
   bool nan_scales = false, signed_scales = false;
   std::vector<Shape> shapes;
-  Formats formats;                  // No key chooses them.
   std::optional<double> max_error;  // Relative and RMS, on ordinary data.
+  std::vector<Formats> operands{Formats()};
+  std::int64_t max_n = 1, n_multiple = 1;
+  std::vector<Tiling> sfa_layouts, sfb_layouts;  // An empty one stands for scale_layouts.
+  std::int64_t output_roundings = 1;
+  double min_scale = 0;
+  ExponentRange scale_exponents{-40, 40};
 
   // Whatever draws, shrinks or admits a shape asks these, so a key that limits a size belongs in them.
   SizeRange m_sizes() const { return {m_multiple, m_multiple, max_m}; }
   SizeRange k_sizes() const { return {k_multiple, k_multiple, max_k}; }
   SizeRange l_sizes() const { return {1, 1, max_l}; }
+  SizeRange n_sizes() const { return {n_multiple, n_multiple, max_n}; }
 
-  Shape smallest_shape() const { return {m_sizes().least, k_sizes().least, l_sizes().least}; }
+  Shape smallest_shape() const { return {m_sizes().least, k_sizes().least, l_sizes().least, n_sizes().least}; }
+  bool has_tokens() const {
+    return max_n > 1 || std::ranges::any_of(shapes, [](const Shape& shape) { return shape.n > 1; });
+  }
+  Rounding rounding() const { return {accumulate, output_roundings}; }
+  // Whether sums may be rounded to 16 bits on the way to some output.
+  bool is_narrow() const { return rounding().precision(outputs.front()) <= format_of(OutputType::kF16).precision; }
+  const std::vector<Tiling>& tilings_of(Role role) const {
+    const std::vector<Tiling>& own = is_vector(role) ? sfb_layouts : sfa_layouts;
+    return own.empty() ? scale_layouts : own;
+  }
+  // The last pair, which takes the most memory. A plan is made for each pair alone, and then there is no other.
+  const Formats& formats() const { return operands.back(); }
+  [[nodiscard]] Contract for_pair(const Formats& pair) const;
+
   bool allows(LayoutKind kind) const { return contains(layouts, kind); }
   bool allows(const Shape& shape) const;
-  bool allows_scale(Code scale) const;
+  bool allows_scale(const ElementType& type, Code scale) const;
   // Whether the contest's own tolerance holds too: this is a contest kernel's contract, and K is one of the contest's.
   bool has_contest_rule(const Shape& shape) const;
-  // The largest scale that max_scale allows.
-  Code largest_scale() const;
+  // The ends of what the contract allows of a scale's type, zero aside.
+  Code least_scale(const ElementType& type) const;
+  Code largest_scale(const ElementType& type) const;
   friend bool operator==(const Contract&, const Contract&) = default;
 };
 

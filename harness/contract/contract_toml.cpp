@@ -65,10 +65,10 @@ toml::table parse_table(std::string_view text, std::string_view origin) {
 }
 
 void require_some_shape(const Contract& contract, std::string_view origin) {
-  if (const std::array ranges{contract.m_sizes(), contract.k_sizes(), contract.l_sizes()};
+  if (const std::array ranges{contract.m_sizes(), contract.k_sizes(), contract.l_sizes(), contract.n_sizes()};
       std::ranges::any_of(ranges, [](const SizeRange& sizes) { return sizes.least > sizes.most; })) {
-    throw InputError(
-        fmt::format("{}: no shape is allowed; max_m and max_k must reach m_multiple and k_multiple", origin));
+    throw InputError(fmt::format(
+        "{}: no shape is allowed; max_m, max_k and max_n must reach m_multiple, k_multiple and n_multiple", origin));
   }
   require_within_limits(contract.smallest_shape(), contract.b_rows, origin);
   for (const Shape& shape : contract.shapes) require_within_limits(shape, contract.b_rows, origin);
@@ -99,12 +99,14 @@ Contract parse_contract(std::string_view text, std::string_view origin, DeviceKi
 std::string to_toml(const Contract& contract) {
   std::string lines;
   std::int64_t format = 1;  // The oldest that holds the contract, so that more releases read it.
-  for (const ContractKey* key : keys_starting_with({"device", "accumulate", "max_error"})) {
+  for (const ContractKey* key :
+       keys_starting_with({"device", "operands", "accumulate", "output_roundings", "max_error"})) {
     const std::optional<std::string> value = key->toml.print(contract);
     if (!value) continue;
     lines += fmt::format("{} = {}\n", key->name, *value);
     format = std::max(format, key->format);
   }
+  if (contract.accumulate == Accumulator::kBf16) format = 2;  // A new value of an old key.
   return fmt::format("format = {}\n{}", format, lines);
 }
 

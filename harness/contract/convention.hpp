@@ -9,7 +9,8 @@ namespace fp4check {
 struct Convention {
   std::string_view default_contract;  // For a kernel that declares none.
   bool takes_alpha = true;
-  std::int64_t k_multiple = 1;  // Above 1 where the kernel reads K off a tensor of bytes.
+  bool takes_the_family = true;  // Other formats than NVFP4, and more than one token.
+  std::int64_t k_multiple = 1;   // Above 1 where the kernel reads K off a tensor of bytes.
   // The scales always come linear, with copies in the 128x4 layout beside them, whatever the placement says.
   bool takes_scales_twice = false;
   bool is_python =
@@ -28,6 +29,7 @@ inline constexpr Convention kNativeConvention{.default_contract = "full"};
 inline constexpr Convention kContestConvention{
     .default_contract = "contest",
     .takes_alpha = false,
+    .takes_the_family = false,
     .k_multiple = 2,
     .takes_scales_twice = true,
     .is_python = true,

@@ -14,7 +14,12 @@ std::string toml_text(const Value& value) {
   if constexpr (std::is_enum_v<Value>) {
     return quoted_names(std::array{value});
   } else if constexpr (std::is_same_v<Value, Shape>) {
-    return fmt::format("[{}, {}, {}]", value.m, value.k, value.l);
+    return fmt::format(fmt::runtime(value.n == 1 ? "[{}, {}, {}]" : "[{}, {}, {}, {}]"), value.m, value.k, value.l,
+                       value.n);
+  } else if constexpr (std::is_same_v<Value, Formats>) {
+    return fmt::format("[{}]", quoted_names(std::array{value.a, value.b}));
+  } else if constexpr (std::is_same_v<Value, ExponentRange>) {
+    return fmt::format("[{}, {}]", value.least, value.most);
   } else if constexpr (std::ranges::range<Value>) {
     std::vector<std::string> items(value.size());
     std::ranges::transform(value, items.begin(), toml_text<typename Value::value_type>);
@@ -62,10 +67,77 @@ EachStep adding_each(std::vector<Value> Contract::* field) {
 
 Bisection through_each_scale() {
   Bisection widening;
-  const ElementType& type = Formats().a->scale;
-  for (int scale = type.one(); scale <= type.largest(); ++scale)
-    widening.steps.push_back(set_to(&Contract::max_scale, type.decode(scale)));
+  for (Code scale = kE4m3.one(); scale <= kE4m3.largest(); ++scale)
+    widening.steps.push_back(set_to(&Contract::max_scale, kE4m3.decode(scale)));
   return widening;
+}
+
+Bisection through_each_small_scale() {
+  Bisection widening;
+  for (Code scale = kE4m3.one(); scale > kE4m3.least_positive(); --scale)
+    widening.steps.push_back(set_to(&Contract::min_scale, kE4m3.decode(scale)));
+  widening.steps.push_back(set_to(&Contract::min_scale, 0));
+  return widening;
+}
+
+bool has_scales_of(const ElementType& type, const Contract& contract) {
+  return std::ranges::any_of(contract.operands, [&type](const Formats& pair) {
+    return std::ranges::any_of(scale_roles(pair), [&](Role role) { return &type_of(role, pair) == &type; });
+  });
+}
+
+// Each end by itself. Past the default range, few kernels have anything to gain.
+Bisections through_each_exponent() {
+  Bisections widening;
+  for (const int sign : {-1, 1}) {
+    Bisection& end = widening.each.emplace_back();
+    for (int size = 0; size <= Contract().scale_exponents.most; ++size) {
+      end.steps.emplace_back([=](Contract& contract) {
+        (sign < 0 ? contract.scale_exponents.least : contract.scale_exponents.most) = sign * size;
+      });
+    }
+  }
+  return widening;
+}
+
+EachStep adding_each_pair() {
+  EachStep widening;
+  for (const Formats& pair : all_pairs()) {
+    widening.steps.emplace_back([pair](Contract& contract) {
+      if (!contains(contract.operands, pair))
+        contract.operands.insert(std::ranges::upper_bound(contract.operands, pair), pair);
+    });
+  }
+  return widening;
+}
+
+bool tiling_is_allowed(Role role, const Call& call, const Contract& contract) {
+  return !format_of(role, call.problem.formats()).has_scales ||
+         contains(contract.tilings_of(role), call.placement[role].tiling);
+}
+
+// Adds each tiling to one operand's own list, which is dropped again where it says nothing new.
+ContractKey own_tilings_key(std::string_view name, std::vector<Tiling> Contract::* field, Role role) {
+  EachStep widening;
+  for (const Tiling tiling : Contract().scale_layouts) {
+    widening.steps.emplace_back([=](Contract& contract) {
+      std::vector<Tiling> list = contract.tilings_of(role);
+      if (!contains(list, tiling)) list.insert(std::ranges::upper_bound(list, tiling), tiling);
+      contract.*field = list == contract.scale_layouts ? std::vector<Tiling>() : list;
+    });
+  }
+  std::vector<CallEdit> edits;
+  for (const Tiling tiling : Contract().scale_layouts)
+    edits.emplace_back([=](Call& call, const Contract&) { call.placement[role].tiling = tiling; });
+  return {.name = name,
+          .format = 2,
+          .toml = printed_if_set(field, &TomlEntry::some_of<Tiling>, Contract().scale_layouts),
+          .is_breached =
+              [=](const Call& call, const Contract& contract) {
+                return !(contract.*field).empty() && !tiling_is_allowed(role, call, contract);
+              },
+          .widening = widening,
+          .edits_outside = edits};
 }
 
 bool layout_is_allowed(Role role, const TensorPlacement& tensor, const Contract& contract) {
@@ -77,22 +149,29 @@ bool layout_is_allowed(Role role, const TensorPlacement& tensor, const Contract&
   return contract.allows(LayoutKind::kDense) || !contract.allows(LayoutKind::kPadded) || role == Role::kC;
 }
 
-struct ScaleRange {
-  std::uint8_t largest = 0;
-  bool nan = false, sign = false;
-};
+// Whether any scale of the call meets test(type, code).
+template <typename Test>
+bool has_scale(const Call& call, Test test) {
+  return std::ranges::any_of(std::array{&call.problem.a.scales, &call.problem.b.scales}, [&](const CodeMatrix* scales) {
+    return !scales->bytes.empty() &&
+           std::ranges::any_of(scales->distinct_codes(), [&](Code code) { return test(*scales->type, code); });
+  });
+}
 
-ScaleRange range_of(const Problem& problem) {
-  ScaleRange range;
-  for (const Operand* operand : {&problem.a, &problem.b}) {
-    const ElementType& type = operand->format->scale;
-    for (const Code code : operand->scales.distinct_codes()) {
-      range.largest = std::max<Code>(range.largest, type.is_nan(code) ? 0 : type.magnitude(code));
-      range.nan |= type.is_nan(code);
-      range.sign |= type.is_negative(code);
-    }
-  }
-  return range;
+// `side` is -1 for scales below the contract's least, 1 for those above its largest, and 0 for either.
+auto has_scale_outside(const ElementType& sought, int side) {
+  return [&sought, side](const Call& call, const Contract& contract) {
+    return has_scale(call, [&](const ElementType& type, Code code) {
+      if (&type != &sought || type.is_nan(code) || type.decode(code) == 0) return false;
+      return (side <= 0 && type.magnitude(code) < contract.least_scale(type)) ||
+             (side >= 0 && type.magnitude(code) > contract.largest_scale(type));
+    });
+  };
+}
+
+// Gives every E4M3 scale of a the largest code below the contract's least.
+void put_scales_below_the_least(Call& call, const Contract& contract) {
+  if (call.problem.a.scales.type == &kE4m3) call.problem.a.scales.fill(contract.least_scale(kE4m3) - 1);
 }
 
 template <typename Value>
@@ -126,22 +205,33 @@ std::vector<CallEdit> each_output() {
 
 std::vector<Shape> between_m_multiples(const Shape& usual, const Contract& contract) {
   const std::int64_t k = usual.k;
-  return {{usual.m + 2, k, usual.l}, {usual.m + 1, k, 1}, {contract.m_multiple / 2, k, usual.l}, {1, k, 1}};
+  const std::int64_t n = usual.n;
+  return {{usual.m + 2, k, usual.l, n}, {usual.m + 1, k, 1, n}, {contract.m_multiple / 2, k, usual.l, n}, {1, k, 1, n}};
 }
 
 std::vector<Shape> between_k_multiples(const Shape& usual, const Contract& contract) {
-  const std::int64_t block = contract.formats.block_size();
+  const std::int64_t block = contract.formats().block_size();
   const std::int64_t m = usual.m;
   const std::int64_t short_k = contract.k_multiple > block ? contract.k_multiple - block : contract.k_multiple / 2;
-  return {
-      {m, short_k, usual.l}, {m, short_k, 1}, {m, usual.k + block, usual.l}, {m, usual.k + 2, 1}, {m, usual.k + 1, 1}};
+  const std::int64_t n = usual.n;
+  return {{m, short_k, usual.l, n},
+          {m, short_k, 1, n},
+          {m, usual.k + block, usual.l, n},
+          {m, usual.k + 2, 1, n},
+          {m, usual.k + 1, 1, n}};
+}
+
+std::vector<Shape> between_n_multiples(const Shape& usual, const Contract& contract) {
+  return {{usual.m, usual.k, usual.l, contract.n_multiple - 1}, {usual.m, usual.k, 1, contract.n_multiple + 1}};
 }
 
 // In both kinds of size key, `allows` lets a listed shape through whatever the key says.
 ContractKey multiple_key(std::string_view name, std::int64_t Contract::* multiple, std::int64_t Shape::* size,
-                         std::int64_t most, ShapesOutside shapes_outside) {
+                         std::int64_t most, ShapesOutside shapes_outside, std::int64_t format = 1) {
   return {.name = name,
-          .toml = printed(multiple, &TomlEntry::count, most),
+          .format = format,
+          .toml = format == 1 ? printed(multiple, &TomlEntry::count, most)
+                              : printed_if_set(multiple, &TomlEntry::count, most),
           .is_breached =
               [=](const Call& call, const Contract& contract) {
                 return call.problem.shape.*size % contract.*multiple != 0 && !contract.allows(call.problem.shape);
@@ -151,20 +241,22 @@ ContractKey multiple_key(std::string_view name, std::int64_t Contract::* multipl
 }
 
 ContractKey limit_key(std::string_view name, std::int64_t Contract::* limit, std::int64_t Shape::* size,
-                      std::int64_t most) {
+                      std::int64_t most, std::int64_t format = 1) {
   return {.name = name,
+          .format = format,
           .toml = printed_if_set(limit, &TomlEntry::limit, most),
           .is_breached =
               [=](const Call& call, const Contract& contract) {
                 return call.problem.shape.*size > contract.*limit && !contract.allows(call.problem.shape);
               },
           .narrow = [=](Contract& contract) { contract.*limit = contract.smallest_shape().*size; },
-          .widening = SizeLimit{limit, size},
+          .widening = SizeLimit{limit, size, most},
           .shapes_outside =
               [=](const Shape&, const Contract& contract) {
                 Shape shape = contract.smallest_shape();
                 shape.*size = round_up(contract.*limit + 1, shape.*size);
-                return std::vector{shape};
+                // A kernel that knows nothing of tokens is never handed any.
+                return shape.n > 1 && !contract.has_tokens() ? std::vector<Shape>() : std::vector{shape};
               }};
 }
 
@@ -179,7 +271,7 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
                      std::vector{DeviceKind::kCuda, DeviceKind::kCpu})},
     {.name = "accumulate",
      .toml = printed(&Contract::accumulate, &TomlEntry::one_of<Accumulator>,
-                     std::vector{Accumulator::kFp16, Accumulator::kFp32, Accumulator::kExact}),
+                     std::vector{Accumulator::kBf16, Accumulator::kFp16, Accumulator::kFp32, Accumulator::kExact}),
      .narrow = set_to(&Contract::accumulate, Accumulator::kFp16),
      .widening = StepsInOrder{{set_to(&Contract::accumulate, Accumulator::kFp32),
                                set_to(&Contract::accumulate, Accumulator::kExact)}}},
@@ -210,8 +302,8 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
     {.name = "scale_layouts",
      .toml = printed(&Contract::scale_layouts, &TomlEntry::some_of<Tiling>, Contract().scale_layouts),
      .is_breached = [](const Call& call, const Contract& contract) {
-       const auto is_allowed = [&](Role role) { return contains(contract.scale_layouts, call.placement[role].tiling); };
-       return !std::ranges::all_of(kScaleRoles, is_allowed);
+       return (contract.sfa_layouts.empty() && !tiling_is_allowed(Role::kSfa, call, contract)) ||
+              (contract.sfb_layouts.empty() && !tiling_is_allowed(Role::kSfb, call, contract));
      },
      .narrow = set_to(&Contract::scale_layouts, {Tiling::kLinear}),
      .widening = adding_each(&Contract::scale_layouts),
@@ -231,7 +323,7 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
      .widening = EachStep{{set_to(&Contract::zero_scale_padding, false)}},
      .edits_outside = {[](Call& call, const Contract& contract) {
        call.placement.poisons(Padding::kTileSlots) = true;
-       for (const Role role : kScaleRoles) call.placement[role].tiling = contract.scale_layouts.back();
+       for (const Role role : kScaleRoles) call.placement[role].tiling = contract.tilings_of(role).back();
      }}},
     {.name = "outputs",
      .toml = printed(&Contract::outputs, &TomlEntry::some_of<OutputType>, Contract().outputs),
@@ -262,25 +354,48 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
      .widening = EachStep{{set_to(&Contract::streams, true)}}},
     {.name = "max_scale",
      .toml = printed(&Contract::max_scale, &TomlEntry::scale),
-     .is_breached = [](const Call& call, const Contract& contract) {
-       return range_of(call.problem).largest > contract.largest_scale();
-     },
+     .is_breached = has_scale_outside(kE4m3, 1),
      .narrow = set_to(&Contract::max_scale, 1),
      .widening = through_each_scale()},
     {.name = "nan_scales",
      .toml = printed(&Contract::nan_scales, &TomlEntry::flag),
      .is_breached = [](const Call& call, const Contract& contract) {
-       return !contract.nan_scales && range_of(call.problem).nan;
+       return !contract.nan_scales && has_scale(call, std::mem_fn(&ElementType::is_nan));
      },
      .widening = EachStep{{set_to(&Contract::nan_scales, true)}}},
     {.name = "signed_scales",
      .toml = printed(&Contract::signed_scales, &TomlEntry::flag),
      .is_breached = [](const Call& call, const Contract& contract) {
-       return !contract.signed_scales && range_of(call.problem).sign;
+       return !contract.signed_scales && has_scale(call, std::mem_fn(&ElementType::is_negative));
      },
-     .widening = EachStep{{set_to(&Contract::signed_scales, true)}}},
+     .widening = EachStep{{[](Contract& contract) { contract.signed_scales = has_scales_of(kE4m3, contract); }}}},
     {.name = "shapes", .toml = printed_if_set(&Contract::shapes, &TomlEntry::shapes)},
     {.name = "max_error", .format = 2, .toml = printed_if_set(&Contract::max_error, &TomlEntry::share)},
+    {.name = "operands", .format = 2,
+     .toml = printed_if_set(&Contract::operands, &TomlEntry::pairs),
+     .is_breached = [](const Call& call, const Contract& contract) {
+       return !contains(contract.operands, call.problem.formats());
+     },
+     .widening = adding_each_pair()},
+    limit_key("max_n", &Contract::max_n, &Shape::n, kMaxN, 2),
+    multiple_key("n_multiple", &Contract::n_multiple, &Shape::n, kMaxN, between_n_multiples, 2),
+    own_tilings_key("sfa_layouts", &Contract::sfa_layouts, Role::kSfa),
+    own_tilings_key("sfb_layouts", &Contract::sfb_layouts, Role::kSfb),
+    {.name = "output_roundings", .format = 2,
+     .toml = printed_if_set(&Contract::output_roundings, &TomlEntry::count, kMaxK),
+     .narrow = set_to(&Contract::output_roundings, 16),
+     .widening = Division{&Contract::output_roundings}},
+    {.name = "min_scale", .format = 2,
+     .toml = printed_if_set(&Contract::min_scale, &TomlEntry::least_scale),
+     .is_breached = has_scale_outside(kE4m3, -1),
+     .narrow = set_to(&Contract::min_scale, 1),
+     .widening = through_each_small_scale(),
+     .edits_outside = {put_scales_below_the_least}},
+    {.name = "scale_exponents", .format = 2,
+     .toml = printed_if_set(&Contract::scale_exponents, &TomlEntry::exponents),
+     .is_breached = has_scale_outside(kE8m0, 0),
+     .narrow = set_to(&Contract::scale_exponents, {0, 0}),
+     .widening = through_each_exponent()},
   };
   return keys;
 }
@@ -301,7 +416,8 @@ std::vector<const ContractKey*> keys_starting_with(std::initializer_list<std::st
 }
 
 const std::vector<const ContractKey*>& keys_in_breach_order() {
-  static const auto keys = keys_starting_with({"m_multiple", "k_multiple", "max_m", "max_k", "max_l", "layouts"});
+  static const auto keys =
+      keys_starting_with({"m_multiple", "k_multiple", "max_m", "max_k", "max_l", "n_multiple", "max_n", "layouts"});
   return keys;
 }
 

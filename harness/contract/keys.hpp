@@ -30,12 +30,16 @@ struct StepsInOrder {
 struct Bisection {
   std::vector<ContractEdit> steps;  // From the narrowest value to the widest.
 };
+struct Bisections {
+  std::vector<Bisection> each;
+};
 struct Division {
   std::int64_t Contract::* field;  // It becomes the smallest of its divisors that passes.
 };
 struct SizeLimit {
   std::int64_t Contract::* field;  // It rises to just under the smallest size that fails.
   std::int64_t Shape::* size;
+  std::int64_t most;
 };
 
 // Only `name` and `toml` are required.
@@ -46,7 +50,7 @@ struct ContractKey {
   // Whether the call goes beyond the key. A key without this test changes how calls are judged or chosen instead.
   std::function<bool(const Call&, const Contract&)> is_breached;
   ContractEdit narrow;  // Sets the value that `infer` starts from, where that is not the default.
-  std::variant<EachStep, StepsInOrder, Bisection, Division, SizeLimit> widening;
+  std::variant<EachStep, StepsInOrder, Bisection, Bisections, Division, SizeLimit> widening;
   // Shapes, or edits to a usual call, that go just beyond the key. Those that breach this key alone are tried.
   ShapesOutside shapes_outside;
   std::vector<CallEdit> edits_outside;

@@ -34,8 +34,8 @@ std::string name_in(const std::string& cell) {
 void require_plain_remark(const std::string& cell, const Line& line) {
   for (const std::string& word : words_of(cell.substr(std::min(cell.find_first_of("(["), cell.size())))) {
     if (contains(kSizeWords, word) || contains(kCountWords, word)) continue;
-    line.refuse(
-        fmt::format("'{}' is not understood; the columns are m (rows), k (elements of a row) and l (batches)", cell));
+    line.refuse(fmt::format(
+        "'{}' is not understood; the columns are m (rows), k (elements of a row), l (batches) and n (tokens)", cell));
   }
 }
 
@@ -98,19 +98,22 @@ std::optional<Header> read_header(const Line& line) {
   if (named < 2 || std::ranges::any_of(cells, is_digits) || (in_comment && named < std::ssize(cells))) return {};
   for (const std::string& cell : cells) {
     header.columns.push_back(name_in(cell));
-    if (is_size_name(header.columns.back())) require_plain_remark(cell, line);
+    const bool counts_tokens = header.columns.back() == "n" && cell.find("tokens") != std::string::npos;
+    if ((is_size_name(header.columns.back()) || header.columns.back() == "n") && !counts_tokens)
+      require_plain_remark(cell, line);
   }
-  for (const std::string_view key : std::span(kColumnNames).first(3)) {
+  for (const std::string_view key : std::span(kColumnNames).first(4)) {
     const auto count = std::ranges::count(header.columns, key);
     if (count > 1) line.refuse(fmt::format("there are two columns {}", key));
-    if (count == 0 && key != "l") line.refuse(fmt::format("there is no column {}; the columns are m, k and l", key));
+    if (count == 0 && key != "l" && key != "n")
+      line.refuse(fmt::format("there is no column {}; the columns are m, k, l and n", key));
   }
   return header;
 }
 
 void require_no_unknown_header(const Line& title, bool is_comment, const Line& row) {
   const std::string letters = size_letters(title.text);
-  if (letters == "mkl") return;
+  if (letters == "mkl" || letters == "mkln") return;
   const auto size_words = std::ranges::count_if(words_of(title.text), [](const std::string& word) {
     return contains(kSizeWords, word) || is_size_name(word) || word == "n";
   });

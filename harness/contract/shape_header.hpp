@@ -7,7 +7,7 @@
 
 namespace fp4check::table {
 
-inline constexpr auto kColumnNames = std::to_array<std::string_view>({"m", "k", "l", "seed"});
+inline constexpr auto kColumnNames = std::to_array<std::string_view>({"m", "k", "l", "n", "seed"});
 
 struct Header {
   Line line;

@@ -14,7 +14,7 @@ namespace fp4check::table {
 namespace {
 
 constexpr std::size_t kMostShapes = 4096;
-constexpr std::array kSizes{&Shape::m, &Shape::k, &Shape::l};
+constexpr std::array kSizes{&Shape::m, &Shape::k, &Shape::l, &Shape::n};
 
 [[noreturn]] void refuse_key(const std::string& key, const Line& line) {
   line.refuse(fmt::format("'{}' is not known here; the nearest is {}", key, nearest(key.substr(0, 64), kColumnNames)));
@@ -69,7 +69,8 @@ Shape read_bare(const Line& line) {
   std::erase(cells, "");
   if (cells.size() == 1) return parse_shape(cells[0], line.where);
   if (line.text.find('x') != std::string::npos) return parse_shape(line.text, line.where);
-  if (cells.size() != kSizes.size()) line.refuse("with no header, a line holds three numbers: M, K and L");
+  if (cells.size() != 3)
+    line.refuse("with no header, a line holds three numbers: M, K and L; for tokens write MxKxLxN");
   return {read_size(cells[0], line), read_size(cells[1], line), read_size(cells[2], line)};
 }
 
@@ -95,8 +96,6 @@ Shape read_cells(const Header& header, const Cells& cells, const Line& line) {
     if (key < std::ssize(kColumnNames) || !is_number(cells[i])) continue;
     if (!contains(header.columns, "l") && !column.empty())
       header.line.refuse(fmt::format("there is no column l; if '{}' is that, rename it, and else add one", column));
-    if (column == "n" && read_size(cells[i], line) != 1)
-      line.refuse(fmt::format("n is {}, and a GEMV has one vector; if n is no size, rename that column", cells[i]));
   }
   return shape;
 }
@@ -142,7 +141,7 @@ class ShapeList {
 
  private:
   std::vector<Shape> shapes_;
-  Shape sum_{0, 0, 0};
+  Shape sum_{0, 0, 0, 0};
   std::int64_t rows_ = 0;
   const Line* doubtful_ = nullptr;
 };

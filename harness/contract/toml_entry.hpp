@@ -58,6 +58,40 @@ class TomlEntry {
     return value;
   }
 
+  double least_scale() const {
+    const double value = node_.is_number() ? node_.value_or(0.0) : -1.0;
+    if (!(value >= 0 && value <= 1)) refuse("must be a number from 0 to 1, such as 0.015625 for 2^-6");
+    return value;
+  }
+
+  ExponentRange exponents() const {
+    const int most = kE8m0.largest_exponent();
+    const toml::array* ends = node_.as_array();
+    const bool is_a_pair = ends != nullptr && ends->size() == 2 && ends->is_homogeneous(toml::node_type::integer);
+    const auto end = [ends](std::size_t i) { return (*ends)[i].value_or(std::int64_t{0}); };
+    if (!is_a_pair || end(0) < -most || end(0) > 0 || end(1) < 0 || end(1) > most)
+      refuse(fmt::format("must be two whole numbers, from -{0} to 0 and from 0 to {0}, such as [-40, 40]", most));
+    return {static_cast<int>(end(0)), static_cast<int>(end(1))};
+  }
+
+  // One pair needs no list around it.
+  std::vector<Formats> pairs() const {
+    constexpr std::string_view kForm = R"(must list pairs of formats for a and b, such as [["nvfp4", "bf16"]])";
+    const toml::array* list = node_.as_array();
+    if (list == nullptr || list->empty()) refuse(kForm);
+    const std::vector<const Format*> formats(kFormats.begin(), kFormats.end());
+    std::set<Formats> chosen;
+    const auto add = [&](const toml::array* pair) {
+      if (pair == nullptr || pair->size() != 2) refuse(kForm);
+      const Formats both{choose((*pair)[0], formats), choose((*pair)[1], formats)};
+      if (!both.a->has_scales)
+        refuse(fmt::format("has \"{}\" for a; the weights come first in a pair, and have block scales", both.a->name));
+      chosen.insert(both);
+    };
+    for (const toml::node& item : *list) add(list->front().is_string() ? list : item.as_array());
+    return {chosen.begin(), chosen.end()};
+  }
+
   double share() const {
     const double value = node_.is_number() ? node_.value_or(0.0) : 0.0;
     if (std::isnan(value) || value <= 0 || value >= 1)
@@ -87,16 +121,18 @@ class TomlEntry {
 
   std::vector<Shape> shapes() const {
     constexpr std::size_t kMaxShapes = 4096;
-    constexpr std::string_view kForm = "must be a list of [m, k, l], such as [[128, 256, 1]]";
+    constexpr std::string_view kForm = "must be a list of [m, k, l] or [m, k, l, n], such as [[128, 256, 1]]";
     const toml::array* list = node_.as_array();
     if (list == nullptr) refuse(kForm);
     if (list->size() > kMaxShapes) refuse(fmt::format("has {} entries; the limit is {}", list->size(), kMaxShapes));
     std::vector<Shape> result;
     for (const toml::node& item : *list) {
       const toml::array* sizes = item.as_array();
-      if (sizes == nullptr || sizes->size() != 3 || !sizes->is_homogeneous(toml::node_type::integer)) refuse(kForm);
+      if (sizes == nullptr || sizes->size() < 3 || sizes->size() > 4 ||
+          !sizes->is_homogeneous(toml::node_type::integer))
+        refuse(kForm);
       const auto size = [sizes](std::size_t i) { return (*sizes)[i].value_or(std::int64_t{0}); };
-      result.push_back({size(0), size(1), size(2)});
+      result.push_back({size(0), size(1), size(2), sizes->size() == 4 ? size(3) : 1});
     }
     return result;
   }

@@ -9,19 +9,27 @@ namespace {
 constexpr std::int64_t kMargin = 512;    // Poisoned and watched on each side that has no guard.
 constexpr std::int64_t kCopyWidth = 16;  // The device copies this much at once where both sides line up.
 constexpr std::uint8_t kOutputFence = 0xA5;
+constexpr std::int64_t kAlphaAlignment = kRoomyAlignment;  // It is a tensor of its own in every library.
 
-// Depends on the place alone, so that a replay finds the same bytes.
-std::uint8_t poison_byte(Poison poison, const ElementType& type, std::int64_t place) {
+// One column. It depends on the place alone, so that a replay finds the same bytes.
+Code poison_column(Poison poison, const ElementType& type, std::int64_t place) {
   switch (poison) {
     case Poison::kZero: return 0;
     case Poison::kNan: return repeated(type, type.is_nan(type.nan()) ? type.nan() : type.negated(type.largest()));
     case Poison::kLarge: return repeated(type, type.largest());
     case Poison::kRandom: break;
   }
-  return static_cast<std::uint8_t>((static_cast<std::uint32_t>(place + 1) * 0x9E3779B1U) >> 24);
+  return (static_cast<std::uint32_t>(place + 1) * 0x9E3779B1U) >> (32 - 8 * type.column_bytes());
+}
+
+// The byte at this offset from the tensor's base.
+std::uint8_t poison_byte(Poison poison, const ElementType& type, std::int64_t offset) {
+  const std::int64_t within = offset & (type.column_bytes() - 1);
+  return poison_column(poison, type, offset - within) >> 8 * within;
 }
 
 TensorPlacement placement_of(Role role, const Placement& placement, const Convention& convention) {
+  if (role == Role::kAlpha) return {.guard = Guard::kAfter, .alignment = kAlphaAlignment};
   TensorPlacement own = placement[original_of(role)];
   if (role != original_of(role)) {
     return {.tiling = Tiling::k128x4,
@@ -38,7 +46,7 @@ TensorPlacement placement_of(Role role, const Placement& placement, const Conven
 std::int64_t slack_for(const Extents& extents) {
   constexpr std::int64_t kLeast = 16 << 10;
   constexpr std::int64_t kMost = 192 << 10;
-  return std::min(kMost, kLeast + tile_rows(Tiling::k128x4) * extents.columns);
+  return std::min(kMost, kLeast + tile_rows(Tiling::k128x4) * extents.columns * extents.element_bytes);
 }
 
 // Gives the tensor its place in the image, at `start` or just after.
@@ -88,17 +96,18 @@ class InputWriter {
     const Extents& extents = tensor_.extents;
     const bool swizzled = tensor_.layout.tiling != Tiling::kLinear;
     const std::int64_t batch_bytes = swizzled ? swizzled_bytes(tensor_.layout.tiling, extents.rows, extents.columns)
-                                              : extents.rows * extents.columns;
+                                              : extents.rows * matrix_.row_bytes;
     const std::int64_t batches = tensor_.layout.batch_stride == 0 ? 1 : extents.batches;
     if (end - tensor_.origin > batches * batch_bytes) fill(Padding::kGaps, tensor_.origin, end);
 
-    std::vector<std::uint8_t> spare_row(extents.rows > matrix_.rows ? extents.columns + extents.rows : 0);
+    std::vector<std::uint8_t> spare_row(
+        extents.rows > matrix_.rows ? matrix_.row_bytes + extents.rows * extents.element_bytes : 0);
     for (std::size_t i = 0; i < spare_row.size(); ++i) spare_row[i] = byte_for(Padding::kSpareRows, i);
     for (std::int64_t n = 0; n < batches; ++n) {
       const std::int64_t start = tensor_.position_of(0, 0, n);
       if (swizzled) fill(Padding::kTileSlots, start, start + batch_bytes);
       for (std::int64_t i = 0; i < extents.rows; ++i) {
-        write_row(i < matrix_.rows ? matrix_.row(i, n) : spare_row.data() + i, i, n);
+        write_row(i < matrix_.rows ? matrix_.row(i, n) : spare_row.data() + i * extents.element_bytes, i, n);
       }
     }
   }
@@ -114,29 +123,31 @@ class InputWriter {
   }
 
   void fill(Padding padding, std::int64_t from, std::int64_t to) const {
-    if (poison_for(padding) != Poison::kRandom) {
+    const Poison poison = poison_for(padding);
+    if (poison == Poison::kZero || (poison != Poison::kRandom && !matrix_.type->is_wide())) {
       std::fill(bytes_ + from, bytes_ + to, byte_for(padding, 0));
       return;
     }
-    for (std::int64_t at = from; at < to; ++at)
-      bytes_[at] = poison_byte(Poison::kRandom, *matrix_.type, at - tensor_.origin);
+    for (std::int64_t at = from; at < to; ++at) bytes_[at] = poison_byte(poison, *matrix_.type, at - tensor_.origin);
   }
 
   void write_row(const std::uint8_t* source, std::int64_t i, std::int64_t n) const {
     const std::int64_t columns = tensor_.extents.columns;
     std::uint8_t* row = bytes_ + tensor_.position_of(i, 0, n);
-    const std::int64_t step = tensor_.stored.col_stride;
+    const std::int64_t step = tensor_.stored.col_stride, bytes = tensor_.extents.element_bytes;
     if (tensor_.stored.tiling != Tiling::kLinear) {
       const std::int64_t height = tile_rows(tensor_.stored.tiling);
       for (std::int64_t j = 0; j < columns; j += kTileColumns) {
         std::copy_n(source + j, std::min(kTileColumns, columns - j), row + j * height);
       }
-    } else if (step == 1) {
-      std::memcpy(row, source, columns);
+    } else if (step == bytes) {
+      std::memcpy(row, source, columns * bytes);
     } else {
-      for (std::int64_t j = 0; j < columns; ++j) row[j * step] = source[j];
+      for (std::int64_t byte = 0; byte < bytes; ++byte) {
+        for (std::int64_t j = 0; j < columns; ++j) row[j * step + byte] = source[j * bytes + byte];
+      }
     }
-    if (matrix_.length % matrix_.codes_per_byte() != 0) {
+    if (matrix_.length % matrix_.codes_per_column() != 0) {
       std::uint8_t& last = row[(columns - 1) * step];
       last = (last & 0x0F) | (byte_for(Padding::kSpareNibble, i + n) & 0xF0);
     }
@@ -151,7 +162,10 @@ class InputWriter {
 template <typename Visit>
 void for_each_output(const TensorImage& c, Visit visit) {
   for (std::int64_t n = 0; n < c.extents.batches; ++n) {
-    for (std::int64_t i = 0; i < c.extents.rows; ++i) visit(c.position_of(i, 0, n) - c.begin());
+    for (std::int64_t i = 0; i < c.extents.rows; ++i) {
+      const std::int64_t row = c.position_of(i, 0, n) - c.begin();
+      for (std::int64_t j = 0; j < c.extents.columns; ++j) visit(row + j * c.stored.col_stride);
+    }
   }
 }
 
@@ -171,6 +185,21 @@ std::int64_t TensorImage::offset_at(std::int64_t position) const {
   return segment.offset + position - segment.position;
 }
 
+fp4check_tensor Image::descriptor_of(Role role) const {
+  if (!has(role)) return {};
+  Layout layout = (*this)[role].layout;
+  std::int32_t type = role == Role::kAlpha ? FP4CHECK_F32 : type_of(role, formats).id();
+  if (role == Role::kC) type = FP4CHECK_F16 + static_cast<std::int32_t>(output);
+  // To the kernel, the tokens of c are its columns.
+  if (role == Role::kC && has_token_axis) std::swap(layout.row_stride, layout.col_stride);
+  return {nullptr,
+          type,
+          static_cast<std::int32_t>(layout.tiling),
+          layout.row_stride,
+          layout.col_stride,
+          layout.batch_stride};
+}
+
 OutputBits output_poison(Poison poison, OutputType type) {
   if (poison == Poison::kZero) return 0;
   // No arithmetic makes this payload, so an output that still has it was not written.
@@ -180,19 +209,22 @@ OutputBits output_poison(Poison poison, OutputType type) {
 
 Image make_image(const Call& call, const Convention& convention) {
   const Problem& problem = call.problem;
-  Image image{problem.shape, problem.alpha, problem.output, call.launch, call.placement.shared_memory};
-  const std::size_t count = convention.takes_scales_twice ? kMaxTensors : kRoles.size();
+  Image image{problem.shape,  problem.formats(), call.placement.has_token_axis, problem.alpha,
+              problem.output, call.launch,       call.placement.shared_memory};
+  const std::size_t count = convention.takes_scales_twice ? kMaxTensors : index_of(Role::kSfaTiles);
   std::int64_t size = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto role = static_cast<Role>(i);
-    const Extents extents = extents_of(role, problem, call.placement.b_rows);
+    const Extents extents = extents_of(role, problem, call.placement);
     image.tensors.push_back(measure(role, placement_of(role, call.placement, convention), extents, size));
     size = image.tensors.back().end();
   }
   image.bytes.resize(size);
   for (const TensorImage& tensor : image.tensors) {
-    if (tensor.role != Role::kC) InputWriter(call, tensor, image.bytes.data()).write();
+    if (tensor.role != Role::kC && tensor.role != Role::kAlpha && image.has(tensor.role))
+      InputWriter(call, tensor, image.bytes.data()).write();
   }
+  std::memcpy(&image.bytes[image[Role::kAlpha].origin], &problem.alpha, sizeof problem.alpha);
   const std::span<std::uint8_t> c = image.bytes_of(Role::kC);
   std::ranges::fill(c, kOutputFence);
   const OutputBits poison = output_poison(call.placement[Role::kC].poison, problem.output);

@@ -39,6 +39,8 @@ struct TensorImage {
 
 struct Image {
   Shape shape;
+  Formats formats;
+  bool has_token_axis = false;
   float alpha = 1;
   OutputType output = OutputType::kF16;
   Launch launch = Launch::kDefaultStream;
@@ -47,6 +49,9 @@ struct Image {
   std::vector<std::uint8_t> bytes;
 
   const TensorImage& operator[](Role role) const { return tensors[index_of(role)]; }
+  // What the kernel is told of a tensor, but for its address.
+  fp4check_tensor descriptor_of(Role role) const;
+  bool has(Role role) const { return !is_scale(role) || format_of(role, formats).has_scales; }
   std::span<std::uint8_t> bytes_of(Role role) {
     return {bytes.data() + (*this)[role].begin(), bytes.data() + (*this)[role].end()};
   }

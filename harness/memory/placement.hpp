@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <variant>
 
@@ -13,18 +14,24 @@
 namespace fp4check {
 
 // The last two are the 128x4 copies of the scales, which contest submissions get beside the linear ones.
-enum class Role : std::uint8_t { kA, kB, kSfa, kSfb, kC, kSfaTiles, kSfbTiles };
+enum class Role : std::uint8_t { kA, kB, kSfa, kSfb, kC, kAlpha, kSfaTiles, kSfbTiles };
 
 inline constexpr std::array kInputRoles{Role::kA, Role::kB, Role::kSfa, Role::kSfb};
 inline constexpr std::array kScaleRoles{Role::kSfa, Role::kSfb};
 inline constexpr std::array kRoles{Role::kA, Role::kB, Role::kSfa, Role::kSfb, Role::kC};
-inline constexpr std::size_t kMaxTensors = 7;
+inline constexpr std::size_t kMaxTensors = 8;
+
+// Those that a problem has: floats come without scales.
+constexpr std::span<const Role> input_roles(const Formats& formats) {
+  return std::span(kInputRoles).first(formats.b->has_scales ? 4 : 3);
+}
+constexpr std::span<const Role> scale_roles(const Formats& formats) { return input_roles(formats).subspan(2); }
 
 constexpr std::size_t index_of(Role role) { return static_cast<std::size_t>(role); }
 
 constexpr std::string_view name_of(Role role) {
-  constexpr std::array<std::string_view, kMaxTensors> kNames{"a",           "b", "sfa", "sfb", "c", "sfa_permuted",
-                                                             "sfb_permuted"};
+  constexpr std::array<std::string_view, kMaxTensors> kNames{"a", "b",     "sfa",          "sfb",
+                                                             "c", "alpha", "sfa_permuted", "sfb_permuted"};
   return kNames[index_of(role)];
 }
 
@@ -43,11 +50,21 @@ auto& matrix_of(ProblemType& problem, Role role) {
   return is_scale(role) ? operand.scales : operand.values;
 }
 
+// The codes of a tensor that one output reads.
+template <typename ProblemType>
+auto codes_for(ProblemType& problem, Role role, const Output& output) {
+  return matrix_of(problem, role).codes(is_vector(role) ? output.token : output.row, output.batch);
+}
+
 constexpr const Format& format_of(Role role, const Formats& formats) {
   return is_vector(role) ? *formats.b : *formats.a;
 }
 constexpr const ElementType& type_of(Role role, const Formats& formats) {
   return is_scale(role) ? format_of(role, formats).scale : format_of(role, formats).value;
+}
+// Where a column's code lies in its row.
+constexpr std::int64_t place_of(std::int64_t column, Role role, const Formats& formats) {
+  return is_scale(role) ? column / format_of(role, formats).block_size : column;
 }
 
 enum class Axis : std::uint8_t { kColumn, kRow, kBatch };
@@ -116,7 +133,9 @@ inline constexpr auto kLayoutTraits = std::to_array<LayoutTrait>({
 
 struct Placement {
   std::array<TensorPlacement, kRoles.size()> tensors;
-  std::int64_t b_rows = 1;
+  std::int64_t b_rows = 1;  // b and sfb get a multiple of so many rows.
+  // The kernel knows of tokens, so c is laid out with a row for each. Otherwise it has a row for each output.
+  bool has_token_axis = false;
   std::array<bool, kPaddings.size()> poisoned{};  // The other kinds of padding hold zero.
   Poison shared_memory = Poison::kZero;           // What a GPU kernel finds in shared memory.
 
@@ -137,16 +156,22 @@ struct Extents {
   }
 };
 
-[[nodiscard]] inline Extents extents_of(Role role, const Shape& shape, OutputType output, std::int64_t b_rows,
+[[nodiscard]] inline Extents extents_of(Role role, const Shape& shape, OutputType output, const Placement& placement,
                                         const Formats& formats) {
-  if (role == Role::kC) return {1, shape.m, shape.l, format_of(output).bytes};
+  const std::int64_t output_bytes = format_of(output).bytes;
+  if (role == Role::kC)
+    return placement.has_token_axis ? Extents{shape.m, shape.n, shape.l, output_bytes}
+                                    : Extents{1, shape.m, shape.l, output_bytes};
   const Format& format = format_of(role, formats);
-  return {is_scale(role) ? format.blocks(shape.k) : format.row_bytes(shape.k), is_vector(role) ? b_rows : shape.m,
-          shape.l, 1};
+  if (role == Role::kAlpha) return {1, 1, 1, sizeof(float)};
+  if (is_scale(role) && !format.has_scales) return {};  // A byte that the kernel is never shown.
+  const std::int64_t rows = is_vector(role) ? round_up(shape.n, placement.b_rows) : shape.m;
+  if (is_scale(role)) return {format.blocks(shape.k), rows, shape.l, 1};
+  return {format.columns(shape.k), rows, shape.l, format.value.column_bytes()};
 }
 
-[[nodiscard]] inline Extents extents_of(Role role, const Problem& problem, std::int64_t b_rows) {
-  return extents_of(role, problem.shape, problem.output, b_rows, problem.formats());
+[[nodiscard]] inline Extents extents_of(Role role, const Problem& problem, const Placement& placement) {
+  return extents_of(role, problem.shape, problem.output, placement, problem.formats());
 }
 
 constexpr std::int64_t& stride_of(Layout& layout, Axis axis) {

@@ -15,11 +15,11 @@ enum class Isolation : std::uint8_t { kNone, kNewAddresses, kNewProcess };
 struct Effort {
   std::int64_t suite_elements = 0;  // What each sweep may spend beyond the sizes that it must try.
   std::int64_t random_cases = 0;
-  std::int64_t typical_elements = 0;          // The limit for a random case.
-  int draws = 1;                              // How many times each swept size is tried.
-  bool thorough_on_listed = true;             // Large listed shapes get every pattern and neighbour.
-  int cases_per_shape = 1;                    // Of the random ones. A submission may compile anew for each shape.
-  std::int64_t most_elements = kMaxElements;  // Larger cases are left out, unless their shape is named.
+  std::int64_t typical_elements = 0;       // The limit for a random case.
+  int draws = 1;                           // How many times each swept size is tried.
+  bool thorough_on_listed = true;          // Large listed shapes get every pattern and neighbour.
+  int cases_per_shape = 1;                 // Of the random ones. A submission may compile anew for each shape.
+  std::int64_t most_elements = kMaxTerms;  // Larger cases are left out, unless their shape is named.
   // What a row costs beyond its elements, where a whole warp or block is slow to start.
   std::int64_t row_overhead = 0;
   int tile_suites = 1;                 // How many suites' elements the slots of the scale tiles may take.

@@ -68,7 +68,7 @@ struct TensorRequest {
   std::int64_t size, alignment;
   Guard guard;
   std::uint32_t first_segment, segment_count;
-  bool has_slack;
+  bool has_slack, is_given;  // The kernel gets a null pointer for one that is not given.
   std::int64_t dense_bytes;  // Without any padding: what a benchmark's yardstick reads.
 };
 

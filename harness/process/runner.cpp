@@ -31,18 +31,6 @@ std::string_view tail_of(std::string_view text, std::size_t most) {
   return text.substr(text.size() - std::min(text.size(), most));
 }
 
-fp4check_tensor descriptor_of(const TensorImage& tensor, OutputType output) {
-  std::int32_t type = is_scale(tensor.role) ? FP4CHECK_E4M3 : FP4CHECK_E2M1X2;
-  if (tensor.role == Role::kC) type = FP4CHECK_F16 + static_cast<std::int32_t>(output);
-  const Layout& layout = tensor.layout;
-  return {nullptr,
-          type,
-          static_cast<std::int32_t>(layout.tiling),
-          layout.row_stride,
-          layout.col_stride,
-          layout.batch_stride};
-}
-
 Spot spot_at(const Image& image, std::int64_t position) {
   const auto holds = [position](const TensorImage& tensor) { return position < tensor.end(); };
   const auto tensor = std::ranges::find_if(image.tensors.begin(), image.tensors.end() - 1, holds);
@@ -306,12 +294,12 @@ void Runner::begin_case(Isolation isolation) {
 double Runner::timeout_for(const Shape& shape) const {
   const Device::Timeouts& timeouts = device_->timeouts;
   return options_.timeout.value_or(
-      timeouts.call * source_.convention.timeout_factor + timeouts.element * static_cast<double>(shape.elements()) +
+      timeouts.call * source_.convention.timeout_factor + timeouts.element * static_cast<double>(shape.terms()) +
       (is_unhurried() ? timeouts.unhurried_output * static_cast<double>(shape.outputs()) : 0));
 }
 
 std::int64_t Runner::most_work_for(const Shape& shape) const {
-  return is_unhurried() ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.elements();
+  return is_unhurried() ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.terms();
 }
 
 void Runner::send(const Image& image, int timed_runs) {
@@ -332,14 +320,16 @@ void Runner::send(const Image& image, int timed_runs) {
   std::uint32_t segment_count = 0;
   for (const TensorImage& tensor : image.tensors) {
     const auto count = static_cast<std::uint32_t>(tensor.segments.size());
-    request.tensors[request.tensor_count++] = {descriptor_of(tensor, image.output),
-                                               tensor.size,
-                                               tensor.alignment,
-                                               tensor.guard,
-                                               segment_count,
-                                               count,
-                                               tensor.has_slack,
-                                               tensor.extents.columns * tensor.extents.rows * tensor.extents.batches};
+    request.tensors[request.tensor_count++] = {
+        image.descriptor_of(tensor.role),
+        tensor.size,
+        tensor.alignment,
+        tensor.guard,
+        segment_count,
+        count,
+        tensor.has_slack,
+        image.has(tensor.role),
+        tensor.extents.columns * tensor.extents.rows * tensor.extents.batches * tensor.extents.element_bytes};
     std::ranges::copy(tensor.segments, segments + segment_count);
     segment_count += count;
   }

@@ -85,7 +85,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     runtime_.conditions.seed = seed_of(job);
     runtime_.conditions.poison = shared_word(job.shared_memory);
     // A single thread that does the whole problem, and badly, stays below this.
-    runtime_.conditions.most_work_of_a_block = 50'000'000 + 1000 * job.shape.elements() + 10'000 * job.shape.outputs();
+    runtime_.conditions.most_work_of_a_block = 50'000'000 + 1000 * job.shape.terms() + 10'000 * job.shape.outputs();
     runtime_.conditions.most_work = job.most_work;
     runtime_.first_error.clear();
     unwritten_reads_.clear();

@@ -14,12 +14,12 @@ EmulatedTensors::EmulatedTensors(const Job& job, emulator::GlobalMemory& memory)
   const std::int64_t bytes = output_bytes(c.descriptor);
   if (c.size == job.shape.outputs() * bytes) return;
   gaps_.assign(job.result.size(), 1);
-  for (std::int64_t n = 0; n < job.shape.l; ++n) {
-    for (std::int64_t i = 0; i < job.shape.m; ++i) {
-      const Address address = c.base() + i * c.descriptor.row_stride + n * c.descriptor.batch_stride;
-      const Piece& piece = std::ranges::upper_bound(c.pieces, address, {}, &Piece::address)[-1];
-      std::fill_n(&gaps_[piece.position - job.result_position + (address - piece.address)], bytes, 0);
-    }
+  for (std::int64_t index = 0; index < job.shape.outputs(); ++index) {
+    const auto [row, token, batch] = job.shape.output_at(index);
+    const Address address =
+        c.base() + row * c.descriptor.row_stride + token * c.descriptor.col_stride + batch * c.descriptor.batch_stride;
+    const Piece& piece = std::ranges::upper_bound(c.pieces, address, {}, &Piece::address)[-1];
+    std::fill_n(&gaps_[piece.position - job.result_position + (address - piece.address)], bytes, 0);
   }
 }
 

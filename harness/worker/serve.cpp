@@ -150,11 +150,24 @@ class Caller {
       placed_tensors.push_back({tensors[i], tensor.size,
                                 std::span(pieces).subspan(tensor.first_segment, tensor.segment_count),
                                 tensor.has_slack});
+      if (!tensor.is_given) tensors[i].data = nullptr;
     }
     const auto call_kernel = [&](void* stream) {
-      const auto& [a, b, sfa, sfb, c, sfa_tiles, sfb_tiles] = tensors;
+      const auto& [a, b, sfa, sfb, c, alpha, sfa_tiles, sfb_tiles] = tensors;
       const Shape& shape = request.shape;
-      const fp4check_gemv_args args{sizeof args, shape.m, shape.k, shape.l, a, b, sfa, sfb, c, request.alpha, stream};
+      const fp4check_gemv_args args{sizeof args,
+                                    shape.m,
+                                    shape.k,
+                                    shape.l,
+                                    a,
+                                    b,
+                                    sfa,
+                                    sfb,
+                                    c,
+                                    request.alpha,
+                                    stream,
+                                    shape.n,
+                                    static_cast<const float*>(alpha.data)};
       const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0};
       open_trace = trace;
       errno = 0;

@@ -11,8 +11,8 @@
 extern "C" {
 #endif
 
-/* The GEMV of kernel.h, summed exactly and rounded once to the type of c, to nearest even.
-   K is at most 2^20 and alpha is finite. The stream is not used. */
+/* The product of kernel.h for any pair of formats, summed exactly and rounded once to the type of c, to nearest even.
+   K is at most 2^20 and alpha is finite. The stream and alpha_pointer are not used. */
 int fp4check_reference_gemv(const fp4check_gemv_args* args);
 
 /* The standard NVFP4 recipe: an element becomes value * scale * global_scale. The arrays are dense, in the order

@@ -34,8 +34,9 @@ FP4CHECK_HOST_DEVICE const std::uint8_t* row_start(const fp4check_tensor& tensor
   return static_cast<const std::uint8_t*>(tensor.data) + batch * tensor.batch_stride + row_offset(tensor, row, columns);
 }
 
-FP4CHECK_HOST_DEVICE void* output_address(const fp4check_tensor& c, std::int64_t row, std::int64_t batch) {
-  return static_cast<std::uint8_t*>(c.data) + row * c.row_stride + batch * c.batch_stride;
+FP4CHECK_HOST_DEVICE void* output_address(const fp4check_tensor& c, std::int64_t row, std::int64_t batch,
+                                          std::int64_t token = 0) {
+  return static_cast<std::uint8_t*>(c.data) + row * c.row_stride + token * c.col_stride + batch * c.batch_stride;
 }
 
 }  // namespace fp4check::kernels

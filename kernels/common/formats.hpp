@@ -40,6 +40,10 @@ FP4CHECK_HOST_DEVICE constexpr int scale_units(unsigned code) {
   return (code & 0x80U) != 0 ? -magnitude : magnitude;
 }
 
-FP4CHECK_HOST_DEVICE constexpr int output_bytes(std::int32_t type) { return type == FP4CHECK_F32 ? 4 : 2; }
+FP4CHECK_HOST_DEVICE constexpr bool is_float(std::int32_t type) {
+  return type == FP4CHECK_F16 || type == FP4CHECK_BF16 || type == FP4CHECK_F32;
+}
+
+FP4CHECK_HOST_DEVICE constexpr int float_bytes(std::int32_t type) { return type == FP4CHECK_F32 ? 4 : 2; }
 
 }  // namespace fp4check::kernels

@@ -26,13 +26,16 @@ inline bool is_row_major(const fp4check_tensor& tensor, std::int64_t row_bytes, 
          (rows == 1 || (tensor.batch_stride - row_bytes) / tensor.row_stride >= rows - 1);
 }
 
-inline bool are_valid_and_row_major(const fp4check_gemv_args* args) {
-  if (!are_valid(args)) return false;
+inline std::optional<fp4check_gemv_args> read_row_major_arguments(const fp4check_gemv_args* given) {
+  const std::optional<fp4check_gemv_args> args = read_gemv_arguments(given);
+  if (!args) return args;
   const std::int64_t bytes = ceil_div(args->k, 2);
   const std::int64_t blocks = ceil_div(args->k, kBlockSize);
-  return is_row_major(args->a, bytes, args->m, args->l) && is_row_major(args->b, bytes, 1, args->l) &&
-         is_row_major(args->sfa, blocks, args->m, args->l) && is_row_major(args->sfb, blocks, 1, args->l) &&
-         is_row_major(args->c, output_bytes(args->c.type), args->m, args->l);
+  const bool are_all = is_row_major(args->a, bytes, args->m, args->l) && is_row_major(args->b, bytes, 1, args->l) &&
+                       is_row_major(args->sfa, blocks, args->m, args->l) &&
+                       is_row_major(args->sfb, blocks, 1, args->l) &&
+                       is_row_major(args->c, float_bytes(args->c.type), args->m, args->l);
+  return are_all ? args : std::nullopt;
 }
 
 }  // namespace fp4check::kernels

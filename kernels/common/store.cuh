@@ -13,9 +13,9 @@ namespace fp4check::kernels {
 
 // Rounds a float or a double once, to nearest even.
 template <typename Real>
-__device__ __forceinline__ void store_output(const fp4check_tensor& c, std::int64_t row, std::int64_t batch,
-                                             Real value) {
-  void* address = output_address(c, row, batch);
+__device__ __forceinline__ void store_output(const fp4check_tensor& c, std::int64_t row, std::int64_t batch, Real value,
+                                             std::int64_t token = 0) {
+  void* address = output_address(c, row, batch, token);
   if (c.type == FP4CHECK_F16) {
     *static_cast<__half*>(address) = __half(value);
   } else if (c.type == FP4CHECK_BF16) {

@@ -40,16 +40,22 @@ rc::Gen<Shape> allowed_shapes(const Dimensions& dimensions) {
                                            {1, any_magnitude(11, 16)}});
   const auto l = gen::weightedOneOf<Size>(
       {{8, gen::just<Size>(1)}, {8, uniform(2, 4)}, {2, uniform(5, 9)}, {1, any_magnitude(3, 7)}});
-  return gen::apply(
+  const auto shapes = gen::apply(
       [dimensions](Size rows, Size columns, Size batches) { return dimensions.snap({rows, columns, batches}); }, m, k,
       l);
+  if (dimensions.n.most == 1) return shapes;
+  const auto n = gen::weightedOneOf<Size>({{4, uniform(1, 4 * dimensions.n.multiple)},
+                                           {4, uniform(1, std::min<Size>(dimensions.n.most, 20))},
+                                           {2, near_tiles(2, 5, 3, {-1, 0, 0, 1})}});
+  return gen::apply([dimensions](Shape shape, Size tokens) { return shape.n = tokens, dimensions.snap(shape); }, shapes,
+                    n);
 }
 
 // Halving keeps more of the mixture than drawing again would.
 Shape halved_to_fit(Shape shape, const Dimensions& all, Size most_elements, bool k_first) {
-  for (const Dimension& dimension : {k_first ? all.k : all.m, all.l, k_first ? all.m : all.k}) {
+  for (const Dimension& dimension : {k_first ? all.k : all.m, all.l, k_first ? all.m : all.k, all.n}) {
     Size& size = shape.*dimension.size;
-    while (shape.elements() > most_elements && size > dimension.least) size = dimension.at_or_below(size / 2);
+    while (shape.terms() > most_elements && size > dimension.least) size = dimension.at_or_below(size / 2);
   }
   return shape;
 }
@@ -57,7 +63,9 @@ Shape halved_to_fit(Shape shape, const Dimensions& all, Size most_elements, bool
 rc::Gen<std::uint64_t> seeds() { return gen::arbitrary<std::uint64_t>(); }
 
 rc::Gen<ValueRecipe> value_recipes(const Contract& contract) {
-  const auto patterns = gen::oneOf(gen::elementOf(kCommonPatterns), gen::elementOf(kPatterns));
+  const std::span all = patterns_for(contract.formats());
+  const auto patterns =
+      gen::oneOf(gen::elementOf(kCommonPatterns), gen::elementOf(std::vector(all.begin(), all.end())));
   const auto one = gen::just(AlphaKind::kOne);
   const auto alphas =
       contract.alpha ? gen::weightedOneOf<AlphaKind>({{1, one}, {2, gen::elementOf(kAlphaMixture)}}) : one;
@@ -89,9 +97,9 @@ struct PlacementChoices {
 };
 
 rc::Gen<PlacementChoices> placement_choices(const Contract& contract) {
-  const auto tilings = gen::elementOf(contract.scale_layouts);
+  const auto tilings = gen::elementOf(contract.tilings_of(Role::kSfa));
   const auto often_plainest =
-      gen::weightedOneOf<Tiling>({{1, gen::just(contract.scale_layouts.front())}, {2, tilings}});
+      gen::weightedOneOf<Tiling>({{1, gen::just(contract.tilings_of(Role::kSfa).front())}, {2, tilings}});
   const auto guards = gen::weightedElement<Guard>({{1, Guard::kBefore}, {3, Guard::kAfter}});
   const auto poisons = gen::elementOf(kPoisonMixture);
   return gen::construct<PlacementChoices>(
@@ -107,6 +115,8 @@ Placement place(const PlacementChoices& choices, const Shape& shape, const Contr
   draw_poisons(placement, contract, rng);  // For the outputs and shared memory.
   for (std::size_t i = 0; i < kInputRoles.size(); ++i) placement[kInputRoles[i]].poison = choices.poisons[i];
   for (std::size_t i = 0; i < kScaleRoles.size(); ++i) placement[kScaleRoles[i]].tiling = choices.tilings[i];
+  if (contract.tilings_of(Role::kSfb) != contract.tilings_of(Role::kSfa))
+    placement[Role::kSfb].tiling = rng.pick(contract.tilings_of(Role::kSfb));
   for (const Role role : kRoles) {
     placement[role].guard = choices.guards[index_of(role)];
     give_style(choices.styling, role, placement[role], shape, contract, rng);
@@ -127,8 +137,10 @@ rc::Gen<std::vector<Recipe>> recipes_on_one_shape(const Contract& contract, Size
     const Shape shape = halved_to_fit(drawn, dimensions, most_elements, k_first);
     std::vector<Recipe> recipes;
     recipes.reserve(all_settings.size());
-    for (const auto& [values, choices, launch] : all_settings)
+    for (const auto& [values, choices, launch] : all_settings) {
       recipes.push_back({shape, values, place(choices, shape, contract), launch});
+      recipes.back().values.formats = contract.formats();
+    }
     return recipes;
   };
   const auto settings = gen::tuple(value_recipes(contract), placement_choices(contract), launches(contract));

@@ -11,7 +11,7 @@ namespace {
 // Tiling and layout are one setting, since tiles can be neither permuted nor given a step.
 std::vector<TensorForm> forms_of(Role role, const Contract& contract) {
   std::vector<TensorForm> forms;
-  for (const Tiling tiling : is_scale(role) ? contract.scale_layouts : std::vector{Tiling::kLinear}) {
+  for (const Tiling tiling : is_scale(role) ? contract.tilings_of(role) : std::vector{Tiling::kLinear}) {
     for (const LayoutKind layout : contract.layouts) {
       // The plainest tiling comes in every layout, and the other tilings in the plainest layout.
       if (forms.empty() || forms.front().tiling == tiling || layout == contract.layouts.front())
@@ -25,8 +25,7 @@ std::vector<TensorForm> forms_of(Role role, const Contract& contract) {
 std::vector<float> telling_alphas(const Contract& contract, Rng& rng) {
   if (!contract.alpha) return {1};
   // A finer one could underflow a kernel that folds it into fp16 scales, so nothing could be judged.
-  const double any =
-      contract.accumulate == Accumulator::kFp16 ? rng.pick({5, 7, 11, 13}) / 16.0 : 0.55 + rng.fraction() / 3;
+  const double any = contract.is_narrow() ? rng.pick({5, 7, 11, 13}) / 16.0 : 0.55 + rng.fraction() / 3;
   return {1, rng.pick({0.5F, 0.25F, 0.125F}), rng.pick({-0.5F, -0.25F}), static_cast<float>(any)};
 }
 
@@ -53,7 +52,7 @@ class NamedPlanner {
   void add(const Shape& shape, std::int64_t budget) {
     constexpr std::int64_t kElementsOfACall = 1 << 16;
     constexpr std::int64_t kCallsToSpare = 4;
-    const std::int64_t cost = shape.elements() + shape.outputs() * effort_.row_overhead + kElementsOfACall;
+    const std::int64_t cost = shape.terms() + shape.outputs() * effort_.row_overhead + kElementsOfACall;
     const std::vector<Combination>& combinations = cost * std::ssize(each_pair_) <= budget ? each_pair_ : each_value_;
     for (std::size_t i = 1; i < combinations.size(); ++i) add_telling(combined(shape, combinations[i], Pattern::kComb));
     if (contract_.alpha) add_masking_alphas(shape);
@@ -82,17 +81,16 @@ class NamedPlanner {
     Recipe recipe = combined(shape, each_value_.front(), Pattern::kComb);
     recipe.alpha = 0;
     add_telling(recipe);
-    if (contract_.accumulate == Accumulator::kFp16) return;  // There a tiny alpha may underflow in a sound kernel.
+    if (contract_.is_narrow()) return;  // There a tiny alpha may underflow in a sound kernel.
     recipe.values.output = contract_.outputs.back();
     recipe.alpha = recipe.values.output == OutputType::kF16 ? 0x1p-18F : 0x1p-40F;
     add_telling(recipe);
   }
 
   std::vector<Pattern> dense_patterns(const Shape& shape, bool is_cheap) const {
-    const bool is_fp16 = contract_.accumulate == Accumulator::kFp16;
     const bool is_contest = contract_.has_contest_rule(shape);
     std::vector<Pattern> patterns;
-    if (!is_contest || is_cheap) patterns.push_back(is_fp16 ? Pattern::kRandomSigns : Pattern::kDense);
+    if (!is_contest || is_cheap) patterns.push_back(contract_.is_narrow() ? Pattern::kRandomSigns : Pattern::kDense);
     if (is_contest) patterns.push_back(Pattern::kContest);
     if (contract_.max_error) patterns.push_back(Pattern::kOrdinary);
     return patterns;
@@ -102,7 +100,7 @@ class NamedPlanner {
     constexpr std::int64_t kMostBatches = 4;  // Further batches could only add evidence.
     recipe.shape.l = std::min(recipe.shape.l, kMostBatches);
     const Problem problem = make_call(recipe, contract_).problem;
-    return std::ranges::any_of(allowances_for(problem, contract_.accumulate), [&](const Allowance& allowance) {
+    return std::ranges::any_of(allowances_for(problem, contract_.rounding()), [&](const Allowance& allowance) {
       const bool shows_terms = std::isfinite(allowance.low) && !allowance.accepts(0);
       return allowance.evidence != Evidence::kNone && (shows_terms || problem.alpha == 0);
     });

@@ -11,10 +11,15 @@ std::int64_t draw_alignment(const Contract& contract, Rng& rng) {
 
 std::int64_t draw_gap(Rng& rng) { return rng.one_in(2) ? rng.between(1, 9) : rng.pick({16, 24, 64, 100, 128, 512}); }
 
-void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, Rng& rng) {
+Extents planned_extents(Role role, const Shape& shape, OutputType output, const Contract& contract) {
+  return extents_of(role, shape, output, {.b_rows = contract.b_rows, .has_token_axis = contract.has_tokens()},
+                    contract.formats());
+}
+
+void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng) {
   const bool linear = tensor.tiling == Tiling::kLinear;
   if (kind == LayoutKind::kPadded) {
-    const bool rows = has_row_gaps(role, tensor) && !rng.one_in(4);
+    const bool rows = has_row_gaps(role, tensor, contract) && !rng.one_in(4);
     if (rows) tensor.row_gap = draw_gap(rng);
     if (!rows || rng.one_in(3)) tensor.batch_gap = draw_gap(rng);
   } else if (kind == LayoutKind::kPermuted && linear) {
@@ -30,7 +35,7 @@ void give_trait(LayoutKind kind, Role role, TensorPlacement& tensor, Rng& rng) {
 
 // Gaps after single bytes can blow a tensor up many hundred times.
 bool is_affordable(const TensorPlacement& tensor, Role role, const Shape& shape, const Contract& contract) {
-  const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows, contract.formats);
+  const Extents extents = planned_extents(role, shape, OutputType::kF32, contract);
   const auto size = [&extents](const TensorPlacement& placement) {
     return bytes_spanned(layout_of(placement, extents), extents);
   };
@@ -40,8 +45,8 @@ bool is_affordable(const TensorPlacement& tensor, Role role, const Shape& shape,
 void make_odd(Role role, TensorPlacement& tensor, const Shape& shape, const Contract& contract, Rng& rng) {
   TensorPlacement odd = tensor;
   odd.stride_alignment = draw_alignment(contract, rng);
-  give_trait(rng.pick(contract.layouts), role, odd, rng);
-  while (rng.one_in(3)) give_trait(rng.pick(contract.layouts), role, odd, rng);
+  give_trait(rng.pick(contract.layouts), role, odd, contract, rng);
+  while (rng.one_in(3)) give_trait(rng.pick(contract.layouts), role, odd, contract, rng);
   if (is_affordable(odd, role, shape, contract)) tensor = odd;
   if (!rng.one_in(3)) tensor.alignment = draw_alignment(contract, rng);
 }
@@ -50,8 +55,9 @@ void align_rows(Role role, TensorPlacement& tensor, std::int64_t alignment, cons
                 const Contract& contract) {
   TensorPlacement aligned = tensor;
   aligned.alignment = aligned.stride_alignment = alignment;
-  const Extents extents = extents_of(role, shape, OutputType::kF16, contract.b_rows, contract.formats);
-  if (contract.allows(LayoutKind::kPadded) && has_row_gaps(role, tensor) && extents.columns % alignment != 0) {
+  const Extents extents = planned_extents(role, shape, OutputType::kF16, contract);
+  if (contract.allows(LayoutKind::kPadded) && has_row_gaps(role, tensor, contract) &&
+      extents.columns * extents.element_bytes % alignment != 0) {
     aligned.row_gap = 1;
   }
   if (is_affordable(aligned, role, shape, contract)) tensor = aligned;
@@ -64,21 +70,21 @@ void send_one_far(Placement& placement, const Shape& shape, const Contract& cont
     TensorPlacement far = placement[role];
     far.far_axis = rng.pick({Axis::kRow, Axis::kRow, Axis::kBatch, Axis::kBatch, Axis::kColumn});
     far.far_bits = rng.between(31, role == Role::kC ? 34 : 33);  // An index into c counts elements.
-    if (!is_far(far, extents_of(role, shape, OutputType::kF16, contract.b_rows, contract.formats))) continue;
+    if (!is_far(far, planned_extents(role, shape, OutputType::kF16, contract))) continue;
     placement[role] = far;
     return;
   }
 }
 
-bool tiles_are_affordable(Tiling tiling, const Shape& shape, const Contract& contract) {
-  return shape.l * swizzled_bytes(tiling, 1, contract.formats.a->blocks(shape.k)) <= (1 << 26);
+bool tiles_are_affordable(Tiling tiling, const Shape& shape) {
+  return shape.l * swizzled_bytes(tiling, 1, kNvfp4.blocks(shape.k)) <= (1 << 26);
 }
 
 }  // namespace
 
-// A gap between the outputs of one batch is a step: c's rows are single elements.
-bool has_row_gaps(Role role, const TensorPlacement& tensor) {
-  return role != Role::kC && tensor.tiling == Tiling::kLinear;
+// Without tokens, a row of c is one output, and a gap after it would be a step.
+bool has_row_gaps(Role role, const TensorPlacement& tensor, const Contract& contract) {
+  return (role != Role::kC || contract.has_tokens()) && tensor.tiling == Tiling::kLinear;
 }
 
 void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng) {
@@ -98,8 +104,8 @@ void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, R
     case 3: tensor.stride_alignment = draw_alignment(contract, rng); break;
     case 4:
     case 5:
-    case 6: give_trait(rng.pick(contract.layouts), role, tensor, rng); break;
-    default: tensor.tiling = rng.pick(contract.scale_layouts); break;
+    case 6: give_trait(rng.pick(contract.layouts), role, tensor, contract, rng); break;
+    default: tensor.tiling = rng.pick(contract.tilings_of(role)); break;
   }
 }
 
@@ -110,16 +116,17 @@ void give_form(TensorForm form, Role role, TensorPlacement& tensor, const Shape&
     constexpr std::int64_t kSmallBytes = 1 << 26;
     TensorPlacement changed = tensor;
     change(changed);
-    const Extents extents = extents_of(role, shape, OutputType::kF32, contract.b_rows, contract.formats);
+    const Extents extents = planned_extents(role, shape, OutputType::kF32, contract);
     const bool fits = is_affordable(changed, role, shape, contract) ||
                       bytes_spanned(layout_of(changed, extents), extents) <= kSmallBytes;
     if (fits) tensor = changed;
     return fits;
   };
-  if (is_scale(role) && tiles_are_affordable(form.tiling, shape, contract)) tensor.tiling = form.tiling;
+  if (is_scale(role) && tiles_are_affordable(form.tiling, shape)) tensor.tiling = form.tiling;
   const bool linear = tensor.tiling == Tiling::kLinear;
   if (form.layout == LayoutKind::kPadded) {
-    if (has_row_gaps(role, tensor) && !try_change([&](TensorPlacement& padded) { padded.row_gap = draw_gap(rng); }))
+    if (has_row_gaps(role, tensor, contract) &&
+        !try_change([&](TensorPlacement& padded) { padded.row_gap = draw_gap(rng); }))
       try_change([](TensorPlacement& padded) { padded.row_gap = 1; });
     try_change([&](TensorPlacement& padded) { padded.batch_gap = draw_gap(rng); });
   } else if (form.layout == LayoutKind::kPermuted && linear) {
@@ -136,8 +143,7 @@ void fit_placement(Placement& placement, const Shape& shape, const Contract& con
     TensorPlacement& tensor = placement[role];
     TensorPlacement near = tensor;
     near.far_axis.reset();
-    if (is_affordable(near, role, shape, contract) &&
-        (!is_scale(role) || tiles_are_affordable(tensor.tiling, shape, contract)))
+    if (is_affordable(near, role, shape, contract) && (!is_scale(role) || tiles_are_affordable(tensor.tiling, shape)))
       continue;
     const TensorPlacement old = std::exchange(tensor, plain_placement(contract)[role]);
     tensor.guard = old.guard;
@@ -146,10 +152,10 @@ void fit_placement(Placement& placement, const Shape& shape, const Contract& con
 }
 
 Placement plain_placement(const Contract& contract) {
-  Placement placement{.b_rows = contract.b_rows};
+  Placement placement{.b_rows = contract.b_rows, .has_token_axis = contract.has_tokens()};
   for (const Role role : kRoles) {
     TensorPlacement& tensor = placement[role];
-    if (is_scale(role)) tensor.tiling = contract.scale_layouts.front();
+    if (is_scale(role)) tensor.tiling = contract.tilings_of(role).front();
     tensor.alignment = std::max(kRoomyAlignment, contract.alignment);
     tensor.stride_alignment = contract.alignment;
     if (!contract.allows(LayoutKind::kDense) && contract.allows(LayoutKind::kPadded) && role != Role::kC) {
@@ -175,8 +181,7 @@ void draw_poisons(Placement& placement, const Contract& contract, Rng& rng) {
 void give_style(const Styling& styling, Role role, TensorPlacement& tensor, const Shape& shape,
                 const Contract& contract, Rng& rng) {
   const auto [style, odd_role, vector_width] = styling;
-  if (is_scale(role) && !tiles_are_affordable(tensor.tiling, shape, contract))
-    tensor.tiling = contract.scale_layouts.front();
+  if (is_scale(role) && !tiles_are_affordable(tensor.tiling, shape)) tensor.tiling = contract.tilings_of(role).front();
   // As tight as the contract allows. A size that is a multiple of the vector width still gets an aligned base.
   if (tensor.guard == Guard::kAfter && style == PlacementStyle::kUsual && rng.one_in(2))
     tensor.alignment = contract.alignment;
@@ -190,12 +195,15 @@ Placement draw_placement(PlacementStyle style, const Shape& shape, const Contrac
   Placement placement = plain_placement(contract);
   draw_poisons(placement, contract, rng);
   const Role chosen = rng.pick(kRoles);
-  const Tiling common_tiling = rng.one_in(3) ? contract.scale_layouts.front() : rng.pick(contract.scale_layouts);
+  const std::vector<Tiling>& of_sfa = contract.tilings_of(Role::kSfa);
+  const Tiling common_tiling = rng.one_in(3) ? of_sfa.front() : rng.pick(of_sfa);
   const bool tilings_alike = rng.one_in(2);
   const Styling styling{style, chosen, rng.pick(kVectorWidths)};
   for (const Role role : kRoles) {
     TensorPlacement& tensor = placement[role];
-    if (is_scale(role)) tensor.tiling = tilings_alike ? common_tiling : rng.pick(contract.scale_layouts);
+    const std::vector<Tiling>& tilings = contract.tilings_of(role);
+    if (is_scale(role))
+      tensor.tiling = tilings_alike && contains(tilings, common_tiling) ? common_tiling : rng.pick(tilings);
     tensor.guard = rng.one_in(4) ? Guard::kBefore : Guard::kAfter;
     give_style(styling, role, tensor, shape, contract, rng);
   }

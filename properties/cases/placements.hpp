@@ -46,7 +46,7 @@ void give_form(TensorForm form, Role role, TensorPlacement& tensor, const Shape&
                Rng& rng);
 
 // Whether a gap after each row is plain padding for this tensor.
-[[nodiscard]] bool has_row_gaps(Role role, const TensorPlacement& tensor);
+[[nodiscard]] bool has_row_gaps(Role role, const TensorPlacement& tensor, const Contract& contract);
 
 // Makes plain the tensors that would take too much memory at this shape.
 void fit_placement(Placement& placement, const Shape& shape, const Contract& contract);

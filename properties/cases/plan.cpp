@@ -4,8 +4,24 @@
 
 namespace fp4check {
 
+namespace {
+
+// Up to so many pairs of formats get a whole plan each. More share that much work.
+constexpr std::int64_t kMostWholePlans = 3;
+
+Effort share_of(Effort effort, const Contract& contract) {
+  const std::int64_t pairs = std::max(kMostWholePlans, std::ssize(contract.operands));
+  for (const auto budget : {&Effort::suite_elements, &Effort::random_cases})
+    effort.*budget = effort.*budget * kMostWholePlans / pairs;
+  effort.pairwise_elements /= std::ssize(contract.operands);
+  return effort;
+}
+
+}  // namespace
+
 Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle style) {
   Recipe recipe{shape, {pattern, AlphaKind::kOne, rng_.pick(contract.outputs), rng_.next()}};
+  recipe.values.formats = contract.operands.size() == 1 ? contract.formats() : rng_.pick(contract.operands);
   // The size sweeps rest on combs and the huge strides on few cases, so alpha must not round their outputs.
   const bool keep_exact = pattern == Pattern::kComb || style == PlacementStyle::kFar;
   if (contract.alpha && !rng_.one_in(3))
@@ -16,23 +32,34 @@ Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle st
 }
 
 std::vector<Recipe> make_plan(const Contract& contract, const Effort& effort, std::uint64_t seed) {
-  suites::Planner plan(contract, effort, seed);
-  for (const suites::Suite& suite : suites::kSuites) suite.add_cases(plan);
-  return std::move(plan.recipes);
+  std::vector<Recipe> recipes;
+  for (std::uint64_t p = 0; p < contract.operands.size(); ++p) {
+    const Contract narrowed = contract.for_pair(contract.operands[p]);
+    suites::Planner plan(narrowed, share_of(effort, contract), seed + (p << 32));
+    plan.share = std::min(1.0, static_cast<double>(kMostWholePlans) / static_cast<double>(contract.operands.size()));
+    for (const suites::Suite& suite : suites::kSuites) suite.add_cases(plan);
+    recipes.insert(recipes.end(), plan.recipes.begin(), plan.recipes.end());
+  }
+  return recipes;
 }
 
 std::vector<Recipe> make_plan_for(const std::vector<Shape>& shapes, const Contract& contract, const Effort& effort,
                                   std::uint64_t seed) {
-  Effort thorough = effort;
+  Effort thorough = share_of(effort, contract);
   thorough.thorough_on_listed = true;
-  thorough.most_elements = kMaxElements;
-  suites::Planner plan(contract, thorough, seed);
-  for (const Shape& shape : shapes) {
-    const auto rounds = static_cast<int>(ceil_div(std::int64_t{8} * effort.draws, std::ssize(shapes)));
-    suites::concentrate_on(plan, shape, rounds, 16 * effort.suite_elements / std::ssize(shapes));
+  thorough.most_elements = kMaxTerms;
+  std::vector<Recipe> recipes;
+  for (const Formats& pair : contract.operands) {
+    const Contract narrowed = contract.for_pair(pair);
+    suites::Planner plan(narrowed, thorough, seed);
+    for (const Shape& shape : shapes) {
+      const auto rounds = static_cast<int>(ceil_div(std::int64_t{8} * effort.draws, std::ssize(shapes)));
+      suites::concentrate_on(plan, shape, rounds, 16 * thorough.suite_elements / std::ssize(shapes));
+    }
+    suites::add_promised_calls(plan, shapes);
+    recipes.insert(recipes.end(), plan.recipes.begin(), plan.recipes.end());
   }
-  suites::add_promised_calls(plan, shapes);
-  return std::move(plan.recipes);
+  return recipes;
 }
 
 }  // namespace fp4check

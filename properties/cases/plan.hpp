@@ -28,7 +28,9 @@ class RecipeDrawer {
   RecipeDrawer(const Contract& kept_contract, std::uint64_t seed) : contract(kept_contract), rng_(seed) {}
 
   Recipe draw(const Shape& shape, Pattern pattern, PlacementStyle style = PlacementStyle::kUsual);
-  Pattern any_pattern() { return rng_.one_in(2) ? rng_.pick(kCommonPatterns) : rng_.pick(kPatterns); }
+  Pattern any_pattern() {
+    return rng_.one_in(2) ? rng_.pick(kCommonPatterns) : rng_.pick(patterns_for(contract.formats()));
+  }
   PlacementStyle any_style() { return rng_.pick(kStyleMixture); }
   Rng& rng() { return rng_; }
 

@@ -38,15 +38,17 @@ std::vector<std::int64_t> shuffled_indices(std::int64_t count, Rng& rng) {
 // Multiplies every scale by 2^exponent, if all of them stay exact and inside the contract.
 bool shift_scales(CodeMatrix& scales, int exponent, const Contract& contract) {
   const ElementType& type = *scales.type;
-  const auto shifted = [&](int code) {
+  const auto shifted = [&](Code code) {
     return type.decode(code) == 0 ? code : code + type.codes_per_octave() * exponent;
   };
-  const auto can_shift = [&](int code) {
-    const int size = type.magnitude(code);
-    return type.decode(code) == 0 || (std::min(size, shifted(size)) >= type.least_normal() &&
-                                      std::max(size, shifted(size)) <= contract.largest_scale());
+  const auto can_shift = [&](Code code) {
+    const auto size = static_cast<int>(type.magnitude(code));
+    const auto [lower, higher] = std::minmax({size, size + type.codes_per_octave() * exponent});
+    return type.decode(code) == 0 ||
+           (std::cmp_greater_equal(lower, std::max(type.least_normal(), contract.least_scale(type))) &&
+            std::cmp_less_equal(higher, contract.largest_scale(type)));
   };
-  if (!std::ranges::all_of(scales.distinct_codes(), can_shift)) return false;
+  if (scales.bytes.empty() || !std::ranges::all_of(scales.distinct_codes(), can_shift)) return false;
   map_codes(scales, shifted);
   return true;
 }
@@ -57,12 +59,13 @@ void add_symmetries(std::vector<Call>& calls, const Recipe& /*recipe*/, const Co
   Selection order = select_all(shape);
   order.rows = shuffled_indices(shape.m, rng);
   order.batches = shuffled_indices(shape.l, rng);
+  order.tokens = shuffled_indices(shape.n, rng);
   calls.push_back({select(original.problem, order), original.placement, original.launch});
 
   Call flipped = original;
   for (const Role role : {Role::kA, Role::kB}) {
     CodeMatrix& values = matrix_of(flipped.problem, role);
-    map_codes(values, [&values](int code) { return values.type->negated(code); });
+    map_codes(values, [&values](Code code) { return values.type->negated(code); });
     calls.push_back(flipped);
   }
 
@@ -83,8 +86,8 @@ void add_symmetries(std::vector<Call>& calls, const Recipe& /*recipe*/, const Co
 // Swaps two stretches of each row, as long as can be. Sums and xors over bytes or words stay as they were.
 void swap_stretches(Problem& problem, Role role) {
   CodeMatrix& matrix = matrix_of(problem, role);
-  const std::int64_t whole_bytes = matrix.length / matrix.codes_per_byte();
-  const auto length = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(whole_bytes / 2)));
+  const auto whole_columns = static_cast<std::uint64_t>(matrix.length / matrix.codes_per_column());
+  const auto length = static_cast<std::int64_t>(std::bit_floor(whole_columns / 2)) * matrix.type->column_bytes();
   for (std::int64_t i = 0; i < matrix.rows * matrix.batches; ++i)
     std::swap_ranges(matrix.row(i, 0), matrix.row(i, 0) + length, matrix.row(i, 0) + length);
 }
@@ -96,7 +99,8 @@ Call make_refill(Recipe recipe, const Contract& contract, Rng& rng) {
 
 void add_new_contents(std::vector<Call>& calls, const Recipe& recipe, const Contract& contract, Rng& rng) {
   const Call other = make_refill(recipe, contract, rng);
-  std::array roles = kInputRoles;
+  const std::span inputs = input_roles(other.problem.formats());
+  std::vector<Role> roles(inputs.begin(), inputs.end());
   rng.shuffle(roles);
   for (const Role role : roles) {
     calls.push_back(calls.back());
@@ -112,7 +116,10 @@ void add_new_contents(std::vector<Call>& calls, const Recipe& recipe, const Cont
   }
   for (const Role role : roles) {
     calls.push_back(calls.back());
-    change_one_factor(calls.back().problem, role, rng.below(recipe.shape.m), rng.below(recipe.shape.l), 1, rng);
+    Problem& problem = calls.back().problem;
+    const std::int64_t batch = rng.below(recipe.shape.l), row = rng.below(recipe.shape.m);
+    change_one_factor(problem, role, {row, recipe.shape.n > 1 ? rng.below(recipe.shape.n) : 0, batch}, 1, rng);
+    if (is_scale(role)) keep_scales_inside(matrix_of(problem, role), contract);
     match_broadcasts(calls.back());
   }
 }
@@ -125,6 +132,8 @@ void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Cont
   Recipe larger = recipe;
   larger.shape.k += contract.k_multiple * rng.between(1, static_cast<int>(2 + recipe.shape.k / contract.k_multiple));
   larger.shape.m += contract.m_multiple * rng.between(0, 1);
+  if (const std::int64_t more = larger.shape.n + contract.n_multiple; more <= contract.max_n)
+    larger.shape.n = std::min(contract.max_n / contract.n_multiple * contract.n_multiple, more * rng.between(1, 3));
   if (!contract.allows(larger.shape) || !within_limits(larger.shape, contract.b_rows)) larger.shape = recipe.shape;
   Recipe restrided = recipe;
   for (Recipe* other : {&restrided, &larger}) {

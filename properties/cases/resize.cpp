@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
+
+#include "harness/memory/placement.hpp"
 
 namespace fp4check {
 namespace {
@@ -15,9 +18,11 @@ std::vector<std::int64_t> first_indices(std::int64_t count) {
 // Copies the chosen columns of a row, each run of consecutive ones at once.
 class RowCopier {
  public:
-  RowCopier(const std::vector<std::int64_t>& columns, std::int64_t old_k, std::int64_t block_size) {
+  RowCopier(const std::vector<std::int64_t>& columns, std::int64_t old_k, const Format& format) {
+    const std::int64_t block_size = format.block_size;
     for (std::int64_t j = 0; j < std::ssize(columns); ++j) {
-      if (j % block_size == 0) add(scale_runs_, j / block_size, std::min(columns[j], old_k - 1) / block_size);
+      if (format.has_scales && j % block_size == 0)
+        add(scale_runs_, j / block_size, std::min(columns[j], old_k - 1) / block_size);
       if (columns[j] < old_k) add(value_runs_, j, columns[j]);
     }
   }
@@ -47,55 +52,69 @@ class RowCopier {
 
 }  // namespace
 
+std::vector<std::int64_t>& Selection::along(std::int64_t Shape::* size) {
+  if (size == &Shape::m || size == &Shape::k) return size == &Shape::m ? rows : columns;
+  return size == &Shape::l ? batches : tokens;
+}
+
 Selection select_all(const Shape& shape) {
-  return {first_indices(shape.m), first_indices(shape.k), first_indices(shape.l)};
+  return {first_indices(shape.m), first_indices(shape.k), first_indices(shape.l), first_indices(shape.n)};
 }
 
 Problem select(const Problem& problem, const Selection& selection) {
-  Problem result({std::ssize(selection.rows), std::ssize(selection.columns), std::ssize(selection.batches)},
+  Problem result({std::ssize(selection.rows), std::ssize(selection.columns), std::ssize(selection.batches),
+                  std::ssize(selection.tokens)},
                  problem.formats());
   result.alpha = problem.alpha;
   result.output = problem.output;
-  const RowCopier copier(selection.columns, problem.shape.k, problem.block_size());
-  for (std::int64_t n = 0; n < result.shape.l; ++n) {
-    const std::int64_t batch = selection.batches[n];
-    copier.copy(problem.b, 0, batch, result.b, 0, n);
-    for (std::int64_t i = 0; i < result.shape.m; ++i) copier.copy(problem.a, selection.rows[i], batch, result.a, i, n);
+  for (const auto& [operand, rows] : {std::pair(&Problem::a, &selection.rows), {&Problem::b, &selection.tokens}}) {
+    const RowCopier copier(selection.columns, problem.shape.k, *(problem.*operand).format);
+    for (std::int64_t n = 0; n < result.shape.l; ++n) {
+      for (std::int64_t i = 0; i < std::ssize(*rows); ++i)
+        copier.copy(problem.*operand, (*rows)[i], selection.batches[n], result.*operand, i, n);
+    }
   }
   return result;
 }
 
-std::vector<std::int64_t> live_columns(const Problem& problem, std::int64_t row, std::int64_t batch) {
+std::vector<std::int64_t> live_columns(const Problem& problem, const Output& output) {
   std::vector<std::int64_t> both;
   std::vector<std::int64_t> either;
+  const ConstCodeRow a = codes_for(problem, Role::kA, output), b = codes_for(problem, Role::kB, output);
   for (std::int64_t j = 0; j < problem.shape.k; ++j) {
-    const bool in_a = problem.a.values.codes(row, batch)[j] != 0;
-    const bool in_b = problem.b.values.codes(0, batch)[j] != 0;
-    if (in_a || in_b) (in_a && in_b ? both : either).push_back(j);
+    if (a[j] != 0 || b[j] != 0) (a[j] != 0 && b[j] != 0 ? both : either).push_back(j);
   }
   both.insert(both.end(), either.begin(), either.end());
   return both;
 }
 
-void keep_row_terms(Problem& problem, std::int64_t row, std::int64_t batch) {
-  const CodeRow a = problem.a.values.codes(row, batch);
-  const CodeRow b = problem.b.values.codes(0, batch);
-  // Values that share a byte stay together, since a table of bytes may get a value wrong only beside another.
-  const std::int64_t group = problem.a.values.codes_per_byte();
-  const auto is_zero = [group](const CodeRow& codes, std::int64_t j) {
-    return codes[j] == 0 && codes[j + group - 1] == 0;
+bool has_scales(const Problem& problem, const Output& output, std::int64_t block) {
+  const std::int64_t first = block * problem.block_size();
+  const std::int64_t last = std::min(problem.shape.k, first + problem.block_size()) - 1;
+  return problem.a.scale_at(output.row, first, output.batch) != 1 ||
+         problem.b.scale_at(output.token, first, output.batch) != 1 ||
+         problem.b.scale_at(output.token, last, output.batch) != 1;
+}
+
+void keep_row_terms(Problem& problem, const Output& output) {
+  const std::int64_t k = problem.shape.k;
+  const CodeRow a = codes_for(problem, Role::kA, output), b = codes_for(problem, Role::kB, output);
+  const auto is_zero = [k](const CodeRow& codes, std::int64_t first, std::int64_t count) {
+    return std::ranges::all_of(std::views::iota(first, std::min(k, first + count)),
+                               [&](std::int64_t j) { return codes[j] == 0; });
   };
-  for (std::int64_t s = 0; s < problem.blocks(); ++s) {
-    bool has_terms = false;
-    for (std::int64_t j = s * problem.block_size(); j < std::min((s + 1) * problem.block_size(), problem.shape.k);
-         j += group) {
-      const bool is_idle = is_zero(a, j) || is_zero(b, j);
-      if (is_idle) a.fill(j, j + group, 0), b.fill(j, j + group, 0);
-      has_terms |= !is_idle;
+  // Values that share a byte stay together, since a table of bytes may get a value wrong only beside another.
+  const std::int64_t group = std::max(problem.a.values.codes_per_column(), problem.b.values.codes_per_column());
+  for (std::int64_t j = 0; j < k; j += group) {
+    if (is_zero(a, j, group) || is_zero(b, j, group))
+      a.fill(j, std::min(k, j + group), 0), b.fill(j, std::min(k, j + group), 0);
+  }
+  for (const Role role : scale_roles(problem.formats())) {
+    const Format& format = format_of(role, problem.formats());
+    for (std::int64_t s = 0; s < format.blocks(k); ++s) {
+      if (is_zero(a, s * format.block_size, format.block_size))
+        codes_for(problem, role, output).set(s, format.scale.one());
     }
-    if (has_terms) continue;
-    problem.a.scales.codes(row, batch).set(s, problem.a.format->scale.one());
-    problem.b.scales.codes(0, batch).set(s, problem.b.format->scale.one());
   }
 }
 

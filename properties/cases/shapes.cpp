@@ -15,7 +15,8 @@ std::vector<Size> Dimension::around(const std::vector<Size>& values) const {
 Dimensions::Dimensions(const Contract& contract)
     : m{contract.m_sizes(), 'M', &Shape::m},
       k{contract.k_sizes(), 'K', &Shape::k},
-      l{contract.l_sizes(), 'L', &Shape::l} {}
+      l{contract.l_sizes(), 'L', &Shape::l},
+      n{contract.n_sizes(), 'N', &Shape::n} {}
 
 std::vector<Size> every(Size step, Size first, Size last) {
   std::vector<Size> sizes;
@@ -44,10 +45,10 @@ std::vector<Shape> neighbours(const Shape& shape, const Contract& contract) {
     }
   };
   for (const Size direction : {1, -1}) {
-    for (const Dimension& dimension : {dimensions.l, dimensions.k, dimensions.m})
+    for (const Dimension& dimension : {dimensions.n, dimensions.l, dimensions.k, dimensions.m})
       add(dimension, shape.*dimension.size + direction);
   }
-  for (const Dimension& dimension : {dimensions.l, dimensions.k, dimensions.m}) {
+  for (const Dimension& dimension : {dimensions.n, dimensions.l, dimensions.k, dimensions.m}) {
     add(dimension, 1);
     add(dimension, shape.*dimension.size / 2);
   }

@@ -8,7 +8,7 @@
 
 namespace fp4check {
 
-// What a contract allows along M, K or L.
+// What a contract allows along M, K, L or N.
 struct Dimension : SizeRange {
   char name;
   std::int64_t Shape::* size;
@@ -22,10 +22,10 @@ struct Dimension : SizeRange {
 };
 
 struct Dimensions {
-  Dimension m, k, l;
+  Dimension m, k, l, n;
   explicit Dimensions(const Contract& contract);
   Shape snap(const Shape& shape) const {
-    return {m.at_or_above(shape.m), k.at_or_above(shape.k), l.at_or_above(shape.l)};
+    return {m.at_or_above(shape.m), k.at_or_above(shape.k), l.at_or_above(shape.l), n.at_or_above(shape.n)};
   }
 };
 
@@ -35,8 +35,8 @@ struct Dimensions {
 // Each power of two and tile size (3, 5 or 7 times one) in the range, and the sizes `distance` to either side.
 [[nodiscard]] std::vector<std::int64_t> tile_edges(std::int64_t first, std::int64_t last, std::int64_t distance = 1);
 
-// Shapes that differ from `shape` in one of M, K and L, the nearest first. Kernels keep special paths for some shapes,
-// and guard them by too few of the three.
+// Shapes that differ from `shape` in one size, the nearest first. Kernels keep special paths for some shapes,
+// and guard them by too few of the sizes.
 [[nodiscard]] std::vector<Shape> neighbours(const Shape& shape, const Contract& contract);
 
 }  // namespace fp4check

@@ -20,9 +20,10 @@ class SlotFinder {
     const Role picker = role == Role::kB ? Role::kA : Role::kB;
     image_ = probe.context().image_of(probe.one_term(column));
     for (const TensorImage& tensor : image_.tensors) {
-      if (tensor.role == picker || tensor.role == Role::kC) continue;
+      if (tensor.role == picker || tensor.role == Role::kC || tensor.role == Role::kAlpha) continue;
       const ElementType& type = type_of(tensor.role, probe.problem().formats());
-      std::ranges::fill(image_.bytes_of(tensor.role), repeated(type, type.one()));
+      const std::span<std::uint8_t> bytes = image_.bytes_of(tensor.role);
+      CodeRow(type, bytes.data()).fill(0, std::ssize(bytes) * 8 / type.bits(), type.one());
     }
   }
 
@@ -30,16 +31,19 @@ class SlotFinder {
 
   // One call settles the usual case, where finding a slot takes several.
   bool counts_alone(Size slot, double value = 1) {
-    all_slots().fill(0, slots(), 0);
+    // E8M0 has no zero, so there the others are a value that is not asked for.
+    const double others = type_.has_zero() ? 0 : 0.25;
+    all_slots().fill(0, slots(), type_.encode(others));
+    if (value == 0) value = others;
     all_slots().set_number(slot, value);
     return probe_.measure(image_) == value;
   }
 
   std::optional<Size> find() {
     // Each call gives one digit of the slot's number. Scales count down from one, so that every contract allows them.
-    const Size base = is_scale(role_) ? 32 : type_.largest();
+    const Size base = is_scale(role_) ? std::max(8, 4 * type_.codes_per_octave()) : kE2m1.largest();
     const auto code_of = [this](Size digit) {
-      return static_cast<Code>(is_scale(role_) ? type_.one() - digit : 1 + digit);
+      return static_cast<Code>(is_scale(role_) ? type_.one() - digit : type_.encode(kE2m1.decode(1 + digit)));
     };
     Size slot = 0;
     for (Size weight = 1; weight < slots() || weight == 1; weight *= base) {
@@ -74,7 +78,7 @@ class SlotFinder {
 
 struct Misread {
   const TensorImage& tensor;
-  Size row, column, batch;  // The column counts bytes.
+  Size row, column, batch;  // The column is one of the tensor, which may hold two elements.
   Size offset;              // Where the kernel reads it.
 };
 
@@ -93,12 +97,12 @@ std::optional<std::string> assumed_layout(const Misread& misread, const std::opt
     stride_of(layout, axis) = stride;
     return layout;
   };
-  const Layout dense = dense_layout(real.tiling, size.rows, size.columns);
+  const Layout dense = dense_layout(real.tiling, size.rows, size.columns, size.element_bytes);
   if (real.offset(misread.row, misread.column, misread.batch, size.columns) % (Size{1} << 32) == misread.offset)
     return "its offset is cut to 32 bits";
   if (real.tiling == Tiling::kLinear) {
     if (gives_offset(with(Axis::kRow, dense.row_stride))) return "its row stride is ignored";
-    if (gives_offset(with(Axis::kColumn, 1))) return "its column stride is ignored";
+    if (gives_offset(with(Axis::kColumn, size.element_bytes))) return "its column stride is ignored";
   }
   if (gives_offset(with(Axis::kBatch, dense.batch_stride)) ||
       (real.row_stride > 0 && gives_offset(with(Axis::kBatch, size.rows * real.row_stride)))) {
@@ -135,9 +139,9 @@ std::optional<Element> element_at(const TensorImage& tensor, Size position) {
 }
 
 std::string name_element(Role role, const Element& element, const Shape& shape) {
-  std::string text = is_vector(role) && element.row == 0
-                         ? ""
-                         : fmt::format("{}row {}, ", is_vector(role) ? "spare " : "", element.row);
+  const std::string_view row = !is_vector(role) ? "row" : (element.row < shape.n ? "token" : "spare row");
+  std::string text =
+      is_vector(role) && element.row == 0 && shape.n == 1 ? "" : fmt::format("{} {}, ", row, element.row);
   text += fmt::format("{} {}", is_scale(role) ? "block" : "k =", element.column);
   return shape.l > 1 ? fmt::format("{}, batch {}", text, element.batch) : text;
 }
@@ -147,17 +151,20 @@ Explanation explain_misread(const Probe& probe, Role role, Size column) {
   SlotFinder finder(probe, role, column);
 
   const TensorImage& tensor = finder.tensor();
-  const Size per_byte = matrix_of(probe.problem(), role).codes_per_byte();
-  const Element wanted{is_vector(role) ? 0 : probe.row(),
-                       is_scale(role) ? column / probe.problem().block_size() : column, probe.batch()};
-  const Size right_position = tensor.position_of(wanted.row, wanted.column / per_byte, wanted.batch);
-  if (finder.counts_alone((right_position - tensor.begin()) * per_byte + wanted.column % per_byte)) return std::nullopt;
+  const Size per_column = matrix_of(probe.problem(), role).codes_per_column();
+  const Size bytes = tensor.extents.element_bytes;
+  const Output output = probe.output();
+  const Formats formats = probe.problem().formats();
+  const Element wanted{is_vector(role) ? output.token : output.row, place_of(column, role, formats), output.batch};
+  const Size right_position = tensor.position_of(wanted.row, wanted.column / per_column, wanted.batch);
+  if (finder.counts_alone((right_position - tensor.begin()) / bytes * per_column + wanted.column % per_column))
+    return std::nullopt;
   const std::optional<Size> slot = finder.find();
   if (!slot) return std::nullopt;
-  const Size position = tensor.begin() + *slot / per_byte;
+  const Size position = tensor.begin() + *slot / per_column * bytes;
 
   std::optional<Element> read = element_at(tensor, position);
-  if (read) read->column = read->column * per_byte + *slot % per_byte;
+  if (read) read->column = read->column * per_column + *slot % per_column;
   const Placement& placement = probe.call().placement;
   const TensorPlacement& own = placement[original_of(role)];
   const bool unusual = layout_kinds(own).front() != LayoutKind::kDense || tensor.layout.tiling != Tiling::kLinear ||
@@ -176,14 +183,18 @@ Explanation explain_misread(const Probe& probe, Role role, Size column) {
   const Size offset = tensor.offset_at(position);
   std::string text = fmt::format("{} for {} is read from {}", name_of(role), name_element(role, wanted, shape),
                                  read ? name_element(role, *read, shape) : fmt::format("padding (offset {})", offset));
+  const bool has_own_column = read && read->column == wanted.column && read->batch == wanted.batch;
+  if (is_vector(role) && has_own_column && read->row < shape.n)
+    text = fmt::format("token {} reads token {}'s {}", wanted.row, read->row, is_scale(role) ? "scales" : "values");
   // One scale's offset may fit a swizzle by chance. Tails have paths of their own, so the next tile of scales is asked.
   std::optional<Misread> witness;
   const Size next = wanted.column + kTileColumns;
-  if (is_scale(role) && next + 1 < probe.problem().blocks()) {
-    if (const auto other = SlotFinder(probe, role, next * probe.problem().block_size()).find())
+  if (is_scale(role) && next + 1 < format_of(role, formats).blocks(shape.k)) {
+    if (const auto other = SlotFinder(probe, role, next * format_of(role, formats).block_size).find())
       witness.emplace(Misread{tensor, wanted.row, next, wanted.batch, tensor.offset_at(tensor.begin() + *other)});
   }
-  if (const auto layout = assumed_layout({tensor, wanted.row, wanted.column / per_byte, wanted.batch, offset}, witness))
+  if (const auto layout =
+          assumed_layout({tensor, wanted.row, wanted.column / per_column, wanted.batch, offset}, witness))
     text += ": " + *layout;
   return Diagnosis{unusual ? "placement" : "equivalence", {{kMisaddressed, role}}, text};
 }
@@ -197,7 +208,8 @@ std::string_view padding_name(Padding padding) {
 }  // namespace
 
 Explanation explain_addressing(const Probe& probe) {
-  std::vector<Role> roles(kInputRoles.begin(), kInputRoles.end());
+  const std::span inputs = input_roles(probe.problem().formats());
+  std::vector<Role> roles(inputs.begin(), inputs.end());
   // A misread b would misdirect the probes of the others, so a tensor with an unusual layout goes first.
   std::ranges::sort(roles, {}, [&probe](Role role) {
     const TensorPlacement& tensor = probe.call().placement[role];
@@ -210,7 +222,7 @@ Explanation explain_addressing(const Probe& probe) {
       if (Explanation explanation = explain_misread(probe, role, column)) return explanation;
     }
   }
-  if (probe.problem().shape.k % probe.problem().a.values.codes_per_byte() == 0) return std::nullopt;
+  if (probe.problem().shape.k % probe.problem().a.values.codes_per_column() == 0) return std::nullopt;
   // An element that changed places with the spare nibble merely vanishes. With a whole byte it can be followed.
   Selection selection = select_all(probe.problem().shape);
   selection.columns.push_back(probe.problem().shape.k);
@@ -230,7 +242,7 @@ Explanation explain_padding(const Probe& probe) {
   for (const Padding padding : kPaddings) {
     if (!passes_with([padding](Placement& placement) { placement.poisons(padding) = false; })) continue;
     std::vector<std::string> owners;
-    for (const Role role : kInputRoles) {
+    for (const Role role : input_roles(probe.problem().formats())) {
       if (passes_with([role](Placement& placement) { placement[role].poison = Poison::kZero; }))
         owners.emplace_back(name_of(role));
     }

@@ -1,7 +1,6 @@
 // Overflow and narrow accumulators.
 #include <fmt/core.h>
 
-#include <bit>
 #include <cmath>
 
 #include "properties/diagnosis/probe.hpp"
@@ -13,11 +12,12 @@ constexpr double kFp16Max = format_of(OutputType::kF16).max_finite;
 
 // One small term under the least scales whose product is past fp16. Nothing else overflows there.
 bool overflows_at_scale_product(const Probe& probe) {
+  if (!probe.problem().b.format->has_scales) return false;
   const std::int64_t column = probe.suspect_columns().front();
   Call call = probe.blank();
   for (Operand* operand : {&call.problem.a, &call.problem.b}) {
-    operand->values.set_column(column, operand->format->value.least_positive());
-    operand->scales.set_column(column / call.problem.block_size(), operand->format->scale.encode(256));
+    operand->values.set_column(column, operand->format->value.encode(0.5));
+    operand->scales.set_column(column / operand->format->block_size, operand->format->scale.encode(256));
   }
   const std::optional<double> seen = probe.measure(call);
   return seen && !std::isfinite(*seen);
@@ -67,12 +67,15 @@ Explanation explain_non_finite(const Probe& probe) {
     return std::ranges::any_of(scales.distinct_codes(), [&](Code code) { return scales.type->is_nan(code); });
   };
   if (holds_nan(problem.a.scales) || holds_nan(problem.b.scales)) {
-    return diagnosed("equivalence", {kNanLeaks}, "a NaN scale of another row or batch makes this output NaN");
+    return diagnosed("equivalence", {kNanLeaks}, "a NaN scale of another row, token or batch makes this output NaN");
   }
   // An overflow goes away when the scales are small.
   Call small = probe.call();
-  for (Operand* operand : {&small.problem.a, &small.problem.b})
-    operand->scales.fill(operand->format->scale.least_normal());
+  for (Operand* operand : {&small.problem.a, &small.problem.b}) {
+    const ElementType& type = operand->format->scale;
+    operand->scales.fill(
+        std::max(type.power_of_two(kE4m3.least_normal_exponent()), probe.contract().least_scale(type)));
+  }
   const std::optional<double> small_result = probe.measure(small);
   if (!small_result || !std::isfinite(*small_result)) return std::nullopt;
 
@@ -91,7 +94,7 @@ Explanation explain_non_finite(const Probe& probe) {
                                                  name, number(block.dot), number(scale)));
     }
   }
-  const bool large = probe.terms_of(problem).size() > kFp16Max;
+  const bool large = probe.terms_of(problem).magnitude > kFp16Max;
   return large ? overflow(kFp16Sum, "a partial sum overflows fp16")
                : overflow(kOverflow, "something overflows on the way");
 }
@@ -99,8 +102,8 @@ Explanation explain_non_finite(const Probe& probe) {
 Explanation explain_precision(const Probe& probe) {
   const Problem& problem = probe.problem();
   const RowTerms terms = probe.terms_of(problem);
-  const double error = std::abs(probe.got() / problem.alpha - terms.value());
-  const double kept_bits = std::log2(terms.size() / error);
+  const double error = std::abs(probe.got() / problem.alpha - terms.sum);
+  const double kept_bits = std::log2(terms.magnitude / error);
   constexpr double kLeastBits = 6;  // No floating-point format in use keeps fewer.
   if (!(kept_bits >= kLeastBits)) return std::nullopt;
   // Rounding, unlike a wrong term, leaves each term right by itself.
@@ -110,13 +113,15 @@ Explanation explain_precision(const Probe& probe) {
   const int bits = bits_kept_on_other_inputs(probe);
   if (bits == 0) return std::nullopt;
 
-  const auto needed = std::bit_width(static_cast<std::uint64_t>(terms.magnitude >> terms.grain));
+  const std::int64_t roundings = probe.contract().output_roundings;
+  const int needed = exponent_of(terms.grains()) + 1;
   return Diagnosis{
       "equivalence",
       {precision_cause(bits)},
       fmt::format("the result is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
-                  "more than accumulate = \"{}\" allows",
-                  needed, kept_bits, name_of(probe.contract().accumulate)),
+                  "more than accumulate = \"{}\" allows{}",
+                  needed, kept_bits, name_of(probe.contract().accumulate),
+                  roundings > 1 ? fmt::format(" with output_roundings = {}", roundings) : ""),
       FaultModel{FaultModel::Kind::kNarrowSums, static_cast<double>(bits)}};
 }
 

@@ -83,7 +83,8 @@ Explanation explain_shortcut(const Probe& probe) {
 
 Explanation explain_wrapping(const Probe& probe) {
   const Problem& problem = probe.problem();
-  if (live_columns(problem, probe.row(), probe.batch()).size() < 2) return std::nullopt;
+  const bool has_small_integers = &problem.a.format->value == &kE2m1 && problem.b.format == problem.a.format;
+  if (!has_small_integers || live_columns(problem, probe.output()).size() < 2) return std::nullopt;
   // A shrunk case lies just past the limit, where wrapping looks like a lost sign. Full blocks tell the two apart.
   const Call full = Probe::with_largest_values(probe.call(), problem.shape.k);
   const std::optional<double> seen_when_full = probe.measure(full);

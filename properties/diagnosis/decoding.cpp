@@ -13,26 +13,19 @@ class Decoder {
         role_(role),
         column_(column),
         own_(matrix_of(probe.problem(), role)),
-        own_row_(own_.codes(is_vector(role) ? 0 : probe.row(), probe.batch())),
-        place_(is_scale(role) ? column / probe.problem().block_size() : column) {}
+        own_row_(codes_for(probe.problem(), role, probe.output())),
+        place_(place_of(column, role, probe.problem().formats())) {}
 
   // What the failing case has at this column.
   Code own_code() const { return own_row_[place_]; }
-  std::uint8_t own_byte() const { return own_row_.data()[place_ / own_.codes_per_byte()]; }
+  std::uint8_t own_byte() const { return own_row_.data()[place_ / own_.codes_per_column()]; }
 
   double meaning(Size code) const { return own_.type->decode(static_cast<Code>(code)); }
   void put(Size code, Call& call) const { matrix_of(call.problem, role_).set_column(place_, static_cast<Code>(code)); }
 
-  Call one_term_with(Size code) const {
-    Call call = probe_.one_term(column_);
-    put(code, call);
-    return call;
-  }
-
-  // What a code acts as, if that is not what it means.
-  std::optional<double> misreading(Size code) const {
-    return unless_right(probe_.measure(one_term_with(code)), meaning(code));
-  }
+  const ElementType& type() const { return *own_.type; }
+  Call one_term_with(Size code) const { return probe_.one_term_with(role_, column_, code).first; }
+  std::optional<double> misreading(Size code) const { return probe_.misreading(role_, column_, code); }
 
   // Whether the code's wrong value is multiplied by the other factors, as a value is.
   bool acts_as_a_factor(Size code) const {
@@ -41,9 +34,10 @@ class Decoder {
 
   // A misreading with the other half of the byte in place, which a table of bytes may get wrong.
   std::optional<double> misreading_of_byte() const {
+    if (own_.codes_per_column() == 1) return std::nullopt;
     Call call = probe_.one_term(column_);
-    const Size first = place_ - place_ % own_.codes_per_byte();
-    for (Size j = first; j < first + own_.codes_per_byte(); ++j)
+    const Size first = place_ - place_ % own_.codes_per_column();
+    for (Size j = first; j < first + own_.codes_per_column(); ++j)
       matrix_of(call.problem, role_).set_column(j, own_row_[j]);
     return unless_right(probe_.measure(call), meaning(own_code()));
   }
@@ -51,7 +45,7 @@ class Decoder {
   std::vector<Size> wrong_codes() const {
     std::vector<Size> codes;
     for (Size code = 0; code < own_.type->code_count(); ++code) {
-      const bool legal = !is_scale(role_) || probe_.contract().allows_scale(static_cast<Code>(code));
+      const bool legal = is_scale(role_) ? probe_.contract().allows_scale(type(), code) : !type().is_nan(code);
       if (code == own_code() || (legal && misreading(code))) codes.push_back(code);
     }
     return codes;
@@ -70,9 +64,10 @@ class Decoder {
   Size place_;  // Of the column's code in that row.
 };
 
-std::string place_text(Role role, Size column, Size block_size) {
+std::string place_text(Role role, Size column, const Format& format) {
+  const Size block_size = format.block_size;
   if (is_scale(role)) return column < block_size ? "" : fmt::format(" in block {}", column / block_size);
-  if (column <= 1) return column == 0 ? "" : " in the high nibble";
+  if (column == 0 || (column == 1 && format.value.bits() == 4)) return column == 0 ? "" : " in the high nibble";
   return fmt::format(" at k = {}", column);
 }
 
@@ -85,16 +80,32 @@ Explanation explain_byte(const Decoder& decoder, Role role, Size column) {
                    number(decoder.meaning(decoder.own_code())));
 }
 
+// For E8M0 codes that are all wrong alike, from one end of the contract's range on.
+std::optional<std::string> describe_lost_end(const Probe& probe, const Decoder& decoder, const std::vector<Size>& wrong,
+                                             double acts_as) {
+  const bool is_one_run = wrong.size() > 1 && wrong.back() - wrong.front() + 1 == std::ssize(wrong);
+  const auto acts_alike = [&](Size code) { return same(decoder.misreading(code).value_or(-1), acts_as); };
+  if (&decoder.type() != &kE8m0 || !is_one_run || !acts_alike(wrong.front()) || !acts_alike(wrong.back()))
+    return std::nullopt;
+  if (wrong.front() == probe.contract().least_scale(kE8m0))
+    return fmt::format("E8M0 codes below {} act as {}", wrong.back() + 1, number(acts_as));
+  if (wrong.back() == probe.contract().largest_scale(kE8m0))
+    return fmt::format("E8M0 codes above {} act as {}", wrong.front() - 1, number(acts_as));
+  return std::nullopt;
+}
+
 Explanation explain_code(const Probe& probe, Role role, Size column) {
   const Decoder decoder(probe, role, column);
-  const std::uint8_t code = decoder.own_code();
+  const Code code = decoder.own_code();
   const std::optional<double> acts_as = decoder.misreading(code);
   if (!acts_as) return explain_byte(decoder, role, column);
   if (!decoder.acts_as_a_factor(code)) return std::nullopt;
   // One decoder often serves both operands.
   const Role partner =
       is_scale(role) ? (role == Role::kSfa ? Role::kSfb : Role::kSfa) : (role == Role::kA ? Role::kB : Role::kA);
-  const std::optional<double> partner_acts_as = Decoder(probe, partner, column).misreading(code);
+  const Formats formats = probe.problem().formats();
+  const bool has_twin = contains(input_roles(formats), partner) && &type_of(partner, formats) == &decoder.type();
+  const std::optional<double> partner_acts_as = has_twin ? probe.misreading(partner, column, code) : std::nullopt;
   const bool shared = partner_acts_as && same(*partner_acts_as, *acts_as);
 
   std::vector<Size> others = decoder.wrong_codes();
@@ -102,10 +113,14 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   const auto cause = [&](Role owner) { return Cause{kMisdecoded, owner, std::to_string(others.front())}; };
   Diagnosis diagnosis{"equivalence", {cause(role)}};
   if (shared) diagnosis.causes.push_back(cause(partner));
+  if (const std::optional<std::string> end = describe_lost_end(probe, decoder, others, *acts_as)) {
+    diagnosis.text = fmt::format("{}, in {}", *end, shared ? "sfa and sfb" : name_of(role));
+    return diagnosis;
+  }
   std::erase(others, code);
   diagnosis.text = fmt::format(
       fmt::runtime(is_scale(role) ? "{} byte 0x{:02X}{} acts as {}, not {}" : "{} code 0x{:X}{} acts as {}, not {}"),
-      name_of(role), code, place_text(role, column, probe.problem().block_size()), number(*acts_as),
+      name_of(role), code, place_text(role, column, format_of(role, formats)), number(*acts_as),
       number(decoder.meaning(code)));
   if (*acts_as != 0 && *acts_as == -decoder.meaning(code)) diagnosis.text += ": its sign is lost";
   if (!others.empty())
@@ -118,7 +133,8 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
 Explanation explain_product(const Probe& probe, Role first, Role second, Size column) {
   const Decoder x(probe, first, column);
   const Decoder y(probe, second, column);
-  Call call = x.one_term_with(x.own_code());
+  Call call = probe.one_term(column);
+  x.put(x.own_code(), call);
   y.put(y.own_code(), call);
   const double x_value = x.meaning(x.own_code());
   const double y_value = y.meaning(y.own_code());
@@ -134,7 +150,8 @@ Explanation explain_product(const Probe& probe, Role first, Role second, Size co
 Explanation explain_decoding(const Probe& probe) {
   for (const Size column : probe.suspect_columns()) {
     if (probe.measure(probe.one_term(column)) != 1) continue;  // Then the column is at fault, not a code.
-    for (const Role role : kInputRoles) {
+    for (const Role role : input_roles(probe.problem().formats())) {
+      if (type_of(role, probe.problem().formats()).is_wide()) continue;  // explain_activations has looked at those.
       if (Explanation explanation = explain_code(probe, role, column)) return explanation;
     }
   }
@@ -142,12 +159,12 @@ Explanation explain_decoding(const Probe& probe) {
 }
 
 Explanation explain_pair(const Probe& probe) {
+  const std::span roles = input_roles(probe.problem().formats());
   for (const Size column : probe.suspect_columns()) {
     if (probe.measure(probe.one_term(column)) != 1) continue;
-    for (std::size_t first = 0; first < kInputRoles.size(); ++first) {
-      for (std::size_t second = first + 1; second < kInputRoles.size(); ++second) {
-        if (Explanation explanation = explain_product(probe, kInputRoles[first], kInputRoles[second], column))
-          return explanation;
+    for (std::size_t first = 0; first < roles.size(); ++first) {
+      for (std::size_t second = first + 1; second < roles.size(); ++second) {
+        if (Explanation explanation = explain_product(probe, roles[first], roles[second], column)) return explanation;
       }
     }
   }

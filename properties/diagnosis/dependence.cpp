@@ -12,7 +12,7 @@ namespace {
 
 bool fits(const DiagnosisContext& context, const Problem& supposed) {
   const std::vector<Allowance> allowances =
-      allowances_for(supposed, context.judge.contract().accumulate, usable_cores());
+      allowances_for(supposed, context.judge.contract().rounding(), usable_cores());
   const std::vector<OutputBits>& outputs = context.failure.trial.observation.outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!allowances[i].accepts(decode(outputs[i], supposed.output))) return false;
@@ -46,7 +46,8 @@ Diagnosis explain_earlier_calls(const DiagnosisContext& context) {
   const Failure& failure = context.failure;
   const Call& earlier = failure.calls.calls.front();
   const Call& now = failure.call();
-  const bool alike = earlier.problem.shape == now.problem.shape;
+  const bool has_other_formats = earlier.problem.formats() != now.problem.formats();
+  const bool alike = earlier.problem.shape == now.problem.shape && !has_other_formats;
   if (alike && failure.trial.symptom == Symptom::kWrongOutput) {
     const std::vector<std::string> stale = stale_inputs(context, earlier.problem, now.problem);
     if (!stale.empty()) {
@@ -55,6 +56,7 @@ Diagnosis explain_earlier_calls(const DiagnosisContext& context) {
     }
   }
   std::string other = alike ? "of the same shape" : "of shape " + to_string(earlier.problem.shape);
+  if (has_other_formats) other += " in " + to_string(earlier.problem.formats());
   if (alike && earlier.placement != now.placement) other += " with other strides";
   const std::string effect =
       failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(context).text;
@@ -75,7 +77,7 @@ Explanation explain_varying(const Probe& probe) {
   const Allowance& allowance = probe.trial().allowances[probe.index()];
   if (allowance.evidence == Evidence::kNone) return std::nullopt;
   const Image image = probe.context().image_of(probe.call());
-  const int runs = image.shape.elements() > (1 << 23) ? 2 : 6;
+  const int runs = image.shape.terms() > (1 << 23) ? 2 : 6;
   std::optional<double> first;
   for (int run = 0; run < runs; ++run) {
     const Observation observation = probe.context().judge.observe(image);

@@ -16,10 +16,10 @@ Explanation first_that_fits(const Probe& probe) {
 // All that can be said of a wrong output that no experiment has explained.
 std::string_view describe_breach(Rule rule) {
   if (rule == Rule::kAccumulator) return "unexplained";
-  if (rule == Rule::kRandomSigns) return "a dense row of random signs, which fp16 adds exactly, is wrong";
+  if (rule == Rule::kRandomSigns) return "a dense row of random signs, which the accumulator adds exactly, is wrong";
   if (rule == Rule::kContest) return "on the contest's own values, the error is past its rtol and atol";
   return rule == Rule::kMaxError ? "on ordinary data, the RMS error is past max_error"
-                                 : "on ordinary data, the RMS error is more than adding in fp16 can cause";
+                                 : "on ordinary data, the RMS error is more than adding in 16 bits can cause";
 }
 
 // Whether the wrong outputs follow what the harness left in shared memory. Others may do so for another fault.

@@ -87,6 +87,16 @@ Diagnosis explain_crash(const DiagnosisContext& context) {
   return diagnosed("crash", {kCrash, {}, message}, "it crashes: {}", message);
 }
 
+// Shrinking has made all else plain, and the fault's conditions tell which layouts it needs.
+std::string describe_input(const Call& call) {
+  const Problem& problem = call.problem;
+  std::string text = fmt::format("{} at {}, {} output", to_string(problem.formats()), to_string(problem.shape),
+                                 name_of(problem.output));
+  for (const Role role : scale_roles(problem.formats()))
+    text += fmt::format(", {} {}", name_of(role), name_of(call.placement[role].tiling));
+  return problem.alpha == 1 ? text : text + ", alpha " + number(problem.alpha);
+}
+
 }  // namespace
 
 Diagnosis explain_ending(const DiagnosisContext& context) {
@@ -97,8 +107,9 @@ Diagnosis explain_ending(const DiagnosisContext& context) {
     case Symptom::kCrash: return explain_crash(context);
     case Symptom::kHang: return {"hang", {{kHang}}, "it hangs: " + message};
     case Symptom::kRefusal:
-      return diagnosed("refusal", {kRefusal}, "it refuses the input{}",
-                       trial.wrote_outputs ? ", but only after writing to c" : "");
+      return diagnosed("refusal", {kRefusal}, "it refuses the input{}: {}",
+                       trial.wrote_outputs ? ", but only after writing to c" : "",
+                       describe_input(context.failure.call()));
     default: return {"refusal", {{kError}}, "it fails with an error: " + message};
   }
 }

@@ -9,27 +9,31 @@ namespace fp4check::diagnosis {
 namespace {
 
 std::string describe_unwritten(const std::vector<OutputBits>& outputs, OutputBits poison, const Shape& shape) {
-  std::set<std::int64_t> rows;
-  std::set<std::int64_t> batches;
+  std::set<std::int64_t> rows, tokens, batches;
   std::int64_t count = 0;
   for (std::int64_t i = 0; i < shape.outputs(); ++i) {
     if (outputs[i] != poison) continue;
-    rows.insert(i % shape.m);
-    batches.insert(i / shape.m);
+    const Output output = shape.output_at(i);
+    rows.insert(output.row);
+    tokens.insert(output.token);
+    batches.insert(output.batch);
     ++count;
   }
   if (count == shape.outputs()) return "no output is ever written";
-  if (count != std::ssize(rows) * std::ssize(batches)) return fmt::format("{} of the outputs are never written", count);
-  const auto name = [](const std::set<std::int64_t>& indices, std::int64_t size, const char* one, const char* many) {
-    return fmt::format("{} {}", indices.size() == 1 ? one : many,
-                       describe_indices({indices.begin(), indices.end()}, size));
+  if (count != std::ssize(rows) * std::ssize(tokens) * std::ssize(batches))
+    return fmt::format("{} of the outputs are never written", count);
+  std::string text;
+  bool is_plural = false;
+  const auto name = [&](const std::set<std::int64_t>& indices, std::int64_t size, const char* one, const char* many) {
+    if (std::ssize(indices) == size) return;
+    if (text.empty()) is_plural = indices.size() > 1;
+    text += fmt::format("{}{} {}", text.empty() ? "" : " of ", indices.size() == 1 ? one : many,
+                        describe_indices({indices.begin(), indices.end()}, size));
   };
-  const std::string row_text = name(rows, shape.m, "row", "rows");
-  const std::string batch_text = name(batches, shape.l, "batch", "batches");
-  if (std::ssize(rows) == shape.m)
-    return fmt::format("{} {} never written", batch_text, batches.size() == 1 ? "is" : "are");
-  return fmt::format("{}{} {} never written", row_text, std::ssize(batches) == shape.l ? "" : " of " + batch_text,
-                     rows.size() == 1 ? "is" : "are");
+  name(rows, shape.m, "row", "rows");
+  name(tokens, shape.n, "token", "tokens");
+  name(batches, shape.l, "batch", "batches");
+  return fmt::format("{} {} never written", text, is_plural ? "are" : "is");
 }
 
 // What a call gives when c holds this poison beforehand.

@@ -9,21 +9,25 @@ namespace fp4check::diagnosis {
 
 std::vector<std::int64_t> Probe::suspect_columns() const {
   constexpr std::size_t kMost = 4;
-  std::vector<std::int64_t> columns = live_columns(problem(), row(), batch());
+  std::vector<std::int64_t> columns = live_columns(problem(), output());
   columns.resize(std::min(columns.size(), kMost));
   for (std::int64_t s = 0; s < problem().blocks() && columns.empty(); ++s) {
-    if (has_scales(problem(), row(), batch(), s)) columns.push_back(s * problem().block_size());
+    if (has_scales(problem(), output(), s)) columns.push_back(s * problem().block_size());
   }
   if (columns.empty()) columns.push_back(problem().shape.k - 1);
   return columns;
 }
 
 std::vector<Block> Probe::blocks_of(const Problem& problem) const {
+  const auto [row, token, batch] = output();
   std::vector<Block> blocks(problem.blocks());
   for (std::int64_t j = 0; j < problem.shape.k; ++j) {
     Block& block = blocks[j / problem.block_size()];
-    block = {block.dot + problem.a.value(row(), j, batch()) * problem.b.value(0, j, batch()),
-             problem.a.scale_at(row(), j, batch()), problem.b.scale_at(0, j, batch())};
+    // Where b's blocks are the shorter, their scales go into the dot product.
+    const bool shares_sfb = problem.b.format->block_size >= problem.block_size();
+    block = {block.dot + problem.a.value(row, j, batch) *
+                             (shares_sfb ? problem.b.value(token, j, batch) : problem.b.element(token, j, batch)),
+             problem.a.scale_at(row, j, batch), shares_sfb ? problem.b.scale_at(token, j, batch) : 1};
   }
   return blocks;
 }
@@ -31,10 +35,10 @@ std::vector<Block> Probe::blocks_of(const Problem& problem) const {
 RowTerms Probe::terms_of(const Problem& problem) const {
   GemvView one_row = view_of(problem);
   one_row.shape = {1, problem.shape.k, 1};
-  one_row.a.data = problem.a.values.row(row(), batch());
-  one_row.b.data = problem.b.values.row(0, batch());
-  one_row.sfa.data = problem.a.scales.row(row(), batch());
-  one_row.sfb.data = problem.b.scales.row(0, batch());
+  one_row.a.data = codes_for(problem, Role::kA, output()).data();
+  one_row.b.data = codes_for(problem, Role::kB, output()).data();
+  one_row.sfa.data = codes_for(problem, Role::kSfa, output()).data();
+  one_row.sfb.data = codes_for(problem, Role::kSfb, output()).data();
   return fast_row_terms(one_row).front();
 }
 
@@ -55,9 +59,45 @@ Call Probe::one_term(std::int64_t column) const {
   return call;
 }
 
+std::pair<Call, double> Probe::one_term_with(Role role, std::int64_t column, Code code) const {
+  constexpr int kShownByAnyOutput = 10, kFurthest = 100;
+  Call call = one_term(column);
+  Problem& problem = call.problem;
+  const Formats formats = problem.formats();
+  const ElementType& type = type_of(role, formats);
+  matrix_of(problem, role).set_column(place_of(column, role, formats), code);
+  if (type.mantissa_bits() >= format_of(problem.output).precision) problem.output = contract().outputs.back();
+  const double size = std::abs(type.decode(code));
+  const int wanted = size > 0 && std::isfinite(size) ? std::clamp(-exponent_of(size), -kFurthest, kFurthest) : 0;
+  if (std::abs(wanted) <= kShownByAnyOutput) return {call, 1};
+  if (contract().alpha && !contract().is_narrow()) {
+    problem.alpha *= static_cast<float>(two_to(wanted));
+    return {call, 1};
+  }
+  const Role other = is_vector(role) ? Role::kSfa : (formats.b->has_scales ? Role::kSfb : Role::kB);
+  CodeMatrix& partner = matrix_of(problem, other);
+  Code factor = partner.type->power_of_two(wanted);
+  if (is_scale(other))
+    factor = partner.type->without_mantissa(
+        std::clamp(factor, contract().least_scale(*partner.type), contract().largest_scale(*partner.type)));
+  if (partner.type->decode(factor) == 0 || partner.type->is_subnormal(factor)) factor = partner.type->least_normal();
+  partner.set_column(place_of(column, other, formats), factor);
+  return {call, partner.type->decode(factor)};
+}
+
+std::optional<double> Probe::misreading(Role role, std::int64_t column, Code code) const {
+  const auto [call, factor] = one_term_with(role, column, code);
+  const double alpha = call.problem.alpha;
+  const double meaning = type_of(role, problem().formats()).decode(code);
+  const std::optional<double> seen = measure(call);
+  if (!seen || same(*seen * alpha, rounded(meaning * factor * alpha, call.problem.output))) return std::nullopt;
+  return *seen / factor;
+}
+
 Call Probe::with_largest_values(Call call, std::int64_t last) {
   for (Operand* operand : {&call.problem.a, &call.problem.b})
-    operand->values.fill_columns(0, std::min(last, call.problem.shape.k), operand->format->value.largest());
+    operand->values.fill_columns(0, std::min(last, call.problem.shape.k),
+                                 operand->format->value.encode(nvfp4::kLargestValue));
   return call;
 }
 
@@ -75,14 +115,19 @@ bool Probe::is_right_in(const Call& call) const {
 }
 
 bool Probe::halves_with(Role role, const Call& call) const {
+  if (!contains(input_roles(call.problem.formats()), role)) role = Role::kB;
   Call halved = call;
-  CodeMatrix& scales = matrix_of(halved.problem, role);
-  const auto halve = [&type = *scales.type](int code) { return type.encode(type.decode(code) / 2); };
-  for (const Code code : scales.distinct_codes()) {
-    // A scale with no exact half makes this experiment impossible, which is no evidence against the explanation.
-    if (!same(2 * scales.type->decode(halve(code)), scales.type->decode(code))) return true;
-  }
-  map_codes(scales, halve);
+  CodeMatrix& factors = matrix_of(halved.problem, role);
+  const ElementType& type = *factors.type;
+  const auto halve = [&type](Code code) { return type.encode(type.decode(code) / 2); };
+  const CodeMap mark_inexact(type, [&](Code code) {
+    const bool has_half = same(2 * type.decode(halve(code)), type.decode(code)) &&
+                          (!is_scale(role) || contract().allows_scale(type, halve(code)));
+    return has_half ? code : code ^ 1;
+  });
+  // A factor with no exact half makes this experiment impossible, which is no evidence against the explanation.
+  if (mark_inexact.would_change(factors)) return true;
+  map_codes(factors, halve);
   const std::optional<double> whole = measure(call);
   const std::optional<double> half = measure(halved);
   // Half of a subnormal output is rounded, so one step of slack is allowed.

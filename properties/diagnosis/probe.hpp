@@ -14,6 +14,7 @@ namespace fp4check::diagnosis {
 using enum Cause::Kind;
 using Size = std::int64_t;
 
+// Some columns that share their scales.
 struct Block {
   double dot, sfa, sfb;
 };
@@ -30,8 +31,7 @@ class Probe {
   const Problem& problem() const { return call_.problem; }
   const Trial& trial() const { return trial_; }
   std::int64_t index() const { return trial_.wrong.front(); }
-  std::int64_t row() const { return index() % problem().shape.m; }
-  std::int64_t batch() const { return index() / problem().shape.m; }
+  Output output() const { return problem().shape.output_at(index()); }
   double got() const { return decode(trial_.observation.outputs[index()], problem().output); }
   double answer() const { return decode(trial_.allowances[index()].answer, problem().output); }
   bool out_of_work() const { return context_.limit.is_reached(); }
@@ -48,7 +48,13 @@ class Probe {
   // The same with a and b one at a single column.
   Call one_term(std::int64_t column) const;
 
-  // The call with a and b at their largest in the columns before `last`.
+  // One term in which a tensor holds this code, and the power of two by which `measure` then gives more than the code
+  // means. Other factors are changed where the output could not show the code otherwise.
+  std::pair<Call, double> one_term_with(Role role, std::int64_t column, Code code) const;
+  // What the code acts as there, if that is not what it means.
+  std::optional<double> misreading(Role role, std::int64_t column, Code code) const;
+
+  // The call with a and b at the largest value of E2M1 in the columns before `last`.
   static Call with_largest_values(Call call, std::int64_t last);
 
   // The watched output over alpha; nothing if the kernel did not return one.
@@ -58,8 +64,8 @@ class Probe {
   // Whether the watched output is right in another call of the same shape; false once the work limit is reached.
   bool is_right_in(const Call& call) const;
 
-  // Whether the watched output is halved when the scales of `role` are. A fault in the terms would do that; an error
-  // that is added to the output, or that comes and goes, would not.
+  // Whether the watched output is halved when the scales of `role` are, or the values of a b that has none. A fault in
+  // the terms would do that; an error that is added to the output, or that comes and goes, would not.
   bool halves_with(Role role, const Call& call) const;
 
  private:
@@ -89,16 +95,15 @@ using Explanation = std::optional<Diagnosis>;
 using Explainer = Explanation(const Probe& probe);
 
 Explainer explain_varying, explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding,
-    explain_decoding, explain_non_finite, explain_weights, explain_range, explain_other_outputs, explain_precision,
-    explain_shortcut, explain_pair, explain_wrapping, explain_idle_inputs;
+    explain_activations, explain_decoding, explain_non_finite, explain_weights, explain_range, explain_other_outputs,
+    explain_precision, explain_shortcut, explain_pair, explain_wrapping, explain_idle_inputs;
 
 // The first to give an explanation wins, so each may assume that the faults of the earlier ones are absent. For
 // example, explain_decoding takes it that an element is read from the right address.
 inline constexpr std::array kExplainers{
-    explain_unwritten,     explain_alpha_or_rounding, explain_addressing, explain_padding,
-    explain_decoding,      explain_non_finite,        explain_weights,    explain_range,
-    explain_other_outputs, explain_precision,         explain_shortcut,   explain_pair,
-    explain_wrapping,      explain_idle_inputs};
+    explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding,  explain_activations,
+    explain_decoding,  explain_non_finite,        explain_weights,    explain_range,    explain_other_outputs,
+    explain_precision, explain_shortcut,          explain_pair,       explain_wrapping, explain_idle_inputs};
 
 // Rules out shared memory and races, and then tries kExplainers. The text says "unexplained" when none fits.
 Diagnosis explain_wrong_output(const DiagnosisContext& context, const Call& call, const Trial& trial);

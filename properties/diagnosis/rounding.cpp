@@ -73,6 +73,9 @@ constexpr auto kModels = std::to_array<Model>({
     {kFp16Sum, "before_alpha", "the sum passes through fp16 before alpha is applied",
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF16) * alpha, type); },
      11},
+    {kRounding, "cast_before_alpha",
+     "the sum is rounded to the output type before alpha is applied, which needs output_roundings = 2",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, type) * alpha, type); }},
     {kRounding, "through_f16", "the result is rounded to fp16 on its way to the output",
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF16), type); },
      11},
@@ -98,9 +101,10 @@ void add_samples(const Probe& probe, const Call& call, const std::vector<OutputB
   if (outputs.empty()) return;
   const Problem& problem = call.problem;
   const RowTerms terms = probe.terms_of(problem);
-  const bool exact = allowance_for(terms, {probe.contract().accumulate, OutputType::kF32}).evidence == Evidence::kExact;
-  if (exact && !terms.nan)
-    samples.push_back({terms.value(), decode(outputs[probe.index()], problem.output), problem.alpha});
+  const bool exact =
+      allowance_for(terms, {{probe.contract().accumulate}, OutputType::kF32}).evidence == Evidence::kExact;
+  if (exact && terms.is_finite())
+    samples.push_back({terms.sum, decode(outputs[probe.index()], problem.output), problem.alpha});
 }
 
 void observe_sample(const Probe& probe, const Call& call, std::vector<Sample>& samples) {
@@ -146,7 +150,7 @@ bool predicts(const Model& model, const Sample& sample, const Probe& probe) {
   // Where alpha is no power of two, sound arithmetic has roundings of its own.
   int exponent = 0;
   const bool inexact = model.kind == kAlpha && std::abs(std::frexp(sample.alpha, &exponent)) != 0.5F;
-  const double slack = probe.contract().accumulate == Accumulator::kFp16 ? 0x1p-9 : 0x1p-21;
+  const double slack = probe.contract().is_narrow() ? two_to(2 - probe.contract().rounding().precision(type)) : 0x1p-21;
   const double lesser = model.predict(sample.sum * (1 - slack), sample.alpha, type);
   const double greater = model.predict(sample.sum * (1 + slack), sample.alpha, type);
   return inexact && sample.output >= std::min(lesser, greater) && sample.output <= std::max(lesser, greater);
@@ -224,7 +228,7 @@ Explanation explain_range(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (problem.alpha == 1 || probe.out_of_work()) return std::nullopt;
   const auto format = format_of(problem.output);
-  const double size = std::abs(probe.terms_of(problem).value() * problem.alpha);
+  const double size = std::abs(probe.terms_of(problem).sum * problem.alpha);
   const bool is_tiny = size > 0 && size < std::ldexp(1.0, format.min_exponent);
   const bool is_huge = size > format.max_finite / 2;
   if (!is_tiny && !is_huge) return std::nullopt;

@@ -19,23 +19,28 @@ bool is_right_in(const Probe& probe, Problem other) {
 
 Explanation explain_other_outputs(const Probe& probe) {
   const Problem& problem = probe.problem();
+  const auto [row, token, batch] = probe.output();
   Selection copies = select_all(problem.shape);
-  std::ranges::fill(copies.rows, probe.row());
+  std::ranges::fill(copies.tokens, token);
+  if (is_right_in(probe, select(problem, copies)))
+    return diagnosed("equivalence", {kOtherTokens},
+                     "token {} depends on another token: it is right when all hold its values", token);
+  std::ranges::fill(copies.rows, row);
   if (is_right_in(probe, select(problem, copies))) {
     return diagnosed("equivalence", {kOtherRows}, "row {} depends on another row: it is right when all hold its values",
-                     probe.row());
+                     row);
   }
-  std::ranges::fill(copies.batches, probe.batch());
+  std::ranges::fill(copies.batches, batch);
   if (problem.shape.l > 1 && is_right_in(probe, select(problem, copies))) {
     return diagnosed("equivalence", {kOtherBatches},
-                     "batch {} depends on another batch: it is right when all hold its values", probe.batch());
+                     "batch {} depends on another batch: it is right when all hold its values", batch);
   }
   return std::nullopt;
 }
 
 Explanation explain_idle_inputs(const Probe& probe) {
   Call bare = probe.call();
-  keep_row_terms(bare.problem, probe.row(), probe.batch());
+  keep_row_terms(bare.problem, probe.output());
   Call matched = bare;
   match_broadcasts(matched);
   if (matched != bare || !is_right_in(probe, std::move(bare.problem))) return std::nullopt;

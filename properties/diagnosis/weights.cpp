@@ -166,7 +166,8 @@ Explanation explain_weights(const Probe& probe) {
   const Shape& own = probe.problem().shape;
   Shape telling = context.telling_shape.value_or(own);
   // With two elements, "the last" and "the high nibble" are one and the same.
-  if (own.k == 2 && telling.k == 2 && context.judge.contract().allows({own.m, probe.problem().block_size(), own.l}))
+  if (own.k == 2 && telling.k == 2 &&
+      context.judge.contract().allows({own.m, probe.problem().block_size(), own.l, own.n}))
     telling.k = probe.problem().block_size();
   if (telling != own) {
     if (Explanation explanation = explain_at(context, probe.call(), telling)) {

@@ -93,7 +93,7 @@ std::vector<Feature> all_features(const Contract& contract) {
   }
   const auto shared_memory = [](auto& call) -> auto& { return call.placement.shared_memory; };
   features.push_back(probe_feature({}, std::string(kSharedMemoryPoison), other_than(shared_memory, Poison::kZero)));
-  std::ranges::move(value_features(contract.formats), std::back_inserter(features));
+  std::ranges::move(value_features(contract), std::back_inserter(features));
   return features;
 }
 

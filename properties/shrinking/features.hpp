@@ -32,6 +32,6 @@ inline constexpr std::string_view kSharedMemoryPoison = "shared memory is poison
 
 [[nodiscard]] std::vector<Feature> all_features(const Contract& contract);
 // The features of values, with which all_features ends. A tensor's are listed from the narrowest to the widest.
-[[nodiscard]] std::vector<Feature> value_features(const Formats& formats);
+[[nodiscard]] std::vector<Feature> value_features(const Contract& contract);
 
 }  // namespace fp4check

@@ -61,7 +61,7 @@ void drop_idle_settings(Call& call, const Contract& contract) {
   const Placement plain = plain_placement(contract);
   for (const Role role : kRoles) {
     TensorPlacement& tensor = call.placement[role];
-    const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
+    const Extents extents = extents_of(role, call.problem, call.placement);
     if (!is_far(tensor, extents)) tensor.far_axis.reset();
     if (!tensor.far_axis) tensor.far_bits = 0;
     if (tensor.guard == Guard::kBefore) tensor.alignment = plain[role].alignment;

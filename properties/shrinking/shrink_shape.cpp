@@ -1,4 +1,5 @@
-// Shrinks M, K and L. Which sizes fail is seldom monotonic, so the smallest are tried first and bisection comes last.
+// Shrinks M, K, L and N. Which sizes fail is seldom monotonic, so the smallest are tried first and bisection comes
+// last.
 #include <algorithm>
 #include <bit>
 #include <set>
@@ -26,8 +27,8 @@ std::vector<Size> run_from(Size first, Size count, Size old_count) {
 }
 
 // The blocks that hold the row's terms, moved to the front. The first term keeps the low `kept_bits` of its column.
-std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size k, Size kept_bits) {
-  const std::vector<Size> live = live_columns(problem, row, batch);
+std::vector<Size> live_first(const Problem& problem, const Output& output, Size k, Size kept_bits) {
+  const std::vector<Size> live = live_columns(problem, output);
   std::vector<Size> blocks;
   std::vector<bool> taken(problem.blocks());
   const auto take = [&](Size block) {
@@ -36,7 +37,7 @@ std::vector<Size> live_first(const Problem& problem, Size row, Size batch, Size 
   };
   for (const Size column : live) take(column / problem.block_size());
   for (Size block = 0; block < problem.blocks(); ++block) {
-    if (has_scales(problem, row, batch, block)) take(block);
+    if (has_scales(problem, output, block)) take(block);
   }
   for (Size block = 0; block < problem.blocks(); ++block) take(block);
   const Size turn = live.empty() ? 0 : live.front() >> kept_bits << kept_bits;
@@ -65,12 +66,12 @@ class ShapeShrinker {
     }
     // Each of the ladder's sizes below this one passed, so what is left to gain is less than half.
     // On a huge case, that is not worth the seconds that it takes.
-    const bool is_huge = shrinker_.call().problem.shape.elements() > Size{1} << 26;
+    const bool is_huge = shrinker_.call().problem.shape.terms() > Size{1} << 26;
     for (auto cut = static_cast<Size>(std::bit_floor(static_cast<std::uint64_t>(size() / step_ / 2)));
          cut >= 1 && !is_huge; cut /= 2) {
       if (size() > cut * step_) attempt(size() - cut * step_);
     }
-    if (!is_costly()) attempt(size(), Keep::kWrongPart);  // Moves the wrong part to the front.
+    if (!is_costly() && size() > 1) attempt(size(), Keep::kWrongPart);  // Moves the wrong part to the front.
   }
 
  private:
@@ -104,8 +105,7 @@ class ShapeShrinker {
         call = with_new_values(call, shape, Pattern::kComb, ++seed_, shrinker_.contract(), shrinker_.known());
       });
     }
-    const Size row = shrinker_.wrong_row();
-    const Size batch = shrinker_.wrong_batch();
+    const Output wrong = shrinker_.wrong_output();
     Selection selection = select_all(problem.shape);
     Size first = keep == Keep::kEnd ? size() - smaller : 0;
     const auto attempt_selection = [&] {
@@ -113,17 +113,15 @@ class ShapeShrinker {
     };
     if (dimension_.size == &Shape::k && keep == Keep::kWrongPart) {
       for (const Size kept_bits : {0, 1, std::countr_zero(static_cast<std::uint64_t>(block_size()))}) {
-        selection.columns = live_first(problem, row, batch, smaller, kept_bits);
+        selection.columns = live_first(problem, wrong, smaller, kept_bits);
         if (attempt_selection()) return true;
         if (is_costly()) break;
       }
       return false;
     }
-    const bool rows = dimension_.size == &Shape::m;
-    if (keep == Keep::kWrongPart) first = rows ? row : batch;
-    std::vector<Size>& indices =
-        dimension_.size == &Shape::k ? selection.columns : (rows ? selection.rows : selection.batches);
-    indices = run_from(first, smaller, size());
+    if (keep == Keep::kWrongPart)
+      first = dimension_.size == &Shape::m ? wrong.row : (dimension_.size == &Shape::l ? wrong.batch : wrong.token);
+    selection.along(dimension_.size) = run_from(first, smaller, size());
     return attempt_selection();
   }
 
@@ -137,13 +135,13 @@ class ShapeShrinker {
 
 void try_smallest_shapes(Shrinker& shrinker) {
   const Dimensions dimensions(shrinker.contract());
-  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k})
+  for (const Dimension& dimension : {dimensions.l, dimensions.n, dimensions.m, dimensions.k})
     ShapeShrinker(shrinker, dimension).try_smallest();
 }
 
 void shrink_shape(Shrinker& shrinker) {
   const Dimensions dimensions(shrinker.contract());
-  for (const Dimension& dimension : {dimensions.l, dimensions.m, dimensions.k})
+  for (const Dimension& dimension : {dimensions.l, dimensions.n, dimensions.m, dimensions.k})
     ShapeShrinker(shrinker, dimension).run();
 }
 

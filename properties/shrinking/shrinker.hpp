@@ -27,13 +27,13 @@ class Shrinker {
   bool out_of_work() const { return limit_.is_reached(); }
   std::int64_t successes() const { return successes_; }
 
-  // Of the first wrong output, or 0.
-  std::int64_t wrong_row() const { return first_wrong() % call().problem.shape.m; }
-  std::int64_t wrong_batch() const { return first_wrong() / call().problem.shape.m % call().problem.shape.l; }
+  // The first, or else that at the origin.
+  Output wrong_output() const {
+    const Shape& shape = call().problem.shape;
+    return shape.output_at(best_.trial.wrong.empty() ? 0 : best_.trial.wrong.front() % shape.outputs());
+  }
 
  private:
-  std::int64_t first_wrong() const { return best_.trial.wrong.empty() ? 0 : best_.trial.wrong.front(); }
-
   Judge& judge_;
   const KnownFaults& known_;
   const WorkLimit& limit_;
@@ -44,10 +44,10 @@ class Shrinker {
   std::int64_t successes_ = 0;
 };
 
-inline bool is_costly(const Call& call) { return call.problem.shape.elements() > (1 << 23); }
+inline bool is_costly(const Call& call) { return call.problem.shape.terms() > (1 << 23); }
 
 void shrink_settings(Shrinker& shrinker, const std::vector<Feature>& features);
-// Tries each of M, K and L at its least, so that one that does not matter is not carried through the search.
+// Tries each size at its least, so that one that does not matter is not carried through the search.
 void try_smallest_shapes(Shrinker& shrinker);
 void shrink_shape(Shrinker& shrinker);
 void shrink_values(Shrinker& shrinker);

@@ -26,6 +26,7 @@ struct Cause {
     kBlockSkipped,
     kOtherRows,
     kOtherBatches,
+    kOtherTokens,
     kIdleInputs,
     kNonZeroFromZeros,
     // What codes mean.
@@ -77,29 +78,17 @@ struct Cause {
 };
 
 // How files spell each Cause::Kind, in its order.
-constexpr auto kCauseTokens = std::to_array<std::string_view>({"ignored",       "twice",
-                                                               "weight",        "nibble ignored",
-                                                               "nibbles",       "order",
-                                                               "address",       "skipped",
-                                                               "other rows",    "other batches",
-                                                               "idle inputs",   "zero",
-                                                               "decode",        "product",
-                                                               "nan lost",      "nan leak",
-                                                               "alpha",         "type",
-                                                               "rounding",      "precision",
-                                                               "fp16 sum",      "scale product",
-                                                               "block product", "overflow",
-                                                               "saturates",     "wraps",
-                                                               "unwritten",     "old c",
-                                                               "padding",       "overrun",
-                                                               "reads outside", "writes",
-                                                               "far",           "alignment",
-                                                               "shared memory", "state",
-                                                               "first call",    "chance",
-                                                               "stream",        "graph",
-                                                               "crash",         "hang",
-                                                               "refusal",       "error",
-                                                               "unexplained",   ""});
+// clang-format off
+constexpr auto kCauseTokens = std::to_array<std::string_view>({
+    "ignored", "twice", "weight", "nibble ignored", "nibbles", "order", "address", "skipped", "other rows",
+    "other batches", "other tokens", "idle inputs", "zero",
+    "decode", "product", "nan lost", "nan leak",
+    "alpha", "type", "rounding", "precision", "fp16 sum", "scale product", "block product", "overflow", "saturates",
+    "wraps",
+    "unwritten", "old c", "padding", "overrun", "reads outside", "writes", "far", "alignment", "shared memory",
+    "state", "first call", "chance", "stream", "graph",
+    "crash", "hang", "refusal", "error", "unexplained", ""});
+// clang-format on
 static_assert(kCauseTokens.size() == static_cast<std::size_t>(Cause::Kind::kReported) + 1);
 
 using Causes = std::vector<Cause>;

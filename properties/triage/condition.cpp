@@ -6,7 +6,7 @@
 namespace fp4check {
 namespace {
 
-// {0} is the subject, {1} the size, {2} the size at which the fault ends, and {3} what lies along a row.
+// {0} is the subject, {1} the size, {2} the size at which the fault ends, {3} what lies along a row and {4} the format.
 std::string_view wording_of(const Condition& condition) {
   using enum Condition::Kind;
   switch (condition.kind) {
@@ -22,6 +22,7 @@ std::string_view wording_of(const Condition& condition) {
     case k128x4Scales: return "{0} is in the 128x4 layout";
     case k8x4Scales: return "{0} is in the 8x4 layout";
     case kLessAligned: return "{0}'s base is less aligned than an allocation";
+    case kFormat: return "{0} is {4}";
     case kFirstLayoutTrait: break;
   }
   return kLayoutTraits.at(static_cast<int>(condition.kind) - static_cast<int>(kFirstLayoutTrait)).wording;
@@ -32,7 +33,8 @@ std::string_view wording_of(const Condition& condition) {
 std::string describe(const Condition& condition) {
   return fmt::format(fmt::runtime(wording_of(condition)),
                      kConditionSubjects[static_cast<std::size_t>(condition.subject)], condition.size, condition.until,
-                     condition.subject == Condition::Subject::kC ? "outputs" : "columns");
+                     condition.subject == Condition::Subject::kC ? "outputs" : "columns",
+                     condition.kind == Condition::Kind::kFormat ? kFormats.at(condition.size)->name : "");
 }
 
 std::string describe(const Conditions& conditions) {

@@ -26,14 +26,15 @@ struct Condition {
     k128x4Scales,
     k8x4Scales,
     kLessAligned,
+    kFormat,
     kFirstLayoutTrait,  // One for each of kLayoutTraits, from here on.
   };
   // The tensors are in the order of Role.
-  enum class Subject : std::uint8_t { kA, kB, kSfa, kSfb, kC, kM, kK, kL, kCall };
+  enum class Subject : std::uint8_t { kA, kB, kSfa, kSfb, kC, kM, kK, kL, kN, kCall };
 
   Kind kind = Kind::kAtLeast;
   Subject subject = Subject::kCall;
-  std::int64_t size = 0;   // The least size, or the divisor.
+  std::int64_t size = 0;   // The least size, the divisor, or an index into kFormats.
   std::int64_t until = 0;  // If not 0, a larger size at which the fault was gone again.
 
   bool is_a_size() const { return kind <= Kind::kNotMultipleOf; }
@@ -45,13 +46,13 @@ using Conditions = std::vector<Condition>;
 // In the order of their enumerations. Baselines store these spellings.
 inline constexpr auto kConditionKinds = [] {
   std::array<std::string_view, static_cast<std::size_t>(Condition::Kind::kFirstLayoutTrait) + kLayoutTraits.size()>
-      names{"at_least",    "not_multiple_of", "own_stream",    "late_inputs",  "graph",      "f16_output",
-            "bf16_output", "f32_output",      "linear_scales", "128x4_scales", "8x4_scales", "less_aligned"};
+      names{"at_least",   "not_multiple_of", "own_stream",   "late_inputs", "graph",        "f16_output", "bf16_output",
+            "f32_output", "linear_scales",   "128x4_scales", "8x4_scales",  "less_aligned", "format"};
   std::ranges::transform(kLayoutTraits, names.end() - kLayoutTraits.size(), &LayoutTrait::condition);
   return names;
 }();
 inline constexpr auto kConditionSubjects =
-    std::to_array<std::string_view>({"a", "b", "sfa", "sfb", "c", "M", "K", "L", "call"});
+    std::to_array<std::string_view>({"a", "b", "sfa", "sfb", "c", "M", "K", "L", "N", "call"});
 
 constexpr Condition::Subject subject_of(Role role) { return static_cast<Condition::Subject>(role); }
 

@@ -21,7 +21,7 @@ void give_slack(Call& call, Role role) {
   tensor.guard = Guard::kNone;
   tensor.has_slack = true;
   tensor.far_axis.reset();  // Nothing is mapped between its slices.
-  const Extents extents = extents_of(role, call.problem, call.placement.b_rows);
+  const Extents extents = extents_of(role, call.problem, call.placement);
   if (layout_of(tensor, extents).col_stride <= kWidestColumn) return;
   tensor.order = kUsualOrder;
   tensor.step = 1;
@@ -57,7 +57,7 @@ class Prediction {
         alpha_(call.problem.alpha),
         output_(call.problem.output),
         poison_(output_poison(call.placement[Role::kC].poison, output_)),
-        accumulator_(contract.accumulate) {
+        rounding_(contract.rounding()) {
     const auto needs_terms = [](const auto& fault) {
       return fault->model.kind <= ModelKind::kNarrowSums || fault->model.is_slight_factor();
     };
@@ -83,8 +83,9 @@ class Prediction {
  private:
   bool predicts(const KnownFault& fault, const Trial& trial, std::int64_t index) const {
     const FaultModel& model = fault.model;
-    if (model.is_in_tails && (index % shape_.m < tail_start(fault.trigger, &Shape::m, shape_) ||
-                              index / shape_.m < tail_start(fault.trigger, &Shape::l, shape_)))
+    const auto [row, token, batch] = shape_.output_at(index);
+    const auto start = [&](std::int64_t Shape::* size) { return tail_start(fault.trigger, size, shape_); };
+    if (model.is_in_tails && (row < start(&Shape::m) || token < start(&Shape::n) || batch < start(&Shape::l)))
       return false;
     const OutputBits bits = trial.observation.outputs[index];
     const double got = decode(bits, output_);
@@ -108,13 +109,13 @@ class Prediction {
 
   // The rule is applied to both ends of what a sound kernel's sum may be.
   bool follows(OutputRule rule, const RowTerms& terms, double got, double factor = 1) const {
-    double low = terms.value();
+    double low = terms.sum;
     double high = low;
-    if (accumulator_ != Accumulator::kExact) {
-      const Allowance sum = allowance_for(terms, {accumulator_, OutputType::kF32});
+    if (rounding_.accumulator != Accumulator::kExact) {
+      const Allowance sum = allowance_for(terms, {{rounding_.accumulator}, OutputType::kF32});
       int exponent = 0;
       const bool alpha_rounds = std::abs(std::frexp(alpha_, &exponent)) != 0.5F;
-      const double slack = alpha_rounds ? std::ldexp(std::abs(low), accumulator_ == Accumulator::kFp16 ? -8 : -21) : 0;
+      const double slack = alpha_rounds ? std::ldexp(std::abs(low), 3 - rounding_.precision(output_)) : 0;
       low = sum.low - slack;
       high = sum.high + slack;
     }
@@ -133,7 +134,7 @@ class Prediction {
   float alpha_;
   OutputType output_;
   OutputBits poison_;
-  Accumulator accumulator_;
+  Rounding rounding_;
   std::vector<RowTerms> terms_;
 };
 
@@ -151,13 +152,13 @@ bool narrow_sums_allow(int bits, const RowTerms& terms, float alpha, OutputType 
   constexpr auto kFp16 = format_of(OutputType::kF16);
   const bool has_fp16_range = bits == kFp16.precision;
   const double roundings = terms.count + 3.0;
-  const double magnitude = terms.size();
+  const double magnitude = terms.magnitude;
   const double growth = std::pow(1 + std::ldexp(1.0, 1 - bits), roundings);
   const double scaling = std::max(1.0F, std::abs(alpha));
   if (has_fp16_range && !std::isfinite(output)) return magnitude * growth * scaling > kFp16.max_finite;
   const double underflow = has_fp16_range ? roundings * scaling * spacing_at(0, OutputType::kF16) : 0;
   const double error = (growth - 1) * magnitude * std::abs(alpha) + underflow;
-  const double answer = terms.value() * alpha;
+  const double answer = terms.sum * alpha;
   const auto stored = [type](double value) { return decode(round_to_output(value, type), type); };
   return lies_between(output, stored(answer - error), stored(answer + error), 0);
 }
@@ -175,12 +176,13 @@ bool KnownFault::repair(Call& call) const {
       break;
       // With one b throughout, it does not matter which element of b an element of a meets.
     case ModelKind::kEqualColumns: problem.b.values.fill(problem.b.format->value.one()); break;
+    case ModelKind::kEqualTokens: repeat_first(problem, &Selection::tokens); break;
     case ModelKind::kEqualRows: repeat_first(problem, &Selection::rows); break;
     case ModelKind::kEqualBatches: repeat_first(problem, &Selection::batches); break;
     case ModelKind::kOneBatch:
       call.placement[Role::kB].broadcast = false;
       call.placement.poisoned.fill(false);
-      for (std::int64_t n = 1; n < problem.shape.l; ++n) problem.b.values.codes(0, n).fill(0, problem.shape.k, 0);
+      std::fill(problem.b.values.row(1, 0), problem.b.values.row(0, problem.shape.l), 0);
       break;
     default:
       for (const Feature* feature : trigger.features) feature->remove(call);
@@ -236,9 +238,10 @@ bool KnownFaults::tells_apart(const Shape& own, const Shape& other) const {
 }
 
 Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed,
-                     const Contract& contract, const KnownFaults& known) {
-  Call fresh =
-      make_call({shape, {pattern, AlphaKind::kOne, call.problem.output, seed}, call.placement, call.launch}, contract);
+                     const Contract& contract, const KnownFaults& known, std::optional<Formats> formats) {
+  const ValueRecipe values{pattern, AlphaKind::kOne, call.problem.output, seed,
+                           formats.value_or(call.problem.formats())};
+  Call fresh = make_call({shape, values, call.placement, call.launch}, contract);
   fresh.problem.alpha = call.problem.alpha;
   known.steer(fresh);
   return fresh;

@@ -30,6 +30,7 @@ struct FaultModel {
     kZeroTail,
     kWithoutFeatures,
     kEqualColumns,
+    kEqualTokens,
     kEqualRows,
     kEqualBatches,
     kOneBatch,  // Whatever lies beside b's first row is zero.
@@ -38,7 +39,7 @@ struct FaultModel {
 
   Kind kind = Kind::kNone;
   double number = 0;
-  bool is_in_tails = false;  // Only the trigger's tails of M and L are wrong.
+  bool is_in_tails = false;  // Only the trigger's tails of M, L and N are wrong.
   OutputRule rule = nullptr;
   std::vector<Role> roles;             // These get slack: readable zeros on both sides.
   std::vector<const Feature*> probes;  // A repair takes these away too.
@@ -52,7 +53,7 @@ struct FaultModel {
 // In the order of FaultModel::Kind. Baselines store these spellings.
 inline constexpr auto kModelNames = std::to_array<std::string_view>(
     {"output_rule", "narrow_sums", "unwritten", "factor", "offset", "tail_outputs", "same_ending", "slack", "zero_tail",
-     "without_features", "equal_columns", "equal_rows", "equal_batches", "one_batch", "none"});
+     "without_features", "equal_columns", "equal_tokens", "equal_rows", "equal_batches", "one_batch", "none"});
 
 // What two crashes, or two stray writes, of one fault have in common.
 [[nodiscard]] std::string ending_signature(const Trial& trial);
@@ -92,8 +93,9 @@ class KnownFaults {
   std::vector<std::shared_ptr<const KnownFault>> faults_;
 };
 
-// The same call at another shape, with new values that avoid the known faults.
+// The same call at another shape or in other formats, with new values that avoid the known faults.
 [[nodiscard]] Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed,
-                                   const Contract& contract, const KnownFaults& known);
+                                   const Contract& contract, const KnownFaults& known,
+                                   std::optional<Formats> formats = {});
 
 }  // namespace fp4check

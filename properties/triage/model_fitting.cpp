@@ -70,8 +70,7 @@ class ModelFitter {
       const auto widened = [&](Shape shape) {
         Shape wider = shape;
         wider.*rule.dimension.size += round_up(rule.divisor == 0 ? step : 2 * rule.divisor, rule.dimension.multiple);
-        return rule.holds(wider) && judge_.contract().allows(wider) && wider.elements() <= kMostElements ? wider
-                                                                                                         : shape;
+        return rule.holds(wider) && judge_.contract().allows(wider) && wider.terms() <= kMostElements ? wider : shape;
       };
       shapes.front() = widened(shapes.front());
       shapes.push_back(widened(minimal_.call().problem.shape));
@@ -120,7 +119,8 @@ class ModelFitter {
       faults.push_back({general, {model.kind, model.number, true}});
       faults.push_back({general, model});
     }
-    if (has_tail(&Shape::m) || has_tail(&Shape::l)) faults.push_back({general, {kTailOutputs, 0, true}});
+    if (has_tail(&Shape::m) || has_tail(&Shape::l) || has_tail(&Shape::n))
+      faults.push_back({general, {kTailOutputs, 0, true}});
     // Some rules hold only for values as they were drawn. Any repair would switch them off, and so seem to work.
     if (minimal_.trial.allowances[index].rule != Rule::kAccumulator) return faults;
     if (has_tail(&Shape::k)) faults.push_back({general, {kZeroTail}});
@@ -130,7 +130,8 @@ class ModelFitter {
       if (has_tail(&Shape::k)) faults.push_back({general, {.kind = kZeroTail, .probes = trigger_.probes}});
       faults.push_back({trigger_, {.kind = kWithoutFeatures, .probes = trigger_.probes}});
     }
-    for (const auto kind : {kEqualColumns, kEqualRows, kEqualBatches, kOneBatch}) faults.push_back({general, {kind}});
+    for (const auto kind : {kEqualColumns, kEqualTokens, kEqualRows, kEqualBatches, kOneBatch})
+      faults.push_back({general, {kind}});
     return faults;
   }
 
@@ -161,7 +162,7 @@ class ModelFitter {
 
     KnownFault fault{trigger_, {FaultModel::Kind::kSlack}};
     std::erase_if(fault.trigger.features, [](const Feature* feature) { return !feature->condition; });
-    for (const Role role : kInputRoles) {
+    for (const Role role : input_roles(roomy.problem.formats())) {
       Call tight = roomy;
       tight.placement[role] = minimal_.call().placement[role];
       if (guarded != kInputRoles.end() && !tight.placement[role].has_slack) {

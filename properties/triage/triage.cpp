@@ -27,7 +27,7 @@ Experiments experiments_on(Judge& judge, const Failure& failure, const KnownFaul
 // Each experiment on a large case is a good part of the usual limit.
 double stretched(double work, const Failure& failure) {
   constexpr double kElementsPerStretch = 4e8;
-  return work * std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.elements()) / kElementsPerStretch);
+  return work * std::min(3.0, 1 + static_cast<double>(failure.call().problem.shape.terms()) / kElementsPerStretch);
 }
 
 // A case that was kept because it failed soon was lucky, so its replay gets many more tries.

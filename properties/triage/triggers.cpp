@@ -9,6 +9,7 @@ namespace {
 
 Condition::Subject subject_of(const Dimension& dimension) {
   if (dimension.size == &Shape::k) return Condition::Subject::kK;
+  if (dimension.size == &Shape::n) return Condition::Subject::kN;
   return dimension.size == &Shape::m ? Condition::Subject::kM : Condition::Subject::kL;
 }
 
@@ -34,7 +35,7 @@ class SizeLearner {
     for (const Feature& feature : features) {
       // Where K may be odd, a tail's nibble changes with K.
       const bool may_matter = feature.text == kHighNibbles &&
-                              judge_.contract().k_multiple % minimal_.problem.a.values.codes_per_byte() != 0;
+                              judge_.contract().k_multiple % minimal_.problem.a.values.codes_per_column() != 0;
       if (feature.kind == Feature::Kind::kValues && !may_matter && !feature.holds(minimal_))
         absent_.push_back(&feature);
     }
@@ -42,12 +43,11 @@ class SizeLearner {
   }
 
   SizeRule learn(const Dimension& dimension) {
-    const std::int64_t largest_tile = dimension.size == &Shape::l ? 16 : 1024;
+    const std::int64_t largest_tile = dimension.size == &Shape::l ? 16 : (dimension.size == &Shape::n ? 64 : 1024);
     constexpr std::int64_t kMostElements = 1 << 23;
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
     SizeRule rule{dimension, size > dimension.least ? size : 1};
-    if (minimal_.problem.shape.elements() > kMostElements || limit_.is_reached() || !shows_with_new_values())
-      return rule;
+    if (minimal_.problem.shape.terms() > kMostElements || limit_.is_reached() || !shows_with_new_values()) return rule;
     // That a fault needs two rows or one whole block goes without saying.
     const std::int64_t obvious =
         dimension.size == &Shape::k ? minimal_.problem.block_size() : (dimension.size == &Shape::m ? 2 : 1);
@@ -81,6 +81,30 @@ class SizeLearner {
     return false;
   }
 
+  // Sets the pairs of formats that show the fault, and what tells them from the others.
+  void learn_pairs(Trigger& trigger) {
+    const Formats own = minimal_.problem.formats();
+    trigger.pairs = {own};
+    if (limit_.is_reached() || !shows_with_new_values()) return;
+    std::vector<Formats> passing;
+    for (const Formats& pair : judge_.contract().operands) {
+      if (limit_.is_reached()) return;
+      if (pair != own) (fails(minimal_.problem.shape, pair) ? trigger.pairs : passing).push_back(pair);
+    }
+    const auto all_have = [&own](const std::vector<Formats>& pairs, const Format* Formats::* operand, bool own_format) {
+      return std::ranges::all_of(pairs,
+                                 [&](const Formats& pair) { return (pair.*operand == own.*operand) == own_format; });
+    };
+    const Condition of_a{Condition::Kind::kFormat, Condition::Subject::kA, index_of(own.a)};
+    const Condition of_b{Condition::Kind::kFormat, Condition::Subject::kB, index_of(own.b)};
+    if (passing.empty()) return;
+    if (trigger.pairs.size() == 1) trigger.format_conditions = {of_a, of_b};
+    if (all_have(trigger.pairs, &Formats::b, true) && all_have(passing, &Formats::b, false))
+      trigger.format_conditions = {of_b};
+    if (all_have(trigger.pairs, &Formats::a, true) && all_have(passing, &Formats::a, false))
+      trigger.format_conditions = {of_a};
+  }
+
  private:
   // A size at which a known fault hides this one says nothing about it.
   bool is_comparable(const Dimension& dimension, std::int64_t size) const {
@@ -110,14 +134,15 @@ class SizeLearner {
     Selection selection = select_all(shape);
     for (std::int64_t& row : selection.rows) row %= own.m;
     for (std::int64_t& batch : selection.batches) batch %= own.l;
+    for (std::int64_t& token : selection.tokens) token %= own.n;
     Call call{select(minimal_.problem, selection), minimal_.placement, minimal_.launch};
     known_.steer(call);
     return judge_.run(call).symptom == symptom_;
   }
 
-  bool fails(const Shape& shape) {
+  bool fails(const Shape& shape, std::optional<Formats> formats = {}) {
     return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
-      Call call = with_new_values(minimal_, shape, pattern, ++seed_, judge_.contract(), known_);
+      Call call = with_new_values(minimal_, shape, pattern, ++seed_, judge_.contract(), known_, formats);
       for (const Feature* feature : absent_) feature->remove(call);
       const Symptom symptom = judge_.run(call).symptom;
       return symptom == symptom_ || (symptom != Symptom::kNone && !known_.may_explain(call, symptom));
@@ -151,7 +176,7 @@ bool Trigger::holds(const Shape& shape) const {
 }
 
 bool Trigger::holds(const Call& call) const {
-  return holds(call.problem.shape) &&
+  return holds(call.problem.shape) && (pairs.empty() || contains(pairs, call.problem.formats())) &&
          std::ranges::all_of(features, [&call](const Feature* feature) { return feature->holds(call); });
 }
 
@@ -160,7 +185,7 @@ bool Trigger::is_at_an_edge() const {
 }
 
 Conditions Trigger::confirmed_conditions() const {
-  Conditions conditions = size_conditions(sizes, true);
+  Conditions conditions = joined({format_conditions, size_conditions(sizes, true)});
   for (const Feature* feature : features) {
     if (feature->condition && !contains(unconfirmed_settings, feature)) conditions.push_back(*feature->condition);
   }
@@ -180,8 +205,10 @@ Trigger learn_trigger(Judge& judge, const Call& minimal, Symptom symptom, const 
   SizeLearner learner(judge, minimal, symptom, known, limit);
   const auto learn_sizes = [&] {
     trigger.sizes = {learner.learn(dimensions.k), learner.learn(dimensions.m), learner.learn(dimensions.l)};
+    if (judge.contract().has_tokens()) trigger.sizes.push_back(learner.learn(dimensions.n));
   };
   learn_sizes();
+  if (judge.contract().operands.size() > 1) learner.learn_pairs(trigger);
   // Every size fails. That may be the work of a second fault, still unknown, which rich values bring out.
   if (!trigger.is_at_an_edge() && !is_fatal(symptom) && !limit.is_reached()) {
     const std::vector<SizeRule> with_rich_values = trigger.sizes;

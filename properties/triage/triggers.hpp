@@ -1,4 +1,4 @@
-// What a fault needs in order to show: sizes, settings and values.
+// What a fault needs in order to show: sizes, formats, settings and values.
 #pragma once
 
 #include <string>
@@ -35,6 +35,9 @@ struct Trigger {
   std::vector<const Feature*>
       probes;  // Guards and poisons that the shrunk case has, but a fault at an edge does not need.
   std::vector<const Feature*> unconfirmed_settings;  // Among the features: new values failed without them too.
+
+  std::vector<Formats> pairs;  // Those in which it was seen. Empty if there is no other.
+  Conditions format_conditions;
 
   bool holds(const Shape& shape) const;
   bool holds(const Call& call) const;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdio>
 #include <cstring>
 #include <thread>
@@ -53,9 +54,9 @@ void require_size(std::int64_t rows, std::int64_t columns, std::string_view what
 
 bool is_swizzle(std::int32_t layout) { return layout == FP4CHECK_SWIZZLE_128X4 || layout == FP4CHECK_SWIZZLE_8X4; }
 
-Layout checked_layout(const fp4check_tensor& tensor, std::string_view name) {
+Layout checked_layout(const fp4check_tensor& tensor, std::string_view name, bool is_scale = false) {
   require_pointer(tensor.data, name);
-  const bool is_scale = tensor.type == FP4CHECK_E4M3;
+
   const bool linear = tensor.layout == FP4CHECK_LINEAR;
   if (!linear && !(is_scale && is_swizzle(tensor.layout))) {
     throw InputError(fmt::format("{} cannot have the layout {}; give FP4CHECK_LINEAR{}", name, tensor.layout,
@@ -67,12 +68,32 @@ Layout checked_layout(const fp4check_tensor& tensor, std::string_view name) {
   return {static_cast<Tiling>(tensor.layout), tensor.row_stride, tensor.col_stride, tensor.batch_stride};
 }
 
-TensorView checked_input(const fp4check_tensor& tensor, std::string_view name, fp4check_type type) {
-  if (tensor.type != type) {
-    throw InputError(fmt::format("{} cannot have the type {}; give {}", name, tensor.type,
-                                 type == FP4CHECK_E4M3 ? "FP4CHECK_E4M3" : "FP4CHECK_E2M1X2"));
+TensorView checked_input(const fp4check_tensor& tensor, std::string_view name, bool is_scale) {
+  return {static_cast<const std::uint8_t*>(tensor.data), checked_layout(tensor, name, is_scale)};
+}
+
+// `name` is "a" or "b".
+const Format& checked_format(const fp4check_tensor& values, const fp4check_tensor& scales, std::string_view name) {
+  for (const Format* format : kFormats) {
+    if (values.type == format->value.id() && (format->has_scales ? scales.type == format->scale.id() : name == "b"))
+      return *format;
   }
-  return {static_cast<const std::uint8_t*>(tensor.data), checked_layout(tensor, name)};
+  throw InputError(fmt::format(
+      "{0} cannot have the type {1} where sf{0} has the type {2}; give FP4CHECK_E2M1X2 with FP4CHECK_E4M3 or "
+      "FP4CHECK_E8M0, or "
+      "FP4CHECK_E4M3 with FP4CHECK_E8M0{3}",
+      name, values.type, scales.type, name == "b" ? ", or FP4CHECK_F16, FP4CHECK_BF16 or FP4CHECK_F32" : ""));
+}
+
+// Fields that the caller's struct lacks are zero.
+fp4check_gemv_args widened(const fp4check_gemv_args* given) {
+  constexpr std::size_t kLeastSize = offsetof(fp4check_gemv_args, n);
+  if (given->size < kLeastSize) {
+    throw InputError(fmt::format("size is {}; set it to sizeof(fp4check_gemv_args), {}", given->size, sizeof *given));
+  }
+  fp4check_gemv_args args{};
+  std::memcpy(&args, given, std::min<std::size_t>(given->size, sizeof args));
+  return args;
 }
 
 OutputType checked_output(std::int32_t type) {
@@ -83,29 +104,30 @@ OutputType checked_output(std::int32_t type) {
 }
 
 void gemv(const fp4check_gemv_args& args) {
-  if (args.size < sizeof args) {
-    throw InputError(fmt::format("size is {}; set it to sizeof(fp4check_gemv_args), {}", args.size, sizeof args));
-  }
-  const Shape shape{args.m, args.k, args.l};
+  const Shape shape{args.m, args.k, args.l, args.n == 0 ? 1 : args.n};
   require_valid(shape);
   require_size(shape.m, shape.l, "outputs");
+  require_size(shape.m * shape.l, shape.n, "outputs");
   if (!std::isfinite(args.alpha)) throw InputError(fmt::format("alpha must be finite in fp32, not {}", args.alpha));
+  const Formats formats{&checked_format(args.a, args.sfa, "a"), &checked_format(args.b, args.sfb, "b")};
+  if (!formats.b->has_scales && args.sfb.data != nullptr)
+    throw InputError(fmt::format("b is {}, which has no scales, so sfb.data must be null", formats.b->name));
   const GemvView inputs{shape,
-                        checked_input(args.a, "a", FP4CHECK_E2M1X2),
-                        checked_input(args.b, "b", FP4CHECK_E2M1X2),
-                        checked_input(args.sfa, "sfa", FP4CHECK_E4M3),
-                        checked_input(args.sfb, "sfb", FP4CHECK_E4M3),
+                        checked_input(args.a, "a", false),
+                        checked_input(args.b, "b", false),
+                        checked_input(args.sfa, "sfa", true),
+                        formats.b->has_scales ? checked_input(args.sfb, "sfb", true) : TensorView(),
                         args.alpha,
-                        checked_output(args.c.type)};
+                        checked_output(args.c.type),
+                        formats};
   const Layout layout = checked_layout(args.c, "c");
 
   const std::vector<OutputBits> outputs = fast_gemv(inputs, static_cast<int>(std::thread::hardware_concurrency()));
   static_assert(std::endian::native == std::endian::little, "A 16-bit output is the first half of its OutputBits");
   auto* c = static_cast<std::uint8_t*>(args.c.data);
-  for (std::int64_t n = 0; n < shape.l; ++n) {
-    for (std::int64_t i = 0; i < shape.m; ++i) {
-      std::memcpy(c + layout.offset(i, 0, n, 1), &outputs[n * shape.m + i], format_of(inputs.output).bytes);
-    }
+  for (std::int64_t index = 0; index < shape.outputs(); ++index) {
+    const auto [row, token, batch] = shape.output_at(index);
+    std::memcpy(c + layout.offset(row, token, batch, shape.n), &outputs[index], format_of(inputs.output).bytes);
   }
 }
 
@@ -133,7 +155,7 @@ using namespace fp4check;
 int fp4check_reference_gemv(const fp4check_gemv_args* args) {
   return status_of([&] {
     require_pointer(args, "args");
-    gemv(*args);
+    gemv(widened(args));
   });
 }
 

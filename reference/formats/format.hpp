@@ -1,4 +1,4 @@
-// A block-scaled format: its values, the scale that each block of them shares, and how numbers are quantised to it.
+// The format of an operand: its values, the scale that each block of them shares, and how numbers are quantised to it.
 #pragma once
 
 #include <cstdint>
@@ -22,14 +22,16 @@ struct Format {
   float (*global_scale)(float largest);
   // Fills in the codes of a whole block that is not all zero, and returns its scale.
   Code (*quantise_block)(const float* numbers, float largest, float global_scale, Code* codes);
+  bool has_scales = true;  // If not, a row has no blocks, and `scale` and `block_size` say nothing.
 
-  constexpr std::int64_t values_per_byte() const { return 8 / value.bits(); }
-  constexpr std::int64_t block_bytes() const { return block_size / values_per_byte(); }
   // Of a row of K elements.
-  constexpr std::int64_t row_bytes(std::int64_t k) const { return ceil_div(k, values_per_byte()); }
-  constexpr std::int64_t blocks(std::int64_t k) const { return ceil_div(k, block_size); }
-  // Each value times its scale is a whole number of two to the minus this.
-  constexpr int fraction_bits() const { return -value.least_exponent() - scale.least_exponent(); }
+  constexpr std::int64_t row_bytes(std::int64_t k) const { return ceil_div(k * value.bits(), 8); }
+  constexpr std::int64_t columns(std::int64_t k) const { return row_bytes(k) / value.column_bytes(); }
+  constexpr std::int64_t blocks(std::int64_t k) const { return has_scales ? ceil_div(k, block_size) : 0; }
+  constexpr std::int64_t block_bytes() const { return row_bytes(block_size); }
+  constexpr std::int64_t values_per_byte() const { return 8 / value.bits(); }
 };
+
+inline float no_global_scale(float /*largest*/) { return 1; }
 
 }  // namespace fp4check

@@ -8,9 +8,6 @@
 
 namespace fp4check {
 
-inline constexpr ElementType kE2m1({.exponent_bits = 2, .mantissa_bits = 1, .bias = 1});
-inline constexpr ElementType kE4m3({.exponent_bits = 4, .mantissa_bits = 3, .bias = 7, .has_nan = true});
-
 namespace nvfp4 {
 
 inline constexpr std::int64_t kBlockSize = 16;

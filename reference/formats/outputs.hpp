@@ -2,14 +2,10 @@
 #pragma once
 
 #include <array>
-
 #include <cstdint>
 #include <string_view>
 
 namespace fp4check {
-
-// Exact sums are whole numbers of 2^-20, which is the least product of two NVFP4 elements.
-inline constexpr int kTermFractionBits = 20;
 
 enum class OutputType : std::uint8_t { kF16, kBf16, kF32 };
 
@@ -22,9 +18,10 @@ struct FloatFormat {
 };
 
 constexpr FloatFormat format_of(OutputType type) {
-  constexpr std::array kFormats{FloatFormat{"f16", 2, 11, -14, 65504.0}, FloatFormat{"bf16", 2, 8, -126, 0x1.FEp127},
-                                FloatFormat{"f32", 4, 24, -126, 0x1.FFFFFEp127}};
-  return kFormats[static_cast<std::size_t>(type)];
+  constexpr std::array kOutputFormats{FloatFormat{"f16", 2, 11, -14, 65504.0},
+                                      FloatFormat{"bf16", 2, 8, -126, 0x1.FEp127},
+                                      FloatFormat{"f32", 4, 24, -126, 0x1.FFFFFEp127}};
+  return kOutputFormats[static_cast<std::size_t>(type)];
 }
 
 // The bits of one output, in the low half for the 16-bit types.
@@ -36,7 +33,16 @@ using OutputBits = std::uint32_t;
 // Rounds once, to nearest even; what is too large becomes infinity.
 [[nodiscard]] OutputBits round_to_output(double value, OutputType type);
 
-// The same for sum * 2^-20 * alpha, whose product is formed exactly.
-[[nodiscard]] OutputBits round_sum_to_output(std::int64_t sum, float alpha, OutputType type);
+// significand * 2^exponent
+struct Part {
+  std::int64_t significand = 0;
+  int exponent = 0;
+};
+
+// Of a finite number.
+[[nodiscard]] Part part_of(double number);
+
+// Rounds sum * alpha in the same way. The product is formed exactly.
+[[nodiscard]] OutputBits round_sum_to_output(Part sum, float alpha, OutputType type);
 
 }  // namespace fp4check

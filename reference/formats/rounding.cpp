@@ -93,7 +93,13 @@ OutputBits round_to_output(double value, OutputType type) {
   return encode_output(std::signbit(value), magnitude_of<std::uint64_t>(value), type);
 }
 
-OutputBits round_sum_to_output(std::int64_t sum, float alpha, OutputType type) {
+Part part_of(double number) {
+  const auto [size, exponent] = magnitude_of<std::uint64_t>(number);
+  return {static_cast<std::int64_t>(std::signbit(number) ? 0 - size : size), size == 0 ? 0 : exponent};
+}
+
+OutputBits round_sum_to_output(Part part, float alpha, OutputType type) {
+  const std::int64_t sum = part.significand;
   if (!std::isfinite(alpha)) return round_to_output(static_cast<double>(sum) * alpha, type);
   const Magnitude factor = magnitude_of<std::uint32_t>(alpha);
   const auto sum_bits = static_cast<std::uint64_t>(sum);
@@ -102,7 +108,7 @@ OutputBits round_sum_to_output(std::int64_t sum, float alpha, OutputType type) {
   const int excess = 64 - std::countl_zero(static_cast<std::uint64_t>(product >> kMaxSignificandBits));
   const bool sticky = (static_cast<std::uint64_t>(product) & ((std::uint64_t{1} << excess) - 1)) != 0;
   const Magnitude value{static_cast<std::uint64_t>(product >> excess) | static_cast<std::uint64_t>(sticky),
-                        factor.exponent + excess - kTermFractionBits};
+                        factor.exponent + excess + part.exponent};
   return encode_output((sum < 0) != std::signbit(alpha), value, type);
 }
 

@@ -78,6 +78,10 @@ Conditions read_conditions(const Json& list) {
     conditions.push_back({stored::read_name<Condition::Kind>(json.at("is").get<std::string>(), kConditionKinds),
                           stored::read_name<Condition::Subject>(json.at("of").get<std::string>(), kConditionSubjects),
                           json.value("size", std::int64_t{0}), json.value("until", std::int64_t{0})});
+    if (conditions.back().kind != Condition::Kind::kFormat) continue;
+    const Format* format = format_named(json.at("format").get<std::string>());
+    if (format == nullptr) throw stored::Malformed("a condition names a format that is not known");
+    conditions.back().size = index_of(format);
   }
   return conditions;
 }
@@ -87,7 +91,8 @@ Json conditions_json(const Conditions& conditions) {
   for (const Condition& condition : conditions) {
     Json& json = list.emplace_back(Json{{"of", stored::spell(condition.subject, kConditionSubjects)},
                                         {"is", stored::spell(condition.kind, kConditionKinds)}});
-    if (condition.size != 0) json["size"] = condition.size;
+    if (condition.kind == Condition::Kind::kFormat) json["format"] = kFormats.at(condition.size)->name;
+    if (condition.is_a_size() && condition.size != 0) json["size"] = condition.size;
     if (condition.until != 0) json["until"] = condition.until;
   }
   return list;

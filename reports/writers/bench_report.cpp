@@ -32,6 +32,7 @@ Json measurement_json(const Measurement& one) {
             {"scales", name_of(one.scales)},
             {"wrong", one.wrong},
             {"reason", text_or_null(one.remark)}};
+  if (one.formats != Formats()) json["operands"] = {one.formats.a->name, one.formats.b->name};
   if (!one.kernel) return json;
   json.update({{"median_us", one.kernel->median * kMicro},
                {"p10_us", one.kernel->low * kMicro},
@@ -48,7 +49,9 @@ std::string to_text(const KernelTimes& times) {
   if (!times.why_not_run.empty())
     return fmt::format("NOT RUN {}: {}\n", printable(times.name), printable(times.why_not_run));
   std::string text =
-      fmt::format("{} on {}{}\n", printable(times.name), times.device.name, times.lowered.empty() ? "" : ", lowered");
+      fmt::format("{} on {}{}", printable(times.name), times.device.name, times.lowered.empty() ? "" : ", lowered");
+  const Formats formats = times.measurements.empty() ? Formats() : times.measurements.front().formats;
+  text += formats == Formats() ? "\n" : fmt::format(", {}\n", to_string(formats));
   text += fmt::format("  {:<16}{:<8}{:>11}{:>22}{:>9}{:>14}{:>8}\n", "M x K x L", "scales", "median us", "10th to 90th",
                       "GB/s", "read-only us", "ratio");
   for (const Measurement& one : times.measurements) {

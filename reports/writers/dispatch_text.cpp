@@ -32,7 +32,8 @@ std::string dispatch_text(const fuzz::Dispatch& dispatch) {
     if (number > kMostLines) continue;
     text += fmt::format("    #{} {}{}\n       {} calls: {}, {}, {}\n", number, printable(name.substr(0, kLongestName)),
                         name.size() > kLongestName ? "..." : "", with_commas(reach.calls), range_text('M', reach.m),
-                        range_text('K', reach.k), range_text('L', reach.l));
+                        range_text('K', reach.k),
+                        range_text('L', reach.l) + (reach.n.most > 1 ? ", " + range_text('N', reach.n) : ""));
   }
   const auto side_text = [&numbers](const Side& side) {
     std::string launched;

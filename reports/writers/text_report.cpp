@@ -21,13 +21,32 @@ std::string names_in(const std::bitset<kCount>& set) {
 std::string coverage_text(const Coverage& seen) {
   if (seen.largest.m == 0) return "  covered: nothing, since no case passed\n";
   const bool streams = seen.launches[static_cast<std::size_t>(Launch::kGraph)];
+  std::vector<std::string> parts;
+  if (seen.operands != std::set{Formats()}) {
+    std::vector<std::string> pairs;
+    for (const Formats& pair : seen.operands) pairs.push_back(to_string(pair));
+    constexpr std::size_t kMostPairs = 4;
+    parts.push_back(pairs.size() > kMostPairs ? fmt::format("{} pairs of formats", pairs.size())
+                                              : fmt::format("{}", fmt::join(pairs, ", ")));
+  }
+  const auto has_fp4 = [&seen](const Format* Formats::* operand) {
+    return std::ranges::any_of(seen.operands,
+                               [operand](const Formats& pair) { return &(pair.*operand)->value == &kE2m1; });
+  };
+  const int codes = 32 * (static_cast<int>(has_fp4(&Formats::a)) + static_cast<int>(has_fp4(&Formats::b)));
+  if (codes > 0) parts.push_back(fmt::format("{} of {} codes by operand and nibble", seen.codes.count(), codes));
+  if (seen.sfb_bytes.any())
+    parts.push_back(fmt::format("{} sfa and {} sfb bytes", seen.sfa_bytes.count(), seen.sfb_bytes.count()));
+  if (seen.sfb_bytes.none() && seen.sfa_bytes.any())
+    parts.push_back(fmt::format("{} sfa bytes", seen.sfa_bytes.count()));
+  if (seen.exponents.any()) parts.push_back(fmt::format("{} E8M0 codes", seen.exponents.count()));
   return fmt::format(
-      "  covered, each by itself: {} of 64 codes by operand and nibble; {} sfa and {} sfb bytes; {} of K mod {};\n"
-      "    M to {}, K to {}, L to {}; layouts {}; scales {}; outputs {}{}\n",
-      seen.codes.count(), seen.sfa_bytes.count(), seen.sfb_bytes.count(),
-      counted(static_cast<std::int64_t>(seen.k_residues.count()), "residue"), kResidueModulus, seen.largest.m,
-      seen.largest.k, seen.largest.l, names_in<LayoutKind>(seen.layouts), names_in<Tiling>(seen.scale_layouts),
-      names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
+      "  covered, each by itself: {}; {} of K mod {};\n"
+      "    M to {}, K to {}, L to {}{}; layouts {}; scales {}; outputs {}{}\n",
+      fmt::join(parts, "; "), counted(static_cast<std::int64_t>(seen.k_residues.count()), "residue"), kResidueModulus,
+      seen.largest.m, seen.largest.k, seen.largest.l,
+      seen.largest.n > 1 ? fmt::format(", N to {}", seen.largest.n) : "", names_in<LayoutKind>(seen.layouts),
+      names_in<Tiling>(seen.scale_layouts), names_in<OutputType>(seen.outputs), streams ? "; streams and graphs" : "");
 }
 
 std::string reach_text(const PtxCoverage& reach) {

@@ -57,7 +57,7 @@ TEST(Contract, AllowsTheScalesThatItsKeysName) {
   const auto count_allowed = [](std::string_view text) {
     const Contract contract = parse_contract(text, "test");
     int count = 0;
-    for (int bits = 0; bits < 256; ++bits) count += contract.allows_scale(static_cast<std::uint8_t>(bits)) ? 1 : 0;
+    for (int bits = 0; bits < 256; ++bits) count += contract.allows_scale(kE4m3, bits) ? 1 : 0;
     return count;
   };
   EXPECT_EQ(count_allowed(""), 127);

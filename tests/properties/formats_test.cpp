@@ -1,54 +1,80 @@
-// A format that the product has never heard of goes through the generators and the reference.
-#include <cmath>
+// Every pair of formats goes through the generators, the contract and the judge.
+#include <gtest/gtest.h>
 
-#include "properties/cases/recipe.hpp"
+#include <cmath>
+#include <set>
+
+#include "harness/contract/breaches.hpp"
+#include "properties/cases/plan.hpp"
 #include "properties/cases/resize.hpp"
-#include "reference/error_bound.hpp"
+#include "reference/bounds/error_bound.hpp"
 
 namespace fp4check {
 namespace {
 
-// Evenly spaced values, in longer blocks.
-constexpr ElementType kE1m2({.exponent_bits = 1, .mantissa_bits = 2, .bias = 0});
+class EachPair : public ::testing::TestWithParam<Formats> {};
 
-Code quantise_long_block(const float* numbers, float largest, float global_scale, Code* codes) {
-  const Code scale = std::max(kE4m3.encode(largest / 3.5F / global_scale), kE4m3.least_positive());
-  for (int j = 0; j < 32; ++j) codes[j] = kE1m2.encode(numbers[j] / global_scale / kE4m3.decode(scale));
-  return scale;
-}
+INSTANTIATE_TEST_SUITE_P(Formats, EachPair, ::testing::ValuesIn(all_pairs()), [](const auto& test) {
+  return std::string(test.param.a->name) + "_" + std::string(test.param.b->name);
+});
 
-constexpr Format kMadeUp{"made_up", kE1m2, kE4m3, 32, nvfp4::global_scale, quantise_long_block};
+bool shows_a_sum(const Allowance& allowance) { return allowance.evidence != Evidence::kNone && !allowance.accepts(0); }
 
-double sum_of(const Problem& problem, std::int64_t row, std::int64_t token, std::int64_t batch) {
-  long double sum = 0;
-  for (std::int64_t j = 0; j < problem.shape.k; ++j) {
-    sum += problem.a.value(row, j, batch) * problem.a.scale_at(row, j, batch) * problem.b.value(token, j, batch) *
-           problem.b.scale_at(token, j, batch);
-  }
-  return static_cast<double>(sum);
-}
-
-TEST(ANewFormat, GetsTheRightAnswerAndEvidenceFromEveryPattern) {
-  const Contract contract{.formats = {&kMadeUp, &kMadeUp}};
-  for (const Pattern pattern : kPatterns) {
-    SCOPED_TRACE(row_of(pattern).name);
-    const Problem problem = make_problem({17, 333, 2}, {pattern, AlphaKind::kOne, OutputType::kF32, 5}, contract);
-    ASSERT_EQ(problem.a.scales.length, 11);
-    const std::vector<RowTerms> rows = fast_row_terms(view_of(problem));
-    for (std::int64_t i = 0; i < std::ssize(rows); ++i) ASSERT_EQ(rows[i].value(), sum_of(problem, i % 17, 0, i / 17));
-    EXPECT_TRUE(std::ranges::any_of(allowances_for(problem, contract.accumulate),
-                                    [](const Allowance& one) { return one.evidence != Evidence::kNone; }));
-    EXPECT_TRUE(select(problem, select_all(problem.shape)) == problem);
+TEST_P(EachPair, GetsEvidenceFromEveryPatternInsideANarrowContract) {
+  for (const std::string keys : {"", "min_scale = 0.02\nmax_scale = 100\nscale_exponents = [-13, 9]"}) {
+    const Contract contract = parse_contract("max_n = 3\n" + keys, "test").for_pair(GetParam());
+    for (const Pattern pattern : patterns_for(GetParam())) {
+      SCOPED_TRACE(std::string(row_of(pattern).name) + " " + keys);
+      bool has_evidence = false;
+      for (std::uint64_t seed = 0; seed < 4; ++seed) {
+        const Call call = make_call(
+            {{17, 333, 2, 3}, {pattern, AlphaKind::kOne, OutputType::kF32, seed}, plain_placement(contract)}, contract);
+        ASSERT_EQ(call.problem.formats(), GetParam());
+        EXPECT_EQ(breaches(call, contract), std::vector<std::string_view>());
+        EXPECT_TRUE(select(call.problem, select_all(call.problem.shape)) == call.problem);
+        EXPECT_TRUE(std::ranges::all_of(fast_row_terms(view_of(call.problem)), &RowTerms::is_finite));
+        has_evidence |= std::ranges::any_of(allowances_for(call.problem, contract.rounding()), shows_a_sum);
+      }
+      EXPECT_TRUE(has_evidence);
+    }
   }
 }
 
-TEST(ThePlainReference, MultipliesEachRowByEachToken) {
-  Problem problem({.m = 3, .k = 40, .l = 2, .n = 4});
-  problem.a = make_problem({3, 40, 2}, {Pattern::kRandom}, {}).a;
-  problem.b = make_problem({4, 40, 2}, {.pattern = Pattern::kRandom, .seed = 1}, {}).a;
-  const std::vector<RowTerms> rows = plain_row_terms(view_of(problem));
-  ASSERT_EQ(rows.size(), 24U);
-  for (std::int64_t i = 0; i < 24; ++i) EXPECT_EQ(rows[i].value(), sum_of(problem, i % 3, i / 3 % 4, i / 12)) << i;
+TEST_P(EachPair, HasExactRowsInACombWhateverItRoundsTo) {
+  for (const char* keys : {"", "accumulate = 'fp16'", "accumulate = 'bf16'", "output_roundings = 2"}) {
+    const Contract contract = parse_contract(keys, "test").for_pair(GetParam());
+    const Problem problem =
+        make_problem({256, 4096, 1, 2}, {Pattern::kComb, AlphaKind::kOne, OutputType::kBf16, 1}, contract);
+    const std::vector<Allowance> allowances = allowances_for(problem, contract.rounding());
+    EXPECT_GT(std::ranges::count_if(allowances, shows_a_sum), 256) << keys;
+  }
+}
+
+TEST_P(EachPair, HasEachE8m0CodeOfEitherOperandJudgedInThePlan) {
+  const Contract contract =
+      parse_contract("device = 'cpu'\nscale_exponents = [-127, 127]", "test").for_pair(GetParam());
+  std::set<std::pair<Role, Code>> judged;
+  for (const Recipe& recipe : make_plan(contract, {}, 1)) {
+    if (recipe.values.pattern != Pattern::kScaleExponent) continue;
+    const Problem problem = make_call(recipe, contract).problem;
+    if (!shows_a_sum(allowances_for(problem, contract.rounding()).front())) continue;
+    for (const Role role : scale_roles(GetParam())) judged.emplace(role, codes_for(problem, role, {})[0]);
+  }
+  for (const Role role : scale_roles(GetParam())) {
+    for (Code code = 0; code < 255 && &type_of(role, GetParam()) == &kE8m0; ++code)
+      EXPECT_TRUE(judged.contains({role, code})) << name_of(role) << " " << code;
+  }
+}
+
+TEST(TheTokensOfAComb, DifferInSignsAndInScales) {
+  const Problem problem = make_problem({16, 256, 1, 17}, {Pattern::kComb}, {});
+  const auto row_of_bytes = [](const CodeMatrix& matrix, std::int64_t token) {
+    return std::vector(matrix.row(token, 0), matrix.row(token + 1, 0));
+  };
+  for (std::int64_t token = 1; token < 17; ++token) {
+    EXPECT_NE(row_of_bytes(problem.b.values, token), row_of_bytes(problem.b.values, 0));
+    EXPECT_NE(row_of_bytes(problem.b.scales, token), row_of_bytes(problem.b.scales, 0));
+  }
 }
 
 }  // namespace

@@ -6,12 +6,14 @@
 
 #include "properties/cases/resize.hpp"
 #include "properties/cases/values/values.hpp"
-#include "reference/rms_limit.hpp"
-#include "reference/seal.hpp"
+#include "reference/bounds/rms_limit.hpp"
+#include "reference/bounds/seal.hpp"
 #include "tests/faults/rounding.hpp"
 
 namespace fp4check {
 namespace {
+
+constexpr std::int64_t kMostRandomTerms = most_random_terms(11);
 
 enum class Order : std::uint8_t { kChain, kLargestFirst, kPairwise, kSplit, kRandomTree };
 constexpr std::array kOrders{Order::kChain, Order::kLargestFirst, Order::kPairwise, Order::kSplit, Order::kRandomTree};
@@ -67,8 +69,8 @@ Problem half_problem(const Shape& shape, Pattern pattern, std::uint64_t seed = 1
 
 bool passes_in_fp16(const Problem& problem, const std::vector<OutputBits>& outputs,
                     std::optional<double> max_error = {}) {
-  std::vector<Allowance> allowances = allowances_for(problem, Accumulator::kFp16);
-  for (const RmsLimit& limit : rms_limits_for(problem, Accumulator::kFp16, max_error))
+  std::vector<Allowance> allowances = allowances_for(problem, {Accumulator::kFp16});
+  for (const RmsLimit& limit : rms_limits_for(problem, {Accumulator::kFp16}, max_error))
     limit.enforce(outputs, problem.output, allowances);
   return std::ranges::equal(allowances, outputs, [&](const Allowance& allowance, OutputBits bits) {
     return allowance.accepts(decode(bits, problem.output));
@@ -93,7 +95,7 @@ std::vector<OutputBits> answers_times(const Problem& problem, double factor) {
 TEST(RandomSigns, AreExactAtAnyKInEveryBlindOrder) {
   for (const std::int64_t k : {std::int64_t{2049}, std::int64_t{7168}, kMostRandomTerms, std::int64_t{65537}, kMaxK}) {
     const Problem problem = half_problem({k < kMaxK ? 6 : 1, k, 1}, Pattern::kRandomSigns, k);
-    for (const Allowance& allowance : allowances_for(problem, Accumulator::kFp16))
+    for (const Allowance& allowance : allowances_for(problem, {Accumulator::kFp16}))
       EXPECT_EQ(allowance.evidence, Evidence::kExact) << k;
     for (const RowTerms& row : fast_row_terms(view_of(problem)))
       EXPECT_GE(row.count, k <= kMostRandomTerms ? k : kMostRandomTerms / 2) << k;
@@ -111,7 +113,7 @@ TEST(RandomSigns, CountOnlyUpToThatMany) {
   problem.a.values.bytes = problem.b.values.bytes = std::vector<std::uint8_t>(problem.a.values.bytes.size(), 0x11);
   Sealer(problem, 0).seal(Seal::kSigns, {}, problem.a.values);
   ASSERT_TRUE(Sealer(problem, 0).is_sealed(Seal::kSigns, {}));
-  EXPECT_EQ(allowances_for(problem, Accumulator::kFp16).front().evidence, Evidence::kNone);
+  EXPECT_EQ(allowances_for(problem, {Accumulator::kFp16}).front().evidence, Evidence::kNone);
 }
 
 TEST(Seals, BreakWithAnyEditToTheTerms) {
@@ -134,7 +136,7 @@ TEST(Seals, OfABatchBreakWhenRowsAreDropped) {
   const Problem drawn = half_problem({64, 4096, 1}, Pattern::kOrdinary);
   for (const std::int64_t m : {1, 2, 63}) {
     const Problem fewer = select(drawn, select_all({m, 4096, 1}));
-    EXPECT_TRUE(rms_limits_for(fewer, Accumulator::kFp16, 0.01).empty()) << m;
+    EXPECT_TRUE(rms_limits_for(fewer, {Accumulator::kFp16}, 0.01).empty()) << m;
   }
 }
 
@@ -155,7 +157,7 @@ TEST(StatisticalLimit, AcceptsEverySoundWayToAdd) {
   for (const Shape& shape : {Shape{1, 300, 1}, Shape{4096, 16, 1}, Shape{1024, 200, 1}, Shape{512, 1000, 1},
                              Shape{256, 4032, 1}, Shape{32, 20000, 1}}) {
     Problem problem = half_problem(shape, Pattern::kOrdinary, ++seed);
-    ASSERT_EQ(rms_limits_for(problem, Accumulator::kFp16, {}).size(), 1U);
+    ASSERT_EQ(rms_limits_for(problem, {Accumulator::kFp16}, {}).size(), 1U);
     expect_sound_adders_to_pass(problem);
     // An outlier that comes first is worn down for the whole row, and swallows the terms after it.
     for (std::uint8_t& byte : problem.b.scales.bytes) byte = std::max(byte - 40, 1);
@@ -168,8 +170,8 @@ TEST(StatisticalLimit, AcceptsEverySoundWayToAdd) {
 TEST(StatisticalLimit, RefusesGrossErrorsThatTheBoundOfOneOutputAllows) {
   for (std::uint64_t seed = 0; seed < 3; ++seed) {
     const Problem problem = half_problem({384, 4032, 1}, Pattern::kOrdinary, seed);
-    for (const Allowance& allowance : allowances_for(problem, Accumulator::kFp16)) ASSERT_TRUE(allowance.accepts(0));
-    EXPECT_TRUE(rms_limits_for(problem, Accumulator::kFp16, {}).front().rules_out_zeros());
+    for (const Allowance& allowance : allowances_for(problem, {Accumulator::kFp16})) ASSERT_TRUE(allowance.accepts(0));
+    EXPECT_TRUE(rms_limits_for(problem, {Accumulator::kFp16}, {}).front().rules_out_zeros());
     for (const double factor : {0.0, -1.0, 2.0, std::nan("")})
       EXPECT_FALSE(passes_in_fp16(problem, answers_times(problem, factor))) << factor;
   }
@@ -188,7 +190,7 @@ TEST(ContestRule, AllowsWhatTheContestAllowsOnItsOwnValuesAlone) {
   const auto allowances_on = [](Pattern pattern) {
     const Problem problem = make_problem({4, 16384, 2}, {pattern}, contest_contract());
     EXPECT_EQ(std::ranges::max(problem.a.values.bytes), 3);
-    std::vector<Allowance> allowances = allowances_for(problem, Accumulator::kFp16);
+    std::vector<Allowance> allowances = allowances_for(problem, {Accumulator::kFp16});
     apply_contest_rule(problem, allowances);
     return allowances;
   };

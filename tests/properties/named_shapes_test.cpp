@@ -26,7 +26,7 @@ std::vector<std::string> settings_of(const Recipe& recipe) {
   settings.emplace_back(name_of(recipe.values.output));
   for (const Role role : kRoles) {
     const TensorPlacement& tensor = recipe.placement[role];
-    const Extents extents = extents_of(role, recipe.shape, recipe.values.output, 1, Formats());
+    const Extents extents = extents_of(role, recipe.shape, recipe.values.output, {}, Formats());
     const bool is_dense = layout_of(tensor, extents) == layout_of({}, extents);
     const std::string_view layout = name_of(is_dense ? LayoutKind::kDense : layout_kinds(tensor).front());
     settings.push_back(std::string(name_of(role)) + " " +
@@ -86,7 +86,7 @@ TEST(NamedShapes, EachCallIsInsideTheContractAndIsEvidence) {
       const Call call = make_call(recipe, contract);
       EXPECT_THAT(breaches(call, contract), ::testing::IsEmpty()) << text;
       const auto is_evidence = [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; };
-      EXPECT_TRUE(std::ranges::any_of(allowances_for(call.problem, contract.accumulate), is_evidence))
+      EXPECT_TRUE(std::ranges::any_of(allowances_for(call.problem, contract.rounding()), is_evidence))
           << text << ", " << to_string(recipe.shape) << ", alpha " << call.problem.alpha;
     }
   }

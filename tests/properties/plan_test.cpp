@@ -94,9 +94,9 @@ TEST(Plan, LeavesNoScaleByteToChance) {
       for (const Recipe& recipe : make_plan(contract, effort, 1)) {
         if (recipe.values.seed >= kSignedScaleCycle + kScaleCycleLength || recipe.shape.outputs() > 1) continue;
         const Call call = make_call(recipe, contract);
-        coverage.add(call, allowances_for(call.problem, contract.accumulate));
+        coverage.add(call, allowances_for(call.problem, contract.rounding()));
       }
-      const std::size_t allowed = 2 * (std::size_t{contract.largest_scale()} + (contract.nan_scales ? 2 : 1));
+      const std::size_t allowed = 2 * (std::size_t{contract.largest_scale(kE4m3)} + (contract.nan_scales ? 2 : 1));
       EXPECT_EQ(coverage.sfa_bytes.count(), allowed) << text;
       EXPECT_EQ(coverage.sfb_bytes.count(), allowed) << text;
     }
@@ -212,7 +212,7 @@ TEST(Values, MostRowsAreExactEvenForFp16AtAnyK) {
         for (std::uint64_t seed = 0; seed < 8; ++seed) {
           const Problem problem =
               make_problem({16, k, 1}, {pattern, AlphaKind::kOne, OutputType::kF16, seed}, {.accumulate = accumulator});
-          for (const Allowance& allowance : allowances_for(problem, accumulator)) {
+          for (const Allowance& allowance : allowances_for(problem, {accumulator})) {
             exact += allowance.evidence == Evidence::kExact && std::isfinite(allowance.low) ? 1 : 0;
           }
         }
@@ -240,7 +240,7 @@ TEST(Values, TheScaleCyclePutsEveryByteInEverySlotOfATile) {
     for (std::int64_t output = 0; output < problem.shape.outputs(); ++output) {
       const std::int64_t i = output % 128;
       const std::int64_t n = output / 128;
-      const std::int64_t block = live_columns(problem, i, n).front() / kNvfp4.block_size;
+      const std::int64_t block = live_columns(problem, {i, 0, n}).front() / kNvfp4.block_size;
       in_sfa.insert({i, block, problem.a.scales.row(i, n)[block]});
       in_sfb.insert({block, problem.b.scales.row(0, n)[block]});
     }

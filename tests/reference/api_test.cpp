@@ -32,6 +32,27 @@ TEST(ReferenceApi, ReadsSwizzledScalesAndWritesStridedOutputs) {
   EXPECT_THAT(gemv.c, testing::ElementsAre(8 * (1 + 2), -1, 8 * (2 + 4 * 2)));
 }
 
+TEST(ReferenceApi, ReadsNothingPastTheStructOfTheFirstRelease) {
+  SmallGemv gemv;
+  gemv.args.size = offsetof(fp4check_gemv_args, n);
+  gemv.args.n = -1;
+  ASSERT_EQ(fp4check_reference_gemv(&gemv.args), FP4CHECK_OK);
+  EXPECT_THAT(gemv.c, testing::ElementsAre(8 * (1 + 2), -1, 8 * (2 + 4 * 2)));
+}
+
+TEST(ReferenceApi, PutsEachTokenInAColumnOfC) {
+  SmallGemv gemv;
+  std::vector<float> tokens(64, 1);
+  std::fill_n(&tokens[32], 32, -0.25F);
+  gemv.args.m = 1;
+  gemv.args.n = 2;
+  gemv.args.b = {tokens.data(), FP4CHECK_F32, FP4CHECK_LINEAR, 32 * sizeof(float), sizeof(float), 0};
+  gemv.args.sfb = {};
+  gemv.args.c.col_stride = 2 * sizeof(float);
+  ASSERT_EQ(fp4check_reference_gemv(&gemv.args), FP4CHECK_OK);
+  EXPECT_THAT(gemv.c, testing::ElementsAre(16, -1, -4));
+}
+
 TEST(ReferenceApi, ARefusalNamesItsCauseAndWritesNothing) {
   using Args = fp4check_gemv_args;
   const std::vector<std::pair<std::function<void(Args&)>, const char*>> faults{
@@ -40,7 +61,10 @@ TEST(ReferenceApi, ARefusalNamesItsCauseAndWritesNothing) {
       {[](Args& args) { args.b.data = nullptr; }, "b is a null pointer"},
       {[](Args& args) { args.a.layout = FP4CHECK_SWIZZLE_8X4; }, "a cannot have the layout 2"},
       {[](Args& args) { args.sfb.layout = 3; }, "sfb cannot have the layout 3"},
-      {[](Args& args) { args.sfa.type = FP4CHECK_F16; }, "give FP4CHECK_E4M3"},
+      {[](Args& args) { args.sfa.type = FP4CHECK_F16; }, "where sfa has the type 2; give FP4CHECK_E2M1X2 with"},
+      {[](Args& args) { args.b.type = FP4CHECK_BF16; }, "sfb.data must be null"},
+      {[](Args& args) { args.a.type = FP4CHECK_BF16; }, "a cannot have the type 3"},
+      {[](Args& args) { args.n = -1; }, "must each be at least 1"},
       {[](Args& args) { args.c.type = FP4CHECK_E4M3; }, "c cannot have the type 1"},
       {[](Args& args) { args.c.row_stride = -4; }, "c has a negative stride"}};
   for (const auto& [spoil, message] : faults) {

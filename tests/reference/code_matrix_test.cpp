@@ -46,7 +46,7 @@ TEST(ElementType, DerivesATypeWithNoSignOrZeroFromItsFields) {
   constexpr ElementType kE8m0({.exponent_bits = 8, .bias = 127, .has_sign = false, .has_zero = false, .has_nan = true});
   EXPECT_EQ(kE8m0.one(), 0x7F);
   EXPECT_TRUE(std::isnan(kE8m0.decode(kE8m0.nan())));
-  for (int code = 0; code <= kE8m0.largest(); ++code) {
+  for (Code code = 0; code <= kE8m0.largest(); ++code) {
     EXPECT_EQ(kE8m0.decode(code), std::ldexp(1.0, code - 127));
     EXPECT_EQ(kE8m0.encode(kE8m0.decode(code)), code);
     EXPECT_EQ(kE8m0.power_of_two(code - 127), code);

@@ -1,4 +1,4 @@
-#include "reference/error_bound.hpp"
+#include "reference/bounds/error_bound.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -74,7 +74,7 @@ RC_GTEST_PROP(ErrorBound, AcceptsEverySoundWayToAdd, (std::uint32_t seed, bool h
   std::mt19937 random(seed);
   for (int row = 0; row < 300; ++row) {
     const Problem problem = random_row(random);
-    const Allowance allowance = allowances_for(problem, half ? Accumulator::kFp16 : Accumulator::kFp32).front();
+    const Allowance allowance = allowances_for(problem, {half ? Accumulator::kFp16 : Accumulator::kFp32}).front();
     RC_ASSERT(
         allowance.accepts(sound_output(problem, {half ? OutputType::kF16 : OutputType::kF32, truncates}, random)));
   }
@@ -84,7 +84,7 @@ RC_GTEST_PROP(ErrorBound, RefusesWhatEvidenceRulesOut, (std::uint32_t seed, bool
   std::mt19937 random(seed);
   for (int row = 0; row < 100; ++row) {
     const Problem problem = random_row(random);
-    const Allowance allowance = allowances_for(problem, half ? Accumulator::kFp16 : Accumulator::kFp32).front();
+    const Allowance allowance = allowances_for(problem, {half ? Accumulator::kFp16 : Accumulator::kFp32}).front();
     const double answer = decode(allowance.answer, problem.output);
     RC_ASSERT(allowance.accepts(answer));
     RC_ASSERT(allowance.accepts(std::nan("")) == allowance.may_overflow);
@@ -95,27 +95,24 @@ RC_GTEST_PROP(ErrorBound, RefusesWhatEvidenceRulesOut, (std::uint32_t seed, bool
   }
 }
 
-RowTerms ones(std::int32_t count) {
-  const std::int64_t sum = std::int64_t{count} << kTermFractionBits;
-  return {sum, sum, count, kTermFractionBits};
-}
+RowTerms ones(std::int32_t count) { return {1.0 * count, 1.0 * count, count}; }
 
 TEST(ErrorBound, Fp16IsExactUpTo2048Units) {
-  const Arithmetic half{Accumulator::kFp16, OutputType::kF32};
+  const Arithmetic half{{Accumulator::kFp16}, OutputType::kF32};
   EXPECT_EQ(allowance_for(ones(2048), half).evidence, Evidence::kExact);
   EXPECT_EQ(allowance_for(ones(2049), half).evidence, Evidence::kNone);
-  EXPECT_EQ(allowance_for(ones(2049), {Accumulator::kFp32}).evidence, Evidence::kExact);
+  EXPECT_EQ(allowance_for(ones(2049), {}).evidence, Evidence::kExact);
 }
 
 TEST(ErrorBound, TheLargestScalesMustNotOverflowFp16WhileTheTermFits) {
   Problem problem({1, 1, 1});
   problem.a.values.bytes = problem.b.values.bytes = {0x01};
   problem.a.scales.bytes = problem.b.scales.bytes = {kE4m3.largest()};
-  const Allowance fits = allowances_for(problem, Accumulator::kFp16).front();
+  const Allowance fits = allowances_for(problem, {Accumulator::kFp16}).front();
   EXPECT_TRUE(fits.accepts(50176));
   EXPECT_FALSE(fits.accepts(INFINITY));
   problem.a.values.bytes = {0x02};
-  EXPECT_EQ(allowances_for(problem, Accumulator::kFp16).front().evidence, Evidence::kNone);
+  EXPECT_EQ(allowances_for(problem, {Accumulator::kFp16}).front().evidence, Evidence::kNone);
 }
 
 TEST(ErrorBound, ALargeOperandBesideASubnormalOneLetsATensorCoreDropASmallTerm) {
@@ -127,22 +124,22 @@ TEST(ErrorBound, ALargeOperandBesideASubnormalOneLetsATensorCoreDropASmallTerm) 
   }
   // The terms are 2^-20 and 2^-10 * 128. The second counts as 1 * 128, which puts the cut at 2^-17.
   problem.a.scales.bytes = {0x01, 0x01};
-  problem.b.scales.bytes = {0x01, kE4m3.encode(256)};
-  const Allowance aligned = allowances_for(problem, Accumulator::kFp32).front();
+  problem.b.scales.bytes = {0x01, 0x78};
+  const Allowance aligned = allowances_for(problem, {Accumulator::kFp32}).front();
   EXPECT_TRUE(aligned.accepts(0x1p-3));
   EXPECT_FALSE(aligned.accepts(0x1p-3 - 0x1p-15));
-  EXPECT_FALSE(allowances_for(problem, Accumulator::kExact).front().accepts(0x1p-3));
+  EXPECT_FALSE(allowances_for(problem, {Accumulator::kExact}).front().accepts(0x1p-3));
   // The same terms from operands of middling size lose nothing.
   problem.a.scales.bytes[1] = kE4m3.encode(0.5F);
   problem.b.scales.bytes[1] = kE4m3.one();
-  EXPECT_FALSE(allowances_for(problem, Accumulator::kFp32).front().accepts(0x1p-3));
+  EXPECT_FALSE(allowances_for(problem, {Accumulator::kFp32}).front().accepts(0x1p-3));
 }
 
 TEST(ErrorBound, AnExactKernelGetsNoSlackAndNanIsOwedWhereItIsRead) {
-  const Allowance exact = allowance_for(ones(3), {Accumulator::kExact, OutputType::kF32, 0.1F});
+  const Allowance exact = allowance_for(ones(3), {{Accumulator::kExact}, OutputType::kF32, 0.1F});
   EXPECT_EQ(exact.low, exact.high);
-  EXPECT_LT(allowance_for(ones(3), {Accumulator::kFp32, OutputType::kF32, 0.1F}).low, exact.low);
-  const Allowance nan = allowance_for({.nan = true}, {});
+  EXPECT_LT(allowance_for(ones(3), {{Accumulator::kFp32}, OutputType::kF32, 0.1F}).low, exact.low);
+  const Allowance nan = allowance_for({.sum = std::nan("")}, {});
   EXPECT_TRUE(nan.accepts(std::nan("")));
   EXPECT_FALSE(nan.accepts(0));
 }

@@ -22,7 +22,11 @@ using testing::HasSubstr;
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr std::int64_t kOne = std::int64_t{1} << kTermFractionBits;
+constexpr std::int64_t kOne = std::int64_t{1} << 20;
+
+OutputBits round_units(std::int64_t sum, float alpha, OutputType type) {
+  return round_sum_to_output({sum, -20}, alpha, type);
+}
 
 TEST(E2m1, DecodesAndEncodesEveryCode) {
   constexpr std::array kValues{0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
@@ -123,7 +127,7 @@ TEST(RoundSum, MatchesASearchInQuadPrecision) {
     if (!std::isfinite(alpha)) continue;
     if (round % 2 == 0 && std::isnormal(alpha)) alpha = std::ldexp(alpha, -std::ilogb(alpha) - round % 61);
     for (const OutputType type : {kF16, kBf16, kF32}) {
-      ASSERT_EQ(round_sum_to_output(sum, alpha, type), round_by_search(sum, alpha, type))
+      ASSERT_EQ(round_units(sum, alpha, type), round_by_search(sum, alpha, type))
           << sum << " * " << std::hexfloat << alpha << " to " << format_of(type).name;
     }
   }
@@ -132,32 +136,32 @@ TEST(RoundSum, MatchesASearchInQuadPrecision) {
 TEST(RoundSum, RoundsOnlyOnce) {
   // Through a double, the last bit of each sum would be lost and leave a tie.
   constexpr std::int64_t kTop = std::int64_t{1} << 62;
-  EXPECT_EQ(round_sum_to_output(kTop + (kTop >> 24), 0x1p-42F, kF32), 0x3F800000);
-  EXPECT_EQ(round_sum_to_output(kTop + (kTop >> 24) + 1, 0x1p-42F, kF32), 0x3F800001);
-  EXPECT_EQ(round_sum_to_output(kTop + (kTop >> 11) + 1, 0x1p-42F, kF16), 0x3C01);
-  EXPECT_EQ(round_sum_to_output(kTop + 3 * (kTop >> 8) - 1, 0x1p-42F, kBf16), 0x3F81);
+  EXPECT_EQ(round_units(kTop + (kTop >> 24), 0x1p-42F, kF32), 0x3F800000);
+  EXPECT_EQ(round_units(kTop + (kTop >> 24) + 1, 0x1p-42F, kF32), 0x3F800001);
+  EXPECT_EQ(round_units(kTop + (kTop >> 11) + 1, 0x1p-42F, kF16), 0x3C01);
+  EXPECT_EQ(round_units(kTop + 3 * (kTop >> 8) - 1, 0x1p-42F, kBf16), 0x3F81);
 }
 
 TEST(RoundSum, OverflowsAndUnderflowsAtTheEdges) {
-  EXPECT_EQ(round_sum_to_output(65520 * kOne - 1, 1, kF16), 0x7BFF);
-  EXPECT_EQ(round_sum_to_output(65520 * kOne, 1, kF16), 0x7C00);
-  EXPECT_EQ(round_sum_to_output(65520 * kOne, -1, kF16), 0xFC00);
-  EXPECT_EQ(round_sum_to_output(kOne, std::numeric_limits<float>::max(), kF32), 0x7F7FFFFF);
-  EXPECT_EQ(round_sum_to_output(kOne + 1, std::numeric_limits<float>::max(), kF32), 0x7F800000);
-  EXPECT_EQ(round_sum_to_output(std::numeric_limits<std::int64_t>::min(), 0x1p-43F, kF16), 0xBC00);
-  EXPECT_EQ(round_sum_to_output(1, 0x1p-5F, kF16), 0);
-  EXPECT_EQ(round_sum_to_output(3, 0x1p-5F, kF16), 2);
-  EXPECT_EQ(round_sum_to_output(kOne / 2, 0x1p-149F, kF32), 0);
-  EXPECT_EQ(round_sum_to_output(kOne / 2 + 1, 0x1p-149F, kF32), 1);
+  EXPECT_EQ(round_units(65520 * kOne - 1, 1, kF16), 0x7BFF);
+  EXPECT_EQ(round_units(65520 * kOne, 1, kF16), 0x7C00);
+  EXPECT_EQ(round_units(65520 * kOne, -1, kF16), 0xFC00);
+  EXPECT_EQ(round_units(kOne, std::numeric_limits<float>::max(), kF32), 0x7F7FFFFF);
+  EXPECT_EQ(round_units(kOne + 1, std::numeric_limits<float>::max(), kF32), 0x7F800000);
+  EXPECT_EQ(round_units(std::numeric_limits<std::int64_t>::min(), 0x1p-43F, kF16), 0xBC00);
+  EXPECT_EQ(round_units(1, 0x1p-5F, kF16), 0);
+  EXPECT_EQ(round_units(3, 0x1p-5F, kF16), 2);
+  EXPECT_EQ(round_units(kOne / 2, 0x1p-149F, kF32), 0);
+  EXPECT_EQ(round_units(kOne / 2 + 1, 0x1p-149F, kF32), 1);
 }
 
 TEST(RoundSum, TreatsZeroAndNonFiniteAlphaAsIeeeDoes) {
-  EXPECT_EQ(round_sum_to_output(0, -1, kF16), 0x8000);
-  EXPECT_EQ(round_sum_to_output(-5, 0, kF16), 0x8000);
-  EXPECT_EQ(round_sum_to_output(-5, -0.0F, kF16), 0);
-  EXPECT_EQ(round_sum_to_output(-1, kInfinity, kBf16), 0xFF80);
-  EXPECT_EQ(round_sum_to_output(0, kInfinity, kF16), 0x7E00);
-  EXPECT_EQ(round_sum_to_output(1, kNan, kF32), 0x7FC00000);
+  EXPECT_EQ(round_units(0, -1, kF16), 0x8000);
+  EXPECT_EQ(round_units(-5, 0, kF16), 0x8000);
+  EXPECT_EQ(round_units(-5, -0.0F, kF16), 0);
+  EXPECT_EQ(round_units(-1, kInfinity, kBf16), 0xFF80);
+  EXPECT_EQ(round_units(0, kInfinity, kF16), 0x7E00);
+  EXPECT_EQ(round_units(1, kNan, kF32), 0x7FC00000);
 }
 
 TEST(Swizzle, PutsKnownScalesInTheirPlaces) {

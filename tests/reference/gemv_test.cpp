@@ -11,7 +11,7 @@
 #include <ostream>
 #include <random>
 
-#include "reference/row_kernels.hpp"
+#include "reference/fast/row_kernels.hpp"
 #include "tests/reference/support.hpp"
 
 namespace fp4check {
@@ -19,7 +19,7 @@ namespace fp4check {
 // NOLINTNEXTLINE(misc-use-internal-linkage): GoogleTest finds it through the argument's namespace.
 void PrintTo(const RowTerms& row, std::ostream* out) {
   *out << "{sum " << row.sum << ", magnitude " << row.magnitude << ", count " << row.count << ", grain " << +row.grain
-       << ", nan " << row.nan << "}";
+       << ", answer " << row.answer << "}";
 }
 
 namespace {
@@ -27,7 +27,7 @@ namespace {
 using testing::HasSubstr;
 using Random = std::mt19937_64;
 
-constexpr std::int64_t kUnitsOfOne = std::int64_t{1} << kTermFractionBits;
+constexpr RowTerms kNanRow{.sum = std::numeric_limits<double>::quiet_NaN()};
 
 // Zeros, NaNs and fine grains hide one another, so each kind of problem has a different mix.
 enum class Mix : std::uint8_t { kAnyBytes, kNoNan, kSparse, kCount };
@@ -57,9 +57,12 @@ class PlacedMatrix {
     std::vector<std::int64_t> offsets;
     for (std::int64_t row = 0; row < matrix.rows * matrix.batches; ++row) {
       for (std::int64_t j = 0; j < matrix.row_bytes; ++j) {
-        offsets.push_back(layout_.offset(row % matrix.rows, j, row / matrix.rows, matrix.row_bytes));
+        const std::int64_t bytes = matrix.type->column_bytes();
+        offsets.push_back(layout_.offset(row % matrix.rows, j / bytes, row / matrix.rows, matrix.columns()) +
+                          j % bytes);
       }
     }
+    if (offsets.empty()) return;
     const auto [lowest, highest] = std::ranges::minmax(offsets);
     const std::int64_t page = ::sysconf(_SC_PAGESIZE);
     const std::int64_t size = round_up(highest - lowest + 1, page);
@@ -78,16 +81,16 @@ class PlacedMatrix {
  private:
   // Dense, or the axes in any order with steps, gaps, reversals and broadcasts.
   static Layout pick_layout(const CodeMatrix& matrix, Tiling tiling, Random& random) {
-    Layout layout = dense_layout(tiling, matrix.rows, matrix.row_bytes);
+    Layout layout = dense_layout(tiling, matrix.rows, matrix.columns(), matrix.type->column_bytes());
     if (random() % 4 == 0) return layout;
     if (tiling != Tiling::kLinear) {
       layout.batch_stride += static_cast<int>(random() % 40);
       return layout;
     }
-    std::array axes{std::pair{&layout.col_stride, matrix.row_bytes}, std::pair{&layout.row_stride, matrix.rows},
+    std::array axes{std::pair{&layout.col_stride, matrix.columns()}, std::pair{&layout.row_stride, matrix.rows},
                     std::pair{&layout.batch_stride, matrix.batches}};
     if (random() % 2 == 0) std::ranges::shuffle(axes, random);
-    std::int64_t stride = random() % 4 == 0 ? 3 : 1;
+    std::int64_t stride = std::int64_t{random() % 4 == 0 ? 3 : 1} * matrix.type->column_bytes();
     for (const auto& [field, extent] : axes) {
       *field = random() % 8 == 0 ? -stride : stride;
       stride = stride * extent + static_cast<int>(random() % 9);
@@ -110,7 +113,8 @@ struct PlacedProblem {
         b(problem.b.values, Tiling::kLinear, random),
         sfa(problem.a.scales, sfa_tiling, random),
         sfb(problem.b.scales, sfb_tiling, random),
-        view{problem.shape, a.view(), b.view(), sfa.view(), sfb.view(), problem.alpha, problem.output} {}
+        view{problem.shape, a.view(),      b.view(),       sfa.view(),
+             sfb.view(),    problem.alpha, problem.output, problem.formats()} {}
 };
 
 // Runs once for each instruction set.
@@ -126,7 +130,8 @@ class Gemv : public testing::TestWithParam<std::int64_t> {
 INSTANTIATE_TEST_SUITE_P(Targets, Gemv, testing::ValuesIn(row_kernel_targets()),
                          [](const auto& test) { return hwy::TargetName(test.param); });
 
-void expect_answer(const Problem& problem, const std::vector<RowTerms>& rows, const std::vector<OutputBits>& outputs) {
+void expect_answer(const Problem& problem, std::vector<RowTerms> rows, const std::vector<OutputBits>& outputs) {
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i].answer = outputs[i];
   EXPECT_EQ(plain_row_terms(view_of(problem)), rows);
   EXPECT_EQ(fast_row_terms(view_of(problem)), rows);
   EXPECT_EQ(plain_gemv(view_of(problem)), outputs);
@@ -142,8 +147,7 @@ TEST_P(Gemv, MatchesASumDoneByHand) {
   problem.b.scales.bytes = {0x3C, 0xC8};                          // 1.5, -4
   problem.alpha = 0.5;
   // The first row's terms are 6, 9, -18 and 6.
-  expect_answer(problem, {{.sum = 3 * kUnitsOfOne, .magnitude = 39 * kUnitsOfOne, .count = 4, .grain = 20}, {}},
-                {0x3E00, 0});
+  expect_answer(problem, {{.sum = 3, .magnitude = 39, .count = 4, .grain = 0}, {}}, {0x3E00, 0});
 }
 
 TEST_P(Gemv, OrdersResultsByBatchThenRow) {
@@ -152,11 +156,7 @@ TEST_P(Gemv, OrdersResultsByBatchThenRow) {
   problem.b.values.bytes = {0x1, 0xC};            // 0.5; -2
   problem.a.scales.bytes[0] = problem.b.scales.bytes[0] = 0x01;
   problem.output = OutputType::kBf16;
-  expect_answer(problem,
-                {{1, 1, 1, 0},
-                 {1024, 1024, 1, 10},
-                 {-3 * kUnitsOfOne, 3 * kUnitsOfOne, 1, 20},
-                 {-4 * kUnitsOfOne, 4 * kUnitsOfOne, 1, 22}},
+  expect_answer(problem, {{0x1p-20, 0x1p-20, 1, -20}, {0x1p-10, 0x1p-10, 1, -10}, {-3, 3, 1, 0}, {-4, 4, 1, 2}},
                 {0x3580, 0x3A80, 0xC040, 0xC080});
 }
 
@@ -165,8 +165,7 @@ TEST_P(Gemv, SpreadsANanScaleToTheOutputsThatReadItEvenOverZeros) {
     for (const std::uint8_t nan : {0x7F, 0xFF}) {
       Problem problem({.m = 2, .k = 161, .l = 3});
       problem.a.scales.row(1, 0)[block] = problem.b.scales.row(0, 1)[block] = nan;
-      expect_answer(problem, {{}, {.nan = true}, {.nan = true}, {.nan = true}, {}, {}},
-                    {0, 0x7E00, 0x7E00, 0x7E00, 0, 0});
+      expect_answer(problem, {{}, kNanRow, kNanRow, kNanRow, {}, {}}, {0, 0x7E00, 0x7E00, 0x7E00, 0, 0});
     }
   }
 }
@@ -179,8 +178,8 @@ TEST_P(Gemv, HoldsTheLargestSums) {
   std::ranges::fill(problem.b.values.bytes, 0x77);
   std::ranges::fill(problem.a.scales.bytes, kE4m3.largest());
   std::ranges::fill(problem.b.scales.bytes, kE4m3.largest());
-  constexpr std::int64_t kSum = kMaxK * kUnitsOfOne * 36 * 448 * 448;  // 441 * 2^54
-  expect_answer(problem, {{kSum, kSum, kMaxK, 34}, {-kSum, kSum, kMaxK, 34}}, {0x54DC8000, 0xD4DC8000});
+  constexpr double kSum = kMaxK * 36.0 * 448 * 448;  // 441 * 2^34
+  expect_answer(problem, {{kSum, kSum, kMaxK, 14}, {-kSum, kSum, kMaxK, 14}}, {0x54DC8000, 0xD4DC8000});
 }
 
 TEST_P(Gemv, FastMatchesPlainOnEveryPairOfValuesAndOfScales) {
@@ -228,6 +227,50 @@ TEST_P(Gemv, FastMatchesPlainInAnyLayout) {
   }));
 }
 
+// Numbers within so many octaves of each other, so that each of the fast path's ways of adding gets its turn.
+void draw_numbers(CodeMatrix& matrix, int octaves, bool with_specials, Random& random) {
+  const ElementType& type = *matrix.type;
+  const int range = type.largest_exponent() - type.least_exponent() + 1;
+  const int least = type.least_exponent() + static_cast<int>(random() % std::max(1, range - octaves + 1));
+  for (std::int64_t j = 0; j < matrix.places(); ++j) {
+    Code code = type.power_of_two(least + static_cast<int>(random() % octaves), random() & type.largest_mantissa());
+    if (random() % 8 == 0 && type.has_zero()) code = 0;
+    if (with_specials && random() % matrix.length == 0)
+      code = random() % 2 == 0 ? type.nan() : std::min(type.largest() + 1, type.nan());
+    matrix.codes(0, 0).set(j, code | (random() & type.sign_bit()));
+  }
+  matrix.clear_spare_places();
+}
+
+TEST_P(Gemv, FastMatchesPlainForEveryPairOfFormatsAndAnyTokens) {
+  for (const Formats& pair : all_pairs()) {
+    for (int round = 0; round < 24; ++round) {
+      Random random(round);
+      const auto up_to = [&random](int most) { return static_cast<std::int64_t>(1 + random() % most); };
+      Problem problem({up_to(5), up_to(round % 3 == 0 ? 40 : 400), up_to(2), up_to(round % 4 == 0 ? 70 : 3)}, pair);
+      problem.output = static_cast<OutputType>(round % 3);
+      problem.alpha = std::ldexp(static_cast<float>(random() % 2001) - 1000, static_cast<int>(random() % 160) - 90);
+      for (CodeMatrix* matrix : {&problem.a.values, &problem.b.values, &problem.a.scales, &problem.b.scales})
+        draw_numbers(*matrix, std::array{3, 17, 19, 45, 255}[random() % 5], round % 8 == 7, random);
+      const PlacedProblem placed(problem, static_cast<Tiling>(random() % 3), static_cast<Tiling>(random() % 3), random);
+      ASSERT_EQ(fast_row_terms(placed.view), plain_row_terms(placed.view)) << to_string(pair) << ", round " << round;
+      ASSERT_EQ(fast_gemv(placed.view), plain_gemv(placed.view)) << to_string(pair) << ", round " << round;
+    }
+  }
+}
+
+TEST_P(Gemv, KeepsTheLeastTermBetweenTheLargestOnesThatCancel) {
+  Problem problem({1, 96, 1}, {&kMxfp4, &kF32Values});
+  problem.output = OutputType::kF32;
+  problem.alpha = 0x1p127F;
+  problem.a.scales.bytes = {254, 0, 254};
+  for (const auto& [column, a, b] : {std::tuple(0, 6.0, 0x1.8p127), {32, 4.0, 0x1p-149}, {64, -6.0, 0x1.8p127}}) {
+    problem.a.values.codes(0, 0).set_number(column, a);
+    problem.b.values.codes(0, 0).set_number(column, b);
+  }
+  expect_answer(problem, {{0x1p-274, 18 * 0x1p254, 3, -274}}, {4});  // 2^-147
+}
+
 TEST_P(Gemv, FastMatchesPlainOnAnyNumberOfThreads) {
   // Each has enough work for several threads, whose shares then start inside a batch.
   for (const Shape& shape : {Shape{1301, 1001, 3}, Shape{3, 33, 7001}, Shape{7, 500'001, 1}}) {
@@ -235,8 +278,7 @@ TEST_P(Gemv, FastMatchesPlainOnAnyNumberOfThreads) {
     const PlacedProblem placed(random_problem(shape, Mix::kNoNan, random), Tiling::k8x4, Tiling::kLinear, random);
     const std::vector<RowTerms> rows = plain_row_terms(placed.view);
     std::vector<OutputBits> outputs(rows.size());
-    std::ranges::transform(rows, outputs.begin(),
-                           [&](const RowTerms& row) { return output_of(row, placed.view.alpha, placed.view.output); });
+    std::ranges::transform(rows, outputs.begin(), &RowTerms::answer);
     for (const int threads : {0, 1, 2, 3, 64}) {
       EXPECT_EQ(fast_row_terms(placed.view, threads), rows) << to_string(shape) << " on " << threads;
       EXPECT_EQ(fast_gemv(placed.view, threads), outputs) << to_string(shape) << " on " << threads;

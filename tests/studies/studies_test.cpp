@@ -23,13 +23,13 @@ TEST(Feeding, ALongLayerIsJudgedInFp16OnItsOwnMagnitudes) {
     const Problem& problem = made.calls.front().problem;
     return problem.a.scales == layer.a.scales &&
            std::ranges::equal(problem.a.values.bytes, layer.a.values.bytes, same_magnitudes) &&
-           std::ranges::any_of(rms_limits_for(problem, contract.accumulate, {}), &RmsLimit::rules_out_zeros);
+           std::ranges::any_of(rms_limits_for(problem, contract.rounding(), {}), &RmsLimit::rules_out_zeros);
   }));
 }
 
 TEST(ErrorTally, CountsKnownErrors) {
   // The answer is 1, where fp16's step is 2^-10.
-  const std::vector<RowTerms> rows(4, {.sum = 1 << 20, .magnitude = 1 << 20, .count = 1, .grain = 20});
+  const std::vector<RowTerms> rows(4, {.sum = 1, .magnitude = 1, .count = 1});
   const std::vector<OutputBits> outputs{0x3C00, 0x3C00, 0x3C04, 0x7C00};
   const std::vector<double> unquantised(4, 2.5);
   ErrorTally tally;
@@ -52,8 +52,8 @@ TEST(Feeding, KeepsTheAnswersAndStaysInsideTheContract) {
     EXPECT_TRUE(breaches(plain_call(fitted->problem, contract), contract).empty());
     const std::vector<RowTerms> rows = fast_row_terms(view_of(fitted->problem));
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const double answer = static_cast<double>(rows[i].sum) * fitted->problem.alpha * fitted->factor;
-      EXPECT_EQ(answer, i < wanted.size() ? static_cast<double>(wanted[i].sum) * problem.alpha : 0);
+      const double answer = rows[i].sum * fitted->problem.alpha * fitted->factor;
+      EXPECT_EQ(answer, i < wanted.size() ? wanted[i].sum * problem.alpha : 0);
     }
   }
   EXPECT_FALSE(fit_to_contract(problem, {.max_k = 1000}));
@@ -63,8 +63,7 @@ TEST(Cancellation, ReachesTheRatioAskedFor) {
   for (const double ratio : {1, 16, 4096}) {
     Problem problem = make_problem({8, 4096, 1}, {Pattern::kGaussian}, {});
     steer_cancellation(problem, ratio, 1);
-    for (const RowTerms& row : fast_row_terms(view_of(problem)))
-      EXPECT_NEAR(static_cast<double>(row.magnitude) / static_cast<double>(row.sum), ratio, ratio / 5);
+    for (const RowTerms& row : fast_row_terms(view_of(problem))) EXPECT_NEAR(row.magnitude / row.sum, ratio, ratio / 5);
   }
 }
 

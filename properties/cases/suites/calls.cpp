@@ -23,7 +23,7 @@ void add_launches(Planner& plan, const std::vector<Shape>& shapes) {
 }
 
 void add_neighbours(Planner& plan, const Shape& shape) {
-  const bool is_small = shape.elements() <= plan.effort.suite_elements / 16;
+  const bool is_small = shape.terms() <= plan.effort.suite_elements / 16;
   const std::size_t most = is_small ? 16 : (plan.effort.thorough_on_listed ? 6 : 3);
   const std::vector<Shape> others = neighbours(shape, plan.contract);
   for (std::size_t i = 0; i < std::min(most, others.size()); ++i) plan.require(plan.draw(others[i], Pattern::kComb));
@@ -67,7 +67,7 @@ void streams(Planner& plan) { add_launches(plan, plan.assorted_shapes()); }
 
 void random_cases(Planner& plan) {
   const Effort& effort = plan.effort;
-  const Size most_elements = std::max(effort.typical_elements, 4 * plan.contract.smallest_shape().elements());
+  const Size most_elements = std::max(effort.typical_elements, 4 * plan.contract.smallest_shape().terms());
   for (const Recipe& recipe :
        random_recipes(plan.contract, effort.random_cases, most_elements, plan.rng().next(), effort.cases_per_shape))
     plan.offer(recipe);
@@ -77,12 +77,13 @@ void random_cases(Planner& plan) {
 // `rounds` of every pattern and relation, as far as the budget goes, after a few calls that are never left out.
 void concentrate_on(Planner& plan, const Shape& shape, int rounds, Size budget) {
   plan.require(plan.draw_refilled(shape));
-  if (plan.effort.thorough_on_listed || shape.elements() <= plan.effort.suite_elements / 4) {
+  if (plan.effort.thorough_on_listed || shape.terms() <= plan.effort.suite_elements / 4) {
     for (const Pattern pattern : {Pattern::kOneHot, Pattern::kDense, Pattern::kLargeScales})
       plan.require(plan.draw(shape, pattern));
   }
   for (int round = 0; round < rounds; ++round) {
-    for (const Pattern pattern : kPatterns) plan.offer(plan.draw(shape, pattern, plan.any_style()));
+    for (const Pattern pattern : patterns_for(plan.contract.formats()))
+      plan.offer(plan.draw(shape, pattern, plan.any_style()));
     for (const Relation relation : {Relation::kNewContents, Relation::kPlacements, Relation::kPoisons})
       plan.offer(with(relation, plan.draw(shape, Pattern::kComb)));
   }
@@ -97,7 +98,7 @@ void listed(Planner& plan) {
   std::vector<Shape> shapes = plan.contract.shapes;
   std::ranges::sort(shapes, {}, [](const Shape& shape) { return std::pair(shape.elements(), shape); });
   for (const Shape& shape : shapes) {
-    const Size share = std::max(budget / std::ssize(shapes), std::min(budget / 2, kCallsEach * shape.elements()));
+    const Size share = std::max(budget / std::ssize(shapes), std::min(budget / 2, kCallsEach * shape.terms()));
     concentrate_on(plan, shape, 2, shapes.size() <= kFewShapes ? 3 * budget : share);
     add_neighbours(plan, shape);
   }

@@ -5,15 +5,16 @@
 namespace fp4check::suites {
 
 void Planner::require(const Recipe& recipe) {
-  if (within_limits(recipe.shape, contract.b_rows) && recipe.shape.elements() <= effort.most_elements)
+  if (within_limits(recipe.shape, contract.b_rows) && recipe.shape.terms() <= effort.most_elements)
     recipes.push_back(recipe);
 }
 
 void Planner::choose(Size budget) {
   const auto cost = [this](const Recipe& recipe) {
     const Shape& shape = recipe.shape;
-    const Size rows = shape.m + contract.b_rows / 8;  // Spare rows of b are only filled, which is cheaper.
-    return (rows * shape.k + shape.m * effort.row_overhead) * shape.l * calls_in(recipe.relation);
+    // Later tokens share the work on a, and spare rows of b are only filled.
+    const Size rows = shape.m + (shape.n - 1) * (shape.m + 4) / 2 + contract.b_rows / 8;
+    return (rows * shape.k + shape.m * shape.n * effort.row_overhead) * shape.l * calls_in(recipe.relation);
   };
   std::vector<std::pair<double, std::size_t>> ranks(offers_.size());
   for (std::size_t i = 0; i < offers_.size(); ++i)
@@ -30,7 +31,16 @@ void Planner::choose(Size budget) {
   offers_.clear();
 }
 
-std::vector<Shape> Planner::assorted_shapes() const {
+Shape Planner::snap(Shape shape) {
+  constexpr Size kSmall = 1 << 15;
+  if (shape.n == 1 && contract.max_n > 1) {
+    const bool is_small = dimensions.snap(shape).elements() + effort.row_overhead * shape.outputs() <= kSmall;
+    shape.n = is_small ? rng().pick({1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 16, 17}) : rng().pick({1, 1, 2, 3});
+  }
+  return dimensions.snap(shape);
+}
+
+std::vector<Shape> Planner::assorted_shapes() {
   // clang-format off
   constexpr auto kAssorted = std::to_array<Shape>({
       {1, 1, 1}, {1, kBlock, 1}, {2, 2 * kBlock, 2}, {3, kBlock / 2 - 1, 2}, {4, kTileK, 1}, {5, 3 * kBlock - 1, 3},
@@ -41,7 +51,7 @@ std::vector<Shape> Planner::assorted_shapes() const {
   // clang-format on
   std::vector<Shape> shapes;
   for (const Shape& shape : kAssorted) {
-    if (!contains(shapes, snap(shape))) shapes.push_back(snap(shape));
+    if (const Shape allowed = snap(shape); !contains(shapes, allowed)) shapes.push_back(allowed);
   }
   return shapes;
 }

@@ -14,7 +14,7 @@ inline constexpr Size kWarp = 32;
 inline constexpr Size kMostThreads = 1024;  // In one thread block.
 inline constexpr Size kTileRows = 128;      // Of a scale tile, and of a tensor core's tile.
 // Lengths along K.
-inline constexpr Size kBlock = Formats().block_size();
+inline constexpr Size kBlock = kNvfp4.block_size;
 inline constexpr Size kTileK = kTileColumns * kBlock;  // One scale tile, and one FP4 tensor-core instruction.
 inline constexpr Size kStage = 256;                    // A pipeline stage: 128 bytes of a row.
 inline constexpr Size kPass = 1024;                    // One 16-byte load by each lane of a warp.
@@ -35,10 +35,10 @@ class Planner : public RecipeDrawer {
   void choose(Size budget);
   void choose() { choose(effort.suite_elements); }
 
-  // The nearest shape that the contract allows.
-  Shape snap(const Shape& shape) const { return dimensions.snap(shape); }
+  // The nearest shape that the contract allows. One that names no tokens gets a few, where the contract has them.
+  Shape snap(Shape shape);
   // Tiny shapes, whole tiles, and tails in each axis.
-  std::vector<Shape> assorted_shapes() const;
+  std::vector<Shape> assorted_shapes();
   // Whether the contract allows so few rows that a K past 16 bits is affordable.
   bool affords_longest_rows() const { return contract.m_multiple <= 8; }
 
@@ -50,6 +50,7 @@ class Planner : public RecipeDrawer {
   const Effort effort;
   const Dimensions dimensions;
   std::vector<Recipe> recipes;
+  double share = 1;  // Of the sizes of a sweep that this pair of formats tries, where many pairs share the work.
 
  private:
   std::vector<Recipe> offers_;

@@ -1,4 +1,4 @@
-// The suites that vary M, K and L.
+// The suites that vary M, K, L and N.
 #include "properties/cases/suites/suites.hpp"
 
 namespace fp4check::suites {
@@ -35,14 +35,17 @@ enum class Tried : std::uint8_t { kAlways, kWithinBudget };
 void sweep(Planner& plan, const Dimension& dimension, Tried tried, const Sizes& sizes) {
   const Size budget = plan.effort.suite_elements;
   for (const Size size : dimension.around(sizes)) {
+    if (plan.share < 1 && plan.rng().fraction() > plan.share) continue;
     const bool is_long = size > (dimension.size == &Shape::k ? 4 * kPass : kMostThreads);
     for (int d = 0; d < (is_long ? 2 : 2 * plan.effort.draws); ++d) {
-      Shape shape = plan.snap(small_shape(plan));
-      if (is_long) shape = plan.snap(thin_shape(plan, size, d + 1));
+      Shape shape = small_shape(plan);
+      if (is_long) shape = thin_shape(plan, size, d + 1);
+      shape.*dimension.size = size;
+      shape = plan.snap(shape);
       shape.*dimension.size = size;
       const Pattern pattern = d == 0 ? Pattern::kComb : (d == 1 ? Pattern::kDense : plan.any_pattern());
       const Recipe recipe = plan.draw(shape, pattern, d == 0 || is_long ? plan.fast_style() : plan.any_style());
-      if (tried == Tried::kAlways && d == 0 && shape.elements() <= budget) {
+      if (tried == Tried::kAlways && d == 0 && shape.terms() <= budget) {
         plan.require(recipe);
       } else {
         plan.offer(recipe);
@@ -111,6 +114,31 @@ void l_sweep(Planner& plan) {
   if (l.most < kMaxL) sweep(plan, l, Tried::kAlways, {l.most});
 }
 
+void n_sweep(Planner& plan) {
+  const Dimension& n = plan.dimensions.n;
+  if (n.most == 1) return;
+  const Sizes few = n.around(
+      joined({every(1, 1, kWarp + 2), every(n.multiple, n.multiple, 5 * n.multiple), tile_edges(kWarp, 2 * kWarp)}));
+  sweep(plan, n, Tried::kAlways, joined({few, tile_edges(2 * kWarp, 8 * kWarp)}));
+  sweep(plan, n, Tried::kAlways, {std::min(n.most, kMostThreads + 1), std::min(n.most, k16Bits + 1)});
+  // Libraries compile a kernel for each number of tokens, or each tile of them.
+  for (const Size tokens : few) {
+    for (Shape shape : plan.assorted_shapes()) {
+      shape.n = tokens;
+      plan.offer(plan.draw(shape, plan.rng().one_in(2) ? Pattern::kComb : plan.any_pattern(), plan.any_style()));
+    }
+  }
+  plan.choose(3 * plan.effort.suite_elements);
+  // Whole tiles of tokens and one more, beside several tiles of rows, stages of K and batches.
+  for (const Size tokens : n.around({2, 5, 8, 9, 16, 17, kWarp + 1, 2 * kWarp + 1})) {
+    for (Shape shape : {Shape{kTileRows + 2, 2 * kStage + kBlock, 2}, Shape{5, 4 * kPass + 2 * kBlock, 1}}) {
+      shape.n = tokens;
+      if (plan.rng().fraction() < plan.share)
+        plan.require(plan.draw(plan.snap(shape), Pattern::kComb, plan.fast_style()));
+    }
+  }
+}
+
 void crossings(Planner& plan) {
   const Sizes odd_tails{kBlock + 1, kStage - 1, kStage + 1};
   for (const Size k : plan.dimensions.k.around(
@@ -127,7 +155,8 @@ void crossings(Planner& plan) {
                              Shape{kWarp, 32 * kPass + kBlock, 1}, Shape{2 * kMostThreads + 1, kTileK + kBlock, 1},
                              Shape{4, kTileK + kBlock, 2 * kWarp + 1}}) {
     plan.require(plan.draw(plan.snap(shape), Pattern::kOneHot, plan.fast_style()));
-    for (const Pattern pattern : kPatterns) plan.offer(plan.draw(plan.snap(shape), pattern, plan.fast_style()));
+    for (const Pattern pattern : patterns_for(plan.contract.formats()))
+      plan.offer(plan.draw(plan.snap(shape), pattern, plan.fast_style()));
   }
   plan.choose(2 * plan.effort.suite_elements);
 }
@@ -147,6 +176,7 @@ void large(Planner& plan) {
         plan.draw(plan.snap(shape), plan.rng().pick({Pattern::kComb, Pattern::kDense, Pattern::kOneHot}), style));
   }
   plan.choose(2 * plan.effort.suite_elements);
+  if (plan.share < 1 && plan.rng().fraction() > plan.share) return;
   plan.require(plan.draw_refilled(plan.snap({32 * kTileRows, 4 * kPass, 1})));
   // The K sweep has only a few long rows in each call. These outnumber a GPU's multiprocessors.
   plan.require(plan.draw(plan.snap({3 * kTileRows / 2, 17 * kPass, 1}), Pattern::kComb));

@@ -9,8 +9,8 @@
 namespace fp4check::suites {
 
 using AddCases = void(Planner&);
-AddCases k_sweep, m_sweep, l_sweep, crossings, large;                 // sizes.cpp
-AddCases patterns, scale_bytes, largest_sums, long_rows;              // values.cpp
+AddCases k_sweep, m_sweep, l_sweep, n_sweep, crossings, large;        // sizes.cpp
+AddCases patterns, scale_bytes, ranges, largest_sums, long_rows;      // values.cpp
 AddCases state, placements, streams, random_cases, listed, promised;  // calls.cpp
 
 struct Suite {
@@ -25,10 +25,12 @@ inline constexpr auto kSuites = std::to_array<Suite>({
     {"state", state, "inputs cached by address, and leftovers of an earlier call"},
     {"patterns", patterns, "wrong decoding, rounding, overflow and skipped terms"},
     {"scale bytes", scale_bytes, "one scale decoded wrongly, or read from the wrong slot of a tile"},
+    {"ranges", ranges, "lost bits, subnormals and outliers of activations, and E8M0 or E4M3 codes decoded wrongly"},
     {"K sweep", k_sweep, "tails of blocks, vector loads and pipeline stages"},
     {"largest sums", largest_sums, "an integer sum that overflows on the longest rows"},
     {"M sweep", m_sweep, "tails of row tiles, and the limits of a grid"},
     {"L sweep", l_sweep, "batch offsets, and the limits of a grid"},
+    {"N sweep", n_sweep, "tails of token tiles, and a path for some number of tokens with faults of its own"},
     {"crossings", crossings, "a path for many rows, long rows or many batches with its own tails or decoder"},
     {"placements", placements, "assumed strides or alignment, padding that is read, and 32-bit offsets"},
     {"streams", streams, "work on the wrong stream, or that a graph cannot capture"},

@@ -1,4 +1,6 @@
 // The suites that vary the numbers in the tensors.
+#include <ranges>
+
 #include "properties/cases/suites/suites.hpp"
 
 namespace fp4check::suites {
@@ -23,7 +25,7 @@ Recipe draw_long_rows(Planner& plan, const Shape& shape, Pattern pattern,
 
 void patterns(Planner& plan) {
   for (const Shape& shape : plan.assorted_shapes()) {
-    for (const Pattern pattern : kPatterns) {
+    for (const Pattern pattern : patterns_for(plan.contract.formats())) {
       for (int d = 0; d < plan.effort.draws; ++d) plan.offer(plan.draw(shape, pattern, plan.fast_style()));
     }
   }
@@ -34,22 +36,51 @@ void patterns(Planner& plan) {
 void scale_bytes(Planner& plan) {
   const Shape smallest = plan.contract.smallest_shape();
   for (std::uint64_t seed = 0; seed < kScaleCycleLength; ++seed) {
+    const Role cycled = seed < kScaleCycleLength / 2 ? Role::kSfa : Role::kSfb;
+    if (&format_of(cycled, plan.contract.formats()) != &kNvfp4 && seed >= kNanTurns)
+      continue;  // The next suite has those.
     plan.offer(draw_scale_turn(plan, smallest, seed));
     if (plan.contract.signed_scales) plan.offer(draw_scale_turn(plan, smallest, kSignedScaleCycle + seed));
     if (plan.contract.nan_scales && seed < kNanTurns)
       plan.offer(draw_scale_turn(plan, smallest, seed, Pattern::kNanScales));
   }
   plan.choose(2 * plan.effort.suite_elements);
-  const Shape tile = plan.snap({kTileRows, kTileK, kTileColumns});
+  const Shape tile =
+      plan.dimensions.snap({kTileRows, kTileColumns * plan.contract.formats().block_size(), kTileColumns});
   const auto seeds = kScaleCycleLength * static_cast<std::uint64_t>(ceil_div(kTileColumns, tile.l));
-  for (const Tiling tiling : plan.contract.scale_layouts) {
+  for (const Tiling tiling : Contract().scale_layouts) {
+    const auto takes_it = [&](Role role) { return contains(plan.contract.tilings_of(role), tiling); };
+    if (std::ranges::none_of(scale_roles(plan.contract.formats()), takes_it)) continue;
     for (std::uint64_t seed = 0; seed < seeds; ++seed) {
       Recipe recipe = draw_scale_turn(plan, tile, seed);
-      for (const Role role : kScaleRoles) recipe.placement[role].tiling = tiling;
+      for (const Role role : kScaleRoles | std::views::filter(takes_it)) recipe.placement[role].tiling = tiling;
       plan.offer(recipe);
     }
   }
   plan.choose(plan.effort.tile_suites * plan.effort.suite_elements);
+}
+
+// Each E8M0 code of each operand, and then each part of the range of the wider values.
+void ranges(Planner& plan) {
+  const Contract& contract = plan.contract;
+  const Formats& formats = contract.formats();
+  const auto draw = [&](const Shape& shape, Pattern pattern, std::uint64_t seed) {
+    Recipe recipe = draw_scale_turn(plan, shape, seed, pattern);
+    if (!plan.rng().one_in(4) || pattern == Pattern::kScaleExponent)
+      recipe.values.output = contract.outputs.back();  // It shows the most.
+    return recipe;
+  };
+  const auto codes = static_cast<std::uint64_t>(contract.scale_exponents.most - contract.scale_exponents.least + 1);
+  for (const Role role : scale_roles(formats)) {
+    for (std::uint64_t code = 0; code < codes && &type_of(role, formats) == &kE8m0; ++code)
+      plan.require(draw(contract.smallest_shape(), Pattern::kScaleExponent, 2 * code + (is_vector(role) ? 1 : 0)));
+  }
+  if (&formats.a->value == &kE2m1 && &formats.b->value == &kE2m1) return;
+  constexpr std::uint64_t kDraws = 40;
+  const std::uint64_t first_seed = plan.rng().next() / 2;
+  for (std::uint64_t d = 0; d < kDraws; ++d)
+    plan.require(draw(plan.dimensions.snap({2 * kWarp, 2 * kTileK, 1, plan.rng().between(1, 2)}), Pattern::kEveryValue,
+                      first_seed + d));
 }
 
 void largest_sums(Planner& plan) {
@@ -67,8 +98,7 @@ void largest_sums(Planner& plan) {
 
 // The other suites thin their rows until the worst case is exact, which in fp16 leaves under 2,048 terms.
 void long_rows(Planner& plan) {
-  const bool is_fp16 = plan.contract.accumulate == Accumulator::kFp16;
-  if (is_fp16) {
+  if (plan.contract.is_narrow()) {
     for (const Size passes : {4, 7, 16, 32})
       plan.require(draw_long_rows(plan, {4, passes * kPass, 1}, Pattern::kRandomSigns));
     std::vector<Size> lengths = tile_edges(kShortK, k16Bits, kBlock);
@@ -80,7 +110,7 @@ void long_rows(Planner& plan) {
     }
     plan.choose(plan.effort.suite_elements / 2);
   }
-  if (!is_fp16 && !plan.contract.max_error) return;
+  if (!has_16_bits(plan.contract.accumulate) && !plan.contract.max_error) return;
   // Enough outputs for a statistic of their errors.
   for (const Shape& shape : {Shape{2 * kTileRows, 2 * kStage, 2}, Shape{2 * kTileRows, 2 * kPass, 1},
                              Shape{3 * kTileRows, 4 * kPass, 1}, Shape{kTileRows, 16 * kPass, 1}})

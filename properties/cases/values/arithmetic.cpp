@@ -1,4 +1,5 @@
 // Patterns that show how terms are added and scaled.
+#include "properties/cases/values/carry_over.hpp"
 #include "properties/cases/values/draft.hpp"
 #include "reference/quantiser.hpp"
 
@@ -54,7 +55,8 @@ Quantised quantise_gaussian(const Format& format, std::int64_t rows, const Shape
 }
 
 void lower_scales(CodeMatrix& scales, int octaves) {
-  map_codes(scales, [&](int code) { return std::max(1, code - scales.type->codes_per_octave() * octaves); });
+  map_codes(scales,
+            [&](Code code) { return std::max(1, static_cast<int>(code) - scales.type->codes_per_octave() * octaves); });
 }
 
 }  // namespace
@@ -109,10 +111,10 @@ void fill_absorb(Draft& draft) {
 void fill_large_scales(Draft& draft) {
   Problem& problem = draft.problem;
   Rng& rng = draft.rng;
-  const int largest = draft.contract.largest_scale();
+  const Code largest = draft.largest_scale();
   const int choices = rng.pick({1, 7, 16});
   const CodeMap near_largest(draft.scale_type(),
-                             [&](int code) { return largest - code * choices / draft.scale_type().code_count(); });
+                             [&](Code code) { return largest - code * choices / draft.scale_type().code_count(); });
   for (Operand* operand : {&problem.a, &problem.b}) {
     draw_any_codes(operand->scales, rng);
     near_largest.apply(operand->scales);
@@ -140,9 +142,9 @@ void fill_largest_sum(Draft& draft) {
   rescue_large_sums(draft);
   // The largest scale need not have the largest significand, so odd seeds take the one that has.
   const ElementType& type = draft.scale_type();
-  int scale = draft.contract.largest_scale();
+  Code scale = draft.largest_scale();
   if (draft.recipe.seed % 2 == 1) scale -= (scale + 1) % type.codes_per_octave();
-  const bool any_sum_fits = draft.alpha_is_set || (!draft.is_fp16() && draft.recipe.output != OutputType::kF16);
+  const bool any_sum_fits = draft.alpha_is_set || (!draft.is_narrow() && draft.recipe.output != OutputType::kF16);
   if (!any_sum_fits) {  // A term is under 2^7 times the scales' powers of two, and the sum has to stay under 2^15.
     const int exponent = std::max(type.least_normal_exponent(), (7 - bits_in(draft.shape().k)) / 2);
     scale = type.power_of_two(exponent, scale % type.codes_per_octave());
@@ -150,25 +152,32 @@ void fill_largest_sum(Draft& draft) {
   for (Operand* operand : {&problem.a, &problem.b}) operand->scales.fill(scale);
   // A kernel that sums in units of the least scale needs many more bits once one scale is small.
   draft.for_each_row([&](std::int64_t i, std::int64_t n) {
-    if (i + n > 0) change_one_factor(problem, Role::kSfa, i, n, rng.between(1, 16), rng);
+    if (i + n > 0) change_one_factor(problem, Role::kSfa, {i, 0, n}, rng.between(1, 16), rng);
   });
 }
 
 void fill_gaussian(Draft& draft) {
   constexpr std::int64_t kMostElements = 1 << 22;  // The quantiser would dwarf the check on more.
   const Shape& shape = draft.shape();
-  if (shape.elements() > kMostElements) {
+  if (std::max(shape.m, shape.n) * shape.k * shape.l > kMostElements) {
+    const Shape whole = shape;
+    const Formats formats = draft.problem.formats();
+    draft.problem = blank_sketch(whole, formats);
+    draft.problem.output = draft.recipe.output;
     fill_random(draft);
+    carry_over(draft, Carry::kVaried, whole.n, formats);
     return;
   }
   Quantised a = quantise_gaussian(*draft.problem.a.format, shape.m, shape, draft.rng);
   Quantised b = quantise_gaussian(*draft.problem.b.format, shape.n, shape, draft.rng);
   if (draft.may_choose_alpha()) {
     draft.set_alpha(a.global_scale * b.global_scale);
-  } else {  // A typical term is 2^18.
-    const int excess = 5 + bits_in(shape.k);
-    lower_scales(a.scales, excess / 2);
-    lower_scales(b.scales, excess - excess / 2);
+  } else {  // Without its global scale, a typical NVFP4 element is 2^9. The sum should stay near 2^13.
+    const int enlarged = static_cast<int>(a.format == &kNvfp4) + static_cast<int>(b.format == &kNvfp4);
+    const int excess = std::max(0, 9 * enlarged + bits_in(shape.k) - 13);
+    const int in_a = b.format == &kNvfp4 ? (enlarged - 1) * excess / 2 : excess;
+    if (a.format == &kNvfp4) lower_scales(a.scales, in_a);
+    if (b.format == &kNvfp4) lower_scales(b.scales, excess - in_a);
   }
   draft.problem.a = std::move(a);
   draft.problem.b = std::move(b);
@@ -177,7 +186,7 @@ void fill_gaussian(Draft& draft) {
 void fill_random(Draft& draft) {
   for (Operand* operand : {&draft.problem.a, &draft.problem.b})
     CodeSet{draft.value_type()}.fill(operand->values, draft.rng);
-  const bool narrow = draft.is_fp16() || draft.recipe.output == OutputType::kF16;
+  const bool narrow = draft.is_narrow() || draft.recipe.output == OutputType::kF16;
   fill_free_scales(draft, narrow ? std::max(4096.0 / static_cast<double>(draft.shape().k), 1.0) : 1e6);
 }
 

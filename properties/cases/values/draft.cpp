@@ -10,10 +10,10 @@ Code CodeSet::draw(Rng& rng) const {
 
 void CodeSet::fill(CodeMatrix& matrix, Rng& rng) const {
   draw_any_codes(matrix, rng);
-  if (largest == type.nan() && zeros && signs) return;
+  if (std::cmp_equal(largest, type.nan()) && zeros && signs) return;
   const int first = zeros ? 0 : 1;
-  map_codes(matrix, [&](int code) {
-    const int magnitude = first + type.magnitude(code) % (largest + 1 - first);
+  map_codes(matrix, [&](Code code) {
+    const Code magnitude = first + type.magnitude(code) % (largest + 1 - first);
     return signs && type.is_negative(code) ? type.negated(magnitude) : magnitude;
   });
 }
@@ -59,7 +59,7 @@ void fill_balanced_scales(Draft& draft, double row_units) {
   const ScaleBits bits = spend_on_scales(draft.precision() - used_bits, type, rng);
 
   // The exponent of a product, and the range of sfb's that leaves sfa's normal and inside the contract.
-  const int top = std::ilogb(type.decode(draft.contract.largest_scale()));
+  const int top = std::ilogb(type.decode(draft.largest_scale()));
   const int fitting = kFp16Exponent - static_cast<int>(std::ceil(used_bits)) - bits.jitter;
   const int product =
       std::max(-10, std::min({fitting, 4, 2 * top - bits.jitter}) - (rng.one_in(3) ? rng.between(0, 8) : 0));
@@ -79,21 +79,22 @@ void fill_balanced_scales(Draft& draft, double row_units) {
     const CodeRow row = sfa.codes(i, n);
     const std::span<const int> of_b(&exponents[n * sfa.length], sfa.length);
     for (std::int64_t s = 0; s < std::ssize(of_b); ++s)
-      row.set(s, type.power_of_two(row_product - of_b[s] + (row[s] >> 3 & bits.jitter), row[s] & bits.a_mantissas));
+      row.set(s, type.power_of_two(row_product - of_b[s] + static_cast<int>(row[s] >> 3 & bits.jitter),
+                                   row[s] & bits.a_mantissas));
   });
 }
 
 Code largest_partner(const Draft& draft, Code scale, double largest_product) {
   const ElementType& type = draft.scale_type();
   const auto partner = static_cast<float>(largest_product / type.decode(std::max(scale, type.least_positive())));
-  return std::min(draft.contract.largest_scale(), type.encode(partner));
+  return std::min(draft.largest_scale(), type.encode(partner));
 }
 
 void fill_free_scales(Draft& draft, double largest_product) {
   constexpr int kStep = 53;  // Prime to every likely count, so a long row holds every scale.
   CodeMatrix& sfa = draft.problem.a.scales;
   CodeMatrix& sfb = draft.problem.b.scales;
-  const int largest = draft.contract.largest_scale();
+  const Code largest = draft.largest_scale();
   std::int64_t turn = draft.rng.below(largest);
   std::vector<Code> partners(sfb.places());
   for (std::int64_t s = 0; s < sfb.places(); ++s, turn += kStep) {

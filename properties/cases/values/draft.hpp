@@ -20,17 +20,15 @@ struct Draft {
   const Shape& shape() const { return problem.shape; }
   const ElementType& value_type() const { return problem.a.format->value; }
   const ElementType& scale_type() const { return problem.a.format->scale; }
-  bool is_fp16() const { return contract.accumulate == Accumulator::kFp16; }
-  bool may_choose_alpha() const { return contract.alpha && !is_fp16() && recipe.alpha != AlphaKind::kOne; }
+  Code largest_scale() const { return contract.largest_scale(scale_type()); }
+  bool is_narrow() const { return precision() <= format_of(OutputType::kF16).precision; }
+  bool may_choose_alpha() const { return contract.alpha && !is_narrow() && recipe.alpha != AlphaKind::kOne; }
   void set_alpha(double alpha) {
     problem.alpha = static_cast<float>(alpha);
     alpha_is_set = true;
   }
   // The bits that a row's sum may take and still be exact.
-  int precision() const {
-    if (contract.accumulate == Accumulator::kExact) return 62;
-    return format_of(is_fp16() ? OutputType::kF16 : OutputType::kF32).precision;
-  }
+  int precision() const { return contract.rounding().precision(recipe.output); }
   // Calls visit(row, batch) for each row of a.
   template <typename Visit>
   void for_each_row(Visit visit) {
@@ -44,7 +42,7 @@ struct Draft {
 struct CodeSet {
   const ElementType& type;
   bool zeros = true, signs = true;
-  int largest = type.largest();  // The code of a magnitude.
+  int largest = static_cast<int>(type.largest());  // The code of a magnitude.
 
   Code draw(Rng& rng) const;
   void fill(CodeMatrix& matrix, Rng& rng) const;

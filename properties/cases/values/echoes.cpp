@@ -6,11 +6,9 @@
 namespace fp4check {
 namespace {
 
-bool has_term(const Problem& problem, std::int64_t row, std::int64_t batch, std::int64_t column) {
-  const auto counts = [&](const Operand& operand, std::int64_t i) {
-    return std::abs(operand.value(i, column, batch) * operand.scale_at(i, column, batch)) > 0;
-  };
-  return counts(problem.a, row) && counts(problem.b, 0);
+bool has_term(const Problem& problem, const Output& output, std::int64_t column) {
+  return std::abs(problem.a.element(output.row, column, output.batch) *
+                  problem.b.element(output.token, column, output.batch)) > 0;
 }
 
 // Compared a word at a time, such scales pass for uniform.
@@ -23,14 +21,14 @@ void repeat_first_scales(Problem& problem, std::int64_t period) {
 
 }  // namespace
 
-void change_one_factor(Problem& problem, Role role, std::int64_t row, std::int64_t batch, int halvings, Rng& rng) {
+void change_one_factor(Problem& problem, Role role, const Output& output, int halvings, Rng& rng) {
   const std::int64_t k = problem.shape.k;
   const std::int64_t start = rng.below(k);
   for (std::int64_t step = 0; step < k; ++step) {
     const std::int64_t column = (start + step) % k;
-    if (!has_term(problem, row, batch, column)) continue;
-    const CodeRow codes = matrix_of(problem, role).codes(is_vector(role) ? 0 : row, batch);
-    const std::int64_t block = column / problem.block_size();
+    if (!has_term(problem, output, column)) continue;
+    const CodeRow codes = codes_for(problem, role, output);
+    const std::int64_t block = place_of(column, role, problem.formats());
     if (is_scale(role)) {
       codes.set_number(block, std::ldexp(codes.number(block), -halvings));
     } else {
@@ -44,7 +42,7 @@ void values::fill_echoes(Draft& draft) {
   Problem& problem = draft.problem;
   Rng& rng = draft.rng;
   const auto change = [&](Role role, std::int64_t i, std::int64_t n) {
-    change_one_factor(problem, role, i, n, draft.is_fp16() ? 1 : rng.between(1, 10), rng);
+    change_one_factor(problem, role, {i, 0, n}, draft.is_narrow() ? 1 : rng.between(1, 10), rng);
   };
   if (rng.one_in(2)) {
     fill_dense(draft);

@@ -150,10 +150,10 @@ void fill_one_block(Draft& draft) {
   for (Operand* operand : {&problem.a, &problem.b}) CodeSet{draft.value_type()}.fill(operand->values, rng);
   if (!rng.one_in(3)) fill_with_largest_values(draft);
   fill_free_scales(draft, 64);
-  if (draft.is_fp16()) {  // A block's dot product leaves no bits for a mantissa.
+  if (draft.is_narrow()) {  // A block's dot product leaves no bits for a mantissa.
     const ElementType& type = draft.scale_type();
     const CodeMap powers(type,
-                         [&type](int code) { return std::max(type.without_mantissa(code), type.least_positive()); });
+                         [&type](Code code) { return std::max(type.without_mantissa(code), type.least_positive()); });
     for (Operand* operand : {&problem.a, &problem.b}) powers.apply(operand->scales);
   }
   if (rng.one_in(2)) {
@@ -214,8 +214,8 @@ void fill_tame(Draft& draft) {
     codes.front() %= 4;
     std::ranges::fill(codes.subspan(1), 0);
   });
-  const CodeMap scales(draft.scale_type(), [&type = draft.scale_type()](int code) {
-    return code % 3 == 0 ? 0 : type.power_of_two(code % 3 - 1);
+  const CodeMap scales(draft.scale_type(), [&type = draft.scale_type()](Code code) {
+    return code % 3 == 0 ? 0 : type.power_of_two(static_cast<int>(code % 3) - 1);
   });
   for (const auto& [matrix, map] : {std::pair(&Operand::values, &values), {&Operand::scales, &scales}}) {
     for (Operand* operand : {&draft.problem.a, &draft.problem.b}) {

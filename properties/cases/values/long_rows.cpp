@@ -3,7 +3,7 @@
 
 #include "properties/cases/resize.hpp"
 #include "properties/cases/values/draft.hpp"
-#include "reference/seal.hpp"
+#include "reference/bounds/seal.hpp"
 
 namespace fp4check {
 namespace values {
@@ -26,8 +26,9 @@ void fill_random_signs(Draft& draft) {
   Rng& rng = draft.rng;
   const std::int64_t blocks = problem.blocks();
   std::vector<int> b_exponents(blocks);
+  const std::int64_t most_terms = most_random_terms(std::min(draft.precision(), format_of(OutputType::kF16).precision));
   // Rows too long for the rule take turns at the blocks.
-  const std::int64_t period = ceil_div(blocks, kMostRandomTerms / problem.block_size());
+  const std::int64_t period = ceil_div(blocks, most_terms / problem.block_size());
   draft.for_each_row([&](std::int64_t i, std::int64_t n) {
     for (std::int64_t s = 0; i == 0 && s < blocks; ++s) {
       const int value = rng.between(0, 3);
@@ -46,8 +47,8 @@ void fill_ordinary(Draft& draft) {
   // The quantiser is slow, so later rows repeat the first ones. Sealing gives each its own signs.
   constexpr std::int64_t kMostQuantised = 1 << 20;
   const Shape shape = draft.shape();
-  const Shape first{std::clamp<std::int64_t>(kMostQuantised / shape.k, 1, shape.m), shape.k, 1};
-  draft.problem = Problem(first, draft.contract.formats);
+  const Shape first{std::clamp<std::int64_t>(kMostQuantised / shape.k, 1, shape.m), shape.k, 1, shape.n};
+  draft.problem = Problem(first, draft.problem.formats());
   draft.problem.output = draft.recipe.output;
   fill_gaussian(draft);
   Selection selection = select_all(shape);

@@ -89,7 +89,7 @@ std::uint64_t choose_near_tie_with_alpha(Draft& draft, int bits, int lowest_bit)
     if (miss == 0 || miss >= best_miss || sum >> bits != 0) continue;
     best_miss = miss;
     best_sum = sum;
-    const int fraction_bits = draft.problem.a.format->fraction_bits() + draft.problem.b.format->fraction_bits();
+    const int fraction_bits = -2 * (draft.value_type().least_exponent() + draft.scale_type().least_exponent());
     draft.set_alpha(std::ldexp(static_cast<double>(alpha), fraction_bits - kAlphaBits - bits - lowest_bit));
   }
   return best_sum;
@@ -102,7 +102,7 @@ void fill_ties(Draft& draft) {
   Rng& rng = draft.rng;
   const bool with_alpha = draft.contract.accumulate == Accumulator::kExact && draft.may_choose_alpha() &&
                           draft.recipe.alpha == AlphaKind::kAny;
-  const bool stays_near_fp16 = !with_alpha && (draft.recipe.output == OutputType::kF16 || draft.is_fp16());
+  const bool stays_near_fp16 = !with_alpha && (draft.recipe.output == OutputType::kF16 || draft.is_narrow());
   const int ceiling = stays_near_fp16 ? kDigitsJustPastFp16 : SumWriter::kMostDigits;
   const int digits = static_cast<int>(std::min<std::int64_t>(draft.problem.blocks(), ceiling));
   const int first_digit = rng.one_in(2) ? ceiling - digits : rng.between(0, ceiling - digits);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "properties/cases/values/carry_over.hpp"
 #include "properties/cases/values/draft.hpp"
 
 namespace fp4check {
@@ -17,7 +18,7 @@ float draw_alpha(Draft& draft) {
     return static_cast<float>(sign * std::ldexp(value, exponent));
   };
   if (!draft.contract.alpha || draft.recipe.alpha == AlphaKind::kOne) return 1;
-  if (draft.is_fp16()) {  // Smaller or finer ones could underflow a kernel that folds them into a scale.
+  if (draft.is_narrow()) {  // Smaller or finer ones could underflow a kernel that folds them into a scale.
     if (draft.recipe.alpha == AlphaKind::kPowerOfTwo) return scaled(1, rng.between(-4, 1));
     return rng.one_in(2) ? scaled(rng.between(1, 24), -4) : scaled(significand, -1);
   }
@@ -35,28 +36,36 @@ float draw_alpha(Draft& draft) {
   return scaled(factor, whole_range ? rng.pick({-149, -140, -132, -126, 112, 120}) : rng.between(-50, 40));
 }
 
-// Halves each scale until the contract allows it.
-void keep_scales_inside(CodeMatrix& scales, Code largest) {
+}  // namespace
+
+void keep_scales_inside(CodeMatrix& scales, const Contract& contract) {
   const ElementType& type = *scales.type;
-  if (largest == type.largest()) return;
-  map_codes(scales, [&](int code) {
-    while (type.magnitude(code) > largest && !type.is_nan(code)) code -= type.codes_per_octave();
-    return code;
+  const Code least = contract.least_scale(type), largest = contract.largest_scale(type);
+  if (scales.bytes.empty() || (least == type.least_positive() && largest == type.largest())) return;
+  map_codes(scales, [&](Code code) {
+    if (type.is_nan(code) || type.decode(code) == 0) return code;
+    Code size = type.magnitude(code);
+    while (size > largest) size -= type.codes_per_octave();
+    while (size < least) size = type.encode(2 * type.decode(size));
+    return std::min(size, largest) | (code & type.sign_bit());
   });
 }
 
-}  // namespace
-
 Problem make_problem(const Shape& shape, const ValueRecipe& recipe, const Contract& contract) {
-  Draft draft{Problem(shape, contract.formats), contract, recipe, Rng(recipe.seed)};
+  const Formats formats = recipe.formats.value_or(contract.operands.front());
+  const PatternRow& pattern = row_of(recipe.pattern);
+  const bool is_direct = pattern.carry == Carry::kDirect;
+  Draft draft{is_direct ? Problem(shape, formats) : values::blank_sketch(shape, formats), contract, recipe,
+              Rng(recipe.seed)};
   Problem& problem = draft.problem;
   problem.output = recipe.output;
-  row_of(recipe.pattern).fill(draft);
+  pattern.fill(draft);
+  if (!is_direct) values::carry_over(draft, pattern.carry, shape.n, formats);
   if (!draft.alpha_is_set) problem.alpha = draw_alpha(draft);
   const bool keeps_signs =
       contains(std::array{Pattern::kScaleCycle, Pattern::kNanScales, Pattern::kContest}, recipe.pattern);
   for (Operand* operand : {&problem.a, &problem.b}) {
-    keep_scales_inside(operand->scales, contract.largest_scale());
+    keep_scales_inside(operand->scales, contract);
     if (contract.signed_scales && !keeps_signs && draft.rng.one_in(4)) values::draw_signs(operand->scales, draft.rng);
     operand->values.clear_spare_places();
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "harness/call.hpp"
@@ -27,6 +28,7 @@ struct ValueRecipe {
   AlphaKind alpha = AlphaKind::kOne;
   OutputType output = OutputType::kF16;
   std::uint64_t seed = 0;
+  std::optional<Formats> formats;  // The contract's first pair, unless another is given.
 };
 
 // Scales and alpha stay inside the contract.
@@ -35,7 +37,10 @@ struct ValueRecipe {
 // Does nothing for a pattern that has no seal.
 void seal_values(Problem& problem, Pattern pattern);
 
-// In one term of the row, if it has any: negates the value, or halves the scale so many times.
-void change_one_factor(Problem& problem, Role role, std::int64_t row, std::int64_t batch, int halvings, Rng& rng);
+// In one term of the output, if it has any: negates the value, or halves the scale so many times.
+void change_one_factor(Problem& problem, Role role, const Output& output, int halvings, Rng& rng);
+
+// Doubles or halves each scale until the contract allows it.
+void keep_scales_inside(CodeMatrix& scales, const Contract& contract);
 
 }  // namespace fp4check

@@ -3,20 +3,13 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
+
 #include <vector>
 
+#include "reference/bounds/rounding.hpp"
 #include "reference/gemv.hpp"
 
 namespace fp4check {
-
-// The narrowest format that a kernel may round to on the way.
-enum class Accumulator : std::uint8_t { kFp16, kFp32, kExact };
-
-constexpr std::string_view name_of(Accumulator accumulator) {
-  if (accumulator == Accumulator::kFp16) return "fp16";
-  return accumulator == Accumulator::kFp32 ? "fp32" : "exact";
-}
 
 // How much an output that passes says about the kernel.
 enum class Evidence : std::uint8_t {
@@ -40,24 +33,25 @@ struct Allowance {
 };
 
 struct Arithmetic {
-  Accumulator accumulator = Accumulator::kFp32;
+  Rounding rounding;
   OutputType output = OutputType::kF16;
   float alpha = 1;
   // The least factor that scales can put on alpha. It decides whether a kernel that folds them together may underflow.
   double smallest_scaling = 1;
+  bool has_float_b = false;  // It may be rounded by itself.
 };
 
-// With up to so many terms of one size and random signs, no partial sum outgrows fp16's 11 bits.
-inline constexpr std::int64_t kMostRandomTerms = 36'864;
+// With up to so many terms of one size and random signs, no partial sum outgrows `precision` bits: 36,864 for fp16.
+constexpr std::int64_t most_random_terms(int precision) { return (std::int64_t{9} << 2 * precision) >> 10; }
 
-[[nodiscard]] Arithmetic arithmetic_of(const Problem& problem, Accumulator accumulator);
+[[nodiscard]] Arithmetic arithmetic_of(const Problem& problem, const Rounding& rounding);
 // Whether the row is judged at all: its terms fit the accumulator, and alpha cannot make them underflow.
 [[nodiscard]] bool is_in_range(const RowTerms& terms, const Arithmetic& arithmetic);
 // Knows only the sums of the terms, so it leaves out the rules that look at operands and signs.
 [[nodiscard]] Allowance allowance_for(const RowTerms& terms, const Arithmetic& arithmetic);
 
-// One for each output, in the order batch, row.
-[[nodiscard]] std::vector<Allowance> allowances_for(const Problem& problem, Accumulator accumulator, int threads = 1);
+// One for each output, in the order of Shape::index_of.
+[[nodiscard]] std::vector<Allowance> allowances_for(const Problem& problem, const Rounding& rounding, int threads = 1);
 
 // Holds the rows that have the contest's values, as they were drawn, to its rtol and atol as well.
 void apply_contest_rule(const Problem& problem, std::span<Allowance> allowances);

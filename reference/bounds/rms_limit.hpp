@@ -6,18 +6,18 @@
 #include <span>
 #include <vector>
 
-#include "reference/error_bound.hpp"
+#include "reference/bounds/error_bound.hpp"
 
 namespace fp4check {
 
 // The root mean square of (output - centre) / radius over these outputs may not pass 1.
 struct RmsLimit {
-  struct Output {
+  struct Entry {
     std::int64_t index = 0;
     double centre = 0, radius = 0;
   };
   Rule rule = Rule::kStatisticalLimit;
-  std::vector<Output> outputs;
+  std::vector<Entry> outputs;
 
   // Passing it then says something of the kernel.
   [[nodiscard]] bool rules_out_zeros() const;
@@ -26,8 +26,9 @@ struct RmsLimit {
   void enforce(std::span<const OutputBits> got, OutputType type, std::span<Allowance> allowances) const;
 };
 
-// The statistical limit of fp16 for each batch with sealed signs, and `max_error` for each with sealed zeros.
-[[nodiscard]] std::vector<RmsLimit> rms_limits_for(const Problem& problem, Accumulator accumulator,
+// For each token: the statistical limit of a 16-bit accumulator where the signs are sealed, and `max_error` where the
+// zeros are.
+[[nodiscard]] std::vector<RmsLimit> rms_limits_for(const Problem& problem, const Rounding& rounding,
                                                    std::optional<double> max_error, int threads = 1);
 
 }  // namespace fp4check

@@ -36,7 +36,7 @@ class Sealer {
 
   const Problem& problem_;
   std::int64_t batch_;
-  bool can_seal_;
+
   std::uint64_t vector_hash_ = 0;
 };
 

@@ -1,5 +1,5 @@
 // Highway compiles this file once for each instruction set.
-#include "reference/row_kernels.hpp"
+#include "reference/fast/row_kernels.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 // A step is at most 256 bits wide, so AVX-512 would add only build time. Sizeless vectors cannot be members.
 #define HWY_DISABLED_TARGETS ((HWY_AVX2 - 1) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "reference/row_kernels.cpp"
+#define HWY_TARGET_INCLUDE "reference/fast/row_kernels.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
 
 #include <hwy/highway.h>
@@ -17,9 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace fp4check::HWY_NAMESPACE {
 namespace {
 
-std::int8_t grain_of(std::uint64_t any_bits) {
-  return static_cast<std::int8_t>(any_bits == 0 ? 0 : std::countr_zero(any_bits));
-}
+int lowest_bit_of(std::uint64_t any_bits) { return any_bits == 0 ? 0 : std::countr_zero(any_bits); }
 
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 
@@ -45,10 +43,10 @@ void decode_vector(PackedRow b, DecodedVector& decoded) {
 }
 
 template <bool kAllTerms>
-RowTerms multiply_row(PackedRow a, const DecodedVector& b) {
+IntegerTerms multiply_row(PackedRow a, const DecodedVector& b) {
   static constexpr std::array kUnits{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
   const auto* blocks = reinterpret_cast<const DecodedBlock*>(b.storage.data());
-  RowTerms row{.nan = b.nan};
+  IntegerTerms row{.nan = b.nan};
   std::uint64_t any_bits = 0;
   for (std::int64_t s = 0; s < kNvfp4.blocks(b.shape.k); ++s) {
     const std::int64_t scale = std::int64_t{kE4m3.units(a.scales[s])} * blocks[s].scale;
@@ -68,8 +66,25 @@ RowTerms multiply_row(PackedRow a, const DecodedVector& b) {
       any_bits |= static_cast<std::uint64_t>(bits * scale);
     }
   }
-  row.grain = grain_of(any_bits);
+  row.grain = lowest_bit_of(any_bits);
   return row;
+}
+
+void decode_plane(std::span<const std::int8_t> digits, DecodedVector& plane) {
+  auto* blocks = reinterpret_cast<DecodedBlock*>(plane.storage.data());
+  for (std::int64_t j = 0; j < std::ssize(digits); ++j) {
+    blocks[j / kNvfp4.block_size].values[j % kNvfp4.block_size] = digits[j];
+    blocks[j / kNvfp4.block_size].scale = 1;
+  }
+}
+
+bool sum_planes(PackedRow a, std::span<const DecodedVector> planes, std::int64_t* sums) {
+  for (const DecodedVector& plane : planes) {
+    const IntegerTerms row = multiply_row<false>(a, plane);
+    if (row.nan) return false;
+    *sums++ = row.sum;
+  }
+  return true;
 }
 
 #else
@@ -272,7 +287,7 @@ HWY_INLINE std::uint64_t union_of_lanes(I64 lanes) {
 }
 
 template <bool kAllTerms>
-RowTerms multiply_row(PackedRow a, const DecodedVector& b) {
+IntegerTerms multiply_row(PackedRow a, const DecodedVector& b) {
   const auto* steps = reinterpret_cast<const DecodedStep*>(b.storage.data());
   const std::int64_t whole_steps = kNvfp4.row_bytes(b.shape.k) / kStepBytes;
   const bool has_tail = kNvfp4.row_bytes(b.shape.k) % kStepBytes != 0;
@@ -285,19 +300,68 @@ RowTerms multiply_row(PackedRow a, const DecodedVector& b) {
   }
   if (has_tail) add_step<kAllTerms>(tail.values, tail.scales, steps[whole_steps], totals);
 
-  RowTerms row{.sum = hn::GetLane(hn::SumOfLanes(kI64, totals.sum)), .nan = b.nan || any_set(totals.nans)};
+  IntegerTerms row{.sum = hn::GetLane(hn::SumOfLanes(kI64, totals.sum)), .nan = b.nan || any_set(totals.nans)};
   if constexpr (kAllTerms) {
     row.magnitude = hn::GetLane(hn::SumOfLanes(kI64, totals.magnitude));
     row.count = hn::GetLane(hn::SumOfLanes(kI32, totals.count));
-    row.grain = grain_of(union_of_lanes(totals.any_bits));
+    row.grain = lowest_bit_of(union_of_lanes(totals.any_bits));
   }
   return row;
+}
+
+void decode_plane(std::span<const std::int8_t> digits, DecodedVector& plane) {
+  constexpr std::int64_t kBlock = kNvfp4.block_size;
+  std::ranges::fill(plane.storage, DecodedVector::Storage{});
+  auto* steps = reinterpret_cast<DecodedStep*>(plane.storage.data());
+  for (std::int64_t j = 0; j < std::ssize(digits); ++j) {
+    DecodedStep& step = steps[j / kBlock / kStepBlocks];
+    const std::int64_t lane = j / kBlock % kStepBlocks;
+    // As load_codes spreads a block: its front and back half, each as low and then high nibbles.
+    step.values[j % kBlock / 8 * 2 + j % 2][lane * 4 + j % 8 / 2] = digits[j];
+    step.bias_sums[lane] += kBias * digits[j];
+  }
+}
+
+// Four pairs of biased values and digits add up to at most 24,576, which 16 bits hold.
+HWY_INLINE void add_step_to_planes(PackedRow a, std::span<const DecodedVector> planes, std::int64_t step, I64* sums,
+                                   I32& nans) {
+  Codes biased = load_codes(a.values);
+#pragma GCC unroll 4
+  for (U8& quarter : biased.quarters) quarter = look_up(kBiasedUnitsOfCode, quarter);
+  const I32 sfa = load_scales(a.scales, nans);
+  for (const DecodedVector& plane : planes) {
+    const DecodedStep& b = reinterpret_cast<const DecodedStep*>(plane.storage.data())[step];
+    I16 pairs = hn::Zero(kI16);
+#pragma GCC unroll 4
+    for (int q = 0; q < kQuarters; ++q)
+      pairs = hn::Add(pairs, multiply_pairs(biased.quarters[q], hn::Load(kI8, b.values[q])));
+    const I32 dots = hn::Sub(add_pairs(pairs), hn::Load(kI32, b.bias_sums));
+    *sums = hn::Add(*sums, hn::Add(hn::MulEven(dots, sfa), multiply_odd(dots, sfa)));
+    ++sums;
+  }
+}
+
+bool sum_planes(PackedRow a, std::span<const DecodedVector> planes, std::int64_t* sums) {
+  const Shape& shape = planes.front().shape;
+  I64 lanes[kMaxPlanes];
+  for (std::size_t p = 0; p < planes.size(); ++p) lanes[p] = hn::Zero(kI64);
+  I32 nans = hn::Zero(kI32);
+  const std::int64_t whole_steps = kNvfp4.row_bytes(shape.k) / kStepBytes;
+  for (std::int64_t s = 0; s < whole_steps; ++s)
+    add_step_to_planes({a.values + s * kStepBytes, a.scales + s * kStepBlocks}, planes, s, lanes, nans);
+  if (kNvfp4.row_bytes(shape.k) % kStepBytes != 0) {
+    PaddedStep tail;
+    tail.fill(a, shape, whole_steps);
+    add_step_to_planes({tail.values, tail.scales}, planes, whole_steps, lanes, nans);
+  }
+  for (std::size_t p = 0; p < planes.size(); ++p) sums[p] = hn::GetLane(hn::SumOfLanes(kI64, lanes[p]));
+  return !any_set(nans);
 }
 
 #endif
 
 void get_kernels(RowKernels* kernels) {
-  *kernels = {HWY_TARGET, decode_vector, multiply_row<false>, multiply_row<true>};
+  *kernels = {HWY_TARGET, decode_vector, multiply_row<false>, multiply_row<true>, decode_plane, sum_planes};
 }
 
 }  // namespace

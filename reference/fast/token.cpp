@@ -1,0 +1,134 @@
+#include "reference/fast/token.hpp"
+
+#include <climits>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "reference/exact_sum.hpp"
+
+namespace fp4check {
+namespace {
+
+// Takes the top bits off all terms at once, as whole numbers whose sum fits 64 bits, until nothing is left of them.
+void split_into_parts(std::span<double> terms, double magnitude, std::vector<Part>& parts) {
+  while (magnitude > 0) {
+    Part& part = parts.emplace_back(Part{0, exponent_of(magnitude) - 61});
+    const double unit = two_to(part.exponent), inverse = two_to(-part.exponent);
+    magnitude = 0;
+    for (double& term : terms) {
+      const auto whole = static_cast<std::int64_t>(term * inverse);
+      part.significand += whole;
+      term -= static_cast<double>(whole) * unit;
+      magnitude += std::abs(term);
+    }
+  }
+}
+
+constexpr auto kE4m3Units = [] {
+  std::array<std::int64_t, 256> units{};
+  for (Code code = 0; code < units.size(); ++code) units[code] = kE4m3.units(code);
+  return units;
+}();
+
+bool has_e4m3_nan(std::span<const std::uint8_t> codes) {
+  return std::memchr(codes.data(), kE4m3.nan(), codes.size()) != nullptr ||
+         std::memchr(codes.data(), kE4m3.negated(kE4m3.nan()), codes.size()) != nullptr;
+}
+
+}  // namespace
+
+Token::Token(const GemvView& inputs) : inputs_(inputs), row_(*inputs.formats.b, inputs.b, inputs.sfb, inputs.shape.k) {}
+
+void Token::load(std::int64_t token, std::int64_t batch) {
+  row_.load(token, batch);
+  is_decoded_ = has_fixed_point_ = false;
+}
+
+void Token::decode() {
+  if (std::exchange(is_decoded_, true)) return;
+  const auto& [columns, numbers] = row_.non_zeros();
+  numbers_.assign(inputs_.shape.k, 0);
+  for (std::size_t i = 0; i < columns.size(); ++i) numbers_[columns[i]] = numbers[i];
+  is_finite_ = std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); });
+}
+
+const Token::FixedPoint* Token::fixed_point() {
+  constexpr int kMostBits = 60;
+  decode();
+  if (!is_finite_) return nullptr;
+  if (!std::exchange(has_fixed_point_, true)) {
+    const std::vector<double>& numbers = row_.non_zeros().numbers;
+    int least = numbers.empty() ? 0 : grain_of(numbers.front()), most = least;
+    for (const double number : numbers)
+      least = std::min(least, grain_of(number)), most = std::max(most, exponent_of(number));
+    fixed_point_.exponent = least;
+    fixed_point_.bits = most - least + 1;
+    fixed_point_.units.resize(fixed_point_.bits <= kMostBits ? numbers_.size() : 0);
+    for (std::size_t j = 0; j < fixed_point_.units.size(); ++j)
+      fixed_point_.units[j] = static_cast<std::int64_t>(numbers_[j] * two_to(-least));
+  }
+  return fixed_point_.bits <= kMostBits ? &fixed_point_ : nullptr;
+}
+
+RowTerms Token::terms_with(OperandRow& a) {
+  decode();
+  const auto& [columns, weights] = a.non_zeros();
+  thread_local std::vector<double> scratch;
+  thread_local std::vector<Part> parts;
+  if (!is_finite_) {  // The zeros of a count too, since 0 times infinity is NaN.
+    scratch.assign(numbers_.size(), 0);
+    for (std::size_t i = 0; i < columns.size(); ++i) scratch[columns[i]] = weights[i];
+    return RowTerms::not_finite(std::inner_product(scratch.begin(), scratch.end(), numbers_.begin(), 0.0), inputs_);
+  }
+  if (scratch.size() < columns.size()) scratch.resize(columns.size());
+  const std::span<double> terms(scratch.data(), columns.size());
+  RowTerms row{.grain = INT_MAX};
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    const double term = terms[i] = weights[i] * numbers_[columns[i]];
+    row.sum += term;
+    row.magnitude += std::abs(term);
+    row.count += term != 0 ? 1 : 0;
+    row.grain = std::min(row.grain, term != 0 ? grain_of(term) : INT_MAX);
+  }
+  if (!row.is_finite()) return RowTerms::not_finite(row.sum, inputs_);
+  if (row.count == 0) row.grain = 0;
+  parts.clear();
+  if (row.grains() < 0x1p53) {  // Then no partial sum was rounded.
+    parts.push_back(part_of(row.sum));
+  } else {
+    split_into_parts(terms, row.magnitude, parts);
+  }
+  const RoundedSum exact = add_exactly(parts, inputs_.alpha, inputs_.output);
+  row.sum = exact.sum;
+  row.answer = exact.answer;
+  return row;
+}
+
+std::optional<OutputBits> Token::fixed_point_answer(const OperandRow& a) {
+  // With an E4M3 value's 18 bits, a block's 5 and a row's 15, these fill 64 bits for a block and 128 for a row.
+  constexpr int kMostTokenBits = 40, kMostScaleBits = 40;
+  const FixedPoint* token = &a.format() == &kMxfp8 ? fixed_point() : nullptr;
+  if (token == nullptr || token->bits > kMostTokenBits) return std::nullopt;
+  const std::int64_t k = inputs_.shape.k;
+  const std::uint8_t* values = a.bytes().values;
+  const std::span scales(a.bytes().scales, kMxfp8.blocks(k));
+  const auto [least, most] = std::ranges::minmax(scales);
+  if (kE8m0.is_nan(most) || most - least > kMostScaleBits || has_e4m3_nan({values, values + k})) return std::nullopt;
+  const std::int64_t* units = token->units.data();
+  __int128 total = 0;
+  for (std::int64_t s = 0; s < std::ssize(scales); ++s) {
+    const std::int64_t first = s * kMxfp8.block_size, count = std::min(kMxfp8.block_size, k - first);
+    std::int64_t dot = 0;
+#pragma GCC unroll 8
+    for (std::int64_t j = first; j < first + count; ++j) dot += kE4m3Units[values[j]] * units[j];
+    total += static_cast<__int128>(dot) * (std::int64_t{1} << (scales[s] - least));
+  }
+  constexpr int kLowBits = 62;
+  const int exponent = kE4m3.least_exponent() + kE8m0.step_exponent(least) + token->exponent;
+  const std::array parts{Part{static_cast<std::int64_t>(total & ((std::int64_t{1} << kLowBits) - 1)), exponent},
+                         Part{static_cast<std::int64_t>(total >> kLowBits), exponent + kLowBits}};
+  return add_exactly(parts, inputs_.alpha, inputs_.output).answer;
+}
+
+}  // namespace fp4check
