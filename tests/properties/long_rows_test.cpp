@@ -126,7 +126,7 @@ TEST(Seals, BreakWithAnyEditToTheTerms) {
     ASSERT_TRUE(Sealer(drawn, 0).is_sealed(seal, rows));
     for (int edit = 0; edit < 200; ++edit) {
       Problem edited = drawn;
-      change_one_factor(edited, rng.pick(kInputRoles), rng.below(rows.count), 0, 1, rng);
+      change_one_factor(edited, rng.pick(kInputRoles), {rng.below(rows.count)}, 1, rng);
       EXPECT_EQ(Sealer(edited, 0).is_sealed(seal, rows), edited == drawn);
     }
   }
