@@ -4,7 +4,7 @@ namespace fp4check {
 namespace {
 
 constexpr std::size_t kMostAhead = 512;
-constexpr int kMostThreads = 8;
+constexpr int kMostThreads = 12;
 
 std::int64_t weight_of(const Recipe& recipe) {
   constexpr std::int64_t kElementsOfAFloat = 8, kElementsOfAnOutput = 40;

@@ -23,7 +23,7 @@ class BasicCodeRow {
  public:
   BasicCodeRow(const ElementType& type, Byte* bytes) : type_(&type), bytes_(bytes), bits_(type.bits()) {}
 
-  Code operator[](std::int64_t j) const {
+  [[gnu::always_inline]] Code operator[](std::int64_t j) const {
     if (bits_ == 4) return bytes_[j >> 1] >> (j & 1) * 4 & 15;
     if (bits_ == 8) return bytes_[j];
     if (bits_ == 16) return bytes_[2 * j] | bytes_[2 * j + 1] << 8;
@@ -31,9 +31,9 @@ class BasicCodeRow {
     std::memcpy(&code, bytes_ + 4 * j, sizeof code);
     return code;
   }
-  double number(std::int64_t j) const { return type_->decode((*this)[j]); }
+  [[gnu::always_inline]] double number(std::int64_t j) const { return type_->decode((*this)[j]); }
 
-  void set(std::int64_t j, Code code) const {
+  [[gnu::always_inline]] void set(std::int64_t j, Code code) const {
     if (bits_ == 4) {
       bytes_[j >> 1] = (bytes_[j >> 1] & 0xF0 >> (j & 1) * 4) | code << (j & 1) * 4;
     } else if (bits_ == 8) {

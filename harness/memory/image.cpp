@@ -9,7 +9,6 @@ namespace {
 constexpr std::int64_t kMargin = 512;    // Poisoned and watched on each side that has no guard.
 constexpr std::int64_t kCopyWidth = 16;  // The device copies this much at once where both sides line up.
 constexpr std::uint8_t kOutputFence = 0xA5;
-constexpr std::int64_t kAlphaAlignment = kRoomyAlignment;  // It is a tensor of its own in every library.
 
 // One column. It depends on the place alone, so that a replay finds the same bytes.
 Code poison_column(Poison poison, const ElementType& type, std::int64_t place) {
@@ -23,13 +22,14 @@ Code poison_column(Poison poison, const ElementType& type, std::int64_t place) {
 }
 
 // The byte at this offset from the tensor's base.
-std::uint8_t poison_byte(Poison poison, const ElementType& type, std::int64_t offset) {
+inline std::uint8_t poison_byte(Poison poison, const ElementType& type, std::int64_t offset) {
   const std::int64_t within = offset & (type.column_bytes() - 1);
   return poison_column(poison, type, offset - within) >> 8 * within;
 }
 
 TensorPlacement placement_of(Role role, const Placement& placement, const Convention& convention) {
-  if (role == Role::kAlpha) return {.guard = Guard::kAfter, .alignment = kAlphaAlignment};
+  // No stride is less aligned than the contract allows, and so alpha is not either.
+  if (role == Role::kAlpha) return {.guard = Guard::kAfter, .alignment = placement[Role::kC].stride_alignment};
   TensorPlacement own = placement[original_of(role)];
   if (role != original_of(role)) {
     return {.tiling = Tiling::k128x4,
@@ -128,7 +128,11 @@ class InputWriter {
       std::fill(bytes_ + from, bytes_ + to, byte_for(padding, 0));
       return;
     }
-    for (std::int64_t at = from; at < to; ++at) bytes_[at] = poison_byte(poison, *matrix_.type, at - tensor_.origin);
+    // Any other poison repeats itself, so what is there can be doubled.
+    const std::int64_t drawn = poison == Poison::kRandom ? to : std::min<std::int64_t>(to, from + sizeof(Code));
+    for (std::int64_t at = from; at < drawn; ++at) bytes_[at] = poison_byte(poison, *matrix_.type, at - tensor_.origin);
+    for (std::int64_t at = drawn; at < to; at += at - from)
+      std::memcpy(bytes_ + at, bytes_ + from, std::min(at - from, to - at));
   }
 
   void write_row(const std::uint8_t* source, std::int64_t i, std::int64_t n) const {
@@ -224,6 +228,7 @@ Image make_image(const Call& call, const Convention& convention) {
     if (tensor.role != Role::kC && tensor.role != Role::kAlpha && image.has(tensor.role))
       InputWriter(call, tensor, image.bytes.data()).write();
   }
+  std::ranges::fill(image.bytes_of(Role::kAlpha), 0xFF);  // NaN
   std::memcpy(&image.bytes[image[Role::kAlpha].origin], &problem.alpha, sizeof problem.alpha);
   const std::span<std::uint8_t> c = image.bytes_of(Role::kC);
   std::ranges::fill(c, kOutputFence);

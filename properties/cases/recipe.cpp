@@ -142,6 +142,12 @@ void put_others_first(std::vector<Call>& calls, const Recipe& recipe, const Cont
   }
   const Call call = calls.front();
   calls = {make_call(larger, contract), call, make_call(restrided, contract)};
+  // A plan that is kept for M and K meets other formats, or more tokens.
+  Recipe alike = recipe;
+  if (contract.operands.size() > 1) alike.values.formats = rng.pick(contract.operands);
+  if (contract.max_n > 1 && rng.one_in(2)) alike.shape.n = contract.n_multiple;
+  if ((contract.operands.size() > 1 || alike.shape != recipe.shape) && contract.allows(alike.shape))
+    calls.insert(calls.begin() + 1, make_call(alike, contract));
 }
 
 struct RelationRow {

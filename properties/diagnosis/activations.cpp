@@ -1,6 +1,7 @@
 // What becomes of a b that is plain floating-point numbers: their type, their range and their bits.
 #include <cmath>
 
+#include "properties/cases/resize.hpp"
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {
@@ -26,6 +27,39 @@ class ActivationProbe {
       };
       if (other->value.bits() == type_.bits() && reads_so(1) && reads_so(-0.5) && reads_so(1.5))
         return of_activations("type", "b is read as {}, not {}", other->name, type_.name());
+    }
+    return std::nullopt;
+  }
+
+  Explanation through_fp16() const {
+    const auto is_rounded_so = [&](double value) {
+      const double expected = rounded(value, OutputType::kF16), seen = misreading(value).value_or(value);
+      return std::isfinite(expected) ? seen == expected : !std::isfinite(seen);
+    };
+    const double own = type_.decode(own_);
+    if (!misreading(own) || !std::ranges::all_of(std::array{own, 0x1p17, 0x1p15, 0x1.4p-23, 0x1p-26}, is_rounded_so))
+      return std::nullopt;
+    return of_activations(
+        "f16", "activations pass through fp16: they become infinite from 65520 on, and lose bits below 2^-14");
+  }
+
+  // Quantising or rescaling a group of activations together loses the small ones beside a large one.
+  Explanation lost_beside_larger() const {
+    const ConstCodeRow token = codes_for(probe_.problem(), Role::kB, probe_.output());
+    const std::vector<Size> live = live_columns(probe_.problem(), probe_.output());
+    const auto size_at = [&](Size j) { return std::abs(token.number(j)); };
+    const Size largest = live.empty() ? column_ : std::ranges::max(live, {}, size_at);
+    if (size_at(largest) <= size_at(column_)) return std::nullopt;
+    const int top = exponent_of(size_at(largest));
+    for (int below = 2; top - below >= type_.least_exponent() && below <= 48; ++below) {
+      auto [call, factor] = probe_.one_term_with(Role::kB, column_, type_.power_of_two(top - below));
+      const Call alone = call;
+      call.problem.b.values.set_column(largest, token[largest]);
+      if (probe_.measure(call) != 0) continue;
+      if (std::abs(probe_.measure(alone).value_or(0) / factor / two_to(top - below) - 1) > 0x1p-6) break;
+      return of_activations(
+          "shared scale",
+          "an activation acts as 0 beside one that is 2^{} times as large, as if they were quantised together", below);
     }
     return std::nullopt;
   }
@@ -116,12 +150,13 @@ Explanation explain_activations(const Probe& probe) {
   if (probe.problem().b.format->has_scales) return std::nullopt;
   for (const Size column : probe.suspect_columns()) {
     const ActivationProbe activation(probe, column);
+    if (Explanation explanation = activation.lost_beside_larger()) return explanation;
     if (probe.measure(probe.one_term(column)) != 1) {
       if (Explanation explanation = activation.other_type()) return explanation;
       continue;  // Then the column is at fault, not its value.
     }
-    for (const auto explain :
-         {&ActivationProbe::lost_range, &ActivationProbe::lost_bits, &ActivationProbe::wrong_value}) {
+    for (const auto explain : {&ActivationProbe::through_fp16, &ActivationProbe::lost_range,
+                               &ActivationProbe::lost_bits, &ActivationProbe::wrong_value}) {
       if (Explanation explanation = (activation.*explain)()) return explanation;
     }
   }

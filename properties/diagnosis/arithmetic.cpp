@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "base/wording.hpp"
 #include "properties/diagnosis/probe.hpp"
 
 namespace fp4check::diagnosis {
@@ -118,9 +119,9 @@ Explanation explain_precision(const Probe& probe) {
   return Diagnosis{
       "equivalence",
       {precision_cause(bits)},
-      fmt::format("the result is rounded on the way: its terms span {} bits, and the error is 2^-{:.0f} of their size, "
+      fmt::format("the result is rounded on the way: its terms span {}, and the error is 2^-{:.0f} of their size, "
                   "more than accumulate = \"{}\" allows{}",
-                  needed, kept_bits, name_of(probe.contract().accumulate),
+                  counted(needed, "bit"), kept_bits, name_of(probe.contract().accumulate),
                   roundings > 1 ? fmt::format(" with output_roundings = {}", roundings) : ""),
       FaultModel{FaultModel::Kind::kNarrowSums, static_cast<double>(bits)}};
 }

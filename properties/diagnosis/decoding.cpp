@@ -80,18 +80,24 @@ Explanation explain_byte(const Decoder& decoder, Role role, Size column) {
                    number(decoder.meaning(decoder.own_code())));
 }
 
-// For E8M0 codes that are all wrong alike, from one end of the contract's range on.
-std::optional<std::string> describe_lost_end(const Probe& probe, const Decoder& decoder, const std::vector<Size>& wrong,
-                                             double acts_as) {
-  const bool is_one_run = wrong.size() > 1 && wrong.back() - wrong.front() + 1 == std::ssize(wrong);
-  const auto acts_alike = [&](Size code) { return same(decoder.misreading(code).value_or(-1), acts_as); };
-  if (&decoder.type() != &kE8m0 || !is_one_run || !acts_alike(wrong.front()) || !acts_alike(wrong.back()))
-    return std::nullopt;
-  if (wrong.front() == probe.contract().least_scale(kE8m0))
-    return fmt::format("E8M0 codes below {} act as {}", wrong.back() + 1, number(acts_as));
-  if (wrong.back() == probe.contract().largest_scale(kE8m0))
-    return fmt::format("E8M0 codes above {} act as {}", wrong.front() - 1, number(acts_as));
-  return std::nullopt;
+// For E8M0 codes that are wrong alike from an end of the contract's range on, at one end or both.
+std::optional<std::string> describe_lost_ends(const Probe& probe, const Decoder& decoder,
+                                              const std::vector<Size>& wrong) {
+  if (&decoder.type() != &kE8m0 || wrong.size() < 2) return std::nullopt;
+  const auto middle = std::ranges::lower_bound(wrong, kE8m0.one());
+  std::vector<std::string> ends;
+  for (const std::span<const Size> run : {std::span(wrong.begin(), middle), std::span(middle, wrong.end())}) {
+    if (run.empty()) continue;
+    const bool is_low = run.front() < kE8m0.one();
+    const bool is_an_end = is_low ? run.front() == probe.contract().least_scale(kE8m0)
+                                  : run.back() == probe.contract().largest_scale(kE8m0);
+    const std::optional<double> first = decoder.misreading(run.front()), last = decoder.misreading(run.back());
+    if (!is_an_end || run.back() - run.front() + 1 != std::ssize(run) || !first || !last || !same(*first, *last))
+      return std::nullopt;
+    ends.push_back(fmt::format("{} {} act as {}", is_low ? "below" : "above", is_low ? run.back() + 1 : run.front() - 1,
+                               number(*first)));
+  }
+  return fmt::format("E8M0 codes {}", fmt::join(ends, " and those "));
 }
 
 Explanation explain_code(const Probe& probe, Role role, Size column) {
@@ -113,7 +119,7 @@ Explanation explain_code(const Probe& probe, Role role, Size column) {
   const auto cause = [&](Role owner) { return Cause{kMisdecoded, owner, std::to_string(others.front())}; };
   Diagnosis diagnosis{"equivalence", {cause(role)}};
   if (shared) diagnosis.causes.push_back(cause(partner));
-  if (const std::optional<std::string> end = describe_lost_end(probe, decoder, others, *acts_as)) {
+  if (const std::optional<std::string> end = describe_lost_ends(probe, decoder, others)) {
     diagnosis.text = fmt::format("{}, in {}", *end, shared ? "sfa and sfb" : name_of(role));
     return diagnosis;
   }

@@ -71,6 +71,10 @@ Diagnosis explain_crash(const DiagnosisContext& context) {
     const auto has = [&](Role role) { return has_trait(placement[role]); };
     return std::ranges::count_if(kRoles, has) == 1 ? std::optional(*std::ranges::find_if(kRoles, has)) : std::nullopt;
   };
+  if (const std::optional<Spot>& spot = context.failure.trial.observation.fault;
+      spot && spot->role == Role::kAlpha && spot->offset >= 0 && spot->offset < kMaxAlignment)
+    return diagnosed("memory", {kReadsOutside, Role::kAlpha},
+                     "it reads past the one float at alpha_pointer (offset {})", spot->offset);
   const auto far = only_role([](const TensorPlacement& tensor) { return tensor.far_axis.has_value(); });
   const auto guarded = only_role([](const TensorPlacement& tensor) { return tensor.guard != Guard::kNone; });
   const auto misaligned = only_role(

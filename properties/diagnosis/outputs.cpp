@@ -1,4 +1,4 @@
-// Outputs that are never written, or that keep something of what they held.
+// Outputs that are never written, that keep something of what they held, or that change places.
 #include <fmt/core.h>
 
 #include <set>
@@ -63,6 +63,22 @@ Explanation explain_unwritten_places(const Probe& probe, Call call) {
 }
 
 }  // namespace
+
+Explanation explain_transposed(const Probe& probe) {
+  const Shape& shape = probe.problem().shape;
+  if (shape.m == 1 || shape.n == 1) return std::nullopt;
+  for (const Pattern pattern : {Pattern::kDense, Pattern::kComb, Pattern::kOneHot}) {
+    const Trial trial = probe.context().judge.run(probe.context().refill(probe.call(), shape, pattern));
+    if (trial.symptom != Symptom::kWrongOutput) return std::nullopt;
+    for (Size index = 0; index < shape.outputs(); ++index) {
+      const auto [row, token, batch] = shape.output_at(index);
+      const OutputBits found = trial.observation.outputs[(batch * shape.m + row) * shape.n + token];
+      if (!trial.allowances[index].accepts(decode(found, probe.problem().output))) return std::nullopt;
+    }
+  }
+  return diagnosed("placement", {kMisaddressed, Role::kC},
+                   "c is written transposed, with the tokens of each row side by side");
+}
 
 Explanation explain_unwritten(const Probe& probe) {
   const OutputBits poison = output_poison(probe.call().placement[Role::kC].poison, probe.problem().output);

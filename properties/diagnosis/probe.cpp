@@ -60,7 +60,7 @@ Call Probe::one_term(std::int64_t column) const {
 }
 
 std::pair<Call, double> Probe::one_term_with(Role role, std::int64_t column, Code code) const {
-  constexpr int kShownByAnyOutput = 10, kFurthest = 100;
+  constexpr int kShownByAnyOutput = 10, kFurthest = 120;
   Call call = one_term(column);
   Problem& problem = call.problem;
   const Formats formats = problem.formats();
@@ -70,6 +70,7 @@ std::pair<Call, double> Probe::one_term_with(Role role, std::int64_t column, Cod
   const double size = std::abs(type.decode(code));
   const int wanted = size > 0 && std::isfinite(size) ? std::clamp(-exponent_of(size), -kFurthest, kFurthest) : 0;
   if (std::abs(wanted) <= kShownByAnyOutput) return {call, 1};
+  problem.output = contract().outputs.back();
   if (contract().alpha && !contract().is_narrow()) {
     problem.alpha *= static_cast<float>(two_to(wanted));
     return {call, 1};

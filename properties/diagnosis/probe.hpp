@@ -94,16 +94,17 @@ Diagnosis diagnosed(std::string property, const Cause& cause, fmt::format_string
 using Explanation = std::optional<Diagnosis>;
 using Explainer = Explanation(const Probe& probe);
 
-Explainer explain_varying, explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding,
-    explain_activations, explain_decoding, explain_non_finite, explain_weights, explain_range, explain_other_outputs,
-    explain_precision, explain_shortcut, explain_pair, explain_wrapping, explain_idle_inputs;
+Explainer explain_varying, explain_unwritten, explain_transposed, explain_alpha_or_rounding, explain_addressing,
+    explain_padding, explain_activations, explain_decoding, explain_non_finite, explain_weights, explain_range,
+    explain_other_outputs, explain_precision, explain_shortcut, explain_pair, explain_wrapping, explain_idle_inputs;
 
 // The first to give an explanation wins, so each may assume that the faults of the earlier ones are absent. For
 // example, explain_decoding takes it that an element is read from the right address.
 inline constexpr std::array kExplainers{
-    explain_unwritten, explain_alpha_or_rounding, explain_addressing, explain_padding,  explain_activations,
-    explain_decoding,  explain_non_finite,        explain_weights,    explain_range,    explain_other_outputs,
-    explain_precision, explain_shortcut,          explain_pair,       explain_wrapping, explain_idle_inputs};
+    explain_unwritten, explain_transposed,  explain_alpha_or_rounding, explain_addressing,
+    explain_padding,   explain_activations, explain_decoding,          explain_non_finite,
+    explain_weights,   explain_range,       explain_other_outputs,     explain_precision,
+    explain_shortcut,  explain_pair,        explain_wrapping,          explain_idle_inputs};
 
 // Rules out shared memory and races, and then tries kExplainers. The text says "unexplained" when none fits.
 Diagnosis explain_wrong_output(const DiagnosisContext& context, const Call& call, const Trial& trial);

@@ -57,7 +57,22 @@ Diagnosis diagnose_with(Judge& judge, const Failure& failure, const Trigger& tri
   return diagnose({judge, failure, known, limit, telling_shape(trigger, failure.call().problem.shape)});
 }
 
-Finding make_finding(Judge& judge, Failure failure, Diagnosis diagnosis, const Trigger& trigger) {
+// A code at the end of a wide type's range shows in a wide output alone, whatever the kernel does for the others.
+Trigger without_telling_output(Trigger trigger, const Diagnosis& diagnosis, const Call& call) {
+  if (call.problem.formats() == Formats() || find_cause(diagnosis.causes, Cause::Kind::kMisdecoded) == nullptr)
+    return trigger;
+  for (const Feature* feature : trigger.features) {
+    const bool is_an_output =
+        feature->condition &&
+        contains(std::array{Condition::Kind::kBf16Output, Condition::Kind::kF32Output}, feature->condition->kind);
+    if (is_an_output && !contains(trigger.unconfirmed_settings, feature))
+      trigger.unconfirmed_settings.push_back(feature);
+  }
+  return trigger;
+}
+
+Finding make_finding(Judge& judge, Failure failure, Diagnosis diagnosis, Trigger trigger) {
+  trigger = without_telling_output(std::move(trigger), diagnosis, failure.call());
   FaultIdentity identity{diagnosis.causes, trigger.confirmed_conditions(), trigger.unconfirmed_conditions()};
   if (find_cause(diagnosis.causes, Cause::Kind::kSharedMemory))
     failure = secure_shared_poison(judge, std::move(failure));

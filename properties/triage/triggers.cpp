@@ -67,6 +67,13 @@ class SizeLearner {
       }
       if (rule.below == 0) rule.below = whole;  // Unless it recurs with a longer period.
     }
+    // Each number of tokens may have code of its own.
+    for (std::int64_t next = size + dimension.multiple;
+         dimension.size == &Shape::n && size > dimension.least && rule.below == 0 &&
+         next <= std::min(dimension.most, size + 3 * dimension.multiple);
+         next += dimension.multiple) {
+      if (passes(dimension, next)) rule.below = next;
+    }
     return rule;
   }
 

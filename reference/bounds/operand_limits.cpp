@@ -44,6 +44,21 @@ void take(double number, double& largest, double& finest) {
   finest = finest == 0 ? two_to(grain_of(number)) : std::min(finest, two_to(grain_of(number)));
 }
 
+// The same for a run of values. Returns the sum of their magnitudes.
+double take_all(const ConstCodeRow& values, std::int64_t first, std::int64_t last, double& largest, double& finest) {
+  constexpr int kNoGrain = 1 << 16;
+  double total = 0, most = 0;
+  int grain = kNoGrain / 2;
+  for (std::int64_t j = first; j < last; ++j) {
+    const double size = std::abs(values.number(j));
+    total += size;
+    most = std::max(most, size);
+    grain = std::min(grain, grain_of(size) + static_cast<int>(!(size > 0)) * kNoGrain);
+  }
+  if (most > 0) largest = std::min(most, double{std::numeric_limits<float>::max()}), finest = two_to(grain);
+  return total;
+}
+
 }  // namespace
 
 OperandLimits::OperandLimits(const Problem& problem, Accumulator accumulator)
@@ -68,9 +83,7 @@ OperandLimits::Extremes OperandLimits::extremes_of(const Operand& operand, std::
   const ElementType& type = operand.format->value;
   Extremes all;
   if (type.is_wide()) {
-    const ConstCodeRow values = operand.values.codes(0, 0);
-    for (std::int64_t j = 0, end = operand.values.places(); j < end; ++j)
-      take(values.number(j), all.largest, all.finest);
+    take_all(operand.values.codes(0, 0), 0, operand.values.places(), all.largest, all.finest);
   } else {
     for (const Code code : {type.least_positive(), type.largest()}) take(type.decode(code), all.largest, all.finest);
   }
@@ -90,10 +103,7 @@ const std::vector<OperandLimits::Extremes>& OperandLimits::groups_of(const Opera
     const std::int64_t last = std::min(k, first + group_size_);
     if (operand.format->has_scales) take(operand.scale_at(i, first, batch), group.largest_scale, group.finest_scale);
     const auto [begin, end] = values.trimmed(first, round_up(last, operand.values.codes_per_column()), 0);
-    for (std::int64_t j = begin; j < end; ++j) {
-      take(values.number(j), group.largest, group.finest);
-      group.total += std::abs(values.number(j));
-    }
+    group.total = take_all(values, begin, end, group.largest, group.finest);
     first = last;
   }
   return cache.groups;

@@ -13,6 +13,13 @@ constexpr auto kE4m3Powers = [] {
   return codes;
 }();
 
+bool is_all_zero(std::span<const std::uint8_t> bytes) {
+  std::uint64_t any = 0;
+  for (; bytes.size() >= sizeof any && any == 0; bytes = bytes.subspan(sizeof any))
+    std::memcpy(&any, bytes.data(), sizeof any);
+  return any == 0 && std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == 0; });
+}
+
 }  // namespace
 
 RowGatherer::RowGatherer(const TensorView& tensor, std::int64_t columns, std::int64_t column_bytes)
@@ -68,23 +75,26 @@ std::optional<ShiftedRow> OperandRow::as_nvfp4() {
 
 const Elements& OperandRow::non_zeros() {
   if (std::exchange(has_non_zeros_, true)) return non_zeros_;
-  non_zeros_.columns.clear();
-  non_zeros_.numbers.clear();
+  columns_.resize(k_);
+  numbers_.resize(k_);
+  std::int32_t* columns = columns_.data();
+  double* numbers = numbers_.data();
+  std::size_t count = 0;
   const ConstCodeRow values(format_.value, bytes_.values);
-  const std::int64_t block_size = format_.has_scales ? format_.block_size : k_;
+  const std::int64_t block_size = format_.has_scales ? format_.block_size : k_, bits = format_.value.bits();
   for (std::int64_t s = 0, first = 0; first < k_; ++s, first += block_size) {
     const double scale = format_.has_scales ? format_.scale.decode(bytes_.scales[s]) : 1;
     const std::int64_t last = std::min(k_, first + block_size);
-    const std::span block(bytes_.values + format_.row_bytes(first), bytes_.values + format_.row_bytes(last));
-    if (!std::isnan(scale) && std::ranges::all_of(block, [](std::uint8_t byte) { return byte == 0; })) continue;
-    for (std::int64_t j = first; j < last; ++j) {
-      const double number = values.number(j) * scale;
-      if (number == 0) continue;
-      non_zeros_.columns.push_back(static_cast<std::int32_t>(j));
-      non_zeros_.numbers.push_back(number);
+    if (!std::isnan(scale) &&
+        (scale == 0 || is_all_zero({bytes_.values + first * bits / 8, bytes_.values + (last * bits + 7) / 8})))
+      continue;
+    for (std::int64_t j = first; j < last; ++j) {  // With no branch on the number, which would often be mispredicted.
+      columns[count] = static_cast<std::int32_t>(j);
+      numbers[count] = values.number(j) * scale;
+      count += numbers[count] != 0 ? 1 : 0;
     }
   }
-  return non_zeros_;
+  return non_zeros_ = {{columns, count}, {numbers, count}};
 }
 
 }  // namespace fp4check

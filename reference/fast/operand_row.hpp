@@ -30,8 +30,8 @@ struct ShiftedRow {
 
 // Some elements of a row, each its value times its scale.
 struct Elements {
-  std::vector<std::int32_t> columns;
-  std::vector<double> numbers;
+  std::span<const std::int32_t> columns;
+  std::span<const double> numbers;
 };
 
 // What it returns is valid until the next `load`.
@@ -54,6 +54,8 @@ class OperandRow {
   RowGatherer values_, scales_;
   PackedRow bytes_{};
   std::vector<std::uint8_t> nvfp4_scales_;
+  std::vector<std::int32_t> columns_;
+  std::vector<double> numbers_;
   Elements non_zeros_;
   bool has_non_zeros_ = false;
 };

@@ -58,7 +58,7 @@ const Token::FixedPoint* Token::fixed_point() {
   decode();
   if (!is_finite_) return nullptr;
   if (!std::exchange(has_fixed_point_, true)) {
-    const std::vector<double>& numbers = row_.non_zeros().numbers;
+    const std::span<const double> numbers = row_.non_zeros().numbers;
     int least = numbers.empty() ? 0 : grain_of(numbers.front()), most = least;
     for (const double number : numbers)
       least = std::min(least, grain_of(number)), most = std::max(most, exponent_of(number));
@@ -83,14 +83,18 @@ RowTerms Token::terms_with(OperandRow& a) {
   }
   if (scratch.size() < columns.size()) scratch.resize(columns.size());
   const std::span<double> terms(scratch.data(), columns.size());
-  RowTerms row{.grain = INT_MAX};
+  const double* numbers = numbers_.data();
+  double sum = 0, magnitude = 0;
+  int count = 0, grain = INT_MAX;
   for (std::size_t i = 0; i < terms.size(); ++i) {
-    const double term = terms[i] = weights[i] * numbers_[columns[i]];
-    row.sum += term;
-    row.magnitude += std::abs(term);
-    row.count += term != 0 ? 1 : 0;
-    row.grain = std::min(row.grain, term != 0 ? grain_of(term) : INT_MAX);
+    const double term = terms[i] = weights[i] * numbers[columns[i]];
+    const int is_zero = static_cast<int>(term == 0);
+    sum += term;
+    magnitude += std::abs(term);
+    count += 1 - is_zero;
+    grain = std::min(grain, grain_of(term) + (is_zero << 16));  // With no branch: a zero's is too large to count.
   }
+  RowTerms row{sum, magnitude, count, grain};
   if (!row.is_finite()) return RowTerms::not_finite(row.sum, inputs_);
   if (row.count == 0) row.grain = 0;
   parts.clear();

@@ -86,7 +86,14 @@ class ElementType {
   constexpr bool is_subnormal(Code code) const { return magnitude(code) != 0 && magnitude(code) < least_normal(); }
 
   // Keeps the sign of zero, and NaN.
-  constexpr double decode(Code code) const { return is_wide() ? compute(code) : numbers_[code]; }
+  [[gnu::always_inline]] constexpr double decode(Code code) const {
+    if (!wide_) return numbers_[code];
+    const std::uint64_t size = code & magnitude_bits_;
+    if (size - least_normal_ > normal_codes_) return code == 0 ? 0 : compute(code);
+    // The fields of a normal number only have to move to their places in a double.
+    return std::bit_cast<double>(((size << (52 - fields_.mantissa_bits)) + rebias_) | std::uint64_t{size != code}
+                                                                                          << 63);
+  }
   // Nearest, ties to even, saturating: the toolkit's conversions.
   [[nodiscard]] Code encode(double number) const;
 
@@ -115,6 +122,11 @@ class ElementType {
   }
 
   Fields fields_;
+  // Decoding is the inner loop of much, so it has these at hand.
+  bool wide_ = is_wide();
+  std::uint64_t magnitude_bits_ = all_ones(), least_normal_ = least_normal(),
+                normal_codes_ = largest() - least_normal();
+  std::uint64_t rebias_ = static_cast<std::uint64_t>(1023 - fields_.bias) << 52;
   std::array<double, 256> numbers_{};
 };
 

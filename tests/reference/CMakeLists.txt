@@ -1,5 +1,5 @@
 fp4check_add_test(reference_test
-  SOURCES api_test.cpp code_matrix_test.cpp error_bound_test.cpp files_test.cpp formats_test.cpp gemv_test.cpp safetensors_test.cpp
+  SOURCES api_test.cpp code_matrix_test.cpp error_bound_test.cpp family_bound_test.cpp files_test.cpp formats_test.cpp gemv_test.cpp safetensors_test.cpp
   LIBRARIES fp4check_weights fp4check_reference_api hwy::hwy rapidcheck)
 
 add_executable(weights_probe weights_probe.cpp)

@@ -8,33 +8,10 @@
 #include <cmath>
 #include <random>
 
+#include "tests/reference/sound_machine.hpp"
+
 namespace fp4check {
 namespace {
-
-// Arithmetic in fp16 or fp32, to nearest or toward zero. A double holds every sum and product here exactly enough.
-struct Machine {
-  OutputType format;
-  bool truncates;
-
-  double round(double value) const {
-    const OutputBits nearest = round_to_output(value, format);
-    const bool grew = std::abs(decode(nearest, format)) > std::abs(value);
-    return decode(truncates && grew ? nearest - 1 : nearest, format);
-  }
-
-  // Adds in a random tree, from a chain to a balanced one.
-  double sum(std::vector<double> terms, std::mt19937& random) const {
-    std::ranges::shuffle(terms, random);
-    const bool chain = random() % 2 == 0;
-    while (terms.size() > 1) {
-      const double last = terms.back();
-      terms.pop_back();
-      double& other = chain ? terms.back() : terms[random() % terms.size()];
-      other = round(other + last);
-    }
-    return terms.front();
-  }
-};
 
 Problem random_row(std::mt19937& random) {
   Problem problem({1, static_cast<std::int64_t>(1 + random() % (random() % 2 == 0 ? 24 : 700)), 1});

@@ -10,6 +10,9 @@ void Planner::require(const Recipe& recipe) {
 }
 
 void Planner::choose(Size budget) {
+  // The reference has no SIMD path for the terms of wider values.
+  const Formats& formats = contract.formats();
+  if (&formats.a->value != &kE2m1 || &formats.b->value != &kE2m1) budget /= 2;
   const auto cost = [this](const Recipe& recipe) {
     const Shape& shape = recipe.shape;
     // Later tokens share the work on a, and spare rows of b are only filled.

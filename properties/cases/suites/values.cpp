@@ -60,7 +60,7 @@ void scale_bytes(Planner& plan) {
   plan.choose(plan.effort.tile_suites * plan.effort.suite_elements);
 }
 
-// Each E8M0 code of each operand, and then each part of the range of the wider values.
+// Each E8M0 code of each operand, in both laps of its pattern, and then each part of the range of the wider values.
 void ranges(Planner& plan) {
   const Contract& contract = plan.contract;
   const Formats& formats = contract.formats();
@@ -72,7 +72,7 @@ void ranges(Planner& plan) {
   };
   const auto codes = static_cast<std::uint64_t>(contract.scale_exponents.most - contract.scale_exponents.least + 1);
   for (const Role role : scale_roles(formats)) {
-    for (std::uint64_t code = 0; code < codes && &type_of(role, formats) == &kE8m0; ++code)
+    for (std::uint64_t code = 0; code < 2 * codes && &type_of(role, formats) == &kE8m0; ++code)
       plan.require(draw(contract.smallest_shape(), Pattern::kScaleExponent, 2 * code + (is_vector(role) ? 1 : 0)));
   }
   if (&formats.a->value == &kE2m1 && &formats.b->value == &kE2m1) return;

@@ -140,7 +140,10 @@ class Converter {
     for (std::int64_t j = block.first; j < block.last; ++j) {
       if (source[j] == 0) continue;
       Code& known = table_[source[j]];
-      if (known == kUnknown) known = type.encode(source.number(j) * factor);
+      if (known == kUnknown) {  // One encoding serves both signs.
+        known = type.encode(source.number(j) * factor);
+        table_[kE2m1.negated(source[j])] = type.negated(known);
+      }
       const bool gets_bits = adds_bits_ && type.magnitude(known) >= type.least_normal();
       const Code code = gets_bits ? known ^ (rng_.next() & type.largest_mantissa() >> 1) : known;
       target.set(j, type.is_nan(code) ? known : code);

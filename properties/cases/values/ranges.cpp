@@ -79,15 +79,21 @@ void fill_scale_exponent(Draft& draft) {
   Operand& own = is_of_b ? problem.b : problem.a;
   Operand& other = is_of_b ? problem.a : problem.b;
   const ExponentRange range = reach_of(*own.format, draft.contract);
-  const int exponent = range.least + static_cast<int>(draft.recipe.seed / 2 % (range.most - range.least + 1));
+  const std::uint64_t codes = range.most - range.least + 1;
+  const int exponent = range.least + static_cast<int>(draft.recipe.seed / 2 % codes);
   own.scales.fill(own.format->scale.power_of_two(exponent));
 
   // At the ends of E8M0, no two factors together may leave the range of fp32. So all the others lean the other way.
   const int lean = std::abs(exponent) <= 8 ? 0 : (exponent < 0 ? 1 : -1);
   const int value = lean > 0 ? 2 : lean;
   const int most_made_up = draft.recipe.output == OutputType::kF16 ? kFar : rng.pick({kFar, 12});
+  // On every second lap the other operand is as large or as small, for code that adds the two exponents.
+  const bool can_show_any = draft.recipe.output != OutputType::kF16 || draft.contract.alpha;
+  const bool joins_it = draft.recipe.seed / 2 / codes % 2 == 1 && std::abs(exponent) < kFar && can_show_any &&
+                        draft.contract.accumulate != Accumulator::kFp16;
+  const int room = joins_it ? kFar + 16 - std::abs(exponent) : most_made_up;
   const int made_up =
-      clamped(std::clamp(-exponent, -most_made_up, most_made_up), reach_of(*other.format, draft.contract));
+      clamped(std::clamp(joins_it ? exponent : -exponent, -room, room), reach_of(*other.format, draft.contract));
   other.scales.fill(other.format->scale.power_of_two(made_up));
   const ElementType& b_type = problem.b.format->value;
   problem.b.values.fill(b_type.power_of_two(problem.b.format->has_scales ? value : made_up));
@@ -98,7 +104,7 @@ void fill_scale_exponent(Draft& draft) {
   });
   const int left = exponent + made_up;
   const bool needs_alpha = draft.contract.alpha && draft.recipe.output == OutputType::kF16 && std::abs(left) > 8;
-  draft.set_alpha(needs_alpha ? two_to(std::clamp(-left, -kFar, kFar)) : 1);
+  draft.set_alpha(needs_alpha ? two_to(std::clamp(-left, -kFar - 16, kFar + 16)) : 1);
 }
 
 }  // namespace fp4check::values
