@@ -1,5 +1,7 @@
 #include "properties/cases/plan.hpp"
 
+#include <deque>
+
 #include "properties/cases/suites/suites.hpp"
 
 namespace fp4check {
@@ -32,14 +34,25 @@ Recipe RecipeDrawer::draw(const Shape& shape, Pattern pattern, PlacementStyle st
 }
 
 std::vector<Recipe> make_plan(const Contract& contract, const Effort& effort, std::uint64_t seed) {
-  std::vector<Recipe> recipes;
-  for (std::uint64_t p = 0; p < contract.operands.size(); ++p) {
-    const Contract narrowed = contract.for_pair(contract.operands[p]);
-    suites::Planner plan(narrowed, share_of(effort, contract), seed + (p << 32));
-    plan.share = std::min(1.0, static_cast<double>(kMostWholePlans) / static_cast<double>(contract.operands.size()));
-    for (const suites::Suite& suite : suites::kSuites) suite.add_cases(plan);
-    recipes.insert(recipes.end(), plan.recipes.begin(), plan.recipes.end());
+  std::deque<Contract> narrowed;
+  std::deque<suites::Planner> plans;
+  for (const Formats& pair : contract.operands) {
+    plans.emplace_back(narrowed.emplace_back(contract.for_pair(pair)), share_of(effort, contract),
+                       seed + (plans.size() << 32));
+    plans.back().share =
+        std::min(1.0, static_cast<double>(kMostWholePlans) / static_cast<double>(contract.operands.size()));
   }
+  // The pairs take turns at each suite, so that a broad fault in the last is found early.
+  std::vector<std::pair<const suites::Planner*, std::size_t>> order;
+  for (const suites::Suite& suite : suites::kSuites) {
+    for (suites::Planner& plan : plans) {
+      std::size_t next = plan.recipes.size();
+      suite.add_cases(plan);
+      while (next < plan.recipes.size()) order.emplace_back(&plan, next++);
+    }
+  }
+  std::vector<Recipe> recipes(order.size());  // Only now, since a suite may replace an earlier one's recipe.
+  std::ranges::transform(order, recipes.begin(), [](const auto& at) { return at.first->recipes[at.second]; });
   return recipes;
 }
 

@@ -222,7 +222,9 @@ Explanation explain_addressing(const Probe& probe) {
       if (Explanation explanation = explain_misread(probe, role, column)) return explanation;
     }
   }
-  if (probe.problem().shape.k % probe.problem().a.values.codes_per_column() == 0) return std::nullopt;
+  const Problem& problem = probe.problem();
+  if (problem.shape.k % std::max(problem.a.values.codes_per_column(), problem.b.values.codes_per_column()) == 0)
+    return std::nullopt;
   // An element that changed places with the spare nibble merely vanishes. With a whole byte it can be followed.
   Selection selection = select_all(probe.problem().shape);
   selection.columns.push_back(probe.problem().shape.k);

@@ -74,7 +74,8 @@ std::string place_text(Role role, Size column, const Format& format) {
 // For a code that is right alone, and may be wrong beside the other code of its byte.
 Explanation explain_byte(const Decoder& decoder, Role role, Size column) {
   const std::optional<double> acts_as = is_scale(role) ? std::nullopt : decoder.misreading_of_byte();
-  if (!acts_as) return std::nullopt;
+  // No table holds finer numbers than these, which come from the other operand.
+  if (!acts_as || (*acts_as != 0 && grain_of(*acts_as) < kE4m3.least_exponent())) return std::nullopt;
   return diagnosed("equivalence", {kMisdecoded, role, "byte"}, "in {} byte 0x{:02X}, the {} nibble acts as {}, not {}",
                    name_of(role), decoder.own_byte(), column % 2 == 0 ? "low" : "high", number(*acts_as),
                    number(decoder.meaning(decoder.own_code())));
