@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(fp4check VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Tells whether an NVFP4 block-scaled GEMV kernel is right")
+project(fp4check VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Tells whether a block-scaled FP4 kernel is right")
 
 option(FP4CHECK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FP4CHECK_CUDA "Build the GPU parts when the CUDA Toolkit is found" ON)

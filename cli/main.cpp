@@ -34,7 +34,7 @@ void reserve_closed_streams() {
 }
 
 ExitStatus parse_and_run(int argc, char** argv) {
-  CLI::App app("Tells whether an NVFP4 block-scaled GEMV kernel is right.", "fp4check");
+  CLI::App app("Tells whether a block-scaled FP4 kernel is right.", "fp4check");
   app.set_version_flag("--version", "fp4check " FP4CHECK_VERSION);
   app.require_subcommand(0, 1);
   app.footer(

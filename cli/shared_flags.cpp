@@ -92,7 +92,7 @@ void add_finding_flags(CLI::App& command, VerdictOptions& options) {
 }
 
 void add_shapes(CLI::App& command, KernelOptions& options, const std::string& help) {
-  add_repeated(command, "--shape", "MxKxL", help,
+  add_repeated(command, "--shape", "MxKxL[xN]", help,
                [&](const std::string& text) { options.shapes.push_back(parse_shape(text, "--shape")); });
   add_repeated(command, "--shapes", "FILE", "The same for a list: CSV, or lines such as m: 128; k: 256; l: 1",
                [&](const std::string& path) {

@@ -121,6 +121,8 @@ ContractKey own_tilings_key(std::string_view name, std::vector<Tiling> Contract:
   EachStep widening;
   for (const Tiling tiling : Contract().scale_layouts) {
     widening.steps.emplace_back([=](Contract& contract) {
+      const auto has_the_tensor = [role](const Formats& pair) { return format_of(role, pair).has_scales; };
+      if (std::ranges::none_of(contract.operands, has_the_tensor)) return;
       std::vector<Tiling> list = contract.tilings_of(role);
       if (!contains(list, tiling)) list.insert(std::ranges::upper_bound(list, tiling), tiling);
       contract.*field = list == contract.scale_layouts ? std::vector<Tiling>() : list;

@@ -127,7 +127,7 @@ void require_no_unknown_header(const Line& title, bool is_comment, const Line& r
       is_comment ? letters.size() == 3 || (cells.size() == 3 && size_words >= 2)
                  : letters.size() >= 2 || size_words >= 2 || (cells.size() >= 3 && (separator != ' ' || is_row_spaced));
   if (could_be_header) {
-    title.refuse("this could be a header, and the columns that are known are m, k and l; name them above the rows");
+    title.refuse("this could be a header, and the columns that are known are m, k, l and n; name them above the rows");
   }
 }
 

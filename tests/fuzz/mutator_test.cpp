@@ -105,7 +105,7 @@ TEST(InputFile, NamesWhatIsWrongWithIt) {
   const std::string text = to_text({0, wander({}, {}, 2)});
   EXPECT_THAT([&] { (void)parse_input_file(text.substr(0, 200), "in.json"); },
               ThrowsMessage<InputError>(HasSubstr("in.json: this corpus file is damaged")));
-  EXPECT_THAT([] { (void)parse_input_file(R"({"fp4check_inputs": 2})", "in.json"); },
+  EXPECT_THAT([] { (void)parse_input_file(R"({"fp4check_inputs": 3})", "in.json"); },
               ThrowsMessage<InputError>(HasSubstr("upgrade fp4check")));
 }
 

@@ -35,14 +35,21 @@ TEST(Contract, SurvivesBeingPrinted) {
   odd.max_scale = 1.875;
   odd.nan_scales = true;
   odd.max_error = 2.5e-5;
-  for (const Contract& contract : {Contract(), contest_contract(), odd})
+  const Contract family = parse_contract(
+      "operands = [['mxfp4', 'f16'], ['nvfp4', 'mxfp8']]\nmax_n = 32\nn_multiple = 8\nsfb_layouts = ['8x4']\n"
+      "output_roundings = 2\nmin_scale = 0.015625\nscale_exponents = [-14, 15]\nshapes = [[3, 5, 7, 11]]",
+      "test");
+  for (const Contract& contract : {Contract(), contest_contract(), odd, family})
     EXPECT_TRUE(parse_contract(to_toml(contract), "test") == contract);
 }
 
-TEST(Contract, TakesTheNewerFormatOnlyForMaxError) {
+TEST(Contract, TakesTheNewerFormatOnlyForNewerKeys) {
   EXPECT_TRUE(to_toml(contest_contract()).starts_with("format = 1\n"));
   EXPECT_EQ(to_toml(contest_contract()).find("max_error"), std::string::npos);
   EXPECT_TRUE(to_toml({.max_error = 0.01}).starts_with("format = 2\n"));
+  for (const char* text :
+       {"max_n = 2", "accumulate = 'bf16'", "shapes = [[1, 1, 1, 2]]", "operands = ['mxfp4', 'f32']"})
+    EXPECT_TRUE(to_toml(parse_contract(text, "test")).starts_with("format = 2\n")) << text;
 }
 
 TEST(Contract, HasTheContestsRuleOnlyWithItsPromisesAndRowLengths) {
@@ -79,7 +86,15 @@ TEST(Contract, ReadsTheSameAsPeopleSaveIt) {
 TEST(Contract, RefusalsNameTheLineAndTheMend) {
   const std::initializer_list<std::pair<const char*, const char*>> cases{
       {"\nk_mutliple = 2", "c.toml:2: k_mutliple is not a contract key; the nearest is k_multiple"},
-      {"accumulate = 'half'", R"(choose from "fp16", "fp32", "exact")"},
+      {"accumulate = 'half'", R"(choose from "bf16", "fp16", "fp32", "exact")"},
+      {"operands = [['bf16', 'nvfp4']]", "the weights come first"},
+      {"operands = [['nvfp4']]", "must list pairs of formats"},
+      {"operands = [['nvfp4', 'fp8']]", R"("mxfp8")"},
+      {"scale_exponents = [1, 40]", "from -127 to 0"},
+      {"scale_exponents = 40", "two whole numbers"},
+      {"min_scale = 2", "from 0 to 1"},
+      {"output_roundings = 0", "from 1 to"},
+      {"n_multiple = 8", "no shape is allowed"},
       {"alignment = 24", "power of two"},
       {"m_multiple = 0", "from 1 to"},
       {"k_multiple = 1.5", "whole number"},
@@ -114,7 +129,8 @@ TEST(Contract, ADeeplyDottedKeyIsRefused) {
 
 TEST(ShapeText, IsReadOrRefused) {
   EXPECT_EQ(parse_shape("128X256 x 3", "--shape"), (Shape{128, 256, 3}));
-  for (const char* text : {"", "1x2", "1x2x3x4", "1xx3", "axbxc", "1.5x2x3"}) {
+  EXPECT_EQ(parse_shape("1x2x3x4", "--shape"), (Shape{.m = 1, .k = 2, .l = 3, .n = 4}));
+  for (const char* text : {"", "1x2", "1x2x3x4x5", "1xx3", "axbxc", "1.5x2x3"}) {
     EXPECT_THAT(refusal_of([&] { return parse_shape(text, "--shape"); }), HasSubstr("write MxKxL")) << text;
   }
   for (const char* text : {"0x1x1", "-1x1x1", "1x1048577x1", "99999999999999999999x1x1", "65536x1048576x1"}) {

@@ -38,6 +38,11 @@ TEST(ShapeList, ReadsTheSameFromEveryWayOfSavingIt) {
   }
 }
 
+TEST(ShapeList, ReadsTokens) {
+  for (const std::string_view text : {"m,N (tokens),k,l\n8,4,32,1", "8x32x1x4", "m: 8; k: 32; n: 4", "n,k,m\n4,32,8"})
+    EXPECT_THAT(parse_shape_list(text, "list"), ::testing::ElementsAre(Shape{8, 32, 1, 4})) << text;
+}
+
 TEST(ShapeList, ReadsUtf16InEitherOrderOfBytes) {
   std::string little, big;
   for (const char16_t unit : std::u16string_view(u"\uFEFFname\tm\tk\r\n\U0001F600\t7\t33\r\n")) {
@@ -62,12 +67,12 @@ TEST(ShapeList, NamesTheLineAndTheCause) {
            {"1,99999999999999999999,1", "1048576"},
            {"m,k,l\n", "holds no shape"},
            {"experts,n_out,n_in\n8,32,64",
-            "list:1: this could be a header, and the columns that are known are m, k and l"},
+            "list:1: this could be a header, and the columns that are known are m, k, l and n"},
            {"a b c\n8 32 64", "list:1: this could be a header"},
            {"# sizes: k, m, l\n8,32,64", "list:1: this could be a header"},
            {"# depth,height,count\n8,32,64", "list:1: this could be a header"},
            {"m,k (bytes),l\n8,32,1", "list:1: 'k (bytes)' is not understood"},
-           {"m,N (tokens),k,l\n8,4,32,1", "list:2: n is 4"},
+           {"M (tokens),n,k\n4,8,32", "list:1: 'm (tokens)' is not understood"},
            {"8,32,1\n# k,m,batch\n32,4,1", "list:2: this could be a header"},
            {"Layers\ngate 2x32x1\n8x32x1", "list:2: this could be a shape"},
            {"(2, 32, 1)\n8,32,1", "list:1: "},

@@ -36,6 +36,17 @@ def test_a_baseline_and_a_case_with_slack_of_format_2(fp4check):
     assert (status, "are ignored" in report["findings"][0]["diagnosis"]) == (1, True)
 
 
+def test_a_contract_a_corpus_and_a_baseline_with_tokens(fp4check):
+    shutil.copytree(Path(__file__).parent / "format-2" / "tokens", fp4check.folder, dirs_exist_ok=True)
+    source = (fp4check.examples / "tokens_kernel.c").read_text()
+    kernel = fp4check.write("kernel.c", source.replace("row_of(&args->b, t)", "row_of(&args->b, t % 8)"))
+    stored = ("--contract", "contract.toml", "--corpus", "corpus", "--baseline", "baseline.json")
+    status, report = fp4check.report("fuzz", kernel, "--cases", 1, *stored)
+    (finding,) = report["findings"]
+    assert (status, report["corpus"]["still_failing"], finding["known"], finding["shape"]["n"]) == (0, 1, True, 9)
+    assert report["contract"] == (fp4check.folder / "contract.toml").read_text()
+
+
 def test_a_corpus_and_a_baseline(fp4check, stored):
     status, report = fp4check.report("merge", "corpus", "--corpus", "copy")
     assert (status, len(report["findings"])) == (1, 1)
