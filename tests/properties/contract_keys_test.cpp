@@ -20,7 +20,9 @@ Contract narrowest_contract() {
 }
 
 Call plain_call_of(const Shape& shape, const Contract& contract) {
-  return make_call({shape, {.output = contract.outputs.front()}, plain_placement(contract)}, contract);
+  Call call = make_call({shape, {.output = contract.outputs.front()}, plain_placement(contract)}, contract);
+  for (CodeMatrix* scales : {&call.problem.a.scales, &call.problem.b.scales}) scales->fill(kE4m3.one());
+  return call;
 }
 
 TEST(ContractKeys, AreEachInTheManual) {
@@ -48,7 +50,9 @@ TEST(ContractKeys, AreReadBackAfterEachStepOfWidening) {
 TEST(ContractKeys, HaveAProbeThatBreachesThemAlone) {
   for (const ContractKey& key : contract_keys()) {
     if (!key.shapes_outside && key.edits_outside.empty()) continue;
-    Contract contract{.m_multiple = 8, .k_multiple = 64};
+    Contract contract{.m_multiple = 8, .k_multiple = 64, .max_n = 4, .n_multiple = 2};
+    if (key.name == "sfa_layouts") contract.sfa_layouts = {Tiling::kLinear};
+    if (key.name == "sfb_layouts") contract.sfb_layouts = {Tiling::kLinear};
     if (key.narrow) key.narrow(contract);
     const Shape usual = contract.smallest_shape();
     ASSERT_THAT(breaches(plain_call_of(usual, contract), contract), ::testing::IsEmpty()) << key.name;
@@ -66,7 +70,6 @@ TEST(ContractKeys, AreListedInAFixedOrderWhenBreached) {
   call.placement[Role::kA].row_gap = 1;
   call.launch = Launch::kGraph;
   Contract contract = narrowest_contract();
-  contract.max_scale = Contract().max_scale;
   EXPECT_THAT(breaches(call, contract), ::testing::ElementsAre("m_multiple", "k_multiple", "max_m", "max_k", "max_l",
                                                                "layouts", "alignment", "alpha", "streams"));
   contract.shapes = {call.problem.shape};

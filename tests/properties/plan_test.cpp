@@ -53,7 +53,8 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST(Plan, EachSuiteAddsCasesAndIsInTheManual) {
   const std::string manual = read_file(testing::path_in_checkout("docs/judging.md"), 1 << 20);
-  const Contract contract{.accumulate = Accumulator::kFp16, .shapes = {{48, 512, 3}}};
+  const Contract contract{
+      .accumulate = Accumulator::kFp16, .shapes = {{48, 512, 3}}, .operands = {{&kNvfp4, &kBf16Values}}, .max_n = 4};
   for (const suites::Suite& suite : suites::kSuites) {
     suites::Planner plan(contract, kEmulatedDevice.effort, 1);
     suite.add_cases(plan);
