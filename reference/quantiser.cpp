@@ -20,8 +20,8 @@ constexpr std::int64_t kBandElements = std::int64_t{1} << 20;
 
 // Compares bits: that needs no branch, and a NaN comes out on top instead of being lost.
 float largest_of(std::span<const float> numbers) {
-  constexpr std::size_t kStep =
-      16;  // A loop of a fixed length becomes SIMD at any level of optimisation that is in use.
+  // A loop of a fixed length becomes SIMD at any level of optimisation that is in use.
+  constexpr std::size_t kStep = 16;
   std::int32_t largest = 0;
   const auto take = [&largest](float number) {
     largest = std::max(largest, std::bit_cast<std::int32_t>(number) & std::numeric_limits<std::int32_t>::max());
@@ -45,7 +45,8 @@ float largest_magnitude(std::span<const float> elements, std::int64_t first, con
 }
 
 // `first_row` counts on through the batches.
-void quantise_band(std::span<const float> elements, std::int64_t first_row, std::int64_t k, Quantised& result) {
+void quantise_band(std::span<const float> elements, std::int64_t first_row, std::int64_t k, MxRecipe recipe,
+                   Quantised& result) {
   const Format& format = *result.format;
   const std::int64_t block_size = format.block_size;
   std::vector<float> padded(round_up(k, block_size));
@@ -59,9 +60,9 @@ void quantise_band(std::span<const float> elements, std::int64_t first_row, std:
     for (std::int64_t s = 0; s < result.scales.length; ++s) {
       const std::span<const float> block(&padded[s * block_size], block_size);
       const float largest = largest_of(block);
-      scales.set(s, largest == 0
-                        ? 0
-                        : format.quantise_block(block.data(), largest, result.global_scale, &codes[s * block_size]));
+      scales.set(s, largest == 0 ? 0
+                                 : format.quantise_block(block.data(), largest, result.global_scale, recipe,
+                                                         &codes[s * block_size]));
     }
     result.values.codes(first_row + i, 0).assign(std::span(codes).first(k));
   }
@@ -70,7 +71,7 @@ void quantise_band(std::span<const float> elements, std::int64_t first_row, std:
 }  // namespace
 
 Quantised quantise(std::span<const float> elements, std::int64_t rows, std::int64_t k, std::int64_t batches,
-                   const Format& format) {
+                   const Format& format, MxRecipe recipe) {
   const Shape shape{rows, k, batches};
   const auto size = static_cast<std::int64_t>(elements.size());
   // Divides, because the product of a bad shape could overflow.
@@ -78,11 +79,12 @@ Quantised quantise(std::span<const float> elements, std::int64_t rows, std::int6
     throw InputError(fmt::format("cannot quantise {} elements as a tensor of shape {}", size, to_string(shape)));
   }
   Quantised result{{format, rows, k, batches}, format.global_scale(largest_magnitude(elements, 0, shape))};
-  quantise_band(elements, 0, k, result);
+  quantise_band(elements, 0, k, recipe, result);
   return result;
 }
 
-Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k, const Format& format) {
+Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k, const Format& format,
+                        MxRecipe recipe) {
   const Shape shape{rows, k, 1};
   require_valid(shape);
   const std::int64_t height = std::clamp(kBandElements / k, std::int64_t{1}, kBandRows);
@@ -97,7 +99,7 @@ Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k
     largest = std::max(largest, largest_magnitude(band_at(i), i * k, shape));
   }
   Quantised result{{format, rows, k, 1}, format.global_scale(largest)};
-  for (std::int64_t i = 0; i < rows; i += height) quantise_band(band_at(i), i, k, result);
+  for (std::int64_t i = 0; i < rows; i += height) quantise_band(band_at(i), i, k, recipe, result);
   return result;
 }
 

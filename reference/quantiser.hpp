@@ -16,13 +16,14 @@ struct Quantised : Operand {
 
 // `elements` is dense, in the order batch, row, column. NaN and infinity are refused with an InputError.
 [[nodiscard]] Quantised quantise(std::span<const float> elements, std::int64_t rows, std::int64_t k,
-                                 std::int64_t batches, const Format& format = kNvfp4);
+                                 std::int64_t batches, const Format& format = kNvfp4,
+                                 MxRecipe recipe = MxRecipe::kFloor);
 
 // Fills `elements` with as many whole rows as it holds, from row `first` on.
 using RowReader = std::function<void(std::int64_t first, std::span<float> elements)>;
 
 // The same bits for one batch that is not at hand as floats. Reads every row twice, a few at a time.
 [[nodiscard]] Quantised quantise_rows(const RowReader& read, std::int64_t rows, std::int64_t k,
-                                      const Format& format = kNvfp4);
+                                      const Format& format = kNvfp4, MxRecipe recipe = MxRecipe::kFloor);
 
 }  // namespace fp4check

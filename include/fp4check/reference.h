@@ -21,6 +21,19 @@ int fp4check_reference_gemv(const fp4check_gemv_args* args);
 int fp4check_quantise(const float* elements, int64_t rows, int64_t k, int64_t batches, uint8_t* values,
                       uint8_t* scales, float* global_scale);
 
+/* How the largest magnitude m of an MX block gives its scale 2^e. For E2M1, emax is 2; for E4M3, 8. */
+typedef enum {
+  FP4CHECK_MX_FLOOR = 0, /* e = floor(log2 m) - emax, as in the OCP's specification; it may clip */
+  FP4CHECK_MX_RCEIL = 1, /* e = ceil(log2(m / the largest value)) */
+  FP4CHECK_MX_CEIL = 2,  /* e = ceil(log2 m) - emax */
+  FP4CHECK_MX_EVEN = 3   /* as FLOOR, after m is rounded to the values' precision */
+} fp4check_mx_recipe;
+
+/* The same for MXFP4, where `type` is FP4CHECK_E2M1X2, and for MXFP8, where it is FP4CHECK_E4M3 and `values` has k
+   bytes a row. `scales` has (k + 31) / 32 of E8M0. There is no global scale. */
+int fp4check_quantise_mx(const float* elements, int64_t rows, int64_t k, int64_t batches, int32_t type,
+                         int32_t recipe, uint8_t* values, uint8_t* scales);
+
 /* The size of one batch of `rows` by `columns` scales in a swizzled fp4check_layout, unused slots included. */
 int fp4check_swizzled_bytes(int32_t layout, int64_t rows, int64_t columns, int64_t* bytes);
 

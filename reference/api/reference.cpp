@@ -131,6 +131,20 @@ void gemv(const fp4check_gemv_args& args) {
   }
 }
 
+// Returns the global scale.
+float quantise_into(const float* elements, const Shape& shape, const Format& format, MxRecipe recipe,
+                    std::uint8_t* values, std::uint8_t* scales) {
+  require_size(shape.m, shape.k, "elements");
+  require_size(shape.l, shape.m * shape.k, "elements");
+  require_pointer(elements, "elements");
+  require_pointer(values, "values");
+  require_pointer(scales, "scales");
+  const Quantised result = quantise(std::span(elements, shape.elements()), shape.m, shape.k, shape.l, format, recipe);
+  std::ranges::copy(result.values.bytes, values);
+  std::ranges::copy(result.scales.bytes, scales);
+  return result.global_scale;
+}
+
 Tiling checked_swizzle(std::int32_t layout, std::int64_t rows, std::int64_t columns) {
   if (!is_swizzle(layout)) {
     throw InputError(fmt::format("{} is no swizzle; give FP4CHECK_SWIZZLE_128X4 or FP4CHECK_SWIZZLE_8X4", layout));
@@ -162,16 +176,20 @@ int fp4check_reference_gemv(const fp4check_gemv_args* args) {
 int fp4check_quantise(const float* elements, int64_t rows, int64_t k, int64_t batches, uint8_t* values, uint8_t* scales,
                       float* global_scale) {
   return status_of([&] {
-    require_size(rows, k, "elements");
-    require_size(batches, rows * k, "elements");
-    require_pointer(elements, "elements");
-    require_pointer(values, "values");
-    require_pointer(scales, "scales");
     require_pointer(global_scale, "global_scale");
-    const Quantised result = quantise(std::span(elements, batches * rows * k), rows, k, batches);
-    std::ranges::copy(result.values.bytes, values);
-    std::ranges::copy(result.scales.bytes, scales);
-    *global_scale = result.global_scale;
+    *global_scale = quantise_into(elements, {rows, k, batches}, kNvfp4, {}, values, scales);
+  });
+}
+
+int fp4check_quantise_mx(const float* elements, int64_t rows, int64_t k, int64_t batches, int32_t type, int32_t recipe,
+                         uint8_t* values, uint8_t* scales) {
+  return status_of([&] {
+    if (type != FP4CHECK_E2M1X2 && type != FP4CHECK_E4M3)
+      throw InputError(fmt::format("MX values cannot have the type {}; give FP4CHECK_E2M1X2 or FP4CHECK_E4M3", type));
+    if (recipe < 0 || recipe >= std::ssize(kMxRecipes))
+      throw InputError(fmt::format("{} is no recipe; give an fp4check_mx_recipe", recipe));
+    quantise_into(elements, {rows, k, batches}, type == FP4CHECK_E4M3 ? kMxfp8 : kMxfp4, kMxRecipes[recipe], values,
+                  scales);
   });
 }
 

@@ -12,6 +12,8 @@ namespace fp4check {
 constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr std::int64_t round_up(std::int64_t value, std::int64_t step) { return ceil_div(value, step) * step; }
 
+enum class MxRecipe : std::uint8_t;  // See mx.hpp. Other formats have one recipe, and ignore it.
+
 struct Format {
   std::string_view name;
   const ElementType& value;
@@ -21,7 +23,7 @@ struct Format {
   // The fp32 scale of a whole tensor, from its largest magnitude.
   float (*global_scale)(float largest);
   // Fills in the codes of a whole block that is not all zero, and returns its scale.
-  Code (*quantise_block)(const float* numbers, float largest, float global_scale, Code* codes);
+  Code (*quantise_block)(const float* numbers, float largest, float global_scale, MxRecipe recipe, Code* codes);
   bool has_scales = true;  // If not, a row has no blocks, and `scale` and `block_size` say nothing.
 
   // Of a row of K elements.

@@ -27,7 +27,8 @@ inline float global_scale(float largest) {
   return largest == 0 ? 1 : std::max(largest / (kLargestScale * kLargestValue), std::numeric_limits<float>::min());
 }
 
-inline Code quantise_block(const float* numbers, float largest, float tensor_scale, Code* __restrict codes) {
+inline Code quantise_block(const float* numbers, float largest, float tensor_scale, MxRecipe /*recipe*/,
+                           Code* __restrict codes) {
   const Code scale = std::max(kE4m3.encode(largest / (kLargestValue * tensor_scale)), kE4m3.least_positive());
   const float step = static_cast<float>(kE4m3.decode(scale)) * tensor_scale;
   for (std::int64_t j = 0; j < kBlockSize; ++j) codes[j] = encode_value(numbers[j] / step);
