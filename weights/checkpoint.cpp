@@ -1,203 +1,117 @@
-// Model Optimizer writes NAME, NAME_scale and NAME_scale_2, which multiplies.
-// compressed-tensors writes NAME_packed, NAME_scale and NAME_global_scale, which divides.
 #include "weights/checkpoint.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <vector>
 
 #include "base/files.hpp"
 #include "base/refusals.hpp"
-#include "weights/float_matrix.hpp"
+#include "weights/global_scale.hpp"
+#include "weights/stored_form.hpp"
 
 namespace fp4check {
 namespace {
 
-using Extents = std::vector<std::int64_t>;
+// One matrix of a tensor, which it keeps mapped.
+struct MatrixBytes {
+  ModelTensor tensor;
+  StoredForm form;
+  std::int64_t index;
 
-constexpr std::string_view kPacked = "_packed";
+  std::span<const std::uint8_t> bytes() const { return tensor.part(index, form.shape.l); }
 
-const ModelTensor* find(const Model& model, const std::string& name) {
-  const auto found = model.find(name);
-  return found == model.end() ? nullptr : &found->second;
-}
-
-std::int64_t matrices_in(const ModelTensor& values) { return values.shape.size() == 3 ? values.shape[0] : 1; }
-
-std::span<const std::uint8_t> part_of(const ModelTensor& tensor, std::int64_t index, std::int64_t count) {
-  const std::size_t size = tensor.bytes.size() / count;
-  return tensor.bytes.subspan(index * size, size);
-}
-
-Shape shape_of(const ModelTensor& values) {
-  const std::int64_t width = values.shape.back();  // In nibbles for F4, and otherwise in bytes.
-  if (values.dtype == "F4" && width % kNvfp4.values_per_byte() != 0)
-    fail("{} has rows that end within a byte", values.subject());
-  const Shape shape{values.shape.end()[-2], values.dtype == "F4" ? width : width * kNvfp4.values_per_byte(), 1};
-  about(values.subject(), [&] { require_valid(shape); });
-  return shape;
-}
-
-// Whether a producer gives scales in this tiling that shape: flat, padded to whole tiles, or a tile as 32 x 16.
-bool fits(Tiling tiling, const Shape& shape, const Extents& stored) {
-  const bool linear = tiling == Tiling::kLinear;
-  const std::int64_t rows = round_up(shape.m, tile_rows(tiling));
-  const std::int64_t columns = linear ? kNvfp4.blocks(shape.k) : round_up(kNvfp4.blocks(shape.k), kTileColumns);
-  return stored == Extents{rows * columns} || stored == Extents{rows, columns} ||
-         (tiling == Tiling::k128x4 && stored == Extents{rows / 4, columns * 4});
-}
-
-Tiling tiling_of(const ModelTensor& scales, const ModelTensor& values, const Shape& shape,
-                 const WeightOptions& options) {
-  const bool stacked = values.shape.size() == 3;
-  Extents stored;  // Of one matrix's scales.
-  if (!stacked || (!scales.shape.empty() && scales.shape[0] == values.shape[0])) {
-    stored.assign(scales.shape.begin() + (stacked ? 1 : 0), scales.shape.end());
+  // `codes` are its scales or its values.
+  void require_numbers(const CodeMatrix& codes) const {
+    const ElementType& type = *codes.type;
+    const bool are_scales = &type == &form.format->scale;
+    const auto is_bad = [&](Code code) { return type.is_nan(code) || (type.is_negative(code) && are_scales); };
+    if (type.bits() != 8 || std::ranges::none_of(codes.distinct_codes(), is_bad)) return;
+    const std::int64_t place = std::ranges::find_if(codes.bytes, is_bad) - codes.bytes.begin();
+    const Code bad = codes.bytes[place];
+    fail("{} has a {} {} (0x{:02X}) at row {}, {} {}{}", tensor.subject(), type.is_nan(bad) ? "NaN" : "negative",
+         are_scales ? "scale" : "value", bad, place / codes.row_bytes, are_scales ? "block" : "column",
+         place % codes.row_bytes, form.shape.l > 1 ? fmt::format(" of matrix {}", index) : "");
   }
-  std::vector<std::string_view> possible;
-  for (const Tiling tiling : {Tiling::kLinear, Tiling::k128x4, Tiling::k8x4}) {
-    if (fits(tiling, shape, stored)) possible.push_back(name_of(tiling));
-  }
-  if (possible.empty()) {
-    Extents needed = values.shape;
-    needed.back() = kNvfp4.blocks(shape.k);
-    fail("{} disagrees in shape with '{}' ({}), which needs [{}]: one scale for every {} elements", scales.subject(),
-         excerpt(values.name), describe_tensor(values.dtype, values.shape), fmt::join(needed, ", "), kNvfp4.block_size);
-  }
-  if (options.scales) {
-    if (fits(*options.scales, shape, stored)) return *options.scales;
-    fail("{} does not have the shape of --scales {} for {} x {} elements; it fits --scales {}", scales.subject(),
-         name_of(*options.scales), shape.m, shape.k, fmt::join(possible, "|"));
-  }
-  // Model Optimizer's exports for single-file runtimes have these keys. They may tile the scales and keep their shape.
-  const auto& metadata = values.file->metadata;
-  const bool may_be_tiled =
-      possible.size() > 1 && (metadata.contains("quantization_config") || metadata.contains("_quantization_metadata"));
-  if (stored == Extents{shape.m, kNvfp4.blocks(shape.k)} && !may_be_tiled) return Tiling::kLinear;
-  fail("{}: neither name nor shape tells how these scales are laid out; say so with --scales {}", scales.subject(),
-       fmt::join(possible, "|"));
-}
-
-struct BlockScales {
-  std::shared_ptr<const ModelFile> file;
-  std::span<const std::uint8_t> bytes;
-  Tiling tiling;
 };
 
-CodeMatrix read_linear(const BlockScales& stored, const Shape& shape) {
-  CodeMatrix scales(kNvfp4.scale, shape.m, kNvfp4.blocks(shape.k), 1);
-  if (stored.tiling == Tiling::kLinear) {
-    std::ranges::copy(stored.bytes, scales.bytes.begin());
-  } else {
-    for (std::int64_t i = 0; i < scales.rows; ++i) {
-      for (std::int64_t s = 0; s < scales.row_bytes; ++s) {
-        scales.row(i, 0)[s] = stored.bytes[swizzled_offset(stored.tiling, i, s, scales.row_bytes)];
-      }
+void read_linear(const MatrixBytes& stored, CodeMatrix& codes) {
+  const std::span<const std::uint8_t> bytes = stored.bytes();
+  if (!stored.form.is_transposed) std::ranges::copy(bytes, codes.bytes.begin());
+  constexpr std::int64_t kBand = 64;  // So many rows use up a cache line of the file.
+  for (std::int64_t first = 0; stored.form.is_transposed && first < codes.rows; first += kBand) {
+    for (std::int64_t j = 0; j < codes.row_bytes; ++j) {
+      for (std::int64_t i = first; i < std::min(first + kBand, codes.rows); ++i)
+        codes.row(i, 0)[j] = bytes[j * codes.rows + i];
     }
   }
-  release_pages(stored.bytes);
+}
+
+CodeMatrix read_scales(const MatrixBytes& stored) {
+  const StoredForm& form = stored.form;
+  CodeMatrix scales(form.format->scale, form.shape.m, form.format->blocks(form.shape.k), 1);
+  if (form.tiling == Tiling::kLinear) {
+    read_linear(stored, scales);
+  } else {
+    const std::span<const std::uint8_t> tiles = form.is_tiled_as_one ? stored.tensor.bytes : stored.bytes();
+    const std::int64_t first = form.is_tiled_as_one ? stored.index * scales.rows : 0;
+    for (std::int64_t i = 0; i < scales.rows; ++i) {
+      for (std::int64_t s = 0; s < scales.length; ++s)
+        scales.row(i, 0)[s] = tiles[swizzled_offset(form.tiling, first + i, s, scales.length)];
+    }
+  }
+  release_pages(stored.bytes());
+  stored.require_numbers(scales);
   return scales;
 }
 
-BlockScales open_block_scales(const ModelTensor& values, std::int64_t index, const Model& model,
-                              const WeightOptions& options) {
-  const std::string name = weight_name_of(values.name) + "_scale";
-  const ModelTensor* scales = find(model, name);
-  if (scales == nullptr) {
-    fail("{} lacks its block scales, '{}'; if they are in another shard, give the folder", values.subject(),
-         excerpt(name));
+// GGUF puts a few scales before their blocks. A block has its first half in the low nibbles, and the rest in the high.
+void read_gguf_blocks(const MatrixBytes& stored, Operand& matrix) {
+  const Format& format = *matrix.format;
+  const std::int64_t together = &format == &kNvfp4 ? 4 : 1, half = format.block_size / 2;
+  const std::uint8_t* from = stored.bytes().data();
+  for (std::int64_t s = 0; s < std::ssize(matrix.scales.bytes); ++s, from += half) {
+    if (s % together == 0) std::copy_n(std::exchange(from, from + together), together, &matrix.scales.bytes[s]);
+    std::uint8_t* block = &matrix.values.bytes[s * half];
+    for (std::int64_t j = 0; j < half; j += 2) {
+      block[j / 2] = (from[j] & 0x0F) | from[j + 1] << 4;
+      block[(half + j) / 2] = from[j] >> 4 | (from[j + 1] & 0xF0);
+    }
   }
-  if (scales->dtype != "F8_E4M3" && scales->dtype != "U8") {
-    fail("{} is not F8_E4M3, so '{}' is not NVFP4; leave it out with --tensor", scales->subject(),
-         excerpt(values.name));
-  }
-  const Shape shape = shape_of(values);
-  const Tiling tiling = tiling_of(*scales, values, shape, options);
-  BlockScales stored{scales->file, part_of(*scales, index, matrices_in(values)), tiling};
-  const CodeMatrix linear = read_linear(stored, shape);
-  const auto bad = std::ranges::find_if(linear.bytes, [](std::uint8_t bits) { return bits > kE4m3.largest(); });
-  if (bad != linear.bytes.end()) {
-    const std::int64_t place = bad - linear.bytes.begin();
-    fail("{} has a {} scale (0x{:02X}) at row {}, block {}{}", scales->subject(),
-         kE4m3.is_nan(*bad) ? "NaN" : "negative", *bad, place / linear.row_bytes, place % linear.row_bytes,
-         values.shape.size() == 3 ? fmt::format(" of matrix {}", index) : "");
-  }
-  return stored;
+  stored.require_numbers(matrix.scales);
 }
 
-float read_global_scale(const ModelTensor& tensor, std::int64_t index, std::int64_t matrices) {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : tensor.shape) count *= extent;
-  if (!holds_floats(tensor) || (count != 1 && count != matrices)) {
-    fail("{} is a global scale, so it must be one float{}", tensor.subject(),
-         matrices > 1 ? fmt::format(", or one for each of {} matrices", matrices) : "");
+Quantised read_matrix(const MatrixBytes& values, const std::optional<MatrixBytes>& scales, float global_scale) {
+  const StoredForm& form = values.form;
+  Quantised matrix{{*form.format, form.shape.m, form.shape.k, 1}, global_scale};
+  if (scales) {
+    matrix.scales = read_scales(*scales);
+    read_linear(values, matrix.values);
+    values.require_numbers(matrix.values);
+  } else {
+    read_gguf_blocks(values, matrix);
   }
-  ModelTensor one = tensor;
-  one.shape.clear();
-  one.bytes = part_of(tensor, index % count, count);
-  float scale = 0;
-  FloatMatrix(one).read(0, std::span(&scale, 1));
-  if (!std::isfinite(scale) || scale <= 0) {
-    fail("{} holds {}, but a global scale must be finite and positive", tensor.subject(), scale);
-  }
-  return scale;
-}
-
-// What multiplies the values, whether the file stores that or its inverse.
-float global_scale_of(const ModelTensor& values, std::int64_t index, const Model& model, const WeightOptions& options) {
-  const std::string weight = weight_name_of(values.name);
-  const bool packed = weight != values.name;
-  const std::string factor_name = weight + "_scale_2", divisor_name = weight + "_global_scale";
-  const ModelTensor* factor = find(model, factor_name);
-  const ModelTensor* divisor = find(model, divisor_name);
-  if (factor == nullptr && divisor == nullptr) {
-    fail("{} lacks its global scale, '{}'; if that is in another shard, give the folder", values.subject(),
-         excerpt(packed ? divisor_name : factor_name));
-  }
-  if (!options.global_scale && (packed ? factor : divisor) != nullptr) {
-    fail(
-        "{} has the global scale '{}', which mixes the names of Model Optimizer and compressed-tensors; say what the "
-        "scale does with --global-scale multiplies|divides",
-        values.subject(), excerpt(packed ? factor_name : divisor_name));
-  }
-  const bool divides = options.global_scale ? options.global_scale == GlobalScale::kDivides : packed;
-  const ModelTensor& tensor = factor == nullptr || (divides && divisor != nullptr) ? *divisor : *factor;
-  const float scale = read_global_scale(tensor, index, matrices_in(values));
-  if (divides && std::isinf(1 / scale)) fail("{} holds {}, which is too small to divide by", tensor.subject(), scale);
-  return divides ? 1 / scale : scale;
+  release_pages(values.bytes());
+  return matrix;
 }
 
 }  // namespace
 
-std::string module_of(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
-
-std::string weight_name_of(std::string_view name) {
-  return std::string(name.substr(0, name.size() - (name.ends_with(kPacked) ? kPacked.size() : 0)));
-}
-
-bool holds_nvfp4_values(const ModelTensor& tensor, const Model& model) {
-  const std::string weight = weight_name_of(tensor.name);
-  return tensor.dtype == "F4" ||
-         (tensor.dtype == "U8" && (weight.ends_with("weight") || model.contains(weight + "_scale")));
-}
-
-StoredLayer open_nvfp4(const ModelTensor& values, std::int64_t index, const Model& model,
-                       const WeightOptions& options) {
+StoredLayer open_quantised(const ModelTensor& values, std::int64_t index, const Model& model,
+                           const WeightOptions& options) {
   if (const std::string mark = module_of(values.name) + "comfy_quant"; model.contains(mark)) {
     fail("{} is marked by '{}' as ComfyUI's, whose order of nibbles is not read", values.subject(), excerpt(mark));
   }
-  const Shape shape = shape_of(values);
-  const BlockScales scales = open_block_scales(values, index, model, options);
-  const float global_scale = global_scale_of(values, index, model, options);
-  const auto load = [shape, scales, global_scale, file = values.file,
-                     bytes = part_of(values, index, matrices_in(values))] {
-    Layer layer{shape.k, {{kNvfp4, shape.m, shape.k, 1}, global_scale}};
-    layer.matrix.scales = read_linear(scales, shape);
-    std::ranges::copy(bytes, layer.matrix.values.bytes.begin());
-    release_pages(bytes);
-    return layer;
-  };
-  return {.m = shape.m, .k = shape.k, .load = load};
+  Parts parts = *parts_of(values, model);
+  const StoredForm form = form_of(values, parts, model, options.scales);
+  std::optional<MatrixBytes> scales;
+  if (parts.naming != Naming::kGguf) {
+    scales = {model.at(parts.scales), form, index};
+    read_scales(*scales);
+  }
+  parts.needs_global_scale &= form.format == &kNvfp4;
+  const float global_scale = global_scale_of(values, index, parts, model, options.global_scale);
+  const Layer layer{[stored = MatrixBytes{values, form, index}, scales, global_scale](const Format& /*its_own*/) {
+    return read_matrix(stored, scales, global_scale);
+  }};
+  return {.m = form.shape.m, .k = form.shape.k, .format = form.format, .load = [layer] { return Layer(layer); }};
 }
 
 }  // namespace fp4check

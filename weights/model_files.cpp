@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/json_text.hpp"
 #include "base/refusals.hpp"
+#include "weights/gguf.hpp"
 #include "weights/npy.hpp"
 
 namespace fp4check {
@@ -17,34 +18,43 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxIndexBytes = 100'000'000;
 constexpr std::string_view kShardEnding = ".safetensors";
+constexpr std::string_view kGgufEnding = ".gguf";
 constexpr std::string_view kIndexEnding = ".safetensors.index.json";
 
-// A safetensors length could spell one of these marks, but the header's brace would follow it.
-void refuse_other_formats(std::string_view file) {
-  if (file.size() > 8 && file[8] == '{') return;
-  constexpr std::string_view kMend = "save the weights as safetensors or .npy";
-  if (file.starts_with("PK\3\4")) fail("this is a zip archive, as .npz, .pt and .bin files are; {}", kMend);
-  if (file.starts_with("GGUF")) fail("this is a GGUF file; {}", kMend);
-}
+// A safetensors length could spell this mark, but the header's brace would follow it.
+bool is_zip(std::string_view file) { return file.starts_with("PK\3\4") && (file.size() <= 8 || file[8] != '{'); }
+
+struct OpenedFile {
+  Model tensors;
+  std::int64_t gguf_shards = 1;
+};
 
 // Contents count before the name, since the files in a Hugging Face cache are named by their hashes.
-Model open_file(const fs::path& path) {
+OpenedFile open_file(const fs::path& path) {
   const MappedFile mapped = map_file(path);
   const auto file = std::make_shared<ModelFile>(ModelFile{.path = path.string(), .mapping = mapped.storage});
-  about(file->path, [&] { refuse_other_formats(text_of(mapped.bytes)); });
+  if (is_zip(text_of(mapped.bytes)))
+    fail("{}: this is a zip archive, as .npz, .pt and .bin files are; save the weights as safetensors or .npy",
+         file->path);
   Model model;
+  if (text_of(mapped.bytes).starts_with(kGgufMagic) || path.extension() == kGgufEnding) {
+    GgufFile parsed = parse_gguf(mapped.bytes, file->path);
+    file->is_gguf = true;
+    for (auto& [name, tensor] : parsed.tensors) model[name] = {std::move(tensor), name, file};
+    return {model, parsed.shards};
+  }
   if (text_of(mapped.bytes).starts_with(kNpyMagic) || path.extension() == ".npy") {
     const NpyArray array = parse_npy(mapped.bytes, file->path);
     file->is_npy = true;
     file->fortran_order = array.fortran_order;
     file->big_endian = array.big_endian;
     model[path.stem()] = {array.tensor, path.stem(), file};
-    return model;
+    return {model};
   }
   TensorFile parsed = parse_safetensors(mapped.bytes, file->path);
   file->metadata = std::move(parsed.metadata);
   for (auto& [name, tensor] : parsed.tensors) model[name] = {std::move(tensor), name, file};
-  return model;
+  return {model};
 }
 
 // The names of the tensors in each shard.
@@ -80,6 +90,25 @@ void add_shard(Model shard, Model& model) {
   fail("{} is also in {}; give one of the files instead", repeated.subject(), model.at(repeated.name).file->path);
 }
 
+// Any shard of a GGUF model stands for them all, since a matrix and its global scale may lie in two.
+Model open_with_its_shards(const fs::path& path) {
+  auto [tensors, shards] = open_file(path);
+  if (shards == 1) return tensors;
+  constexpr std::size_t kDigits = 5;
+  const std::string name = path.string(), ending = fmt::format("-of-{:05}{}", shards, kGgufEnding);
+  if (!name.ends_with(ending) || path.filename().string().size() < kDigits + ending.size())
+    fail("{}: this is one of {} shards, and the others are found only if its name ends as in 00001{}", name, shards,
+         ending);
+  Model model;
+  for (std::int64_t number = 1; number <= shards; ++number) {
+    const std::string shard =
+        fmt::format("{}{:05}{}", name.substr(0, name.size() - ending.size() - kDigits), number, ending);
+    if (std::error_code error; !fs::exists(shard, error) && !error) fail("{}: this shard is missing", shard);
+    add_shard(open_file(shard).tensors, model);
+  }
+  return model;
+}
+
 Model open_index(const fs::path& path) {
   const MappedFile mapped = map_file(path);
   Model model;
@@ -89,7 +118,7 @@ Model open_index(const fs::path& path) {
       fail("{}: tensor '{}' is in the shard {}, which is missing", path.string(), excerpt(names[0]), excerpt(shard));
     }
     // The index decides, so a stale copy of a tensor in another shard does no harm.
-    Model tensors = open_file(place);
+    Model tensors = open_file(place).tensors;
     for (const std::string& name : names) {
       if (!model.insert(tensors.extract(name)).inserted) {
         fail("{}: tensor '{}' is missing, though {} puts it here", place.string(), excerpt(name), path.string());
@@ -135,6 +164,23 @@ std::vector<fs::path> files_ending(const fs::path& folder, std::string_view endi
   return found;
 }
 
+// A folder often holds one model in several precisions.
+Model open_only_gguf(const std::vector<fs::path>& files) {
+  const auto series_of = [](const fs::path& file) {
+    const std::string name = file.filename();
+    const std::size_t count = name.rfind("-of-");
+    return count == std::string::npos
+               ? name
+               : name.substr(0, name.find_last_not_of("0123456789", count - 1)) + name.substr(count);
+  };
+  if (series_of(files.front()) != series_of(files.back())) {
+    fail("{}: the folder holds several GGUF models, such as {} and {}; give one of them instead",
+         files.front().parent_path().string(), excerpt(files.front().filename().string()),
+         excerpt(files.back().filename().string()));
+  }
+  return open_with_its_shards(files.front());
+}
+
 Model open_folder(const fs::path& folder) {
   const std::vector<fs::path> indexes = files_ending(folder, kIndexEnding);
   if (indexes.size() > 1) {
@@ -144,13 +190,14 @@ Model open_folder(const fs::path& folder) {
   if (!indexes.empty()) return open_index(indexes[0]);
   const std::vector<fs::path> shards = files_ending(folder, kShardEnding);
   if (shards.empty()) {
+    if (const auto files = files_ending(folder, kGgufEnding); !files.empty()) return open_only_gguf(files);
     std::error_code ignored;
-    fail("{}: the folder holds no {} file{}", folder.string(), kShardEnding,
+    fail("{}: the folder holds no {} file and no {} file{}", folder.string(), kShardEnding, kGgufEnding,
          fs::is_directory(folder / "snapshots", ignored) ? "; give one of the folders in its snapshots/" : "");
   }
   require_whole_series(shards);
   Model model;
-  for (const fs::path& shard : shards) add_shard(open_file(shard), model);
+  for (const fs::path& shard : shards) add_shard(open_file(shard).tensors, model);
   return model;
 }
 
@@ -160,13 +207,19 @@ std::string ModelTensor::subject() const {
   return fmt::format("{}: tensor '{}' ({})", file->path, excerpt(name), describe_tensor(dtype, shape));
 }
 
+const ModelTensor* find_tensor(const Model& model, const std::string& name) {
+  const auto found = model.find(name);
+  return name.empty() || found == model.end() ? nullptr : &found->second;
+}
+
 bool is_part_of_model(const fs::path& file) {
-  return file.string().ends_with(kShardEnding) || file.string().ends_with(kIndexEnding);
+  return file.string().ends_with(kShardEnding) || file.string().ends_with(kIndexEnding) ||
+         file.extension() == kGgufEnding;
 }
 
 Model open_model(const fs::path& path) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) return open_folder(path);
-  return path.extension() == ".json" ? open_index(path) : open_file(path);
+  return path.extension() == ".json" ? open_index(path) : open_with_its_shards(path);
 }
 
 }  // namespace fp4check

@@ -4,8 +4,8 @@
 #include <cctype>
 #include <initializer_list>
 
-#include "weights/checkpoint.hpp"
 #include "weights/float_matrix.hpp"
+#include "weights/namings.hpp"
 
 namespace fp4check {
 namespace {
@@ -25,7 +25,8 @@ bool is_called_scale(const ModelTensor& tensor) {
 
 // Indices, masks and complex numbers have the other types that are not floats.
 bool has_quantised_type(const ModelTensor& tensor) {
-  return !holds_floats(tensor) && tensor.dtype != "BOOL" && !tensor.dtype.ends_with("64");
+  return !holds_floats(tensor) && tensor.dtype != "BOOL" && tensor.dtype != "I64" && tensor.dtype != "U64" &&
+         tensor.dtype != "C64";
 }
 
 template <typename Predicate>
@@ -50,10 +51,26 @@ bool holds_scales(const ModelTensor& tensor, const Model& model) {
   return is_called_scale(tensor) && (has_quantised_type(tensor) || any_in_module_of(tensor, model, has_quantised_type));
 }
 
+bool holds_experts(const ModelTensor& tensor) {
+  return tensor.name.find("expert") != std::string::npos || tensor.name.find("_exps") != std::string::npos;
+}
+
+// The first projection has twice the outputs that the second has inputs.
+bool holds_transposed_experts(const ModelTensor& tensor, const Model& model) {
+  const ModelTensor* up = find_tensor(model, module_of(tensor.name) + "gate_up_proj");
+  const ModelTensor* down = find_tensor(model, module_of(tensor.name) + "down_proj");
+  if (up == nullptr || down == nullptr || (up != &tensor && down != &tensor) || !is_stack(*up) || !is_stack(*down))
+    return false;
+  return holds_floats(*up) && holds_floats(*down) && up->shape[1] == down->shape[2] &&
+         up->shape[2] == 2 * down->shape[1];
+}
+
 bool holds_quantised_weights(const ModelTensor& tensor, const Model& model) {
   if (!has_quantised_type(tensor) || tensor.bytes.empty() || holds_bias(tensor) || holds_scales(tensor, model))
     return false;
-  if (holds_nvfp4_values(tensor, model)) return true;
+  if (parts_of(tensor, model)) return true;
+  // GGUF has types of their own for all that is quantised.
+  if (tensor.file->is_gguf) return tensor.dtype != "I8" && tensor.dtype != "I16" && tensor.dtype != "I32";
   if (tensor.shape.size() < 2 || is_called(tensor, {"mask", "ids", "idx", "index", "indices"})) return false;
   // Packed values may have their scales in a shard that was not given. FP8 needs none, and is then a plain float.
   const bool may_be_packed =

@@ -11,6 +11,7 @@
 #include "weights/checkpoint.hpp"
 #include "weights/float_matrix.hpp"
 #include "weights/model_files.hpp"
+#include "weights/namings.hpp"
 #include "weights/tensor_roles.hpp"
 
 namespace fp4check {
@@ -57,9 +58,11 @@ std::string some_names(const Tensors& tensors) {
 std::string_view why_unusable(const ModelTensor& tensor, const Model& model) {
   if (holds_bias(tensor)) return "is a bias";
   if (holds_scales(tensor, model)) return "holds the scales of another tensor";
-  if (tensor.shape.size() != 2 && tensor.shape.size() != 3) return "is neither a matrix nor a stack of matrices";
+  if (tensor.shape.size() != (has_block_axis(tensor) ? 3 : 2) && !is_stack(tensor))
+    return "is neither a matrix nor a stack of matrices";
   if (tensor.bytes.empty()) return "is empty";
-  if (!holds_floats(tensor) && !holds_nvfp4_values(tensor, model)) return "holds neither F16, BF16, F32, F64 nor NVFP4";
+  if (!holds_floats(tensor) && !parts_of(tensor, model))
+    return "holds neither F16, BF16, F32, F64, NVFP4, MXFP4 nor MXFP8";
   return "";
 }
 
@@ -73,7 +76,7 @@ bool matches(const std::string& pattern, const std::string& name) {
 // The 3 of a pattern "NAME[3]", if NAME matches this stack and the stack has that matrix.
 std::optional<std::int64_t> index_asked_for(const std::string& pattern, const ModelTensor& tensor) {
   const std::size_t bracket = pattern.rfind('[');
-  if (tensor.shape.size() != 3 || bracket == 0 || bracket == std::string::npos) return std::nullopt;
+  if (!is_stack(tensor) || bracket == 0 || bracket == std::string::npos) return std::nullopt;
   const std::int64_t index = std::strtoll(pattern.c_str() + bracket + 1, nullptr, 10);
   if (pattern.substr(bracket) != fmt::format("[{}]", index) || !matches(pattern.substr(0, bracket), tensor.name)) {
     return std::nullopt;
@@ -82,7 +85,7 @@ std::optional<std::int64_t> index_asked_for(const std::string& pattern, const Mo
   return index;
 }
 
-StoredLayer open_floats(const ModelTensor& tensor, std::int64_t index, bool transposed) {
+StoredLayer open_floats(const ModelTensor& tensor, std::int64_t index, bool transposed, MxRecipe recipe) {
   const FloatMatrix stored(tensor, index);
   const FloatMatrix matrix = transposed ? stored.transposed() : stored;
   if (matrix.columns() > kMaxK) {
@@ -94,32 +97,35 @@ StoredLayer open_floats(const ModelTensor& tensor, std::int64_t index, bool tran
   std::string subject = tensor.subject();
   if (tensor.shape.size() == 3) subject += fmt::format(", matrix {}", index);
   if (transposed) subject += ", transposed";
-  const auto load = [matrix, subject] {
+  const auto load = [matrix, subject, recipe] {
     // The pages go when the last copy of the reader does, so that a walk through a model holds one layer at a time.
     const std::shared_ptr<const FloatMatrix> held(new FloatMatrix(matrix), [](const FloatMatrix* done) {
       release_pages(done->bytes());
       delete done;
     });
     const RowReader read = [held](std::int64_t first, std::span<float> elements) { held->read(first, elements); };
-    return Layer{matrix.columns(), about(subject, [&] { return quantise_rows(read, matrix.rows(), matrix.columns()); }),
-                 read};
+    const auto in_format = [read, subject, recipe, m = matrix.rows(), k = matrix.columns()](const Format& format) {
+      return about(subject, [&] { return quantise_rows(read, m, k, format, recipe); });
+    };
+    return Layer{in_format, read};
   };
   return {.m = matrix.rows(), .k = matrix.columns(), .load = load};
 }
 
 void add_layers(const ModelTensor& tensor, const Model& model, const WeightOptions& options,
                 std::vector<StoredLayer>& layers) {
-  const bool stacked = tensor.shape.size() == 3;
+  const bool stacked = is_stack(tensor);
   const std::optional<std::int64_t> only = index_asked_for(options.pattern, tensor);
   const std::int64_t count = stacked && !only ? tensor.shape[0] : 1;
   if (count > kMaxStack) {
     fail("{} stacks more than {} matrices; pick one with --tensor '{}[0]'", tensor.subject(), kMaxStack,
          excerpt(tensor.name));
   }
+  const bool transposed = options.transposed || holds_transposed_experts(tensor, model);
   for (std::int64_t n = 0; n < count; ++n) {
     const std::int64_t index = only.value_or(n);
-    layers.push_back(holds_floats(tensor) ? open_floats(tensor, index, options.transposed)
-                                          : open_nvfp4(tensor, index, model, options));
+    layers.push_back(holds_floats(tensor) ? open_floats(tensor, index, transposed, options.recipe)
+                                          : open_quantised(tensor, index, model, options));
     layers.back().name = stacked ? fmt::format("{}[{}]", tensor.name, index) : tensor.name;
   }
 }
@@ -137,10 +143,9 @@ Choice choose(const Model& model, const std::string& pattern) {
     if (can_use) choice.usable.push_back(tensor);
     if (!matches(pattern, tensor->name) && !index_asked_for(pattern, *tensor)) continue;
     choice.matched.push_back(tensor);
-    // Convolutions and position tables have three axes too, so a stack of floats has to be asked for or be named as
-    // one.
+    // Convolutions and position tables have three axes too, so a stack of floats must be asked for or named as one.
     const bool wanted = tensor->shape.size() != 3 || !pattern.empty() || model.size() == 1 || !holds_floats(*tensor) ||
-                        tensor->name.find("expert") != std::string::npos;
+                        holds_experts(*tensor);
     if (can_use && wanted) choice.chosen.push_back(tensor);
     if (!can_use && holds_quantised_weights(*tensor, model)) choice.unread.push_back(tensor);
   }
@@ -175,7 +180,7 @@ Weights open_weights(const std::filesystem::path& path, const WeightOptions& opt
   const Tensors& chosen = choice.chosen;
   if (chosen.empty()) refuse_empty_choice(path, model, options.pattern, choice);
   if (options.transposed && std::ranges::none_of(chosen, [](const auto* tensor) { return holds_floats(*tensor); })) {
-    fail("{} is in NVFP4, whose blocks lie along its rows; drop --transpose", chosen[0]->subject());
+    fail("{} is quantised, so its scales tell which axis is K; drop --transpose", chosen[0]->subject());
   }
   Weights weights;
   for (const ModelTensor* tensor : chosen) add_layers(*tensor, model, options, weights.layers);

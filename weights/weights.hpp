@@ -1,5 +1,5 @@
-// A model's matrices, from safetensors or .npy files. Every failure is an InputError that names the file, the tensor
-// and the cause. docs/weights.md lists what is understood.
+// A model's matrices, from safetensors, GGUF or .npy files. Every failure is an InputError that names the file, the
+// tensor and the cause. docs/weights.md lists what is understood.
 #pragma once
 
 #include <filesystem>
@@ -25,19 +25,20 @@ struct WeightOptions {
   bool transposed = false;                  // --transpose: float matrices are stored [K, M].
   std::optional<GlobalScale> global_scale;  // --global-scale: where names do not tell.
   std::optional<Tiling> scales;             // --scales: how stored block scales lie, where shapes do not tell.
+  MxRecipe recipe = MxRecipe::kFloor;       // --mx-recipe: for floats that are quantised to MXFP4 or MXFP8.
 };
 
 struct Layer {
-  std::int64_t k = 0;
-  Quantised matrix;  // One batch. Its global scale multiplies.
-  // Fills in K values of a row as they were before quantising. Empty for a checkpoint in NVFP4.
-  std::function<void(std::int64_t row, std::span<float> values)> original_row;
+  // One batch, whose global scale multiplies. Floats are quantised; any other layer has to be asked for its own format.
+  std::function<Quantised(const Format&)> in_format;
+  RowReader read_floats;  // Empty if it is stored quantised.
 };
 
 struct StoredLayer {
   std::string name;
   std::int64_t m = 0, k = 0;
-  std::function<Layer()> load;  // Reads this tensor alone.
+  const Format* format = nullptr;  // Null for floats.
+  std::function<Layer()> load;     // Its pages are in memory only while the result is.
 };
 
 // It looks like quantised weights, and was asked for, but is in a form that cannot be read.
@@ -51,7 +52,7 @@ struct Weights {
   std::vector<UnreadTensor> unread;
 };
 
-// Reads and checks the headers and the stored scales, and no values.
+// Reads and checks the headers and the tensors of scales, and no values.
 [[nodiscard]] Weights open_weights(const std::filesystem::path& path, const WeightOptions& options);
 
 // For --vector: rows of equal length, from a .npy or safetensors file that holds one float tensor.

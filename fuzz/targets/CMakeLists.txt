@@ -43,6 +43,7 @@ fp4check_add_fuzzer(compiler_words harness/build/architecture_flags.cpp harness/
 fp4check_add_fuzzer(contract harness/contract/*.cpp)
 fp4check_add_fuzzer(corpus_inputs fuzz/input_file.cpp)
 fp4check_add_fuzzer(gemv reference/*.cpp reference/bounds/*.cpp reference/fast/*.cpp reference/formats/*.cpp)
+fp4check_add_fuzzer(gguf weights/gguf.cpp)
 fp4check_add_fuzzer(image harness/memory/*.cpp)
 fp4check_add_fuzzer(npy weights/npy.cpp)
 fp4check_add_fuzzer(ptx_lowering ptx/lowering/*.cpp)

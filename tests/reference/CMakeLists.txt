@@ -6,7 +6,9 @@ add_executable(weights_probe weights_probe.cpp)
 target_link_libraries(weights_probe PRIVATE fp4check_weights)
 set_target_properties(weights_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 fp4check_add_pytest(producers_test.py)
-set_tests_properties(producers_test.py PROPERTIES SKIP_REGULAR_EXPRESSION "^[\n]*1 skipped")  # Python 3.10
+fp4check_add_pytest(family_producers_test.py)
+set_tests_properties(producers_test.py family_producers_test.py
+  PROPERTIES SKIP_REGULAR_EXPRESSION "^[\n]*1 skipped")  # Python 3.10
 fp4check_add_pytest(weights_test.py)
 
 if(FP4CHECK_HAS_CUDA)

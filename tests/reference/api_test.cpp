@@ -77,4 +77,15 @@ TEST(ReferenceApi, ARefusalNamesItsCauseAndWritesNothing) {
   EXPECT_EQ(fp4check_reference_gemv(nullptr), FP4CHECK_REFUSED);
 }
 
+TEST(ReferenceApi, TheMxQuantiserRefusesOtherTypesAndRecipes) {
+  const float element = 7;
+  std::uint8_t value = 0, scale = 0;
+  EXPECT_EQ(fp4check_quantise_mx(&element, 1, 1, 1, FP4CHECK_F16, FP4CHECK_MX_FLOOR, &value, &scale), FP4CHECK_REFUSED);
+  EXPECT_THAT(fp4check_last_error(), testing::HasSubstr("cannot have the type 2"));
+  EXPECT_EQ(fp4check_quantise_mx(&element, 1, 1, 1, FP4CHECK_E4M3, 4, &value, &scale), FP4CHECK_REFUSED);
+  EXPECT_THAT(fp4check_last_error(), testing::HasSubstr("4 is no recipe"));
+  EXPECT_EQ(fp4check_quantise_mx(&element, 1, 1, 1, FP4CHECK_E2M1X2, FP4CHECK_MX_RCEIL, &value, &scale), FP4CHECK_OK);
+  EXPECT_EQ(std::pair(+value, +scale), std::pair(6, 128));  // 4 * 2
+}
+
 }  // namespace

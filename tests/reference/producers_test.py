@@ -12,16 +12,18 @@ if sys.version_info < (3, 11):
 import modelopt.torch.quantization as mtq
 import torch
 from compressed_tensors import ModelCompressor
+from compressed_tensors.compressors.mxfp4.base import MXFP4PackedCompressor
+from compressed_tensors.compressors.mxfp8.base import MXFP8QuantizationCompressor
 from compressed_tensors.compressors.nvfp4.base import NVFP4PackedCompressor
 from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config, preset_name_to_scheme
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 from modelopt.torch.export import export_hf_checkpoint
 from modelopt.torch.export.diffusers_utils import swizzle_nvfp4_scales
 from modelopt.torch.export.unified_export_hf import _postprocess_safetensors
-from modelopt.torch.quantization.qtensor import NVFP4QTensor
+from modelopt.torch.quantization.qtensor import MXFP4QTensor, MXFP8QTensor, NVFP4QTensor
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.torch import load_file, save_file
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import Llama4ForCausalLM, Llama4TextConfig, LlamaConfig, LlamaForCausalLM
 from weights_probe import E4M3, Layer, Probe, unpack
 
 SCHEME = preset_name_to_scheme("NVFP4A16", ["Linear"])
@@ -191,6 +193,70 @@ def test_a_compressed_tensors_checkpoint_loads_as_it_is(probe, llama, compressed
         theirs = NVFP4PackedCompressor.decompress(parts, SCHEME)["weight"]  # In bfloat16.
         assert_allclose(layer.dequantised(), theirs.float(), rtol=2.0**-7)
     assert list(probe.layers(compressed_folder, tensor="*down_proj.weight")) == [DOWN + "_packed"]
+
+
+@pytest.mark.parametrize("kind", ["mxfp4", "mxfp8"])
+def test_mx_from_compressed_tensors_loads_as_it_is(probe, tmp_path, kind):
+    compressor = MXFP4PackedCompressor if kind == "mxfp4" else MXFP8QuantizationCompressor
+    scheme = preset_name_to_scheme(kind.upper() + "A16", ["Linear"])
+    weight = gaussian(13, 96) * torch.logspace(0, -3, 96)
+    blocks = weight.unflatten(-1, (-1, 32))
+    scales, _ = calculate_qparams(blocks.amin(-1), blocks.amax(-1), scheme.weights)
+    stored = compressor.compress({"weight": weight, "weight_scale": scales}, scheme)
+    save_file({f"up.{name}": tensor for name, tensor in stored.items()}, tmp_path / "mx.safetensors")
+    (layer,) = probe.layers(tmp_path / "mx.safetensors").values()
+    assert layer.format == kind
+    assert_array_equal(layer.dequantised(), compressor.decompress(stored, scheme)["weight"].float())
+
+
+@pytest.mark.parametrize("kind", ["mxfp4", "mxfp8"])
+def test_mx_from_model_optimizer_loads_as_it_is(probe, tmp_path, kind):
+    weight = gaussian(13, 96) * torch.logspace(0, -3, 96)
+    packed, scales = MXFP4QTensor.quantize(weight, 32) if kind == "mxfp4" else MXFP8QTensor.quantize(weight)
+    save_file({"up.weight": packed._quantized_data, "up.weight_scale": scales.view(13, 3)}, tmp_path / "mx.safetensors")
+    layer = probe.layers(tmp_path / "mx.safetensors")["up.weight"]
+    assert layer.format == kind
+    assert_array_equal(layer.dequantised(), packed.dequantize(scale=scales, block_sizes={-1: 32}))
+
+
+def test_the_transposed_experts_of_llama_4_load_as_floats_and_as_model_optimizer_exports_them(probe, tmp_path):
+    torch.manual_seed(1)
+    sizes = {"vocab_size": 32, "hidden_size": 64, "intermediate_size": 48, "num_local_experts": 2, "head_dim": 16}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
+    config = Llama4TextConfig(num_hidden_layers=1, architectures=["Llama4ForCausalLM"], **sizes, **heads)
+    model = Llama4ForCausalLM(config).bfloat16()
+    stacks = {name: weight.clone() for name, weight in model.state_dict().items() if weight.ndim == 3}
+    save_file(stacks, tmp_path / "floats.safetensors")
+    mtq.quantize(model, mtq.NVFP4_DEFAULT_CFG, lambda model: model(torch.arange(8)[None]))
+    export_hf_checkpoint(model, export_dir=tmp_path / "export")
+    floats, layers = probe.layers(tmp_path / "floats.safetensors"), probe.layers(tmp_path / "export")
+    stored = tensors_in(tmp_path / "export")
+    assert (len(floats), probe.unread(tmp_path / "export")) == (4, [])
+    for name, stack in stacks.items():
+        values, scales = (stored[name + part].transpose(1, 2).contiguous() for part in ("", "_weight_scale"))
+        packed = NVFP4QTensor(stack.transpose(1, 2).shape, torch.float32, values)
+        theirs = packed.dequantize(scale=scales, double_scale=stored[name + "_weight_scale_2"], block_sizes={-1: 16})
+        for i, weight in enumerate(stack.transpose(1, 2).float().numpy()):
+            assert_array_equal(floats[f"{name}[{i}]"].original, weight)
+            assert_allclose(layers[f"{name}[{i}]"].dequantised(), theirs[i], rtol=2.0**-22)
+            assert np.linalg.norm(theirs[i].numpy() - weight) < 0.11 * np.linalg.norm(weight)
+
+
+def test_fp4_in_signed_bytes_loads_under_e8m0_scales(probe, tmp_path):
+    path = tmp_path / "w.safetensors"
+    scale = torch.full((2, 1), 120, dtype=torch.uint8).view(torch.float8_e8m0fnu)
+    save_file({"up.weight": torch.full((2, 16), 0x22, dtype=torch.int8), "up.scale": scale}, path)
+    assert probe.layers(path)["up.weight"].dequantised().sum(axis=1).tolist() == [0.25, 0.25]
+
+
+def test_damaged_mxfp8_is_refused(probe, tmp_path):
+    path = tmp_path / "w.safetensors"
+    values = torch.ones(4, 64).to(torch.float8_e4m3fn)
+    save_file({"up.weight": values, "up.weight_scale": torch.ones(3, 2, dtype=torch.uint8)}, path)
+    probe.refuses(path, "'up.weight_scale'", "which needs [4, 2]")
+    values[3, 40] = torch.nan
+    save_file({"up.weight": values, "up.weight_scale": torch.ones(4, 2, dtype=torch.uint8)}, path)
+    probe.refuses(path, "'up.weight'", "NaN value (0x7F) at row 3, column 40")
 
 
 def test_scales_that_model_optimizer_tiled_need_the_flag(probe, modelopt_folder, tmp_path):

@@ -29,9 +29,7 @@ struct Output {
   }
 };
 
-WeightOptions options_of(std::span<const std::string> words) {
-  std::map<std::string, std::string> flags;
-  for (std::size_t i = 0; i + 1 < words.size(); i += 2) flags[words[i]] = words[i + 1];
+WeightOptions options_of(std::map<std::string, std::string> flags) {
   WeightOptions options{.pattern = flags["tensor"], .transposed = flags["transpose"] == "True"};
   for (const GlobalScale use : {GlobalScale::kMultiplies, GlobalScale::kDivides}) {
     if (flags["global_scale"] == name_of(use)) options.global_scale = use;
@@ -39,22 +37,27 @@ WeightOptions options_of(std::span<const std::string> words) {
   for (const Tiling tiling : {Tiling::kLinear, Tiling::k128x4, Tiling::k8x4}) {
     if (flags["scales"] == name_of(tiling)) options.scales = tiling;
   }
+  for (const MxRecipe recipe : kMxRecipes) {
+    if (flags["recipe"] == name_of(recipe)) options.recipe = recipe;
+  }
   return options;
 }
 
-void add_layers(const std::vector<StoredLayer>& layers, bool keep, Output& output) {
+void add_layers(const std::vector<StoredLayer>& layers, const Format& for_floats, bool keep, Output& output) {
   for (const StoredLayer& stored : layers) {
     output.file.metadata["names"] += stored.name + "\n";
     const Layer layer = stored.load();
-    if (layer.k != stored.k || layer.matrix.values.rows != stored.m) throw std::logic_error("a layer changed shape");
+    const Quantised matrix = layer.in_format(stored.format != nullptr ? *stored.format : for_floats);
+    if (matrix.values.length != stored.k || matrix.values.rows != stored.m)
+      throw std::logic_error("a layer changed shape");
     if (!keep) continue;
-    output.add(stored.name + "/values", layer.matrix.values.bytes, stored.m);
-    output.add(stored.name + "/scales", layer.matrix.scales.bytes, stored.m);
-    output.add(stored.name + "/factor", std::vector{layer.matrix.global_scale});
-    if (!layer.original_row) continue;
+    output.file.metadata[stored.name + "/format"] = matrix.format->name;
+    output.add(stored.name + "/values", matrix.values.bytes, stored.m);
+    output.add(stored.name + "/scales", matrix.scales.bytes, stored.m);
+    output.add(stored.name + "/factor", std::vector{matrix.global_scale});
+    if (!layer.read_floats) continue;
     std::vector<float> original(stored.m * stored.k);
-    for (std::int64_t i = 0; i < stored.m; ++i)
-      layer.original_row(i, std::span(original).subspan(i * stored.k, stored.k));
+    layer.read_floats(0, original);
     output.add(stored.name + "/original", original, stored.m);
   }
 }
@@ -82,8 +85,10 @@ void run(const std::vector<std::string>& words) {
     for (const std::vector<float>& vector : vectors) joined.insert(joined.end(), vector.begin(), vector.end());
     output.add("vectors", joined, std::ssize(vectors));
   } else {
-    const Weights weights = open_weights(input, options_of(std::span(words).subspan(3)));
-    add_layers(weights.layers, job == "layers", output);
+    std::map<std::string, std::string> flags{{"format", "nvfp4"}};
+    for (std::size_t i = 3; i + 1 < words.size(); i += 2) flags[words[i]] = words[i + 1];
+    const Weights weights = open_weights(input, options_of(flags));
+    add_layers(weights.layers, *format_named(flags["format"]), job == "layers", output);
     for (const UnreadTensor& tensor : weights.unread) output.file.metadata["unread"] += tensor.name + "\n";
   }
   // Unlike getrusage, this leaves out what the parent held before exec.

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 from safetensors import safe_open
 
-E2M1, E4M3 = ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e4m3fn
+E2M1, E4M3, E8M0 = ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e8m0fnu
 
 
 def unpack(values):
@@ -23,10 +23,13 @@ class Layer:
     scales: np.ndarray
     factor: np.ndarray
     original: np.ndarray | None = None
+    format: str = "nvfp4"
 
     def dequantised(self):
-        values = unpack(self.values).view(E2M1).astype(np.float64)
-        return values * self.scales.view(E4M3).astype(np.float64).repeat(16, axis=1) * self.factor
+        values = self.values.view(E4M3) if self.format == "mxfp8" else unpack(self.values).view(E2M1)
+        scale_type, block = (E4M3, 16) if self.format == "nvfp4" else (E8M0, 32)
+        scales = self.scales.view(scale_type).astype(np.float64).repeat(block, axis=1)
+        return values.astype(np.float64) * scales * self.factor
 
 
 class Probe:
@@ -48,14 +51,17 @@ class Probe:
         tensors, metadata = self._run("layers", path, **flags)
         parts = ("values", "scales", "factor", "original")
         names = metadata["names"].splitlines()
-        return {name: Layer(*(tensors.get(f"{name}/{part}") for part in parts)) for name in names}
+        return {
+            name: Layer(*(tensors.get(f"{name}/{part}") for part in parts), metadata[f"{name}/format"])
+            for name in names
+        }
 
     def unread(self, path, **flags):
         return self._run("walk", path, **flags)[1].get("unread", "").splitlines()
 
-    def quantise(self, matrix):
+    def quantise(self, matrix, **flags):
         np.save(self.folder / "w.npy", matrix)
-        return self.layers(self.folder / "w.npy")["w"]
+        return self.layers(self.folder / "w.npy", **flags)["w"]
 
     def peak_bytes(self, path, **flags):
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", self._run("walk", path, **flags)[1]["status"])[1])
