@@ -57,11 +57,11 @@ void add_count(CLI::App& command, const std::string& name, const std::string& he
 }
 
 // One of `choices`, by its name in any letter case.
-template <typename Choices, typename Choice>
+template <typename Choices, typename Target>
 CLI::Option* add_choice(CLI::App& command, const std::string& name, const std::string& help, const Choices& choices,
-                        std::optional<Choice>& target) {
+                        Target& target) {
   std::vector<std::string_view> names;
-  std::ranges::transform(choices, std::back_inserter(names), [](Choice choice) { return name_of(choice); });
+  std::ranges::transform(choices, std::back_inserter(names), [](auto choice) { return name_of(choice); });
   const auto take = [&target, name, names, choices](const std::string& text) {
     const auto found = std::ranges::find(names, to_lower(text));
     if (found == names.end())

@@ -16,15 +16,15 @@ struct RealData {
   std::vector<UnreadTensor> unread;
 };
 
-// Reads the headers now, so that a bad file costs no build.
-inline RealData open_real_data(const RealDataOptions& options, std::uint64_t seed) {
-  constexpr std::size_t kMostVectors = 16;  // Each costs a copy of the matrix.
+// Reads the headers now, so that a bad file costs no build. Without --vector, a layer gets so many Gaussian tokens.
+inline RealData open_real_data(const RealDataOptions& options, std::int64_t gaussians, std::uint64_t seed) {
   if (!options.weights) return {};
-  const auto vectors = options.vector_path ? load_vectors(*options.vector_path) : std::vector<std::vector<float>>();
-  if (vectors.size() > kMostVectors)
-    fail("{} holds {} vectors, and the limit is {}", *options.vector_path, vectors.size(), kMostVectors);
+  Tokens tokens{{}, gaussians, seed, options.recipe};
+  if (options.vector_path) tokens.given = load_vectors(*options.vector_path);
+  if (std::ssize(tokens.given) > kMostTokens)
+    fail("{} holds {} vectors, and the limit is {}", *options.vector_path, tokens.given.size(), kMostTokens);
   const Weights weights = open_weights(*options.weights, options);
-  return {layer_settings(weights.layers, vectors, seed), weights.unread};
+  return {layer_settings(weights.layers, tokens), weights.unread};
 }
 
 }  // namespace fp4check::cli

@@ -106,19 +106,21 @@ void add_shapes(CLI::App& command, KernelOptions& options, const std::string& he
 void add_weight_flags(CLI::App& command, RealDataOptions& options) {
   CLI::Option* weights =
       add_path(command, "--weights", "PATH",
-               "Also try a model's matrices: a safetensors or .npy file, or a model's folder", options.weights);
+               "Also try a model's matrices: a safetensors, GGUF or .npy file, or a model's folder", options.weights);
   add_value(command, "--tensor", "PATTERN", "Only the tensors with such names, as in '*.mlp.*'",
             [&](const std::string& text) { options.pattern = text; })
       ->needs(weights);
   add_path(command, "--vector", "FILE", "What to multiply them by (default: Gaussian values)", options.vector_path)
       ->needs(weights);
-  command.add_flag("--transpose", options.transposed, "The matrices are stored with K first")->needs(weights);
+  command.add_flag("--transpose", options.transposed, "The matrices of floats are stored with K first")->needs(weights);
   add_choice(command, "--global-scale", "How an NVFP4 checkpoint's global scale acts, where its names do not tell",
              std::array{GlobalScale::kMultiplies, GlobalScale::kDivides}, options.global_scale)
       ->needs(weights);
   add_choice(command, "--scales", "How its block scales are stored, where their shape does not tell",
              Contract().scale_layouts, options.scales)
       ->needs(weights);
+  add_choice(command, "--mx-recipe", "How floats get their MXFP4 and MXFP8 scales (default: floor)", kMxRecipes,
+             options.recipe);
 }
 
 }  // namespace fp4check::cli

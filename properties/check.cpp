@@ -34,8 +34,8 @@ class Check {
     judge_.set_unhurried(true);
     for (const GivenTensor& tensor : options_.given) {
       const std::int64_t judged_before = loop_.counts().cases;
-      std::vector<Case> cases = goes_on() ? tensor.make_cases() : std::vector<Case>();
-      std::string reason = cases.empty() ? "it is past the contract's sizes" : "no call on it could be judged";
+      auto [cases, reason] = goes_on() ? tensor.make_cases() : GivenCases();
+      if (!cases.empty()) reason = "no call on it could be judged";
       for (Case& calls : cases)
         run(prepare_case(judge_, std::move(calls), triage_.known(), usable_cores()), Isolation::kNewAddresses);
       if (!goes_on()) reason = "the check stopped early";

@@ -14,10 +14,15 @@ inline constexpr std::uint64_t kDefaultSeed = 1;
 // `done` of `total` recipes have run.
 using Progress = std::function<void(std::size_t done, std::size_t total, std::size_t findings)>;
 
-// A tensor of the user's. Its cases are made when their turn comes, and there are none if the contract cannot take it.
+struct GivenCases {
+  std::vector<Case> cases;
+  std::string why_none;  // If the contract cannot take the tensor.
+};
+
+// A tensor of the user's. Its cases are made when their turn comes.
 struct GivenTensor {
   std::string name;
-  std::function<std::vector<Case>()> make_cases;
+  std::function<GivenCases()> make_cases;
 };
 
 // All saved and given cases have to be inside the contract.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cctype>
 #include <cmath>
 #include <map>
 
@@ -19,8 +20,12 @@ std::string percent(double share) {
                      value == 0 ? 0 : std::clamp(1 - static_cast<int>(std::floor(std::log10(value))), 0, 12));
 }
 
-double added_error(const KernelStudy& kernel) {
-  return std::hypot(kernel.typical.split.arithmetic, kernel.typical.split.rounding);
+// "NVFP4", as prose has it, but "bf16".
+std::string spelled(const Format* format) {
+  std::string name(format->name);
+  if (format->has_scales)
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return name;
 }
 
 std::int64_t wrong_outputs(const KernelStudy& kernel) {
@@ -34,15 +39,23 @@ bool is_typically_right(const KernelStudy& kernel) {
   return kernel.typical.outputs > 0 && kernel.typical.outside_bound == 0 && has_a_way;
 }
 
-std::string names_of(const Kernels& kernels) {
+// With its pair, if that is what tells it from a namesake.
+std::string name_in(const Study& study, const KernelStudy& kernel) {
+  const bool has_namesake = std::ranges::any_of(study.kernels, [&kernel](const KernelStudy& other) {
+    return other.name == kernel.name && other.operands != kernel.operands;
+  });
+  return has_namesake ? fmt::format("{} ({})", kernel.name, to_string(kernel.operands)) : kernel.name;
+}
+
+std::string names_of(const Study& study, const Kernels& kernels) {
   std::vector<std::string> names;
-  for (const KernelStudy* kernel : kernels) names.push_back(kernel->name);
+  for (const KernelStudy* kernel : kernels) names.push_back(name_in(study, *kernel));
   return joined_with_and(names);
 }
 
 // One sentence for the kernels of which `describe` says the same, in the order of the first of each.
-void add_groups(const Kernels& kernels, const std::function<std::string(const KernelStudy&)>& describe,
-                Sentences& sentences) {
+void add_groups(const Study& study, const Kernels& kernels,
+                const std::function<std::string(const KernelStudy&)>& describe, Sentences& sentences) {
   std::vector<std::string> order;
   std::map<std::string, Kernels> groups;
   for (const KernelStudy* kernel : kernels) {
@@ -51,7 +64,16 @@ void add_groups(const Kernels& kernels, const std::function<std::string(const Ke
     if (!groups.contains(text)) order.push_back(text);
     groups[text].push_back(kernel);
   }
-  for (const std::string& text : order) sentences.push_back(fmt::format("{}: {}.", names_of(groups[text]), text));
+  for (const std::string& text : order)
+    sentences.push_back(fmt::format("{}: {}.", names_of(study, groups[text]), text));
+}
+
+// "the weights and the activations to NVFP4"
+std::string what_is_quantised(const Formats& pair, std::string_view weights) {
+  if (!pair.b->has_scales)
+    return fmt::format("{} alone to {}, with {} activations,", weights, spelled(pair.a), spelled(pair.b));
+  if (pair.a == pair.b) return fmt::format("{} and the activations to {}", weights, spelled(pair.a));
+  return fmt::format("{} to {} and the activations to {}", weights, spelled(pair.a), spelled(pair.b));
 }
 
 std::string headline(const Kernels& kernels, const Study& study) {
@@ -59,19 +81,70 @@ std::string headline(const Kernels& kernels, const Study& study) {
   std::ranges::copy_if(kernels, std::back_inserter(right),
                        [](const KernelStudy* kernel) { return is_typically_right(*kernel); });
   const std::string data = study.weights.empty() ? "On synthetic values" : "On these weights";
-  if (right.empty()) return data + ", no kernel is right.";
+  const bool ran = std::ranges::any_of(kernels, [](const KernelStudy* kernel) { return kernel->typical.outputs > 0; });
+  if (right.empty()) return data + (ran ? ", no kernel is right." : ", no kernel could be measured.");
   const KernelStudy& worst =
-      **std::ranges::max_element(right, {}, [](const KernelStudy* kernel) { return added_error(*kernel); });
+      **std::ranges::max_element(right, {}, [](const KernelStudy* kernel) { return kernel->typical.split.arithmetic; });
+  const auto& [quantisation, arithmetic, rounding] = worst.typical.split;
   const std::string who =
-      right.size() == 1 ? worst.name : fmt::format("the least accurate kernel that is right on them, {},", worst.name);
-  const std::optional<double> quantisation = worst.typical.split.quantisation;
-  const double added = added_error(worst);
-  if (!quantisation || *quantisation == 0 || added == 0)
-    return fmt::format("{}, {} changes the outputs by {}.", data, who, percent(added));
-  const double ratio = *quantisation / added;
-  return fmt::format("{}, FP4 itself changes the outputs by {}. Beyond that, {} changes them by {}{}.", data,
-                     percent(*quantisation), who, percent(added),
-                     ratio >= 10 ? fmt::format(", which is {:.0f} times less", ratio) : ", which is enough to matter");
+      name_in(study, worst) + (right.size() == 1 ? "" : ", the least accurate kernel that is right on them,");
+  std::string added = arithmetic == 0 ? "nothing measurable" : percent(arithmetic);
+  if (quantisation > 0.0 && arithmetic >= *quantisation / 10) added += ", which is enough to matter";
+  const std::string rest = fmt::format("arithmetic of {} adds {}, and rounding the outputs to {} adds {}.", who, added,
+                                       name_of(worst.output), percent(rounding));
+  if (!quantisation) {
+    return fmt::format("{}, as stored in {} and with {} activations, the {}", data, spelled(worst.operands.a),
+                       spelled(worst.operands.b), rest);
+  }
+  const bool has_stored = std::ranges::any_of(study.formats, &FormatCost::is_stored);
+  return fmt::format("{}, quantising {} changes the outputs by {}. The {}", data,
+                     what_is_quantised(worst.operands, has_stored ? "the float weights" : "the weights"),
+                     percent(*quantisation), rest);
+}
+
+void add_format_costs(const Study& study, Sentences& sentences) {
+  std::vector<std::string> alone, both;
+  for (const FormatCost& cost : study.formats) {
+    if (cost.is_stored) continue;
+    if (cost.activations == nullptr)
+      alone.push_back(fmt::format("{} in {}", percent(cost.error), spelled(cost.weights)));
+    if (cost.activations == cost.weights) both.push_back(percent(cost.error));
+  }
+  if (!alone.empty()) {
+    sentences.push_back(
+        fmt::format("Quantising the weights alone costs {}; with the activations in the same format, {}.",
+                    joined_with_and(alone), joined_with_and(both)));
+  }
+  for (const Format* stored : kFormats) {
+    std::vector<std::string> costs;
+    for (const FormatCost& cost : study.formats) {
+      if (cost.is_stored && cost.weights == stored)
+        costs.push_back(fmt::format("{} in {}", percent(cost.error), spelled(cost.activations)));
+    }
+    if (costs.empty()) continue;
+    sentences.push_back(fmt::format("On the weights that are stored in {}, quantising the activations too costs {}.",
+                                    spelled(stored), joined_with_and(costs)));
+  }
+}
+
+std::string way_of(const KernelStudy& kernel) {
+  const std::string& way = kernel.behaves_like;
+  if (way.starts_with("none") || way == "unknown") return "";
+  if (way == kEarlyRoundingWay) return "partial sums are rounded to the output type";
+  return fmt::format("the sums behave like {}", way == kExactWay ? "exact ones" : way);
+}
+
+// Says it once for a kernel, at its first pair.
+std::string pairs_left_out(const Study& study, const KernelStudy& kernel) {
+  std::vector<std::string> studied;
+  for (const KernelStudy& other : study.kernels) {
+    if (other.name == kernel.name && !contains(studied, to_string(other.operands)))
+      studied.push_back(to_string(other.operands));
+  }
+  const std::size_t offered = kernel.contract ? kernel.contract->operands.size() : 0;
+  if (studied.size() >= offered || studied.front() != to_string(kernel.operands)) return "";
+  return fmt::format("{} was studied in {}, of its {} pairs; --operands picks others.", kernel.name,
+                     joined_with_and(studied), offered);
 }
 
 std::string overflows_of(const KernelStudy& kernel) {
@@ -93,32 +166,32 @@ std::vector<std::string> conclude(const Study& study) {
   for (const KernelStudy& kernel : study.kernels)
     (!kernel.why_not_run.empty() ? not_run : (kernel.is_model ? modelled : own)).push_back(&kernel);
   Sentences sentences;
-  if (!not_run.empty()) sentences.push_back(names_of(not_run) + " could not be run.");
+  if (!not_run.empty()) sentences.push_back(names_of(study, not_run) + " could not be run.");
   const Kernels& subjects = own.empty() ? modelled : own;
   sentences.insert(sentences.begin() + (own.empty() ? std::ssize(sentences) : 0), headline(subjects, study));
+  add_format_costs(study, sentences);
   add_groups(
-      own,
+      study, own,
       [](const KernelStudy& kernel) {
         return wrong_outputs(kernel) > 0
                    ? "some outputs are wrong, not merely rounded; the command check looks for the cause"
                    : "";
       },
       sentences);
-  add_groups(
-      own,
-      [](const KernelStudy& kernel) {
-        const bool has_a_way = !kernel.behaves_like.starts_with("none") && kernel.behaves_like != "unknown";
-        return has_a_way ? fmt::format("the sums behave like {}",
-                                       kernel.behaves_like == kExactWay ? "exact ones" : kernel.behaves_like)
-                         : "";
-      },
-      sentences);
-  add_groups(subjects, overflows_of, sentences);
+  add_groups(study, own, way_of, sentences);
+  add_groups(study, subjects, overflows_of, sentences);
   std::vector<std::string> costs;
-  for (const KernelStudy* model : modelled)
-    costs.push_back(fmt::format("{} for {}", percent(model->typical.split.arithmetic),
-                                model->name.substr(model->name.find(' ') + 1)));
-  sentences.push_back(fmt::format("In the models, the arithmetic alone costs {}.", fmt::join(costs, ", ")));
+  for (const KernelStudy* model : modelled) {
+    const std::string name = name_in(study, *model);
+    if (model->typical.outputs > 0)
+      costs.push_back(
+          fmt::format("{} for {}", percent(model->typical.split.arithmetic), name.substr(name.find(' ') + 1)));
+  }
+  if (!costs.empty())
+    sentences.push_back(fmt::format("In the models, the arithmetic alone costs {}.", fmt::join(costs, ", ")));
+  for (const KernelStudy* kernel : own) {
+    if (std::string note = pairs_left_out(study, *kernel); !note.empty()) sentences.push_back(std::move(note));
+  }
   return sentences;
 }
 

@@ -36,16 +36,17 @@ double ulp_at(double value, OutputType type) {
 }
 
 void ErrorTally::add(const Measured& call) {
-  const OutputType type = call.arithmetic.output;
+  const OutputType type = call.output;
   // One ULP for the whole call, or the few answers near zero would decide the bias.
   const auto add_size = [](double sum, const RowTerms& row) { return sum + std::abs(row.sum); };
   const double mean_sum =
       std::accumulate(call.rows.begin(), call.rows.end(), 0.0, add_size) / static_cast<double>(call.rows.size());
-  const double typical_ulp = ulp_at(mean_sum * call.arithmetic.alpha, type);
+  const double typical_ulp = ulp_at(mean_sum * call.alpha, type);
+  counts_.requantised_blocks += call.requantised_blocks;
   Squares squares;
   for (std::size_t i = 0; i < call.rows.size(); ++i) {
-    const Allowance allowance = allowance_for(call.rows[i], call.arithmetic);
-    const double exact = call.rows[i].sum * call.arithmetic.alpha;
+    const Allowance& allowance = call.allowances[i];
+    const double exact = call.rows[i].sum * call.alpha;
     const double reference = decode(allowance.answer, type);
     const double got = decode(call.outputs[i], type);
     if (!std::isfinite(reference)) continue;
@@ -67,8 +68,7 @@ void ErrorTally::add(const Measured& call) {
     const bool has_finer = !call.fp32_outputs.empty() && std::isfinite(decode(call.fp32_outputs[i], OutputType::kF32));
     const double finest = has_finer ? decode(call.fp32_outputs[i], OutputType::kF32) : got;
     const double finest_reference =
-        has_finer ? decode(output_of(call.rows[i], call.arithmetic.alpha, OutputType::kF32), OutputType::kF32)
-                  : reference;
+        has_finer ? decode(output_of(call.rows[i], call.alpha, OutputType::kF32), OutputType::kF32) : reference;
     squares.answers += squared(exact);
     squares.rounding += squared(reference - exact);
     squares.arithmetic += squared(finest - exact) - squared(finest_reference - exact);
@@ -87,7 +87,8 @@ void ErrorTally::add(const Measured& call) {
 
 void ErrorTally::merge(const ErrorTally& other) {
   const Errors& more = other.counts_;
-  for (const auto count : {&Errors::outputs, &Errors::overflows, &Errors::outside_bound}) counts_.*count += more.*count;
+  for (const auto count : {&Errors::outputs, &Errors::overflows, &Errors::outside_bound, &Errors::requantised_blocks})
+    counts_.*count += more.*count;
   for (const auto sum : {&Errors::bias_ulps, &Errors::correctly_rounded}) counts_.*sum += more.*sum;
   counts_.bound_used = std::max(counts_.bound_used, more.bound_used);
   for (std::size_t bin = 0; bin < kUlpBins; ++bin) counts_.histogram[bin] += more.histogram[bin];

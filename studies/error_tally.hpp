@@ -9,14 +9,17 @@
 
 namespace fp4check {
 
-// What one call gave, and what it should have. Only the first `rows.size()` outputs count.
+// What one call gave, and what it should have.
 struct Measured {
   std::span<const RowTerms> rows;
-  Arithmetic arithmetic;
+  std::span<const Allowance> allowances;
+  float alpha = 1;
+  OutputType output = OutputType::kF16;
   std::span<const OutputBits> outputs;
   std::span<const OutputBits> fp32_outputs;  // Of the same call with that output type, if it has one.
   std::span<const double> unquantised;       // May be empty.
   double factor = 1;                         // From these answers to those.
+  std::int64_t requantised_blocks = 0;
 };
 
 class ErrorTally {

@@ -5,116 +5,115 @@
 #include <cmath>
 
 #include "base/machine.hpp"
+#include "base/wording.hpp"
 #include "properties/cases/placements.hpp"
 #include "properties/cases/resize.hpp"
 #include "properties/cases/shapes.hpp"
-#include "properties/cases/values/values.hpp"
-#include "reference/bounds/seal.hpp"
 #include "reference/gemv.hpp"
+#include "studies/scale_fitting.hpp"
 
 namespace fp4check {
 namespace {
 
-// The standard recipe puts scales near 448, so that sums are huge until alpha brings them back.
-bool needs_small_sums(const Contract& contract) { return !contract.alpha || contract.accumulate == Accumulator::kFp16; }
+constexpr std::string_view kPastTheSizes = "it is past the contract's sizes";
 
-Problem padded(const Problem& problem, const Shape& shape) {
+// NVFP4's recipe puts scales near 448, so that sums are huge until alpha brings them back.
+bool needs_small_sums(const Contract& contract) {
+  return !contract.alpha || contract.rounding().has_fp16_range(contract.outputs.front());
+}
+
+std::optional<Shape> padded_shape(const Shape& real, const Contract& contract) {
+  const Shape shape = contract.allows(real) ? real : Dimensions(contract).snap(real);
+  const bool holds_it = shape.m >= real.m && shape.k >= real.k && shape.n >= real.n;
+  return holds_it && within_limits(shape, contract.b_rows) ? std::optional(shape) : std::nullopt;
+}
+
+Problem padded(Problem problem, const Shape& shape) {
   if (shape == problem.shape) return problem;
   Selection selection = select_all(shape);
   for (std::int64_t& row : selection.rows) row = std::min(row, problem.shape.m - 1);
+  for (std::int64_t& token : selection.tokens) token = std::min(token, problem.shape.n - 1);
   Problem result = select(problem, selection);
   for (std::int64_t i = problem.shape.m; i < shape.m; ++i) result.a.values.codes(i, 0).fill(0, shape.k, 0);
+  for (std::int64_t t = problem.shape.n; t < shape.n; ++t) result.b.values.codes(t, 0).fill(0, shape.k, 0);
   return result;
 }
 
-int halvings_to_fit(double value, double most) {
-  return value > most ? static_cast<int>(std::ceil(std::log2(value / most))) : 0;
+// Halves the operand that has the larger elements, unless only the other has room.
+void make_sums_small(const Problem& problem, ScaleFitter& a, ScaleFitter& b) {
+  const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
+  const double largest = std::ldexp(std::ranges::max(rows, {}, &RowTerms::magnitude).magnitude, a.shift() + b.shift());
+  const auto claim = [](const ScaleFitter& one) { return std::pair(one.has_room_below(), one.largest_element()); };
+  for (int left = halvings_to_fit(largest, 0x1p15); left > 0; --left) (claim(a) > claim(b) ? a : b).halve();
 }
 
-// Exact, but for scales that become subnormal.
-void halve(CodeMatrix& scales, int times) {
-  map_codes(scales,
-            [&type = *scales.type, times](Code code) { return type.encode(std::ldexp(type.decode(code), -times)); });
-}
-
-// The statistical limit widens with the terms of a row, and is still narrow at so many.
-constexpr std::int64_t kSharpColumns = 512;
-
-// Keeps evenly spaced blocks of the vector, and gives the matrix random signs.
-Call with_fewer_columns(Call call) {
-  Problem& problem = call.problem;
-  const std::int64_t period = ceil_div(problem.shape.k, kSharpColumns);
-  for (std::int64_t j = 0; j < problem.shape.k; ++j) {
-    if (j / problem.block_size() % period != 0) problem.b.values.codes(0, 0).set(j, 0);
-  }
-  Sealer(problem, 0).seal(Seal::kSigns, {0, problem.shape.m}, problem.a.values);
-  return call;
+std::string too_wide(std::string_view operand, const ElementType& type, const Contract& contract) {
+  return fmt::format("most blocks of its {} lie below {}, where its largest scale fits the contract", operand,
+                     &type == &kE8m0
+                         ? fmt::format("the 2^{} of scale_exponents", contract.scale_exponents.least)
+                         : fmt::format("{}, the least scale under min_scale", type.decode(contract.least_scale(type))));
 }
 
 }  // namespace
 
-std::optional<FittedProblem> fit_to_contract(const Problem& problem, const Contract& contract) {
-  const Shape shape = Dimensions(contract).snap(problem.shape);
-  if (shape.m < problem.shape.m || shape.k < problem.shape.k || !within_limits(shape, contract.b_rows))
-    return std::nullopt;
-  FittedProblem fitted{padded(problem, shape)};
-  const auto excess_of = [&contract](const CodeMatrix& scales) {
-    return halvings_to_fit(scales.type->decode(scales.distinct_codes().back()), contract.max_scale);
-  };
-  int of_sfa = excess_of(problem.a.scales);
-  int of_sfb = excess_of(problem.b.scales);
-  if (needs_small_sums(contract)) {
-    const std::vector<RowTerms> rows = fast_row_terms(view_of(problem), usable_cores());
-
-    const int wanted = halvings_to_fit(std::ranges::max(rows, {}, &RowTerms::magnitude).magnitude, 0x1p15);
-    while (of_sfa + of_sfb < wanted) ++(of_sfb <= of_sfa ? of_sfb : of_sfa);
+FittedProblem fit_to_contract(Problem problem, const Contract& contract) {
+  const std::optional<Shape> shape = padded_shape(problem.shape, contract);
+  if (!shape) return {.why_none = std::string(kPastTheSizes)};
+  FittedProblem fitted{padded(std::move(problem), *shape)};
+  Problem& result = fitted.problem;
+  ScaleFitter a(result.a, contract), b(result.b, contract);
+  if (needs_small_sums(contract)) make_sums_small(result, a, b);
+  for (const auto& [fitter, name] : {std::pair(&a, "weights"), {&b, "tokens"}}) {
+    const Rescaling counts = fitter->apply();
+    // What is left would be another tensor.
+    if (2 * counts.too_small > counts.blocks)
+      return {.why_none = too_wide(name, (fitter == &a ? result.a : result.b).format->scale, contract)};
+    fitted.requantised += counts.requantised;
   }
-  if (of_sfa > 0) halve(fitted.problem.a.scales, of_sfa);
-  if (of_sfb > 0) halve(fitted.problem.b.scales, of_sfb);
-  fitted.problem.alpha = std::ldexp(problem.alpha, of_sfa + of_sfb);
+  const double alpha = std::ldexp(double{result.alpha}, -a.shift() - b.shift());
   // A kernel that folds a small alpha into fp16 scales may lose them, within its contract.
-  if (needs_small_sums(contract)) fitted.factor = std::exchange(fitted.problem.alpha, 1.0F);
+  const bool keeps_alpha = !needs_small_sums(contract) && std::abs(alpha) >= std::numeric_limits<float>::min() &&
+                           std::abs(alpha) <= std::numeric_limits<float>::max();
+  result.alpha = keeps_alpha ? static_cast<float>(alpha) : 1;
+  fitted.factor = keeps_alpha ? 1 : alpha;
   return fitted;
 }
 
-std::string describe_feeding(const Contract& contract) {
+std::string why_not_taken(const Setting& setting, const Contract& contract) {
+  if (std::ranges::none_of(contract.operands, [&setting](const Formats& pair) { return setting.comes_in(pair); }))
+    return fmt::format("it is stored in {0}, and none of the operands has {0} weights", setting.stored->name);
+  const Shape& shape = setting.point.shape;
+  return padded_shape({shape.m, shape.k, 1}, contract) ? "" : std::string(kPastTheSizes);
+}
+
+std::vector<TokenRange> token_ranges(std::int64_t tokens, const Contract& contract) {
+  const std::int64_t most = Dimensions(contract).n.at_or_above(tokens);
+  std::vector<TokenRange> ranges;
+  for (std::int64_t first = 0; first < tokens; first += most) ranges.push_back({first, std::min(most, tokens - first)});
+  return ranges;
+}
+
+std::string describe_feeding(const Contract& contract, std::int64_t requantised) {
+  const Contract full;
   std::vector<std::string> parts;
   if (needs_small_sums(contract)) {
-    parts.push_back(
-        fmt::format("It {}, so the scales were halved until each row's magnitudes sum to 32,768 or less, alpha was 1, "
-                    "and the outputs were scaled back afterwards.",
-                    contract.alpha ? "may add in fp16" : "takes no alpha"));
-  } else if (contract.max_scale < Contract().max_scale) {
-    parts.push_back(
-        fmt::format("Scales were halved until none was above {}, and alpha made up for it.", contract.max_scale));
+    parts.push_back(fmt::format(
+        "It {}, so the operands were halved until each row's magnitudes sum to 32,768 or less, alpha was 1, "
+        "and the outputs were scaled back afterwards.",
+        contract.alpha ? "may hold sums in fp16" : "takes no alpha"));
+  } else if (contract.max_scale < full.max_scale || contract.min_scale > 0 ||
+             contract.scale_exponents.least > full.scale_exponents.least ||
+             contract.scale_exponents.most < full.scale_exponents.most) {
+    parts.emplace_back("Scales outside its range were moved into it by a power of two, and alpha made up for it.");
   }
+  if (requantised > 0)
+    parts.push_back(fmt::format("{} got the nearest scale that fits, and new values.", counted(requantised, "block")));
   if (contract.m_multiple > 1 || contract.k_multiple > 1)
     parts.push_back(fmt::format("M and K were padded with zeros to multiples of {} and {}.", contract.m_multiple,
                                 contract.k_multiple));
+  if (contract.n_multiple > 1)
+    parts.push_back(fmt::format("N was padded with zeros to a multiple of {}.", contract.n_multiple));
   return fmt::format("{}", fmt::join(parts, " "));
-}
-
-std::vector<Case> judging_cases(Problem problem, const Contract& contract, std::uint64_t seed) {
-  const Call real = plain_call(std::move(problem), contract);
-  const Shape& shape = real.problem.shape;
-  std::vector<Case> cases;
-  const auto add_drawn = [&](Pattern pattern) {
-    const ValueRecipe values{pattern, AlphaKind::kOne, real.problem.output, seed};
-    cases.push_back({{plain_call(make_problem(shape, values, contract), contract)}});
-  };
-  const auto add_real = [&](std::optional<Seal> seal) {
-    Problem& added = cases.emplace_back(Case{{real}}).calls.front().problem;
-    if (seal) Sealer(added, 0).seal(*seal, {0, shape.m}, added.a.values);
-  };
-  const bool is_fp16 = has_16_bits(contract.accumulate);
-  if (is_fp16) add_drawn(Pattern::kComb);  // First, since a failure on it can be shrunk and explained.
-  add_real(contract.max_error ? std::optional(Seal::kZeroSigns) : std::nullopt);
-  if (is_fp16) {
-    add_real(Seal::kSigns);
-    if (shape.k > kSharpColumns) cases.push_back({{with_fewer_columns(real)}});
-    add_drawn(Pattern::kRandomSigns);
-  }
-  return cases;
 }
 
 Call plain_call(Problem problem, const Contract& contract) {

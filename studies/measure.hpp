@@ -7,10 +7,9 @@
 
 namespace fp4check {
 
-// One result for each subject. A setting is made once, and only one is in memory at a time.
-[[nodiscard]] std::vector<KernelStudy> measure_accuracy(const std::vector<Subject>& subjects,
-                                                        const std::vector<Setting>& settings, std::uint64_t seed,
-                                                        const std::function<void(const std::string& doing)>& progress);
+// Fills in the study's formats, and a kernel for each subject. Only one setting is in memory at a time.
+void measure_accuracy(const std::vector<Subject>& subjects, const std::vector<Setting>& settings, Study& study,
+                      const std::function<void(const std::string& doing)>& progress);
 
 // The next three use inputs that are made to show one thing about the arithmetic.
 

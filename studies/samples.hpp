@@ -10,24 +10,41 @@
 
 namespace fp4check {
 
-// One batch. Its alpha is the product of the two global scales.
+inline constexpr std::int64_t kMostTokens = 16;  // Each may cost a copy of the matrix.
+
+struct TokenRange {
+  std::int64_t first = 0, count = 1;
+};
+
+// One matrix and its tokens.
 struct Sample {
-  Problem problem;
-  std::vector<double> unquantised;  // The answers before quantising, if there was a before.
+  // One batch. Its alpha is the product of the two global scales.
+  std::function<Problem(const Formats&, TokenRange)> problem_in;
+  // The answers before quantising, in the order token, row. Empty if there was no before.
+  std::function<std::vector<double>()> unquantised;
 };
 
 struct Setting {
-  Point point;  // Its errors are not filled in.
-  std::function<std::vector<Sample>()> make;
+  Point point;  // Its errors are not filled in, and its N counts all its tokens.
+  std::function<Sample()> make;
+  const Format* stored = nullptr;  // The only format that its matrix comes in, if any.
+
+  bool comes_in(const Formats& pair) const { return stored == nullptr || stored == pair.a; }
 };
 
-[[nodiscard]] std::vector<Setting> synthetic_settings(std::uint64_t seed);
+[[nodiscard]] std::vector<Setting> synthetic_settings(std::uint64_t seed, MxRecipe recipe);
 
-// Each layer times each of `vectors`, or else times a Gaussian one. An InputError says where their lengths disagree.
-[[nodiscard]] std::vector<Setting> layer_settings(const std::vector<StoredLayer>& layers,
-                                                  const std::vector<std::vector<float>>& vectors, std::uint64_t seed);
+struct Tokens {
+  std::vector<std::vector<float>> given;
+  std::int64_t gaussians = 1;  // So many are drawn if none is given.
+  std::uint64_t seed = 0;
+  MxRecipe recipe = MxRecipe::kFloor;
+};
 
-// Flips signs in a until each row's sum is about 1 / `ratio` of the sum of its terms' magnitudes.
+// Each layer times the tokens. An InputError says where their lengths disagree.
+[[nodiscard]] std::vector<Setting> layer_settings(const std::vector<StoredLayer>& layers, const Tokens& tokens);
+
+// Flips signs in a until each row's sum for the first token is about 1 / `ratio` of the sum of its terms' magnitudes.
 void steer_cancellation(Problem& problem, double ratio, std::uint64_t seed);
 
 }  // namespace fp4check

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "harness/contract/contract.hpp"
@@ -18,7 +19,7 @@ inline constexpr std::size_t kUlpBins = 14;
 
 // Root mean squares, each over that of the exact answers.
 struct ErrorSplit {
-  std::optional<double> quantisation;  // Missing where the values began as NVFP4.
+  std::optional<double> quantisation;  // Missing where the weights were stored quantised.
   double arithmetic = 0, rounding = 0;
 };
 
@@ -34,6 +35,7 @@ struct Errors {
   std::int64_t outside_bound = 0;  // Outputs that `check` would call wrong.
   std::array<std::int64_t, kUlpBins> histogram{};
   ErrorSplit split;
+  std::int64_t requantised_blocks = 0;  // Of the inputs, to fit the contract.
 };
 
 enum class Sweep : std::uint8_t { kK, kScaleRange, kCancellation, kOutput, kDistribution, kLayer };
@@ -64,19 +66,38 @@ struct OverflowMap {
   std::optional<double> least_product;  // The smallest sfa * sfb that overflows.
 };
 
+// One kernel in one pair of formats.
 struct KernelStudy {
   std::string name;
   bool is_model = false;  // One of the CPU models of the usual ways to add.
   DeviceKind device = DeviceKind::kCpu;
   std::string device_name, driver;  // The driver is empty on the CPU.
   std::optional<Contract> contract;
-  std::string why_not_run;  // If not empty, nothing below is filled in.
-  std::string feeding;      // How the inputs were fitted to its contract, if they were.
+  Formats operands;
+  OutputType output = OutputType::kF16;  // Of all points but those that sweep it.
+  std::string why_not_run;               // If not empty, nothing below is filled in.
+  std::string feeding;                   // How the inputs were fitted to its contract, if they were.
   std::string behaves_like;
   std::vector<Point> points;
   Errors typical;  // Over the layers, or without weights over the distributions.
   OverflowMap overflow;
   std::optional<std::int64_t> least_overflowing_k;  // Where terms of one sign overflow the sum and not the answer.
+};
+
+// The RMS change in the exact answers when operands are quantised, over the RMS of the answers before.
+struct FormatCost {
+  // Of one layer or distribution.
+  struct Part {
+    std::string setting;
+    std::int64_t outputs = 0;
+    double error = 0;
+  };
+
+  const Format* weights = nullptr;
+  const Format* activations = nullptr;  // Null if they stay floats.
+  bool is_stored = false;               // The weights came quantised, so what that had cost is not known.
+  double error = 0;
+  std::vector<Part> parts;
 };
 
 struct Study {
@@ -85,7 +106,27 @@ struct Study {
   std::string weights;                  // Their path, if any.
   std::vector<KernelStudy> kernels;     // The user's come before the models.
   std::vector<std::string> conclusion;  // Sentences; the first is the most important.
-  std::vector<UnreadTensor> unread;     // Of the weights.
+  std::vector<UnreadTensor> not_tried;  // Of the weights.
+  std::vector<FormatCost> formats;
+  MxRecipe recipe = MxRecipe::kFloor;
+  std::string vectors;  // The path of the layers' tokens, unless they are Gaussian.
+
+  bool has_one_pair() const {
+    const auto ran = [](const KernelStudy& kernel) { return kernel.why_not_run.empty(); };
+    return std::ranges::all_of(kernels, [&](const KernelStudy& kernel) {
+      return !ran(kernel) || kernel.operands == std::ranges::find_if(kernels, ran)->operands;
+    });
+  }
+  // From the best arithmetic to the worst, whatever the output type. The models come last.
+  std::vector<const KernelStudy*> ranking() const {
+    std::vector<const KernelStudy*> ranked(kernels.size());
+    std::ranges::transform(kernels, ranked.begin(), [](const KernelStudy& kernel) { return &kernel; });
+    std::ranges::sort(ranked, {}, [](const KernelStudy* kernel) {
+      const Errors& errors = kernel->typical;
+      return std::tuple(kernel->is_model, errors.outputs == 0, errors.overflows > 0, errors.split.arithmetic, kernel);
+    });
+    return ranked;
+  }
 };
 
 }  // namespace fp4check

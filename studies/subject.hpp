@@ -16,7 +16,7 @@ struct Outputs {
 
 struct Subject {
   std::string name;
-  Contract contract;
+  Contract contract;                               // It has one pair.
   std::function<Outputs(const Problem&)> compute;  // For problems inside the contract.
 };
 
@@ -27,8 +27,12 @@ inline constexpr std::string_view kFp32Way = "fp32";
 inline constexpr std::string_view kFp16BlocksWay = "fp16 per block";
 inline constexpr std::string_view kFp16Way = "fp16 throughout";
 inline constexpr std::string_view kTruncatingWay = "truncating";
+// No model adds in these ways.
+inline constexpr std::string_view kBf16BlocksWay = "bf16 per block";
+inline constexpr std::string_view kBf16Way = "bf16 throughout";
+inline constexpr std::string_view kEarlyRoundingWay = "early rounding";
 
-// The last four of those ways to add. Each goes through a row's blocks in order.
-[[nodiscard]] std::vector<Subject> models();
+// The four ways to add from fp32 to truncating. Each goes through a row's blocks in order.
+[[nodiscard]] std::vector<Subject> models(const Formats& pair);
 
 }  // namespace fp4check

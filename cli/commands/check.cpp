@@ -1,7 +1,7 @@
 // `check`: runs the whole plan on each kernel.
 #include "cli/preflight.hpp"
 #include "cli/shared_flags.hpp"
-#include "studies/feeding.hpp"
+#include "studies/judged_layers.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -17,15 +17,20 @@ std::vector<fuzz::StoredFinding> saved_findings(const CheckCommandOptions& optio
   return fuzz::Corpus(*options.corpus).findings();
 }
 
-std::vector<Case> layer_cases(const Setting& layer, std::uint64_t seed, Examination& examination) {
-  std::vector<Case> cases;
-  for (const Sample& sample : layer.make()) {
-    if (std::optional<FittedProblem> fitted = fit_to_contract(sample.problem, *examination.contract))
-      std::ranges::move(judging_cases(std::move(fitted->problem), *examination.contract, seed++),
-                        std::back_inserter(cases));
-  }
-  ++(cases.empty() ? examination.noted.weights.left_out : examination.noted.weights.layers);
-  return cases;
+CheckResult check_with_weights(Judge& judge, CheckOptions wanted, const RealData& data, bool has_vectors,
+                               StatusLine& status, Examination& examination) {
+  JudgedLayers layers(data.layers, has_vectors, judge.contract(), wanted.seed);
+  wanted.given = layers.tensors([&status](const std::string& layer) { status.show(layer); });
+  for (const auto& [tensor, reason] : data.unread)
+    examination.not_tried.push_back({Omission::Kind::kTensor, tensor, reason});
+  CheckResult result = check(judge, wanted);
+  // A layer has a turn for each pair.
+  const auto repeats = std::ranges::unique(
+      result.not_tried, {}, [](const Omission& one) { return std::tie(one.kind, one.name, one.reason); });
+  result.not_tried.erase(repeats.begin(), repeats.end());
+  if (std::optional<Omission> omission = layers.requantised()) result.not_tried.push_back(std::move(*omission));
+  examination.noted.weights = {layers.called(), layers.left_out() + std::ssize(data.unread)};
+  return result;
 }
 
 // With no kernel named and no GPU, the built-in GPU kernels are emulated.
@@ -66,7 +71,7 @@ std::vector<std::string> runnable_built_ins(const CheckCommandOptions& options) 
 ExitStatus run_check(const CheckCommandOptions& options) {
   Preflight().reads(options).reads(options.data).uses_corpus(options.corpus).require_safe(options);
   const std::vector<fuzz::StoredFinding> corpus = saved_findings(options);
-  const RealData data = open_real_data(options.data, options.seed);
+  const RealData data = open_real_data(options.data, kMostTokens, options.seed);
   reports::Baseline baseline(options.baseline);
   std::vector<reports::KernelReport> kernels;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
@@ -83,16 +88,8 @@ ExitStatus run_check(const CheckCommandOptions& options) {
       CheckOptions wanted{options.seed, options.shapes, options.stops_at_first(), progress};
       for (const fuzz::StoredFinding* finding : runnable_findings(corpus, examination))
         wanted.saved.push_back(finding->saved.calls);
-      for (const Setting& layer : data.layers) {
-        wanted.given.push_back({layer.point.setting, [&] {
-                                  status.show(layer.point.setting);
-                                  return layer_cases(layer, options.seed, examination);
-                                }});
-      }
-      for (const auto& [tensor, reason] : data.unread)
-        examination.not_tried.push_back({Omission::Kind::kTensor, tensor, reason});
-      examination.noted.weights.left_out += std::ssize(data.unread);
-      examination.result = check(judge, wanted);
+      examination.result =
+          check_with_weights(judge, std::move(wanted), data, options.data.vector_path.has_value(), status, examination);
     };
     Examination examination = examine(name, own, open, run);
     settle(examination, baseline, options.out_dir, own);

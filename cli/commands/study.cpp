@@ -10,6 +10,7 @@
 #include "reports/html/study_page.hpp"
 #include "reports/writers/study_report.hpp"
 #include "studies/measure.hpp"
+#include "studies/pairs.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -45,36 +46,74 @@ std::vector<Opened> open_all(const StudyOptions& options, StatusLine& status) {
   return opened;
 }
 
+// The models stand beside the first kernel, in its pair.
+std::vector<Formats> pairs_of_models(const StudyOptions& options, std::span<const Subject> kernels,
+                                     std::span<const Setting> layers) {
+  for (const Subject& kernel : kernels) {
+    if (takes_some_layer(kernel.contract.formats(), layers)) return kernel.contract.operands;
+  }
+  return options.operands.empty() ? pairs_to_study(all_pairs(), layers) : options.operands;
+}
+
+// The layers that none of a kernel's pairs was measured on.
+void note_gaps(std::span<const KernelStudy> pairs, std::span<const Setting> layers,
+               std::vector<UnreadTensor>& not_tried) {
+  for (std::size_t n = 0; n < layers.size(); ++n) {
+    if (std::ranges::any_of(pairs, [n](const KernelStudy& pair) { return pair.points[n].errors.has_value(); }))
+      continue;
+    const auto tried =
+        std::ranges::find_if(pairs, [&](const KernelStudy& pair) { return layers[n].comes_in(pair.operands); });
+    const KernelStudy& kernel = tried != pairs.end() ? *tried : pairs.front();
+    not_tried.push_back({layers[n].point.setting, fmt::format("for {}, {}", kernel.name, kernel.points[n].why_none)});
+  }
+}
+
 Study make_study(const StudyOptions& options) {
-  const RealData data = open_real_data(options.data, options.seed);
+  const RealData data = open_real_data(options.data, 1, options.seed);
   std::vector<Setting> settings = data.layers;  // First, so that a NaN among the weights is met soon.
-  std::ranges::move(synthetic_settings(options.seed), std::back_inserter(settings));
+  std::ranges::move(synthetic_settings(options.seed, options.data.recipe), std::back_inserter(settings));
   StatusLine status("study", options.verbose);
   const std::vector<Opened> opened = open_all(options, status);
   std::vector<Subject> subjects;
-  for (const Opened& one : opened) {
-    if (one.kernel) subjects.push_back(subject_of(*one.kernel->runner, one.kernel->contract));
-  }
-  const std::size_t kernel_count = subjects.size();
-  std::ranges::move(models(), std::back_inserter(subjects));
-
-  Study study{FP4CHECK_VERSION, options.seed, options.data.weights.value_or("")};
-  study.kernels =
-      measure_accuracy(subjects, settings, options.seed, [&status](const std::string& doing) { status.show(doing); });
-  for (KernelStudy& model : std::span(study.kernels).subspan(kernel_count)) model.is_model = true;
+  std::vector<std::size_t> pair_counts(opened.size());
   for (std::size_t i = 0; i < opened.size(); ++i) {
-    if (opened[i].kernel) continue;
-    study.kernels.insert(study.kernels.begin() + static_cast<std::ptrdiff_t>(i),
-                         {.name = options.kernels[i],
-                          .device = options.device.value_or(DeviceKind::kCuda),
-                          .why_not_run = opened[i].why_not});
+    if (!opened[i].kernel) continue;
+    const Contract& contract = opened[i].kernel->contract;
+    const std::vector<Formats> pairs =
+        options.operands.empty() ? pairs_to_study(contract.operands, data.layers) : contract.operands;
+    for (const Formats& pair : pairs)
+      subjects.push_back(subject_of(*opened[i].kernel->runner, contract.for_pair(pair)));
+    pair_counts[i] = pairs.size();
   }
+  for (const Formats& pair : pairs_of_models(options, subjects, data.layers))
+    std::ranges::move(models(pair), std::back_inserter(subjects));
+
+  Study study{.version = FP4CHECK_VERSION,
+              .seed = options.seed,
+              .weights = options.data.weights.value_or(""),
+              .not_tried = data.unread,
+              .recipe = options.data.recipe,
+              .vectors = options.data.vector_path.value_or("")};
+  measure_accuracy(subjects, settings, study, [&status](const std::string& doing) { status.show(doing); });
+  auto next = study.kernels.begin();
+  for (std::size_t i = 0; i < opened.size(); ++i) {
+    if (!opened[i].kernel) {
+      next = 1 + study.kernels.insert(next, {.name = options.kernels[i],
+                                             .device = options.device.value_or(DeviceKind::kCuda),
+                                             .why_not_run = opened[i].why_not});
+      continue;
+    }
+    const std::span pairs(next, pair_counts[i]);
+    for (KernelStudy& pair : pairs) pair.contract = opened[i].kernel->contract;
+    note_gaps(pairs, data.layers, study.not_tried);
+    next += std::ssize(pairs);
+  }
+  for (KernelStudy& model : std::span(next, study.kernels.end())) model.is_model = true;
   for (KernelStudy& kernel : study.kernels) {
     const reports::DeviceReport device = report_on_device(kernel.device);
     kernel.device_name = device.name;
     kernel.driver = device.driver;
   }
-  study.unread = data.unread;
   study.conclusion = conclude(study);
   return study;
 }
@@ -86,7 +125,7 @@ ExitStatus run_study(const StudyOptions& options) {
   write_json(reports::to_json(study), options.paths);
   if (options.paths.csv) write_file_atomically(*options.paths.csv, reports::to_csv(study));
   if (options.paths.html) write_file_atomically(*options.paths.html, reports::to_html(study));
-  if (!study.unread.empty() && !options.allow_partial) return ExitStatus::kCouldNotCheck;
+  if (!study.not_tried.empty() && !options.allow_partial) return ExitStatus::kCouldNotCheck;
   const auto was_measured = [](const KernelStudy& kernel) { return kernel.typical.outputs > 0; };
   return std::ranges::all_of(study.kernels, was_measured) ? ExitStatus::kPassed : ExitStatus::kCouldNotCheck;
 }
@@ -95,15 +134,14 @@ ExitStatus run_study(const StudyOptions& options) {
 
 Command study_command(CLI::App& app) {
   const auto options = std::make_shared<StudyOptions>();
-  CLI::App& flags =
-      *app.add_subcommand("study", "Show where kernels lose digits, beside models of the usual ways to add");
+  CLI::App& flags = *app.add_subcommand("study", "Show what each format costs, and where kernels lose digits");
   flags.add_option("KERNEL", options->kernels, std::string(kKernelHelp) + " (default: the models alone)");
   add_kernel_flags(flags, *options, Emulation::kRefused);
   add_seed(flags, *options);
   add_weight_flags(flags, options->data);
   add_allow_partial(flags, options->allow_partial);
   add_json(flags, options->paths);
-  add_path(flags, "--csv", "FILE", "Also write every figure as CSV", options->paths.csv);
+  add_path(flags, "--csv", "FILE", "Also write the kernels' figures as CSV", options->paths.csv);
   add_path(flags, "--html", "FILE", "Also write a page with plots", options->paths.html);
   flags.footer("Example: fp4check study exact my_kernel.cu --weights model.safetensors --html study.html");
   return {&flags, [options] { return run_study(*options); }};

@@ -27,7 +27,7 @@ std::string typical_inputs(const Study& study) {
 }
 
 std::string subject(const Study& study) {
-  return fmt::format("<p class=\"subject\">NVFP4 GEMV against the exact answer, on {}</p>\n",
+  return fmt::format("<p class=\"subject\">Block-scaled products against the exact answer, on {}</p>\n",
                      study.weights.empty() ? "generated inputs" : "the weights in " + name(study.weights));
 }
 
@@ -43,16 +43,29 @@ std::string conclusion(const Study& study) {
 }
 
 std::string not_tried(const Study& study) {
-  if (study.unread.empty()) return "";
+  if (study.not_tried.empty()) return "";
   std::string items;
-  for (const UnreadTensor& tensor : study.unread)
+  for (const UnreadTensor& tensor : study.not_tried)
     items += fmt::format("<li>{}: {}</li>\n", name(tensor.name), escape(tensor.reason));
   return section("not-tried", "Not tried", fmt::format("<ul>\n{}</ul>\n", items));
 }
 
+std::string formats(const Study& study) {
+  if (study.formats.empty()) return "";
+  const std::string activations =
+      study.vectors.empty() ? " The activations are Gaussian." : " The activations are those of " + study.vectors + ".";
+  const std::string key = fmt::format(
+      "The change in the exact answers when operands are quantised, as a root mean square over that of the answers "
+      "before. "
+      "No kernel is involved. MX scales are by the recipe {}.{}",
+      name_of(study.recipe), study.weights.empty() ? "" : activations);
+  return section("formats", "What each format costs", formats_table(study) + paragraph(key));
+}
+
 std::string summary(const Study& study) {
   const std::string key = fmt::format(
-      "Over {}. A ULP is one step of the output type; errors are counted from the exact sum, so a correctly rounded "
+      "Over {}, the best arithmetic first. A ULP is one step of the output type; errors are counted from the exact "
+      "sum, so a correctly rounded "
       "output is up to 0.5 off. Bias is the mean error away from zero, in ULPs of a typical output. The bound is the "
       "error that the kernel's "
       "contract allows, and an output past it is wrong. Models are CPU versions of the usual ways to add.",
@@ -81,7 +94,8 @@ std::string histograms(const Study& study) {
 
 std::string overflow(const Study& study) {
   return section("overflow", "Overflow",
-                 paragraph("Each cell is a sum of one term under a pair of block scales. A kernel overflows where it "
+                 paragraph("Each cell is a sum of one term under a pair of block scales; a float activation has its "
+                           "scale in its value. A kernel overflows where it "
                            "returns infinity or NaN and the answer is finite.") +
                      plot_overflow_maps(study) +
                      paragraph("The least K is that at which terms of one sign overflow the kernel's sum while the "
@@ -93,8 +107,9 @@ std::string split(const Study& study) {
   const Sweep sweep = typical_sweep(study);
   if (!has(study, sweep)) return "";
   std::string body = paragraph(
-      "Error comes from quantising the inputs to NVFP4, from the kernel's arithmetic, and from rounding the output. "
-      "Each is a root mean square over that of the exact answers. Values that began as NVFP4 have no quantisation "
+      "Error comes from quantising the inputs, from the kernel's arithmetic, and from rounding the output. "
+      "Each is a root mean square over that of the exact answers. Weights that were stored quantised have no "
+      "quantisation "
       "error.");
   body += plot_split(study, sweep) + paragraph(fmt::format("Over {}:", typical_inputs(study))) + split_table(study);
   if (sweep == Sweep::kLayer) {
@@ -132,7 +147,7 @@ std::string setup(const Study& study) {
 }
 
 std::string body_of(const Study& study) {
-  std::string body = subject(study) + conclusion(study) + not_tried(study) + summary(study);
+  std::string body = subject(study) + conclusion(study) + not_tried(study) + formats(study) + summary(study);
   if (!kernels_that_ran(study).empty()) {
     body += error_against_k(study) + histograms(study) + overflow(study) + split(study) + other_sweeps(study);
   }

@@ -23,7 +23,8 @@ namespace fp4check::reports::html {
 // A real bound is at least half a ULP. A long sum in fp16 has none.
 [[nodiscard]] bool has_bound(const Errors& errors);
 
-// Markup: the kernel's name, whether it is a model, and its output type unless that is f16.
+// Markup: the kernel's name, whether it is a model, its pair unless both are NVFP4, and its output type unless that is
+// f16.
 [[nodiscard]] std::string label_of(const KernelStudy& kernel);
 
 // Markup: a sentence for each reason why points of the sweep are missing.
@@ -37,6 +38,7 @@ namespace fp4check::reports::html {
 // `sweep` is the layers or the distributions.
 [[nodiscard]] std::string plot_split(const Study& study, Sweep sweep);
 
+[[nodiscard]] std::string formats_table(const Study& study);
 [[nodiscard]] std::string summary_table(const Study& study);
 [[nodiscard]] std::string overflow_table(const Study& study);
 [[nodiscard]] std::string split_table(const Study& study);

@@ -60,6 +60,7 @@ bool has_bound(const Errors& errors) { return errors.bound_ulps > 0 && std::isfi
 std::string label_of(const KernelStudy& kernel) {
   const bool needs_tag = kernel.is_model && kernel.name.find("model") == std::string::npos;
   std::string label = name(kernel.name) + (needs_tag ? " <small>(model)</small>" : "");
+  if (kernel.operands != Formats()) label += fmt::format(" <small>({})</small>", to_string(kernel.operands));
   // A contract may rule out the usual output type, and with another the ULP is another.
   const auto usual =
       std::ranges::find_if(kernel.points, [](const Point& point) { return point.sweep != Sweep::kOutput; });

@@ -55,7 +55,6 @@ Row summary_row(const KernelStudy& kernel) {
                                   fmt::format(" ({}).", counted(errors.overflows, "overflow"))};
   }
   return {label_of(kernel),
-
           figure(errors.median_ulps),
           figure(errors.p99_ulps),
           figure(errors.max_ulps),
@@ -83,13 +82,28 @@ std::string contract_of(const KernelStudy& kernel) {
 
 }  // namespace
 
+std::string formats_table(const Study& study) {
+  std::vector<Column> columns{{"Weights"}, {"Float<br>activations"}};
+  for (const Format* format : kFormats) {
+    if (format->has_scales) columns.push_back({fmt::format("{}<br>activations", format->name)});
+  }
+  std::vector<Row> rows;
+  for (const FormatCost& cost : study.formats) {
+    const std::string label = fmt::format("{}{}", cost.weights->name, cost.is_stored ? ", as stored" : "");
+    if (rows.empty() || rows.back().front() != label)
+      rows.push_back(cost.is_stored ? Row{label, kNothing} : Row{label});
+    rows.back().push_back(escape(percent(cost.error)));
+  }
+  return table("What each format costs", columns, rows);
+}
+
 std::string summary_table(const Study& study) {
   const std::vector<Column> columns{
       {"Kernel"},       {"Median<br>ULPs"},       {"99th pct.<br>ULPs"}, {"Maximum<br>ULPs"},
       {"Bias<br>ULPs"}, {"Correctly<br>rounded"}, {"Bound<br>used"},     {"Overflows"},
       {"Wrong"},        {"Behaves like", true}};
   std::vector<Row> rows(study.kernels.size());
-  std::ranges::transform(study.kernels, rows.begin(), summary_row);
+  std::ranges::transform(study.ranking(), rows.begin(), [](const KernelStudy* kernel) { return summary_row(*kernel); });
   return table("Summary", columns, rows);
 }
 

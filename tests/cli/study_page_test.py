@@ -99,6 +99,7 @@ def background(page, **media):
 def test_the_page_of_a_study_without_weights(browser, fp4check):
     visit = Visit(browser, fp4check, "cpu")
     expect_a_sound_page(visit)
+    assert visit.texts("#formats tbody th") == ["nvfp4", "mxfp4", "mxfp8"]
     assert visit.texts("#split h2") == ["Error split by distribution"]
 
     page = visit.page
