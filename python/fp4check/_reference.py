@@ -37,6 +37,7 @@ def _library() -> ctypes.CDLL:
     size, pointer = ctypes.c_int64, ctypes.c_void_p
     library.fp4check_reference_gemv.argtypes = (pointer,)
     library.fp4check_quantise.argtypes = (pointer, size, size, size, pointer, pointer, pointer)
+    library.fp4check_quantise_mx.argtypes = (pointer, *[size] * 3, *[ctypes.c_int32] * 2, pointer, pointer)
     library.fp4check_swizzled_bytes.argtypes = (ctypes.c_int32, size, size, pointer)
     library.fp4check_swizzle.argtypes = (ctypes.c_int32, size, size, pointer, pointer)
     library.fp4check_unswizzle.argtypes = library.fp4check_swizzle.argtypes
@@ -121,24 +122,41 @@ def reference_gemv(
     return result
 
 
-def quantise(x: Array) -> tuple[Array, Array, float]:
+def quantise(
+    x: Array,
+    format: Literal["nvfp4", "mxfp4", "mxfp8"] = "nvfp4",
+    *,
+    recipe: Literal["floor", "rceil", "ceil", "even"] | None = None,
+) -> tuple[Array, Array, float]:
     """Returns (values, scales, global_scale), whose product is near x, which is [K], [rows, K] or [rows, K, L].
 
-    The axis K becomes K/2 packed bytes in `values` and K/16 linear `scales`, rounded up.
+    The axis K becomes K/2 packed bytes in `values` and K/16 linear `scales`, rounded up. The MX formats have K/32
+    scales, by `recipe` or else "floor", and a global scale of 1. MXFP8 has K values.
     """
+    mx_type = _choose("format", format, {"nvfp4": None, "mxfp4": _E2M1X2, "mxfp8": _E4M3})
+    if mx_type is None and recipe is not None:
+        raise ValueError("recipe is for 'mxfp4' and 'mxfp8'; 'nvfp4' has only one")
+    mx_recipe = _choose("recipe", "floor" if recipe is None else recipe, {"floor": 0, "rceil": 1, "ceil": 2, "even": 3})
     floats = host_floats(x, "x")
     _require_axes(floats, "x", {1: "[K]", 2: "[rows, K]", 3: "[rows, K, L]"})
     elements = _dense_batches(floats)
     batches, rows, k = elements.shape
     leading: tuple[int, ...] = (batches,) if floats.ndim == 1 else (batches, rows)
-    values, scales = np.empty((*leading, (k + 1) // 2), np.uint8), np.empty((*leading, _blocks(k)), np.uint8)
-    global_scale = ctypes.c_float()
-    outputs = (values.ctypes.data, scales.ctypes.data, ctypes.byref(global_scale))
-    _require_ok(_library().fp4check_quantise(elements.ctypes.data, rows, k, batches, *outputs))
-    batched = floats.ndim == 3
+    values = np.empty((*leading, k if format == "mxfp8" else (k + 1) // 2), np.uint8)
+    scales = np.empty((*leading, -(-k // (16 if mx_type is None else 32))), np.uint8)
+    global_scale = ctypes.c_float(1)
+    inputs, outputs = (elements.ctypes.data, rows, k, batches), (values.ctypes.data, scales.ctypes.data)
+    if mx_type is None:
+        _require_ok(_library().fp4check_quantise(*inputs, *outputs, ctypes.byref(global_scale)))
+    else:
+        _require_ok(_library().fp4check_quantise_mx(*inputs, mx_type, mx_recipe, *outputs))
+
+    def typed(codes: NDArray[np.uint8], name: str) -> Any:
+        return like(x, _batch_last(codes, floats.ndim == 3), "uint8" if isinstance(x, np.ndarray) else name)
+
     return (
-        like(x, _batch_last(values, batched), PACKED),
-        like(x, _batch_last(scales, batched), SCALES),
+        typed(values, "float8_e4m3fn" if format == "mxfp8" else PACKED),
+        typed(scales, SCALES if mx_type is None else "float8_e8m0fnu"),
         global_scale.value,
     )
 

@@ -113,7 +113,32 @@ def test_the_quantiser_gives_back_the_codes_of_what_it_can_represent(dtype):
         np.testing.assert_array_equal(fp4check.quantise(array[part])[0], values[part], strict=True)
 
 
+@pytest.mark.parametrize(
+    ("kind", "recipe", "scale", "first_byte"),
+    [
+        ("mxfp4", None, 127, 0x27),
+        ("mxfp4", "rceil", 128, 0x16),
+        ("mxfp8", None, 121, 0x7E),
+        ("mxfp8", "rceil", 122, 0x77),
+    ],
+)
+def test_the_mx_quantisers_clip_or_not_by_their_recipe(kind, recipe, scale, first_byte):
+    x = np.ones((2, 33, 3), np.float32)
+    x[:, 0] = 7.5
+    values, scales, global_scale = fp4check.quantise(x, kind, recipe=recipe)
+    assert (values.shape, scales.shape, global_scale) == ((2, 17 if kind == "mxfp4" else 33, 3), (2, 2, 3), 1)
+    assert (values[1, 0, 2], scales[1, 0, 2], values.dtype, scales.dtype) == (first_byte, scale, np.uint8, np.uint8)
+    tensors = fp4check.quantise(torch.from_numpy(x), kind, recipe=recipe)[:2]
+    value_type = torch.float4_e2m1fn_x2 if kind == "mxfp4" else torch.float8_e4m3fn
+    assert [tensor.dtype for tensor in tensors] == [value_type, torch.float8_e8m0fnu]
+    np.testing.assert_equal([tensor.view(torch.uint8).numpy() for tensor in tensors], [values, scales])
+
+
 def test_the_quantiser_names_what_it_refuses():
+    with pytest.raises(ValueError, match="format cannot be 'bf16'"):
+        fp4check.quantise(np.ones(16), "bf16")
+    with pytest.raises(ValueError, match="recipe is for"):
+        fp4check.quantise(np.ones(16), recipe="rceil")
     x = np.ones((2, 20, 3))
     x[1, 17, 2] = 1e300
     with pytest.raises(ValueError, match="inf at row 1, column 17, batch 2"):
