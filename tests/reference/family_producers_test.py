@@ -1,6 +1,5 @@
 """The loader and the MX quantisers against torchao, MLX, gguf and transformers' reader of gpt-oss."""
 
-import importlib.util
 import sys
 
 import numpy as np
@@ -22,7 +21,6 @@ from weights_probe import Probe
 
 ELEMENTS = {"mxfp4": torch.float4_e2m1fn_x2, "mxfp8": torch.float8_e4m3fn}
 Ggml = gguf.GGMLQuantizationType
-needs_mlx = pytest.mark.skipif(importlib.util.find_spec("mlx") is None, reason="MLX has no wheel for this system")
 
 
 @pytest.fixture
@@ -131,7 +129,6 @@ def test_other_mx_types_of_torchao_are_named_and_not_read(probe, path, element, 
     assert (list(probe.layers(path)), probe.unread(path)) == (["head.weight"], ["up._weight_qdata"])
 
 
-@needs_mlx
 def test_an_mlx_checkpoint_loads_as_it_is(probe, path):
     import mlx.core as mx
     from mlx import nn
