@@ -73,9 +73,6 @@ constexpr auto kModels = std::to_array<Model>({
     {kFp16Sum, "before_alpha", "the sum passes through fp16 before alpha is applied",
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF16) * alpha, type); },
      11},
-    {kRounding, "cast_before_alpha",
-     "the sum is rounded to the output type before alpha is applied, which needs output_roundings = 2",
-     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, type) * alpha, type); }},
     {kRounding, "through_f16", "the result is rounded to fp16 on its way to the output",
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum * alpha, OutputType::kF16), type); },
      11},
@@ -88,6 +85,9 @@ constexpr auto kModels = std::to_array<Model>({
     {kRounding, "f32_before_alpha", "the sum is rounded to fp32 before alpha is applied, which rounds twice",
      [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, OutputType::kF32) * alpha, type); },
      24},
+    {kRounding, "cast_before_alpha",
+     "the sum is rounded to the output type before alpha is applied, which needs output_roundings = 2",
+     [](double sum, double alpha, OutputType type) { return rounded(rounded(sum, type) * alpha, type); }},
 });
 
 // An output whose sum no sound accumulator can have changed.
