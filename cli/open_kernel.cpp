@@ -2,6 +2,7 @@
 
 #include "base/refusals.hpp"
 #include "base/text.hpp"
+#include "properties/returned_types.hpp"
 
 namespace fp4check::cli {
 namespace {
@@ -28,7 +29,7 @@ void require_room_for(const Shape& shape, const Contract& contract, const Device
        (host_short ? host_memory_bytes() : gpu_has) >> 20, limits.empty() ? "" : " under `" + limits + "`");
 }
 
-std::vector<Omission> inexpressible(const Contract& whole, const Contract& part) {
+std::vector<Omission> beyond_a_contest_file(const Contract& whole, const Contract& part) {
   std::vector<Omission> lost;
   const auto lose = [&lost](Omission::Kind kind, std::string name) {
     lost.push_back({kind, std::move(name), "a contest file cannot be given it", false});
@@ -45,14 +46,52 @@ std::vector<Omission> inexpressible(const Contract& whole, const Contract& part)
   return lost;
 }
 
+std::vector<Omission> beyond_a_function(const Contract& whole, const Contract& part, const Convention& convention) {
+  std::vector<Omission> lost;
+  const auto lose = [&lost](std::string name, std::string reason) {
+    lost.push_back({Omission::Kind::kFeature, std::move(name), std::move(reason), false});
+  };
+  const auto lacks = [](std::string_view name) { return fmt::format("the function has no parameter `{}`", name); };
+  if (whole.alpha != part.alpha) lose("alpha", lacks("alpha"));
+  if (whole.k_multiple != part.k_multiple) lose("odd K", "a function reads K off a tensor of bytes");
+  if (whole.operands != part.operands) lose("tokens with scales", lacks("x_scales"));
+  for (const Role role : kScaleRoles) {
+    const std::string operand = is_vector(role) ? "x" : "weight";
+    const auto has_scales = [role](const Formats& pair) { return format_of(role, pair).has_scales; };
+    if (std::ranges::none_of(part.operands, has_scales)) continue;
+    if (!convention.scales(role).are_taken) lose(operand + " scales other than 1", lacks(operand + "_scales"));
+    if (whole.tilings_of(role) != part.tilings_of(role))
+      lose("8x4 scales of " + operand, lacks(operand + "_scale_layout") + " to tell them from 128x4");
+  }
+  for (const OutputType type : whole.outputs) {
+    if (whole.outputs != Contract().outputs && !contains(part.outputs, type))
+      lose(fmt::format("{} outputs", name_of(type)), "the function picks its own type, and never that one");
+  }
+  for (const Shape& shape : whole.shapes) {
+    if (!contains(part.shapes, shape))
+      lost.push_back(
+          {Omission::Kind::kShape, to_string(shape), "a function takes no odd K, and no L where max_l is 1"});
+  }
+  return lost;
+}
+
+// Twice, since what a function's contract leaves out depends on its operands.
+Contract read_contract(const Convention& convention, DeviceKind device,
+                       const std::function<Contract(const Contract& defaults)>& read) {
+  const Contract contract = read(convention.defaults(device));
+  return convention.names_its_tensors ? read(convention.defaults(device, contract.operands)) : contract;
+}
+
 void choose_contract(OpenKernel& kernel, const KernelOptions& options, const std::optional<Contract>& fallback,
                      bool prefer_fallback) {
   const std::string& name = kernel.runner->source().name;
+  const Convention& convention = kernel.runner->source().convention;
   DeviceKind device = options.device.value_or(fallback ? fallback->device : DeviceKind::kCuda);
   std::optional<Contract> declared;
   if (const std::optional<std::string>& text = kernel.runner->declared_contract()) {
-    declared =
-        parse_contract(*text, fmt::format("the contract of {}", name), options.device.value_or(DeviceKind::kCuda));
+    declared = read_contract(convention, options.device.value_or(DeviceKind::kCuda), [&](const Contract& defaults) {
+      return parse_contract(*text, fmt::format("the contract of {}", name), defaults);
+    });
     if (options.device && declared->device != device) {
       fail("{} declares device = \"{}\", so it cannot run with --device {}", name, name_of(declared->device),
            options.compile.emulated ? "emulated" : name_of(device));
@@ -60,9 +99,13 @@ void choose_contract(OpenKernel& kernel, const KernelOptions& options, const std
     device = declared->device;
   }
   if (options.contract || (!declared && !fallback)) {
-    kernel.contract_origin =
-        options.contract.value_or(std::string(kernel.runner->source().convention.default_contract));
-    kernel.contract = load_contract(kernel.contract_origin, device);
+    kernel.contract_origin = options.contract.value_or(std::string(convention.default_contract));
+    kernel.contract = read_contract(convention, device, [&](const Contract& defaults) {
+      // A function that says nothing is taken for a linear layer while a model decodes.
+      if (!options.contract && convention.names_its_tensors)
+        return parse_contract("max_l = 1\nmax_n = 16", "", defaults);
+      return load_contract(kernel.contract_origin, defaults);
+    });
   } else {
     const bool own = declared && !prefer_fallback;
     kernel.contract = own ? *declared : *fallback;
@@ -102,14 +145,20 @@ OpenKernel open_kernel(const std::string& name, const KernelOptions& options, St
   if (!options.operands.empty())
     std::erase_if(kernel.contract.operands, [&](const Formats& pair) { return !contains(options.operands, pair); });
   const Contract whole = kernel.contract;
-  kernel.contract = kernel.runner->source().convention.expressible_part(whole);
-  kernel.not_asked = inexpressible(whole, kernel.contract);
+  Convention convention = kernel.runner->source().convention;
+  convention.settle_on(whole);
+  kernel.runner->set_convention(convention);
+  kernel.contract = convention.expressible_part(whole);
   if (options.sanitizer && kernel.contract.device == DeviceKind::kCpu)
     fail("--sanitize is for GPU kernels, and {} runs on the CPU", name);
   kernel.runner->use(kernel.contract.device);
   for (const std::vector<Shape>& shapes : {options.shapes, kernel.contract.shapes}) {
     for (const Shape& shape : shapes) require_room_for(shape, kernel.contract, kernel.runner->device());
   }
+  kernel.contract = learn_returned_types(*kernel.runner, kernel.contract, options.shapes);
+  kernel.runner->begin_case(Isolation::kNewProcess);  // Those calls must leave nothing behind for the ones that count.
+  kernel.not_asked = convention.names_its_tensors ? beyond_a_function(whole, kernel.contract, convention)
+                                                  : beyond_a_contest_file(whole, kernel.contract);
   return kernel;
 }
 

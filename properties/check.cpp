@@ -1,9 +1,13 @@
 #include "properties/check.hpp"
 
+#include <fmt/core.h>
+
 #include "base/errors.hpp"
+#include "properties/cases/few_shapes.hpp"
 #include "properties/cases/plan.hpp"
 #include "properties/outside.hpp"
 #include "properties/pace.hpp"
+#include "properties/returned_types.hpp"
 #include "properties/run_loop.hpp"
 
 namespace fp4check {
@@ -45,12 +49,22 @@ class Check {
     judge_.set_unhurried(false);
   }
 
-  void run_plan(const std::vector<Recipe>& plan) {
+  // With `has_many_shapes`, it ends once the kernel turns out to compile for each.
+  void run_plan(std::vector<Recipe> plan, bool has_many_shapes) {
+    for (Recipe& recipe : plan) {
+      ValueRecipe& values = recipe.values;
+      values.output = judge_.convention().returned_type(*values.formats).value_or(values.output);
+    }
     std::optional<Prefetcher> prefetcher;
     std::size_t known_then = 0;
     Pace pace(plan);
     std::int64_t paced_work = 0;
     for (std::size_t i = 0; i < plan.size() && goes_on(); ++i) {
+      if (has_many_shapes && judge_.compiles_for_each_shape()) {
+        prefetcher.reset();
+        run_on_few_shapes();
+        return;
+      }
       show_progress(i, plan.size());
       if (!prefetcher || triage_.known().size() != known_then) {
         prefetcher.emplace(judge_, std::span(plan).subspan(i), triage_.known());
@@ -68,6 +82,14 @@ class Check {
     }
     judge_.set_unhurried(false);
     show_progress(plan.size(), plan.size());
+  }
+
+  // Calls that were made to learn about the kernel may have failed, unlike any of the plan.
+  void run_unplanned() {
+    std::vector<Call> calls = judge_.shapes().take_failures();
+    if (options_.shapes.empty() && !judge_.compiles_for_each_shape())
+      calls = joined({calls, calls_for_returned_types(judge_.convention(), judge_.contract())});
+    for (Call& call : calls) run(prepare_case(judge_, {{std::move(call)}}, triage_.known()), Isolation::kNone);
   }
 
   // Where only repaired calls passed, some are made as they were drawn, to see whether the kernel ever works there.
@@ -110,6 +132,17 @@ class Check {
  private:
   bool goes_on() const { return result_.stopped_because.empty(); }
 
+  void run_on_few_shapes() {
+    const Effort effort = judge_.device().effort_for(judge_.convention());
+    std::vector<Recipe> plan =
+        make_plan_on_few_shapes(judge_.contract(), effort, options_.seed, judge_.shapes().tokens_are_free());
+    const std::string reason =
+        fmt::format("it compiles or tunes itself for each shape, so the plan kept to {} shapes{}; --shape tries others",
+                    judge_.shapes().set_ups_of(plan), judge_.shapes().tokens_are_free() ? ", with many N at each" : "");
+    result_.not_tried.push_back({Omission::Kind::kFeature, "sweeps of sizes", reason, false});
+    run_plan(std::move(plan), false);
+  }
+
   void show_progress(std::size_t done, std::size_t total) const {
     if (options_.progress) options_.progress(done, total, triage_.findings().distinct.size());
   }
@@ -121,6 +154,8 @@ class Check {
   void stop_if_due(Symptom symptom) {
     if (symptom == Symptom::kNone || triage_.findings().distinct.empty()) return;
     if (loop_.work_lost() > kMostWorkLost) result_.stopped_because = "too many calls crashed or hung";
+    if (judge_.shapes().is_overdrawn())
+      result_.stopped_because = "it has failed, and compiles or tunes itself for each shape";
     if (options_.fail_fast) result_.stopped_because = "--fail-fast was given";
   }
 
@@ -146,7 +181,8 @@ CheckResult check(Judge& judge, const CheckOptions& options) {
     check.run_given();
     const std::vector<Recipe> plan = options.shapes.empty() ? make_plan(contract, effort, options.seed)
                                                             : make_plan_for(inside, contract, effort, options.seed);
-    check.run_plan(plan);
+    check.run_plan(plan, options.shapes.empty());
+    check.run_unplanned();
     check.look_for_a_plain_pass(plan);
     check.probe_outside_the_contract();
   } catch (const CannotCheck& error) {

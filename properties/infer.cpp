@@ -5,6 +5,7 @@
 #include "properties/cases/plan.hpp"
 #include "properties/judge.hpp"
 #include "properties/prefetcher.hpp"
+#include "properties/returned_types.hpp"
 #include "properties/run_loop.hpp"
 
 namespace fp4check {
@@ -64,7 +65,7 @@ class Search {
   bool start(const Contract& known) {
     on_key_("a first contract");
     for (const Contract& contract : starting_points(known)) {
-      best_ = runner_.source().convention.expressible_part(contract);
+      best_ = askable(contract);
       if (!first_failure(best_, nullptr)) return true;
     }
     return false;
@@ -104,6 +105,12 @@ class Search {
   }
 
  private:
+  // A function that picks its own output type has whichever it picks.
+  Contract askable(Contract contract) {
+    if (!runner_.source().convention.takes_output_type) contract.outputs = Contract().outputs;
+    return learn_returned_types(runner_, runner_.source().convention.expressible_part(contract));
+  }
+
   // With `passed` given, calls that it already covers are left out.
   std::optional<Case> first_failure(const Contract& contract, const Contract* passed) {
     Effort effort = device_of(contract.device).effort_for(runner_.source().convention);
@@ -141,7 +148,7 @@ class Search {
   bool try_step(const ContractKey& key, const ContractEdit& step) {
     Contract wider = best_;
     step(wider);
-    wider = runner_.source().convention.expressible_part(wider);
+    wider = askable(wider);
     if (wider == best_) return false;
     on_key_(key.name);
     last_failure_ = first_failure(wider, key.is_breached ? &best_ : nullptr);

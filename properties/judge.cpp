@@ -52,7 +52,22 @@ Trial trial_of(const PreparedCall& call, Observation observation) {
 
 }  // namespace
 
+Judge::Judge(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {
+  for (const OutputType type : contract_.outputs)
+    contracts_by_output_.emplace(type, contract_).first->second.outputs = {type};
+}
+
+const Contract& Judge::contract_for(const Formats& formats) const {
+  const std::optional<OutputType> type = convention().returned_type(formats);
+  return type && contracts_by_output_.contains(*type) ? contracts_by_output_.at(*type) : contract_;
+}
+
 PreparedCall Judge::prepare(const Call& call, int threads) const {
+  if (!convention().fits(call.problem)) {
+    Call fitted = call;
+    convention().fit(fitted.problem);
+    return prepare(fitted, threads);
+  }
   const Poison poison = call.placement[Role::kC].poison;
   std::vector<Allowance> allowances = allowances_for(call.problem, contract_.rounding(), threads);
   if (contract_.has_contest_rule(call.problem.shape)) apply_contest_rule(call.problem, allowances);
@@ -119,7 +134,8 @@ std::optional<Observation> Judge::make_call(const Image& image) {
   work_ += costs.call +
            costs.element * static_cast<double>(image.shape.terms() + kElementsOfAnOutput * image.shape.outputs());
   try {
-    Observation observation = runner_.call(image, mode_.is_impatient);
+    Observation observation = runner_.call(image, mode_.is_impatient && !shapes_.needs_set_up(image));
+    shapes_.count(image, runner_);
     work_ += static_cast<double>(observation.work) / kWorkOfASecond;
     if (is_fatal(symptom_of(observation.ending))) work_ += costs.new_process;
     constexpr double kWholeTimeout = 5;

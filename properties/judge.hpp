@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "base/machine.hpp"
 #include "harness/process/runner.hpp"
+#include "properties/shape_budget.hpp"
 #include "reference/bounds/error_bound.hpp"
 #include "reference/bounds/rms_limit.hpp"
 
@@ -51,9 +53,11 @@ struct Trial {
 
 class Judge {
  public:
-  Judge(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {}
+  Judge(Runner& runner, Contract contract);
 
   const Contract& contract() const { return contract_; }
+  // The same, with just the output type that the kernel returns for these formats, if it picks its own.
+  const Contract& contract_for(const Formats& formats) const;
   const Device& device() const { return runner_.device(); }
   const Convention& convention() const { return runner_.source().convention; }
   std::optional<Sanitizer> sanitizer() const { return runner_.sanitizer(); }
@@ -87,6 +91,11 @@ class Judge {
   // One unit takes a recent machine about a second.
   double work() const { return work_; }
 
+  // A new shape may cost far more than that. Experiments ask before they use one.
+  bool compiles_for_each_shape() { return shapes_.is_tight(*this); }
+  bool affords(const Shape& shape, const Formats& formats) { return shapes_.affords(*this, shape, formats); }
+  ShapeBudget& shapes() { return shapes_; }
+
  private:
   friend class Experiments;
 
@@ -100,6 +109,8 @@ class Judge {
 
   Runner& runner_;
   Contract contract_;
+  std::map<OutputType, Contract> contracts_by_output_;
+  ShapeBudget shapes_;
   Isolation isolation_ = Isolation::kNone;
   Mode mode_;
   double work_ = 0;

@@ -2,6 +2,7 @@
 
 #include "harness/contract/breaches.hpp"
 #include "harness/contract/keys.hpp"
+#include "properties/cases/few_shapes.hpp"
 #include "properties/cases/plan.hpp"
 
 namespace fp4check {
@@ -15,6 +16,10 @@ class OutsideProber {
   }
 
   void try_each_key() {
+    if (judge_.compiles_for_each_shape()) {
+      usual_ = {common_shape(contract_)};
+      judge_.shapes().leave_at_most(2);  // Notes decide nothing.
+    }
     for (const ContractKey* key : keys_in_breach_order()) {
       if (key->shapes_outside) try_shapes(key->shapes_outside(usual_.front(), contract_), key->name);
       for (const CallEdit& edit : key->edits_outside) {
@@ -37,11 +42,13 @@ class OutsideProber {
     constexpr std::int64_t kMostElements = 1 << 26;
     for (const Shape& shape : shapes) {
       if (!within_limits(shape, contract_.b_rows) || (!key.empty() && shape.terms() > kMostElements)) continue;
+      if (!key.empty() && !judge_.affords(shape, contract_.operands.front())) continue;
       for (const Pattern pattern : {Pattern::kTame, Pattern::kComb}) {
         // Two calls at the same addresses, since a kernel that pads its inputs often keeps the padded copy.
         Case sequence{{draw(shape, pattern), draw(shape, pattern)}};
         if (examine(key, std::move(sequence), draw(dimensions_.snap(shape), pattern))) return;
       }
+      if (!key.empty() && judge_.compiles_for_each_shape()) return;
     }
   }
 
@@ -55,6 +62,7 @@ class OutsideProber {
     for (const Role role : kInputRoles) recipe.placement[role].poison = Poison::kNan;
     if (judge_.device().has_shared_memory) recipe.placement.shared_memory = Poison::kNan;
     Call call = make_call(recipe, contract_);
+    judge_.convention().fit(call.problem);
     triage_.known().steer(call);
     return call;
   }

@@ -18,6 +18,7 @@ std::int64_t weight_of(const Recipe& recipe) {
 PreparedCase prepare_case(const Judge& judge, Case calls, const KnownFaults& known, int threads) {
   PreparedCase result{std::move(calls)};
   for (Call& call : result.calls.calls) {
+    judge.convention().fit(call.problem);
     result.steered |= known.steer(call);
     result.would_crash |= known.would_crash(call);
   }

@@ -65,8 +65,10 @@ Outputs run_kernel(Runner& runner, const Contract& contract, const Problem& prob
 }  // namespace
 
 Subject subject_of(Runner& runner, const Contract& contract) {
-  return {runner.source().name, contract,
-          [&runner, contract](const Problem& problem) { return run_kernel(runner, contract, problem); }};
+  Contract own = contract;
+  if (const auto type = runner.source().convention.returned_type(contract.operands.front())) own.outputs = {*type};
+  return {runner.source().name, own,
+          [&runner, own](const Problem& problem) { return run_kernel(runner, own, problem); }};
 }
 
 std::vector<Subject> models() {

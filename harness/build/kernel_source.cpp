@@ -130,6 +130,7 @@ void require_kernel_exists(const std::string& name) { kind_of(name); }
 KernelSource prepare_kernel(const std::string& name, const CompileOptions& options) {
   const FileKind kind = kind_of(name);
   if (options.emulated) return prepare_emulated(name, kind, options);
+  // Once a Python file is loaded, its worker may tell of another convention.
   if (kind == FileKind::kSubmission) return {name, kContestConvention, submission_command(name, options), {}};
   BuiltKernel built{kind == FileKind::kBuiltIn ? support_directory() / "kernels" / (name + ".so") : fs::absolute(name)};
   if (kind == FileKind::kSource) built = build_source(name, options);

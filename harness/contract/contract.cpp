@@ -82,9 +82,13 @@ void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_
 }
 
 Contract load_contract(const std::string& name, DeviceKind device) {
+  return load_contract(name, Contract{.device = device});
+}
+
+Contract load_contract(const std::string& name, const Contract& defaults) {
   if (name == "full" || name == "contest") {
     Contract contract = name == "full" ? Contract() : contest_contract();
-    contract.device = device;
+    contract.device = defaults.device;
     return contract;
   }
   std::error_code ignored;
@@ -92,7 +96,7 @@ Contract load_contract(const std::string& name, DeviceKind device) {
     throw InputError(fmt::format("the contract '{}' does not exist; give a TOML file, 'full' or 'contest'", name));
   }
   constexpr std::size_t kMaxContractBytes = 1 << 20;
-  return parse_contract(read_file(name, kMaxContractBytes), name, device);
+  return parse_contract(read_file(name, kMaxContractBytes), name, defaults);
 }
 
 }  // namespace fp4check

@@ -115,9 +115,12 @@ void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_
 // Reads TOML. An InputError names `origin`, the line, the cause and the fix. `device` holds unless the text names one.
 [[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin,
                                       DeviceKind device = DeviceKind::kCuda);
+// The same, where the keys that it leaves out have other values than those of `full`.
+[[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin, Contract defaults);
 
 // "full", "contest" or the path of a TOML file.
 [[nodiscard]] Contract load_contract(const std::string& name, DeviceKind device = DeviceKind::kCuda);
+[[nodiscard]] Contract load_contract(const std::string& name, const Contract& defaults);
 
 // Text that parse_contract reads back to the same contract.
 [[nodiscard]] std::string to_toml(const Contract& contract);

@@ -77,7 +77,11 @@ void require_some_shape(const Contract& contract, std::string_view origin) {
 }  // namespace
 
 Contract parse_contract(std::string_view text, std::string_view origin, DeviceKind device) {
-  Contract contract{.device = device};
+  return parse_contract(text, origin, Contract{.device = device});
+}
+
+Contract parse_contract(std::string_view text, std::string_view origin, Contract defaults) {
+  Contract contract = std::move(defaults);
   std::set<std::string> seen;
   for (const auto& [written, node] : parse_table(text, origin)) {
     std::string name = to_lower(written.str());

@@ -83,6 +83,7 @@ struct Request {
   Poison shared_memory = Poison::kZero;
   bool new_addresses = false;
   bool traced = false;
+  bool prepares = false, has_batch_axis = true;  // As in a Convention.
   // If not 0, the call is then timed this many times. The result is one double for the kernel and one for each
   // read-only variant, run after run, and the reply's value is the number of variants.
   int timed_runs = 0;
@@ -109,7 +110,16 @@ enum class Event : std::uint8_t {
   kExited,     // value: the wait status. Sent by the launcher.
 };
 
-enum class Note : std::uint8_t { kContract, kLowered, kTraceback, kLaunchesUnseen, kEmulated, kReach };
+enum class Note : std::uint8_t {
+  kContract,
+  kLowered,
+  kTraceback,
+  kLaunchesUnseen,
+  kEmulated,
+  kReach,
+  kParameters,   // Of a Python function that names its tensors; see named_convention.
+  kOtherOutput,  // The name of the type that it returned in place of c's.
+};
 
 struct Reply {
   Event event = Event::kDone;

@@ -213,6 +213,14 @@ void Runner::take_note(protocol::Note note, const char* text, Observation& obser
     case protocol::Note::kLaunchesUnseen: launches_unseen_ = printable(text); break;
     case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
     case protocol::Note::kReach: reach_ += text; break;
+    case protocol::Note::kOtherOutput:
+      for (const OutputType type : Contract().outputs) {
+        if (name_of(type) == text) last_call_.other_output = type;
+      }
+      break;
+    case protocol::Note::kParameters:
+      if (!device_) source_.convention = named_convention(text);
+      break;
     case protocol::Note::kContract:
       if (!device_) declared_contract_ = declared_contract_.value_or("") + text;
   }
@@ -257,7 +265,7 @@ std::optional<Reply> Runner::await_answer(double seconds, Observation& observati
       case Event::kStarted: break;
       case Event::kNote: take_note(static_cast<protocol::Note>(reply->value), reply->text.data(), observation); break;
       case Event::kBuilding:
-        call_has_compiled_ = true;
+        last_call_.has_compiled = true;
         if (++builds == 1 && options_.on_build) options_.on_build();
         break;
       case Event::kBuilt: --builds; break;
@@ -311,6 +319,8 @@ void Runner::send(const Image& image, int timed_runs) {
                             .shared_memory = image.shared_memory,
                             .new_addresses = std::exchange(wants_new_addresses_, false),
                             .traced = options_.traced,
+                            .prepares = source_.convention.prepares,
+                            .has_batch_axis = source_.convention.has_batch_axis,
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
                             .image_bytes = std::ssize(image.bytes),
@@ -372,8 +382,7 @@ Observation Runner::make_call(const Image& image, bool impatient) {
   protocol::TraceBuffer& trace = trace_buffer();
   trace.launch_count = trace.place_count = trace.comparison_count = 0;
   send(image);
-  worker_is_new_ = false;
-  call_has_compiled_ = false;
+  last_call_ = {.was_first_of_its_process = std::exchange(worker_is_new_, false)};
   const Stopwatch stopwatch;
   Observation observation;
   const std::optional<Reply> reply = await_answer(seconds, observation);
@@ -382,7 +391,8 @@ Observation Runner::make_call(const Image& image, bool impatient) {
   if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take());
   observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image.shape) : reply.value_or(Reply{}).work;
   if (!reply) return observation;
-  if (!call_has_compiled_) slowest_call_ = std::max(slowest_call_, stopwatch.seconds());
+  last_call_.seconds = stopwatch.seconds();
+  if (!last_call_.has_compiled) slowest_call_ = std::max(slowest_call_, last_call_.seconds);
 
   read_status(*reply, observation);
   const std::string printed = take_prints();

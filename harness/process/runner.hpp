@@ -44,9 +44,18 @@ struct Timings {
 // Members throw CannotCheck when the kernel cannot be run, and InputError when the file is no kernel.
 class Runner {
  public:
+  // What a call showed besides its Observation.
+  struct LastCall {
+    double seconds = 0;  // Zero unless it came to its end.
+    bool has_compiled = false, was_first_of_its_process = false;
+    std::optional<OutputType> other_output;  // The type that a function returned in place of the one asked for.
+  };
+
   Runner(KernelSource source, RunnerOptions options);
 
   const KernelSource& source() const { return source_; }
+  // Not while other threads prepare calls.
+  void set_convention(const Convention& convention) { source_.convention = convention; }
   const std::optional<std::string>& declared_contract() const { return declared_contract_; }
   const std::set<std::string>& lowered() const { return lowered_; }
   std::optional<Sanitizer> sanitizer() const { return options_.sanitizer; }
@@ -67,6 +76,7 @@ class Runner {
   // An impatient call is given up soon after the slowest one so far would have ended. That is for narrowing down a
   // hang that is already known.
   Observation call(const Image& image, bool impatient = false);
+  const LastCall& last_call() const { return last_call_; }
 
   // Throws DeviceLost if the GPU fails at a trivial job even for a new process that holds no kernel. It comes before
   // any failure is blamed on the kernel, and costs one small call while the GPU works.
@@ -109,7 +119,7 @@ class Runner {
   bool worker_is_new_ = true;
   bool is_unhurried_now_ = false;
   bool wants_new_addresses_ = false;
-  bool call_has_compiled_ = false;
+  LastCall last_call_;
   double slowest_call_ = 0;   // Of those that compiled nothing.
   double longest_stall_ = 0;  // Of the set-ups that came to an end.
 };

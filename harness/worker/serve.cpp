@@ -152,6 +152,14 @@ class Caller {
                                 tensor.has_slack});
       if (!tensor.is_given) tensors[i].data = nullptr;
     }
+    Extras extras{tensors[index_of(Role::kSfaTiles)],
+                  tensors[index_of(Role::kSfbTiles)],
+                  request.b_rows,
+                  request.case_number,
+                  on_gpu_,
+                  request.timed_runs > 0,
+                  request.has_batch_axis,
+                  false};
     const auto call_kernel = [&](void* stream) {
       const auto& [a, b, sfa, sfb, c, alpha, sfa_tiles, sfb_tiles] = tensors;
       const Shape& shape = request.shape;
@@ -168,8 +176,7 @@ class Caller {
                                     stream,
                                     shape.n,
                                     static_cast<const float*>(alpha.data)};
-      const Extras extras{sfa_tiles, sfb_tiles, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0};
-      open_trace = trace;
+      open_trace = extras.prepares ? nullptr : trace;
       errno = 0;
       const int status = hooks_.gemv(&args, &extras);
       if (status != FP4CHECK_OK) end_if_denied_memory();
@@ -178,18 +185,29 @@ class Caller {
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
     const std::int64_t c_bytes = c.back().position + c.back().size - c.front().position;
-    const JobResult result = device_->run({{image_.get(), static_cast<std::size_t>(request.image_bytes)},
-                                           pieces,
-                                           c.front().position,
-                                           {result_.get(), static_cast<std::size_t>(c_bytes)},
-                                           request.launch,
-                                           request.shared_memory,
-                                           call_kernel,
-                                           request.shape,
-                                           placed_tensors,
-                                           {reached_.get(), protocol::kReachedBytes},
-                                           trace,
-                                           request.most_work});
+    Job job{{image_.get(), static_cast<std::size_t>(request.image_bytes)},
+            pieces,
+            c.front().position,
+            {result_.get(), static_cast<std::size_t>(c_bytes)},
+            Launch::kDefaultStream,
+            request.shared_memory,
+            call_kernel,
+            request.shape,
+            placed_tensors,
+            {reached_.get(), protocol::kReachedBytes},
+            trace,
+            request.most_work};
+    // A job of its own, so that it sees the real weight and may wait for the device, whatever the launch is.
+    if (std::string weight = request.prepares ? identify_weight(request, placed_tensors) : ""; weight != prepared_) {
+      prepared_.clear();
+      extras.prepares = true;
+      const JobResult result = device_->run(job);
+      if (result.status != FP4CHECK_OK || !result.fault.empty() || result.changed_input) return describe(result);
+      extras.prepares = false;
+      prepared_ = std::move(weight);
+    }
+    job.launch = request.launch;
+    const JobResult result = device_->run(job);
     if (request.timed_runs == 0 || !result.fault.empty()) return describe(result);
     return time(request.timed_runs, [&] { call_kernel(nullptr); },
                 {ReadRange{placed[index_of(Role::kA)].base, request.tensors[index_of(Role::kA)].dense_bytes},
@@ -197,6 +215,22 @@ class Caller {
   }
 
  private:
+  // All that preparing a weight may depend on. Calls of one case share a prepared weight for as long as this stays.
+  std::string identify_weight(const protocol::Request& request, std::span<const PlacedTensor> tensors) const {
+    std::string identity;
+    const auto add = [&identity](const auto&... fields) {
+      (identity.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
+    };
+    add(request.case_number, request.shape.m, request.shape.k, request.shape.l, request.alpha,
+        tensors[index_of(Role::kB)].descriptor.type);
+    for (const Role role : {Role::kA, Role::kSfa}) {
+      add(tensors[index_of(role)].descriptor);
+      for (const Piece& piece : tensors[index_of(role)].pieces)
+        identity.append(reinterpret_cast<const char*>(image_.get()) + piece.position, piece.size);
+    }
+    return identity;
+  }
+
   void map_room(const protocol::Room& room) {
     if (room == room_) return;
     room_.reset();
@@ -246,6 +280,7 @@ class Caller {
   Hooks hooks_;
   protocol::Mapping segments_, trace_, reached_, result_, image_;
   std::optional<protocol::Room> room_;
+  std::string prepared_;  // The identity of the weight that the kernel has prepared.
   Address test_page_ = 0;
   std::uint8_t tests_ = 0;
 };

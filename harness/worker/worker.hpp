@@ -7,13 +7,15 @@
 
 namespace fp4check::worker {
 
-// What a contest submission needs beyond the arguments of kernel.h.
+// What a Python kernel needs beyond the arguments of kernel.h.
 struct Extras {
   fp4check_tensor sfa_tiles, sfb_tiles;
   std::int64_t b_rows;
   std::int64_t case_number;  // Calls of one case look alike to a cache; calls of different cases need not.
   bool on_gpu;
   bool timed;  // Nothing reads the result, and handing it over must cost nothing.
+  bool has_batch_axis;
+  bool prepares;  // This is no call of the kernel: the weight is to be prepared for those that follow.
 };
 
 // A kernel, in whatever language. A hook that fails gives its reason to fp4check_worker_explain.

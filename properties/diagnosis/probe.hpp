@@ -26,7 +26,7 @@ class Probe {
       : context_(context), call_(std::move(call)), trial_(std::move(trial)) {}
 
   const DiagnosisContext& context() const { return context_; }
-  const Contract& contract() const { return context_.judge.contract(); }
+  const Contract& contract() const { return context_.judge.contract_for(problem().formats()); }
   const Call& call() const { return call_; }
   const Problem& problem() const { return call_.problem; }
   const Trial& trial() const { return trial_; }

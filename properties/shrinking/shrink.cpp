@@ -114,6 +114,10 @@ bool Shrinker::attempt(Case candidate) {
   };
   if (!std::ranges::all_of(candidate.calls, is_fair)) return false;
   if (!began_explained_ && known_.may_explain(candidate.calls.back(), symptom)) return false;
+  const auto is_affordable = [this](const Call& call) {
+    return judge_.affords(call.problem.shape, call.problem.formats());
+  };
+  if (!std::ranges::all_of(candidate.calls, is_affordable)) return false;
   Trial trial = judge_.run(candidate);
   if (trial.symptom != symptom || trial.call + 1 != candidate.calls.size()) return false;
   // An answer past the output's range says little, and passes for an overflow in the kernel.

@@ -22,7 +22,7 @@ class Shrinker {
 
   const Failure& best() const { return best_; }
   const Call& call() const { return focus_ ? best_.calls.calls[*focus_] : best_.call(); }
-  const Contract& contract() const { return judge_.contract(); }
+  const Contract& contract() const { return judge_.contract_for(best_.call().problem.formats()); }
   const KnownFaults& known() const { return known_; }
   bool out_of_work() const { return limit_.is_reached(); }
   std::int64_t successes() const { return successes_; }

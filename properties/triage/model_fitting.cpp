@@ -65,6 +65,7 @@ class ModelFitter {
   std::vector<Shape> witness_shapes() const {
     constexpr std::int64_t kMostElements = 1 << 22;
     std::vector<Shape> shapes{minimal_.call().problem.shape};
+    if (judge_.compiles_for_each_shape()) return shapes;
     for (const SizeRule& rule : trigger_.sizes) {
       const std::int64_t step = rule.dimension.size == &Shape::k ? 3 * minimal_.call().problem.block_size() : 2;
       const auto widened = [&](Shape shape) {

@@ -81,6 +81,9 @@ Finding make_finding(Judge& judge, Failure failure, Diagnosis diagnosis, Trigger
     add_repeats(failure);
     identity = {diagnosis.causes};  // Which sizes passed was chance too.
   }
+  // Too few shapes were tried to tell which others have the fault.
+  if (judge.compiles_for_each_shape())
+    diagnosis.text = fmt::format("at {}, {}", to_string(failure.call().problem.shape), diagnosis.text);
   if (!identity.conditions.empty()) diagnosis.text += fmt::format(" ({})", describe(identity.conditions));
   std::vector<std::string_view> keys = breaches(failure.call(), judge.contract());
   return {diagnosis.property, diagnosis.text, std::move(identity), std::move(keys), std::move(failure)};

@@ -47,6 +47,7 @@ class SizeLearner {
     constexpr std::int64_t kMostElements = 1 << 23;
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
     SizeRule rule{dimension, size > dimension.least ? size : 1};
+    if (judge_.compiles_for_each_shape()) return rule;  // A rule takes dozens of shapes to learn.
     if (minimal_.problem.shape.terms() > kMostElements || limit_.is_reached() || !shows_with_new_values()) return rule;
     // That a fault needs two rows or one whole block goes without saying.
     const std::int64_t obvious =
@@ -95,7 +96,7 @@ class SizeLearner {
     if (limit_.is_reached() || !shows_with_new_values()) return;
     std::vector<Formats> passing;
     for (const Formats& pair : judge_.contract().operands) {
-      if (limit_.is_reached()) return;
+      if (limit_.is_reached() || !judge_.affords(minimal_.problem.shape, pair)) return;
       if (pair != own) (fails(minimal_.problem.shape, pair) ? trigger.pairs : passing).push_back(pair);
     }
     const auto all_have = [&own](const std::vector<Formats>& pairs, const Format* Formats::* operand, bool own_format) {

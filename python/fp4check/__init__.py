@@ -1,4 +1,4 @@
-"""Tells whether an NVFP4 block-scaled GEMV kernel is right. The work is done by the C++ engine; see docs/python.md."""
+"""Tells whether a block-scaled FP4 kernel is right. The work is done by the C++ engine; see docs/python.md."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ __all__ = [
     "load_case",
     "quantise",
     "reference_gemv",
+    "reference_linear",
     "swizzle",
     "unswizzle",
 ]
@@ -18,13 +19,13 @@ __all__ = [
 if TYPE_CHECKING:
     from fp4check._assertion import CannotCheckError, assert_correct
     from fp4check._cases import SavedCall, SavedCase, load_case
-    from fp4check._reference import quantise, reference_gemv, swizzle, unswizzle
+    from fp4check._reference import quantise, reference_gemv, reference_linear, swizzle, unswizzle
 else:
     # Imported on first use, since the command and every worker start here and need none of them.
     _MODULES = {
         "_assertion": ("CannotCheckError", "assert_correct"),
         "_cases": ("SavedCall", "SavedCase", "load_case"),
-        "_reference": ("quantise", "reference_gemv", "swizzle", "unswizzle"),
+        "_reference": ("quantise", "reference_gemv", "reference_linear", "swizzle", "unswizzle"),
     }
 
     def __getattr__(name: str) -> object:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fp4check import _callables
+from fp4check._contract import contract_text
 from fp4check._installation import program
 
 _PASSED, _FINDING, _BAD_INPUT = 0, 1, 2
@@ -26,15 +27,15 @@ class CannotCheckError(RuntimeError):
 def _contract_word(contract: str | os.PathLike[str] | Mapping[str, object], scratch: Path) -> str:
     if not isinstance(contract, Mapping):
         return contract if isinstance(contract, str) else os.path.abspath(contract)
-    # Every value that a contract takes is written the same way in JSON and in TOML.
-    lines = (f"{json.dumps(key)} = {json.dumps(value)}\n" for key, value in contract.items())
-    (scratch / "contract.toml").write_text("".join(lines))
+    (scratch / "contract.toml").write_text(contract_text(contract))
     return str(scratch / "contract.toml")
 
 
 def _shape_word(shape: object) -> str:
-    if not isinstance(shape, Sequence) or isinstance(shape, str) or len(shape) != 3:
-        raise ValueError(f"shapes must be a list of (M, K, L), such as [(128, 256, 1)], but it holds {shape!r}")
+    if not isinstance(shape, Sequence) or isinstance(shape, str) or len(shape) not in (3, 4):
+        raise ValueError(
+            f"shapes must be a list of (M, K, L) or (M, K, L, N), such as [(128, 256, 1)], but it holds {shape!r}"
+        )
     return "x".join(map(str, shape))
 
 
@@ -67,8 +68,9 @@ def _run(words: list[str], report_path: Path) -> tuple[subprocess.CompletedProce
 
 
 def assert_correct(
-    kernel: str | os.PathLike[str] | Callable[[Any], object],
+    kernel: str | os.PathLike[str] | Callable[..., object],
     *,
+    prepare: Callable[..., object] | None = None,
     contract: str | os.PathLike[str] | Mapping[str, object] | None = None,
     device: Literal["cuda", "cpu", "emulated"] | None = None,
     shapes: Iterable[Sequence[int]] = (),
@@ -78,9 +80,10 @@ def assert_correct(
 ) -> dict[str, Any]:
     """Runs `fp4check check`, and returns the kernel's entry of the JSON report if it passes.
 
-    `kernel` is what the command takes, or a callable like a submission's custom_kernel(data). `contract` is "contest",
-    "full", a file, or a dict of its keys. Cases are saved in `out`, else in a new temporary folder. `flags` are more
-    words for the command.
+    `kernel` is what the command takes, or a callable: one that names its tensors, such as
+    linear(x, weight, weight_scales, alpha), or one like a submission's custom_kernel(data). The first kind may name
+    `prepared`, which is what `prepare` returned for the weight. `contract` is "contest", "full", a file, or a dict of
+    its keys. Cases are saved in `out`, else in a new temporary folder. `flags` are more words for the command.
 
     Raises AssertionError with the shrunk cases, ValueError for bad input, or CannotCheckError.
     """
@@ -91,6 +94,8 @@ def assert_correct(
         )
     if not callable(kernel) and not isinstance(kernel, str | os.PathLike):
         raise TypeError(f"kernel must be a path, a built-in name or a callable, not {type(kernel).__name__}")
+    if prepare is not None and not (callable(kernel) and callable(prepare)):
+        raise TypeError("prepare must be a callable, for a kernel that is one; a file defines fp4check_prepare")
     if isinstance(flags, str):
         raise TypeError(f"flags must be a list of words, such as {flags.split()!r}")
     words = [f"--shape={_shape_word(shape)}" for shape in shapes]
@@ -106,7 +111,7 @@ def assert_correct(
         report: dict[str, Any] = {}
         if callable(kernel):
             caller = sys.modules.get(sys._getframe(1).f_globals.get("__name__", ""))
-            file = _write_submission(_callables.as_submission(kernel, caller), kernel, folder)
+            file = _write_submission(_callables.as_submission(kernel, caller, prepare), kernel, folder)
             cleanup.callback(lambda: None if report.get("findings") else file.unlink())  # A saved case replays on it.
             name = str(file)
         else:

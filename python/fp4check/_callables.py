@@ -1,4 +1,4 @@
-"""Writes a callable as a contest submission, which a worker in another process can load.
+"""Writes a callable as a kernel's file, which a worker in another process can load.
 
 The callable travels by value, with what it reads of its closure and of the calling module, so that it is checked as
 it is now. What cannot travel, such as a Triton kernel, is found again by name. The calling module is always imported
@@ -27,7 +27,7 @@ _SUBMISSION = '''"""A callable from fp4check.assert_correct, for `fp4check repla
 from fp4check._callables import unpack
 
 __tracebackhide__ = True
-custom_kernel = unpack({path!r}, {modules!r}, {pickled!r})
+{names} = unpack({path!r}, {modules!r}, {pickled!r})
 '''
 
 _Place = tuple[str, str]  # A module's name and file.
@@ -118,13 +118,17 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def as_submission(kernel: Callable[..., object], caller: ModuleType | None) -> str:
+def as_submission(
+    kernel: Callable[..., object], caller: ModuleType | None, prepare: Callable[..., object] | None = None
+) -> str:
     pickled = io.BytesIO()
     register = caller is not None and caller.__name__ not in cloudpickle.list_registry_pickle_by_value()
     if register:
         cloudpickle.register_pickle_by_value(caller)
     try:
-        _Pickler(pickled, caller).dump(kernel)
+        _Pickler(pickled, caller).dump(
+            kernel if prepare is None else (kernel, prepare)
+        )  # Together, as they may share state.
     except Exception as error:
         raise TypeError(
             f"the kernel cannot be sent to the worker process: {error}. Define what it uses, such as a Triton kernel, "
@@ -133,10 +137,11 @@ def as_submission(kernel: Callable[..., object], caller: ModuleType | None) -> s
     finally:
         if register:
             cloudpickle.unregister_pickle_by_value(caller)
-    home = sys.modules.get(getattr(kernel, "__module__", ""))
-    modules = [place for place in map(_place_of, (caller, home)) if place]
+    homes = [sys.modules.get(getattr(function, "__module__", "")) for function in (kernel, prepare)]
+    modules = [place for place in map(_place_of, (caller, *homes)) if place]
+    names = "custom_kernel" if prepare is None else "custom_kernel, fp4check_prepare"
     path = [os.path.abspath(folder) for folder in sys.path]
-    return _SUBMISSION.format(path=path, modules=modules, pickled=pickled.getvalue())
+    return _SUBMISSION.format(names=names, path=path, modules=modules, pickled=pickled.getvalue())
 
 
 def unpack(path: list[str], modules: list[_Place], pickled: bytes) -> object:

@@ -1,17 +1,19 @@
-"""<fp4check/reference.h> on arrays. The batch axis is the last one, as in kernel.h and the contest, and is optional."""
+"""<fp4check/reference.h> on arrays. The batch axis is optional, and is the last one except in reference_linear."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fp4check._arrays import PACKED, SCALES, host_bytes, host_floats, like, type_name
+from fp4check._arrays import E4M3, E8M0, PACKED, host_codes, host_floats, like, type_name
 from fp4check._installation import reference_library
+from fp4check._operands import Operand, read_operand
 from fp4check._worker import Arguments, Tensor
 
 if TYPE_CHECKING:
@@ -22,7 +24,6 @@ Output = Literal["f16", "bf16", "f32"]
 Swizzle = Literal["128x4", "8x4"]
 
 # The numbers are those of kernel.h.
-_E2M1X2, _E4M3 = 0, 1
 _OUTPUTS = {"f16": (2, np.int16, "float16"), "bf16": (3, np.int16, "bfloat16"), "f32": (4, np.int32, "float32")}
 _SWIZZLES = {"128x4": 1, "8x4": 2}
 _REFUSED = 1
@@ -86,38 +87,116 @@ def _blocks(k: int) -> int:
     return -(-k // _BLOCK_SIZE)
 
 
+def _format_names(operands: Sequence[str] | None) -> Sequence[str | None]:
+    if operands is not None and (isinstance(operands, str) or len(operands) != 2):
+        raise ValueError(f'operands must be a pair of formats, such as ("mxfp4", "bf16"), not {operands!r}')
+    return operands or (None, None)
+
+
+def _length_of_rows(a: Operand, b: Operand, axis: int, k: int | None) -> int:
+    """An operand that is not packed tells an odd K by itself."""
+    columns = a.values.shape[axis]
+    if k is None:
+        unpacked = b.values.shape[0 if b.values.ndim == 1 else axis]
+        is_odd = not b.format.is_packed and a.format.is_packed and unpacked == 2 * columns - 1
+        k = unpacked if is_odd else columns * (2 if a.format.is_packed else 1)
+    if a.format.columns(operator.index(k)) != columns:
+        held = f"{2 * columns - 1} or {2 * columns}" if a.format.is_packed else columns
+        raise ValueError(f"k cannot be {k}: rows of {columns} bytes hold {held} elements")
+    return operator.index(k)
+
+
+def _multiply(a: Operand, b: Operand, c: NDArray[Any], k: int, alpha: float, c_type: int) -> None:
+    """The arrays are [rows, columns, L], where c has a column for each token."""
+    m, n, batches = _three_axes(c).shape
+    tensors = [_describe(operand.values, operand.format.value_id) for operand in (a, b)]
+    tensors += [Tensor() if one.scales is None else _describe(one.scales, one.format.scale_id) for one in (a, b)]
+    arguments = Arguments(ctypes.sizeof(Arguments), m, k, batches, *tensors, _describe(c, c_type), float(alpha), n=n)
+    _require_ok(_library().fp4check_reference_gemv(ctypes.byref(arguments)))
+
+
 def reference_gemv(
-    a: Array, b: Array, sfa: Array, sfb: Array, *, alpha: float = 1.0, output: Output = "f16", k: int | None = None
+    a: Array,
+    b: Array,
+    sfa: Array,
+    sfb: Array | None = None,
+    *,
+    alpha: float = 1.0,
+    output: Output = "f16",
+    k: int | None = None,
+    n: int = 1,
+    operands: Sequence[str] | None = None,
 ) -> Array:
     """The exact product, times alpha in fp32, rounded once to `output`.
 
-    a is [M, K/2, L] and sfa [M, K/16, L], rounded up, with linear scales. b and sfb are the same with any number of
-    rows, of which row 0 is the vector. The result is [M, 1, L]. Without L it is [M, 1], or [M] if b has one axis.
-    Give `k` if K is odd. NumPy has no bf16, so there such outputs come as float32.
+    a is [M, K/2, L] and sfa [M, K/block, L], rounded up, with linear scales. b and sfb are the same with any number of
+    rows, of which the first `n` are the tokens. MXFP8 and floats have K columns, and floats have no sfb. The result is
+    [M, n, L]. Without L it is [M, n], or [M] if b has one axis.
+
+    The arrays' types tell the formats, where uint8 stands for NVFP4's. Otherwise give `operands`, such as
+    ("mxfp4", "mxfp8"). Give `k` if K is odd. NumPy has no bf16, so there such outputs come as float32.
     """
     c_type, c_bits, c_name = _choose("output", output, _OUTPUTS)
-    matrix, vector = host_bytes(a, "a", PACKED), host_bytes(b, "b", PACKED)
-    matrix_scales, vector_scales = host_bytes(sfa, "sfa", SCALES), host_bytes(sfb, "sfb", SCALES)
-    _require_axes(matrix, "a", {2: "[M, K/2]", 3: "[M, K/2, L]"})
-    m, packed, *batch = matrix.shape
-    k = 2 * packed if k is None else operator.index(k)
-    if (k + 1) // 2 != packed:
-        raise ValueError(f"k cannot be {k}: rows of {packed} bytes hold {2 * packed - 1} or {2 * packed} elements")
-    _require_axes(vector, "b", {3: "[rows, K/2, L]"} if batch else {1: "[K/2]", 2: "[rows, K/2]"})
-    b_rows: tuple[int, ...] = vector.shape[:1] if vector.ndim > 1 else ()
-    reason = f"an a of shape {list(matrix.shape)}"
-    _require_shape(vector, "b", (*b_rows, packed, *batch), reason)
-    _require_shape(matrix_scales, "sfa", (m, _blocks(k), *batch), reason)
-    sfb_rows: tuple[int, ...] = vector_scales.shape[:1] if vector_scales.ndim == vector.ndim > 1 else b_rows
-    _require_shape(vector_scales, "sfb", (*sfb_rows, _blocks(k), *batch), reason)
+    names = _format_names(operands)
+    matrix = read_operand(a, sfa, ("a", "sfa"), names[0], may_be_floats=False)
+    vector = read_operand(b, sfb, ("b", "sfb"), names[1], may_be_floats=True)
+    _require_axes(matrix.values, "a", {2: "[M, K/2]", 3: "[M, K/2, L]"})
+    m, _, *batch = matrix.values.shape
+    _require_axes(vector.values, "b", {3: "[rows, K/2, L]"} if batch else {1: "[K/2]", 2: "[rows, K/2]"})
+    k = _length_of_rows(matrix, vector, 1, k)
+    b_rows: tuple[int, ...] = vector.values.shape[:1] if vector.values.ndim > 1 else ()
+    reason = f"an a of shape {list(matrix.values.shape)}"
+    _require_shape(vector.values, "b", (*b_rows, vector.format.columns(k), *batch), reason)
+    rows = len(_three_axes(vector.values))
+    if matrix.scales is not None:
+        _require_shape(matrix.scales, "sfa", (m, matrix.format.blocks(k), *batch), reason)
+    if vector.scales is not None:
+        sfb_rows: tuple[int, ...] = vector.scales.shape[:1] if vector.scales.ndim == vector.values.ndim > 1 else b_rows
+        _require_shape(vector.scales, "sfb", (*sfb_rows, vector.format.blocks(k), *batch), reason)
+        rows = min(rows, len(_three_axes(vector.scales)))
+    if not 1 <= operator.index(n) <= rows:
+        raise ValueError(f"n cannot be {n}; give 1 to {rows}, the rows that there are")
 
-    batches = batch[0] if batch else 1
-    c = _batch_last(np.empty((batches, m, 1), c_bits), bool(batch))
-    tensors: list[Tensor] = [_describe(matrix, _E2M1X2), _describe(vector, _E2M1X2)]
-    tensors += [_describe(matrix_scales, _E4M3), _describe(vector_scales, _E4M3), _describe(c, c_type)]
-    arguments = Arguments(ctypes.sizeof(Arguments), m, k, batches, *tensors, float(alpha))
-    _require_ok(_library().fp4check_reference_gemv(ctypes.byref(arguments)))
+    c = _batch_last(np.empty((batch[0] if batch else 1, m, n), c_bits), bool(batch))
+    _multiply(matrix, vector, c, k, alpha, c_type)
     result: Array = like(a, c if b_rows else c[:, 0], c_name)
+    return result
+
+
+def reference_linear(
+    x: Array,
+    weight: Array,
+    weight_scales: Array,
+    x_scales: Array | None = None,
+    *,
+    alpha: float = 1.0,
+    output: Output | None = None,
+    k: int | None = None,
+    operands: Sequence[str] | None = None,
+) -> Array:
+    """`reference_gemv` in the shapes of a linear layer: x is [N, K], weight [M, K/2] and the result [N, M].
+
+    All may have a leading axis L. `output` is x's type by default, or "f16" where x has scales.
+    """
+    names = _format_names(operands)
+    a = read_operand(weight, weight_scales, ("weight", "weight_scales"), names[0], may_be_floats=False)
+    b = read_operand(x, x_scales, ("x", "x_scales"), names[1], may_be_floats=True)
+    c_type, c_bits, c_name = _choose("output", output or ("f16" if b.scales is not None else b.format.name), _OUTPUTS)
+    _require_axes(a.values, "weight", {2: "[M, K/2]", 3: "[L, M, K/2]"})
+    *batch, m, _ = a.values.shape
+    _require_axes(b.values, "x", {3: "[L, N, K]"} if batch else {2: "[N, K]"})
+    n, k = b.values.shape[-2], _length_of_rows(a, b, -1, k)
+    reason = f"a weight of shape {list(a.values.shape)}"
+    _require_shape(b.values, "x", (*batch, n, b.format.columns(k)), reason)
+    for operand, name, rows in ((a, "weight_scales", m), (b, "x_scales", n)):
+        if operand.scales is not None:
+            _require_shape(operand.scales, name, (*batch, rows, operand.format.blocks(k)), reason)
+
+    out = np.empty((*batch, n, m), c_bits)
+    if batch:
+        a, b = a.with_batch_last(), b.with_batch_last()
+    _multiply(a, b, out.T, k, alpha, c_type)
+    result: Array = like(x, out, c_name)
     return result
 
 
@@ -138,7 +217,7 @@ def quantise(x: Array) -> tuple[Array, Array, float]:
     batched = floats.ndim == 3
     return (
         like(x, _batch_last(values, batched), PACKED),
-        like(x, _batch_last(scales, batched), SCALES),
+        like(x, _batch_last(scales, batched), E4M3),
         global_scale.value,
     )
 
@@ -163,7 +242,7 @@ def swizzle(scales: Array, layout: Swizzle = "128x4") -> Array:
     Each batch is contiguous, and its unused slots are zero. A vector's [columns] are one row.
     """
     number = _choose("layout", layout, _SWIZZLES)
-    given: NDArray[np.uint8] = host_bytes(scales, "scales", SCALES)
+    given: NDArray[np.uint8] = host_codes(scales, "scales", (E4M3, E8M0, "uint8"))
     _require_axes(given, "scales", {1: "[columns]", 2: "[rows, columns]", 3: "[rows, columns, L]"})
     linear = _dense_batches(given)
     batches, rows, columns = linear.shape
@@ -177,7 +256,7 @@ def unswizzle(scales: Array, rows: int, columns: int, layout: Swizzle = "128x4")
     """The inverse of `swizzle`: turns [bytes] into [rows, columns], or [bytes, L] into [rows, columns, L]."""
     number = _choose("layout", layout, _SWIZZLES)
     rows, columns = operator.index(rows), operator.index(columns)
-    given: NDArray[np.uint8] = host_bytes(scales, "scales", SCALES)
+    given: NDArray[np.uint8] = host_codes(scales, "scales", (E4M3, E8M0, "uint8"))
     _require_axes(given, "scales", {1: "[bytes]", 2: "[bytes, L]"})
     size = _swizzled_bytes(number, rows, columns)
     _require_shape(given, "scales", (size, *given.shape[1:]), f"{rows} by {columns} scales in the layout {layout}")

@@ -1,4 +1,4 @@
-"""Runs an unchanged contest submission inside a worker."""
+"""Runs a Python file inside a worker: an unchanged contest submission, or one whose function names its tensors."""
 
 from __future__ import annotations
 
@@ -9,19 +9,22 @@ import importlib.util
 import re
 import resource
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
+from fp4check._contract import contract_text
 from fp4check._imports import ignore_users_bytecode
+from fp4check._signatures import SignatureError, names_its_tensors
 from fp4check._stand_in import BuildError, BuildSettings
 from fp4check._tracebacks import summary, users_traceback
-from fp4check._worker import Arguments, Extras, Status, Worker
+from fp4check._worker import Arguments, Extras, Note, Status, Worker
 
 try:
     import torch
 
-    from fp4check import _contest_modules, _tensors, _toolchain
+    from fp4check import _contest_modules, _toolchain
+    from fp4check._conventions import ContestKernel, NamedKernel, ResultError
 except ImportError as error:
     _missing: ImportError | None = error
 else:
@@ -64,7 +67,7 @@ class Submission:
         self._options = options
         self._worker = worker
         self._file: Path = options.submission
-        self._kernel: Callable[[tuple[torch.Tensor, ...]], Any]
+        self._kernel: ContestKernel | NamedKernel
         self._build_settings: BuildSettings
 
     def prepare(self) -> None:
@@ -93,7 +96,7 @@ class Submission:
 
     def _note_lowered(self) -> None:
         for instruction in _toolchain.lowered_instructions(self._build_settings):
-            self._worker.note_lowered(instruction)
+            self._worker.note(Note.LOWERED, instruction)
 
     def load(self) -> Status:
         if _missing is not None:
@@ -107,48 +110,63 @@ class Submission:
             loader.exec_module(module)
         except BaseException as error:
             return self._fail_with(error, Status.CANNOT_RUN, "importing it failed:")
-        if not callable(getattr(module, "custom_kernel", None)):
-            return self._worker.fail(Status.BAD_KERNEL, "it has no function custom_kernel(data); define one")
-        self._kernel = module.custom_kernel
+        try:
+            self._find_kernel(module)
+        except (SignatureError, TypeError) as error:
+            return self._worker.fail(Status.BAD_KERNEL, str(error))
         self._note_lowered()
         return Status.OK
 
+    def _find_kernel(self, module: ModuleType) -> None:
+        function = getattr(module, "fp4check_gemv", getattr(module, "custom_kernel", None))
+        if not callable(function):
+            raise SignatureError("it has no function custom_kernel(data) or fp4check_gemv(x, weight, ...); define one")
+        prepare, contract = (getattr(module, name, None) for name in ("fp4check_prepare", "fp4check_contract"))
+        if prepare is not None and not callable(prepare):
+            raise SignatureError(f"its fp4check_prepare must be a function, not {type(prepare).__name__}")
+        if contract is not None and not isinstance(contract, Mapping):
+            raise SignatureError(f"its fp4check_contract must be a dict, not {type(contract).__name__}")
+        self._kernel = (NamedKernel if names_its_tensors(function) else ContestKernel)(function, prepare)
+        if isinstance(self._kernel, NamedKernel):
+            self._worker.note(Note.PARAMETERS, " ".join(self._kernel.parameters()))
+        if contract is not None:
+            self._worker.note(Note.CONTRACT, contract_text(contract))
+
     def gemv(self, args: Arguments, extras: Extras) -> Status:
         try:
-            data = _tensors.contest_inputs(args, extras)
+            inputs = self._kernel.inputs(args, extras)
         except Exception as error:
             return self._worker.fail(Status.CANNOT_RUN, f"PyTorch cannot wrap the buffers: {error}")
         try:
             with _on_stream(args.stream):
-                result = self._kernel(data)
-                if extras.timed:
-                    return Status.OK
-                return self._deliver(result, data[-1], settle=extras.on_gpu and not args.stream)
+                result = self._kernel.call(inputs, extras)
+                if not extras.timed and not extras.prepares:
+                    self._deliver(
+                        *self._kernel.result_and_place(result, inputs), settle=extras.on_gpu and not args.stream
+                    )
+                return Status.OK
+        except ResultError as error:
+            if error.output:
+                self._worker.note(Note.OTHER_OUTPUT, error.output)
+            return self._worker.fail(Status.ERROR, str(error))
         except BaseException as error:
             status = Status.CANNOT_RUN if _blames_the_machine(error, self._options.architecture) else Status.ERROR
-            return self._fail_with(error, status, "it raised")
+            return self._fail_with(error, status, "its prepare raised" if extras.prepares else "it raised")
 
     def _fail_with(self, error: BaseException, status: Status, lead: str) -> Status:
         if build_error := _build_error_in(error):
             return self._worker.fail(Status.CANNOT_RUN, str(build_error))
-        self._worker.note_traceback(users_traceback(error))
+        self._worker.note(Note.TRACEBACK, users_traceback(error))
         return self._worker.fail(status, f"{lead} {summary(error, self._file)}")
 
-    def _deliver(self, result: object, c: torch.Tensor, settle: bool) -> Status:
-        """The returned tensor is the result, whether it is c or a new one."""
-        if not isinstance(result, torch.Tensor):
-            return self._worker.fail(Status.ERROR, f"it returned {type(result).__name__}, not a tensor")
-        if result.shape != c.shape or not result.is_floating_point():
-            reason = f"it returned {result.dtype} {list(result.shape)}, not {c.dtype} {list(c.shape)}"
-            return self._worker.fail(Status.ERROR, reason)
+    def _deliver(self, result: torch.Tensor, c: torch.Tensor, settle: bool) -> None:
         if result is c:
-            return Status.OK
+            return
         self._worker.end_trace()
         if settle:
             torch.cuda.synchronize()  # As the contest does, so work on other streams counts.
         shares_memory = result.untyped_storage().data_ptr() == c.untyped_storage().data_ptr()
         c.copy_(result.detach().clone() if shares_memory else result.detach())
-        return Status.OK
 
 
 def main() -> None:

@@ -17,6 +17,16 @@ class Status(enum.IntEnum):
     BAD_KERNEL = -7002
 
 
+class Note(enum.IntEnum):
+    """See harness/process/protocol.hpp."""
+
+    CONTRACT = 0
+    LOWERED = 1
+    TRACEBACK = 2
+    PARAMETERS = 6
+    OTHER_OUTPUT = 7
+
+
 class Tensor(ctypes.Structure):
     _fields_ = (
         ("data", ctypes.c_uint64),
@@ -41,6 +51,8 @@ class Arguments(ctypes.Structure):
         ("c", Tensor),
         ("alpha", ctypes.c_float),
         ("stream", ctypes.c_uint64),
+        ("n", ctypes.c_int64),
+        ("alpha_pointer", ctypes.c_uint64),
     )
 
 
@@ -52,6 +64,8 @@ class Extras(ctypes.Structure):
         ("case_number", ctypes.c_int64),
         ("on_gpu", ctypes.c_bool),
         ("timed", ctypes.c_bool),
+        ("has_batch_axis", ctypes.c_bool),
+        ("prepares", ctypes.c_bool),
     )
 
 
@@ -64,9 +78,6 @@ class _Hooks(ctypes.Structure):
 
 
 class Worker:
-    _LOWERED_NOTE = 1
-    _TRACEBACK_NOTE = 2
-
     def __init__(self, support_dir: Path) -> None:
         self._library = ctypes.CDLL(str(support_dir / "libfp4check_worker.so"))
 
@@ -79,11 +90,8 @@ class Worker:
         self._library.fp4check_worker_explain(reason.encode(errors="replace"))
         return status
 
-    def note_lowered(self, instruction: str) -> None:
-        self._library.fp4check_worker_note(self._LOWERED_NOTE, instruction.encode(errors="replace"))
-
-    def note_traceback(self, text: str) -> None:
-        self._library.fp4check_worker_note(self._TRACEBACK_NOTE, text.encode(errors="replace"))
+    def note(self, note: Note, text: str) -> None:
+        self._library.fp4check_worker_note(note, text.encode(errors="replace"))
 
     def end_trace(self) -> None:
         self._library.fp4check_worker_end_trace()

@@ -172,6 +172,7 @@ def test_no_verdict_is_no_pass(tmp_path):
         ({"shapes": [(1, 0, 1)]}, ValueError, "1x0x1"),
         ({"device": "tpu"}, ValueError, "tpu"),
         ({"seed": -1}, ValueError, "--seed cannot be '-1'"),
+        ({"prepare": masked}, TypeError, "a file defines fp4check_prepare"),
         ({"flags": "--timeout 1"}, TypeError, "a list of words"),
     ],
 )
@@ -186,7 +187,7 @@ def test_what_is_no_saved_case_is_named(tmp_path):
     (tmp_path / "case").write_text("text")
     with pytest.raises(ValueError, match="case: this is not a saved case"):
         fp4check.load_case("case")
-    for header, message in [(None, "has no 'fp4check_case'"), ({"fp4check_case": "2"}, "format '2'.*upgrade")]:
+    for header, message in [(None, "has no 'fp4check_case'"), ({"fp4check_case": "3"}, "format '3'.*upgrade")]:
         save_file({"x": np.zeros(1)}, "case", header)
         with pytest.raises(ValueError, match=message):
             fp4check.load_case("case")

@@ -1,0 +1,36 @@
+"""Functions that name their tensors, on a GPU's streams and in its graphs."""
+
+import pytest
+import torch
+
+import fp4check
+
+CONTRACT = {"operands": [["nvfp4", "f16"], ["nvfp4", "bf16"]], "max_n": 16, "max_l": 1, "streams": True}
+
+
+def dequantise(weight, weight_scales):
+    """The table comes from the host, which no graph could capture."""
+    values = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6], device=weight.device)
+    codes = torch.stack([weight & 15, weight >> 4], dim=-1).flatten(-2).long()
+    return values[codes] * weight_scales.float().repeat_interleave(16, dim=-1)
+
+
+def linear(x, prepared, alpha):
+    return ((x.float()[:, None] * prepared).sum(-1) * alpha).to(x.dtype)
+
+
+def on_the_default_stream(x, prepared, alpha, out):
+    with torch.cuda.stream(torch.cuda.default_stream()):
+        out.copy_((x.float()[:, None] * prepared).sum(-1) * alpha)
+
+
+def test_a_prepared_weight_is_the_real_one_under_every_launch():
+    report = fp4check.assert_correct(linear, prepare=dequantise, contract=CONTRACT, shapes=[(33, 80, 1, 9)])
+    assert (report["device"], report["findings"]) == ("cuda", [])
+
+
+def test_work_on_another_stream_is_found(tmp_path):
+    with pytest.raises(AssertionError, match=r"\n  (stream|graph): "):
+        fp4check.assert_correct(
+            on_the_default_stream, prepare=dequantise, contract=CONTRACT, shapes=[(33, 80, 1, 9)], out=tmp_path
+        )
