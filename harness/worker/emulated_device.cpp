@@ -21,6 +21,8 @@ using emulator::Fault;
 using emulator::FaultKind;
 using emulator::Kernel;
 
+constexpr std::string_view kUnwrittenAllocation = "it reads an allocation that nothing wrote";
+
 std::string refusal_of(std::string_view what) { return fmt::format("the emulator cannot run {}", what); }
 [[noreturn]] void refuse(std::string_view what) { throw CannotCheck(refusal_of(what)); }
 
@@ -29,7 +31,9 @@ const char* property_of(FaultKind kind) {
     case FaultKind::kOutside:
     case FaultKind::kStrayWrite: return "memory";
     case FaultKind::kMisaligned: return "placement";
-    case FaultKind::kRace: return "state";
+    case FaultKind::kRace:
+    case FaultKind::kGlobalRace: return "state";
+    case FaultKind::kLaunchRace: return "stream";
     case FaultKind::kDeadlock: return "hang";
     default: return "crash";
   }
@@ -89,6 +93,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     runtime_.conditions.most_work = job.most_work;
     runtime_.first_error.clear();
     unwritten_reads_.clear();
+    unwritten_global_reads_.clear();
     absent_lane_reads_.clear();
     EmulatedTensors tensors(job, runtime_.memory);
     JobResult result;
@@ -124,7 +129,9 @@ class EmulatedDevice final : public Device, emulator::Observer {
     if (!plain && result.status == FP4CHECK_OK && job.launch == Launch::kGraph)
       capture_and_replay(job, tensors, result);
     if (!plain && result.status == FP4CHECK_OK && job.launch == Launch::kLateInputs) {
-      const emulator::TaskRef inputs = streams.submit(stream_, [&tensors] { tensors.place(false); });
+      const emulator::TaskRef inputs =
+          streams.submit(stream_, {[&tensors](const emulator::Moment& moment) { tensors.place(false, moment.task); },
+                                   {emulator::TaskRole::Kind::kCallersLaunch}});
       result.status = job.call(&stream_);
       streams.finish_all_that_can_pass(inputs);
       streams.finish(stream_.end.task);
@@ -143,9 +150,8 @@ class EmulatedDevice final : public Device, emulator::Observer {
     }
     for (const bool decoy : {true, false}) {
       tensors.place(decoy);
-      for (const emulator::TaskRef& task : graph.tasks) {
-        if (task->work) task->work();
-      }
+      runtime_.streams.submit(graph);
+      finish_all();
     }
     for (const auto& clean_up : graph.clean_ups) clean_up();
   }
@@ -156,6 +162,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     std::vector<std::string> hints;
     if (!unwritten_reads_.empty())
       hints.push_back(hint_for("it reads shared memory that nothing wrote", unwritten_reads_));
+    if (!unwritten_global_reads_.empty()) hints.push_back(hint_for(kUnwrittenAllocation, unwritten_global_reads_));
     if (!absent_lane_reads_.empty())
       hints.push_back(hint_for("a shuffle reads a lane that has ended or is not in its mask", absent_lane_reads_));
     return status == FP4CHECK_OK ? fmt::format("{}", fmt::join(hints, ", or ")) : "";
@@ -179,13 +186,21 @@ class EmulatedDevice final : public Device, emulator::Observer {
                    kDevicePlaces | static_cast<std::uint32_t>(first + block) << 2);
     }
     for (const ptx::Place place : footprint.unwritten_reads) unwritten_reads_.insert(kernel.sources->describe(place));
+    for (const ptx::Place place : footprint.unwritten_global_reads)
+      unwritten_global_reads_.insert(kernel.sources->describe(place));
     for (const ptx::Place place : footprint.absent_lane_reads)
       absent_lane_reads_.insert(kernel.sources->describe(place));
   }
 
   void on_fault(const Fault& fault) override {
-    fp4check_worker_end(static_cast<int>(protocol::Event::kDetected),
-                        fmt::format("{}\n{}\n{}", property_of(fault.kind()), fault.cause(), fault.what()).c_str());
+    // What a counter or an index happened to hold may be all that there is to a hang or a stray access.
+    const bool may_follow = !unwritten_global_reads_.empty() && fault.kind() != FaultKind::kGlobalRace &&
+                            fault.kind() != FaultKind::kLaunchRace;
+    const std::string before =
+        may_follow ? "; before that, " + hint_for(kUnwrittenAllocation, unwritten_global_reads_) : "";
+    fp4check_worker_end(
+        static_cast<int>(protocol::Event::kDetected),
+        fmt::format("{}\n{}\n{}{}", property_of(fault.kind()), fault.cause(), fault.what(), before).c_str());
   }
 
   void on_unsupported(const ptx::Unsupported& error) override {
@@ -200,7 +215,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
   std::map<const Kernel*, std::size_t> first_blocks_;  // Basic blocks are numbered through all kernels.
   std::size_t block_count_ = 0;
   const Job* job_ = nullptr;
-  std::set<std::string> unwritten_reads_, absent_lane_reads_;
+  std::set<std::string> unwritten_reads_, unwritten_global_reads_, absent_lane_reads_;
 };
 
 }  // namespace

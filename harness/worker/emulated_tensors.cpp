@@ -28,7 +28,7 @@ void EmulatedTensors::remove() {
   regions_.clear();
 }
 
-void EmulatedTensors::place(bool decoy) {
+void EmulatedTensors::place(bool decoy, std::uint64_t writer) {
   remove();
   const auto poisoned_outputs = job_.image.subspan(job_.result_position, job_.result.size());
   outputs_.assign(poisoned_outputs.begin(), poisoned_outputs.end());
@@ -43,10 +43,14 @@ void EmulatedTensors::place(bool decoy) {
           std::min(piece.address + piece.size, tensor.has_slack ? ~Address{0} : tensor.base() + tensor.size);
       const std::size_t position =
           piece.position + (begin - piece.address) - (piece.is_output ? job_.result_position : 0);
+      // Weights are older than the caller's last launch, so a kernel may read them before it waits for that.
+      const bool is_watched =
+          piece.is_output || (writer != 0 && (role == index_of(Role::kB) || role == index_of(Role::kSfb)));
       memory_.add({std::string(name_of(static_cast<Role>(role))), begin, end - begin,
                    (piece.is_output ? outputs_.data() : inputs) + position, piece.is_output,
                    piece.is_output && !gaps_.empty() ? &gaps_[position] : nullptr, tensor.base(),
-                   static_cast<Address>(tensor.size)});
+                   static_cast<Address>(tensor.size),
+                   is_watched ? std::make_shared<emulator::History>(end - begin, true, writer) : nullptr});
       regions_.push_back(begin);
     }
   }

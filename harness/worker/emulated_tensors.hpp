@@ -17,8 +17,8 @@ class EmulatedTensors {
   EmulatedTensors& operator=(const EmulatedTensors&) = delete;
   ~EmulatedTensors() { remove(); }
 
-  // Resets the outputs too.
-  void place(bool decoy);
+  // Resets the outputs too. `writer` is the task that stands for the caller's launch that made the tokens, or 0.
+  void place(bool decoy, std::uint64_t writer = 0);
   // Copies the outputs to the job's result.
   void collect() const;
 

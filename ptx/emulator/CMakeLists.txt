@@ -15,6 +15,7 @@ if(FP4CHECK_HAS_CUDA)
   add_library(fp4check_emulated_runtime OBJECT)
   fp4check_add_sources(fp4check_emulated_runtime runtime)
   target_link_libraries(fp4check_emulated_runtime PUBLIC fp4check_emulator)
+  target_compile_options(fp4check_emulated_runtime PRIVATE -fopenmp-simd)  # For the machine's headers.
   target_include_directories(fp4check_emulated_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_options(fp4check_emulated_runtime INTERFACE
     LINKER:--export-dynamic-symbol=cuda*,--export-dynamic-symbol=__cuda*)

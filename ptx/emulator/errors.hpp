@@ -17,12 +17,24 @@ enum class FaultKind : std::uint8_t {
   kOutside,
   kStrayWrite,
   kMisaligned,
-  kRace,
+  kRace,  // On shared memory.
+  kGlobalRace,
+  kLaunchRace,
   kDeadlock,
   kWrongMask,
   kMisuse,
   kTrap
 };
+
+// The words of a race differ with the order in which it was met, so its kind alone is its cause.
+inline std::string cause_of(FaultKind kind, std::string_view what) {
+  switch (kind) {
+    case FaultKind::kRace: return "a race";
+    case FaultKind::kGlobalRace: return "a race on global memory";
+    case FaultKind::kLaunchRace: return "a race between launches";
+    default: return std::string(what);
+  }
+}
 
 // The code did something that no GPU has to bear.
 class Fault : public std::runtime_error {

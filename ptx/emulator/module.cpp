@@ -18,7 +18,7 @@ Module::Module(std::string ptx, GlobalMemory& memory) : text_(std::move(ptx)), s
     if (bytes > kMostVariableBytes) throw Unsupported("more than 1 GB of variables");
     const std::string name = "the variable " + variable_name(variable.name);
     const Region& region = variable.space == Space::kConst ? memory.allocate_constant(name, variable.size)
-                                                           : memory.allocate(name, variable.size, 0);
+                                                           : memory.allocate(name, variable.size, true);
     if (!addresses_.emplace(variable.name, region.begin).second)
       throw Unsupported("a second " + std::string(variable.name));
     defined.push_back(&variable);

@@ -12,7 +12,7 @@ namespace fp4check::ptx::emulator {
 
 class Module {
  public:
-  // Throws Unsupported if any of its kernels cannot be run.
+  // Throws Unsupported if its text or its variables cannot be read.
   Module(std::string ptx, GlobalMemory& memory);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;

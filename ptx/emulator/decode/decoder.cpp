@@ -44,11 +44,17 @@ class Decoder final : public Surroundings {
       kernel_.parameter_bytes = static_cast<U32>(offset + parameter.size);
       names.bind(parameter.name, variable_at(parameter, Space::kParam, kParamWindow + offset));
     }
-    inline_body(entry, names);
+    try {
+      inline_body(entry, names);
+    } catch (const Unsupported& error) {
+      kernel_.unsupported = error.what();  // A library may hold kernels that it never launches here.
+      return std::move(kernel_);
+    }
     code_.exit();
     kernel_.dynamic_shared_at = static_cast<U32>(round_up(shared_end_, kStaticSharedAt));
     code_.graph().registers[dynamic_shared_.slot].constant = kernel_.dynamic_shared_at;
     order_blocks(code_.graph());
+    mark_load_uses(code_.graph(), kernel_);
     lay_out(code_.graph(), kernel_);
     return std::move(kernel_);
   }

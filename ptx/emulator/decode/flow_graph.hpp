@@ -26,6 +26,9 @@ struct FlowGraph {
 // Drops unreachable blocks, gives each loop one last block and sorts them as Kernel::block_starts says.
 void order_blocks(FlowGraph& graph);
 
+// Adds the traits that follow from how the results of loads and atomics are used.
+void mark_load_uses(FlowGraph& graph, Kernel& kernel);
+
 // Gives the registers of an ordered graph their rows, and moves its code into the kernel.
 void lay_out(FlowGraph& graph, Kernel& kernel);
 

@@ -1,17 +1,12 @@
 // PTX names thousands of registers. Sharing rows among them keeps a warp in the CPU's first cache.
 #include <algorithm>
 #include <cstring>
-#include <span>
 #include <utility>
 
 #include "ptx/emulator/decode/flow_graph.hpp"
 
 namespace fp4check::ptx::emulator {
 namespace {
-
-std::span<const Slot> results_of(const Op& op) { return {op.slots.data(), op.results}; }
-std::span<const Slot> sources_of(const Op& op) { return {op.slots.data() + op.results, op.sources}; }
-bool may_wait(const Op& op) { return op.flow == Flow::kCollective || op.flow == Flow::kBarrier; }
 
 // A stretch is a run of operations that no other lanes can interrupt.
 struct Lifetime {
@@ -33,17 +28,17 @@ std::vector<Lifetime> lifetimes_of_uses(const FlowGraph& graph) {
   for (const BasicBlock& block : graph.blocks) {
     ++stretch;
     for (const Op& op : block.ops) {
-      if (may_wait(op)) ++stretch;
-      for (const Slot source : sources_of(op)) {
+      if (op.may_wait()) ++stretch;
+      for (const Slot source : op.source_slots()) {
         lifetimes[source].outlives_stretch |= lifetimes[source].stretch != stretch;
         lifetimes[source].cover(position);
       }
-      for (const Slot result : results_of(op)) {
+      for (const Slot result : op.result_slots()) {
         lifetimes[result].stretch = stretch;
         lifetimes[result].cover(position);
       }
-      if (may_wait(op)) ++stretch;
-      for (const Slot result : results_of(op)) lifetimes[result].outlives_stretch |= may_wait(op);
+      if (op.may_wait()) ++stretch;
+      for (const Slot result : op.result_slots()) lifetimes[result].outlives_stretch |= op.may_wait();
       ++position;
     }
   }
@@ -59,11 +54,11 @@ std::vector<Slot> extend_over_blocks(const FlowGraph& graph, const Kernel& kerne
   for (U32 block = 0; block < graph.blocks.size(); ++block) {
     for (const U32 next : graph.blocks[block].next) predecessors[next].push_back(block);
     for (const Op& op : graph.blocks[block].ops) {
-      for (const Slot source : sources_of(op)) {
+      for (const Slot source : op.source_slots()) {
         const bool is_variable = lifetimes[source].outlives_stretch && !graph.registers[source].constant;
         if (is_variable && !is_last(writers[source], block)) readers[source].push_back(block);
       }
-      for (const Slot result : results_of(op)) {
+      for (const Slot result : op.result_slots()) {
         if (lifetimes[result].outlives_stretch && !is_last(writers[result], block)) writers[result].push_back(block);
       }
     }

@@ -17,6 +17,16 @@ inline void ignore_policy(Decoding& d, std::size_t index) {
   if (d.has("L2::cache_hint")) d.operand(index);
 }
 
+// Those that its ordering and its scope give it. A block is a cluster of its own.
+inline U16 ordering_traits(Decoding& d) {
+  const bool has_block_scope = d.which({"cta", "cluster"}) >= 0;
+  const bool acquires = d.which({"acquire", "acq_rel"}) >= 0;
+  const bool releases = d.which({"release", "acq_rel"}) >= 0;
+  d.kernel.has_block_scope |= has_block_scope && d.space() != Space::kShared;
+  d.kernel.has_fence |= acquires || releases;
+  return (has_block_scope ? kBlockScope : 0) | (acquires ? kAcquires : 0) | (releases ? kReleases : 0);
+}
+
 inline void note_shared_write(Decoding& d, U32 bytes) {
   d.kernel.shadow_cell_bytes = std::min(d.kernel.shadow_cell_bytes, bytes);
 }

@@ -60,7 +60,10 @@ void update(const Op& op, Warp& warp, void* /*result*/) {
       locate(op, warp, warp.active,
              {op.space, op.slots[kAddress], op.value, size, *warp.row<U32>(op.slots[kAlignment]), Use::kWrite});
   if (targets.shared != 0) warp.block->shadow.read(op, warp, targets, size);
+  std::optional<GlobalWatch> watch;
+  if (targets.watched != 0) watch.emplace(op, warp, targets, size);
   for_each_lane(warp.active, [&](int lane) {
+    if (has_lane(targets.watched, lane)) watch->update(lane);
     U64 old = 0;
     std::memcpy(&old, targets.at[lane], size);
     const U64 operand = warp.row<U64>(op.slots[kOperand])[lane] & ~U64{0} >> (64 - type.bits);
@@ -88,7 +91,7 @@ void atomic(Decoding& d) {
   ignore_policy(d, first + (operation == kCompareAndSwap ? 3 : 2));
   Address address = d.address(first, d.space());
   d.kernel.blocks_communicate |= address.space != Space::kShared;
-  d.kernel.has_fence |= d.which({"acquire", "release", "acq_rel"}) >= 0;
+
   d.kernel.has_shared_compare_and_swap |= operation == kCompareAndSwap && address.space != Space::kGlobal;
   if (address.space != Space::kGlobal) note_shared_write(d, type.bytes());
   std::vector<Value> olds;
@@ -99,6 +102,8 @@ void atomic(Decoding& d) {
                              d.pointer(&type), alignment};
     Op op = access_op(update, address);
     op.strength = Strength::kAtomic;
+    op.traits = kLoads | ordering_traits(d) | (operation == kCompareAndSwap ? kSwaps : 0) |
+                (operation == kExchange ? kReplaces : 0);
     d.emit(op, {&olds.emplace_back(d.fresh(true)), 1}, sources);
     address.offset += type.bytes();
   }

@@ -8,9 +8,10 @@ namespace {
 
 using Results = std::array<Value, 2>;
 
-Results meet(Decoding& d, Collective collective, Value mask, Value a, Value b, Value c) {
+Results meet(Decoding& d, Collective collective, Value mask, Value a, Value b, Value c, U16 traits = 0) {
   const Results results{d.fresh(false), d.fresh(false)};
-  d.emit({.flow = Flow::kCollective, .value = reinterpret_cast<U64>(collective)}, results, std::array{mask, a, b, c});
+  d.emit({.flow = Flow::kCollective, .traits = traits, .value = reinterpret_cast<U64>(collective)}, results,
+         std::array{mask, a, b, c});
   return results;
 }
 
@@ -146,8 +147,9 @@ void active_mask(Decoding& d) {
                      false, {}));
 }
 
+// No other warp-wide instruction orders memory.
 void warp_barrier(Decoding& d) {
-  meet(d, [](Exchange& group) { give_all(group, 0); }, d.word_at(0), d.word(0));
+  meet(d, [](Exchange& group) { give_all(group, 0); }, d.word_at(0), d.word(0), d.word(0), d.word(0), kHandsOver);
 }
 
 void barrier(Decoding& d) {

@@ -14,7 +14,7 @@ namespace {
 
 using Queue = AsyncState::Queue;
 
-enum Slots : U8 { kTo, kFrom, kSize, kValidSize, kMbarrier = kValidSize };
+enum Slots : U8 { kTo, kFrom, kSize, kValidSize, kMbarrier = kValidSize, kByteMask = kValidSize };
 
 // The address with its offset added, since an operation has room for one offset only.
 Value address_at(Decoding& d, std::size_t index, Space space) {
@@ -34,6 +34,7 @@ void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
                 fmt::format("{} bytes", count));
     const Targets from =
         locate(op, warp, count == 0 ? 0 : alike, {Space::kGlobal, op.slots[kFrom], 0, count, size, Use::kRead});
+    if (from.watched != 0) GlobalWatch(op, warp, from, count).read();
     for_each_lane(alike, [&](int lane) {
       std::array<U8, 16> piece{};
       if (count > 0) std::memcpy(piece.data(), from.at[lane], count);
@@ -49,6 +50,23 @@ void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
   });
 }
 
+// Writes the bytes of each 16 that the mask names.
+void store_in_bulk(const Op& op, Warp& warp, int lane, const Targets& to, const U8* from, U32 size) {
+  constexpr U32 kWhole = 0xFFFF;
+  const U32 mask = warp.row<U32>(op.slots[kByteMask])[lane] & kWhole;
+  const U32 step = mask == kWhole ? size : 1;
+  for (U32 offset = 0; offset < size; offset += step) {
+    if ((mask >> offset % 16 & 1) == 0) continue;
+    const Targets part =
+        locate(op, warp, kLaneBits[lane], {Space::kGlobal, op.slots[kTo], offset, step, 1, Use::kWrite});
+    GlobalWatch watch(op, warp, part, step);
+    watch.write(lane, from + offset);
+    std::memcpy(part.at[lane], from + offset, step);
+  }
+  warp.block->async.groups_of(warp.thread(lane), AsyncState::kBulkCopies)
+      .add(BulkWrite{to.regions[lane], to.at[lane], size});
+}
+
 // `op.space` is the source's, and `op.value` says whether the destination is shared.
 void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
   Block& block = *warp.block;
@@ -62,13 +80,19 @@ void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
         op, warp, own, {op.value != 0 ? Space::kShared : Space::kGlobal, op.slots[kTo], 0, size, 16, Use::kWrite});
     const Targets from = locate(op, warp, own, {op.space, op.slots[kFrom], 0, size, 16, Use::kRead});
     block.order.tick();
-    if (from.shared != 0) block.shadow.read(op, warp, from, size);
-    const bool changes = std::memcmp(to.at[lane], from.at[lane], size) != 0;
-    std::memmove(to.at[lane], from.at[lane], size);
+    if (from.watched != 0) GlobalWatch(op, warp, from, size).read();
+    if (from.shared != 0) {
+      block.shadow.require_proxy_fence(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
+      block.shadow.read(op, warp, from, size);
+    }
     if (to.shared == 0) {
+      store_in_bulk(op, warp, lane, to, from.at[lane], size);
       const Copy copy = block.shadow.begin_copy(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
       return block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies).add(copy);
     }
+    const bool changes = std::memcmp(to.at[lane], from.at[lane], size) != 0;
+    if (changes) block.shadow.require_proxy_fence(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
+    std::memmove(to.at[lane], from.at[lane], size);
     block.shadow.write(op, warp, to, size, changes ? own : 0);
     const Targets flag = locate(op, warp, own, {Space::kShared, op.slots[kMbarrier], 0, 8, 8, Use::kRead});
     Mbarrier& barrier = block.async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
@@ -87,7 +111,10 @@ void commit_groups(const Op& op, Warp& warp, void* /*result*/) {
 void await_groups(const Op& op, Warp& warp, void* /*result*/) {
   for_each_lane(warp.active, [&](int lane) {
     CopyGroups& groups = warp.block->async.groups_of(warp.thread(lane), static_cast<Queue>(op.value));
-    groups.wait(warp.row<U32>(op.slots[0])[lane], warp.block->shadow, actor_of(warp.thread(lane)));
+    const U32 pending = warp.row<U32>(op.slots[0])[lane];
+    groups.wait(pending, warp.block->shadow, actor_of(warp.thread(lane)));
+    const bool awaits_reads_alone = warp.row<U32>(op.slots[1])[lane] != 0;
+    if (!awaits_reads_alone) groups.wait_for_writes(pending, op, warp, lane);
   });
 }
 
@@ -119,7 +146,7 @@ void copy(Decoding& d) {
   }
   ignore_policy(d, d.operand_count() - 1);
   note_shared_write(d, size);
-  d.act({.run = copy_pieces},
+  d.act({.run = copy_pieces, .traits = d.has("cg") ? U16{kUncached} : U16{0}},
         {address_at(d, 0, Space::kShared), address_at(d, 1, Space::kGlobal), d.word(size), valid});
 }
 
@@ -127,16 +154,19 @@ void bulk_copy(Decoding& d) {
   const bool to_shared = !d.has("bulk_group");
   if (to_shared != (d.space(0) == Space::kShared)) throw Unsupported("such a direction");
   ignore_policy(d, to_shared ? 4 : 3);
-  d.act({.run = copy_in_bulk, .space = d.space(1), .value = to_shared},
+  d.kernel.has_bulk_copy = true;
+  const Value byte_mask = d.has("cp_mask") ? d.source(d.operand_count() - 1, type_named("b16")) : d.word(~0U);
+  d.act({.run = copy_in_bulk, .space = d.space(1), .traits = kAsyncProxy | kUncached | kHandsOver, .value = to_shared},
         {address_at(d, 0, d.space(0)), address_at(d, 1, d.space(1)), d.word_at(2),
-         to_shared ? address_at(d, 3, Space::kShared) : d.word(0)});
+         to_shared ? address_at(d, 3, Space::kShared) : byte_mask});
 }
 
 void commit(Decoding& d) { d.act({.run = commit_groups, .value = queue_of(d)}); }
 
 void wait(Decoding& d) {
   if (d.has("wait_all")) commit(d);
-  d.act({.run = await_groups, .value = queue_of(d)}, {d.has("wait_all") ? d.word(0) : d.word_at(0)});
+  d.act({.run = await_groups, .value = queue_of(d)},
+        {d.has("wait_all") ? d.word(0) : d.word_at(0), d.word(d.has("read"))});
 }
 
 // Without .noinc the arrival is one that the instruction itself adds to the count.

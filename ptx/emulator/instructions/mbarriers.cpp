@@ -88,7 +88,9 @@ void arrive(Decoding& d) {
   const bool expects = d.has("expect_tx");
   const Value count = !expects && d.operand_count() > 2 ? d.word_at(2) : d.word(1);
   const Value state = d.fresh(true);
-  d.emit(access_op(arrive_lanes, address), {&state, 1},
+  Op op = access_op(arrive_lanes, address);
+  op.traits = kHandsOver;
+  d.emit(op, {&state, 1},
          std::array{address.base, count, expects ? d.word_at(2) : d.word(0), d.word(d.has("arrive_drop"))});
   d.result(state);
 }

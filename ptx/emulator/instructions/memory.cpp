@@ -21,6 +21,7 @@ struct Load {
     const Targets targets =
         locate(op, warp, warp.active, {op.space, op.slots[kCount], op.value, kSize, kSize, Use::kRead});
     if (targets.shared != 0) warp.block->shadow.read(op, warp, targets, kSize);
+    if (targets.watched != 0) GlobalWatch(op, warp, targets, kSize).read();
     warp.has_polled |= op.strength != Strength::kWeak;
     std::array<WordFor<Element>*, kCount> rows;
     for (int i = 0; i < kCount; ++i) rows[i] = warp.row<WordFor<Element>>(op.slots[i]);
@@ -38,6 +39,8 @@ struct Store {
   static void run(const Op& op, Warp& warp, void* /*result*/) {
     constexpr U32 kSize = sizeof(Element) * kCount;
     const Targets targets = locate(op, warp, warp.active, {op.space, op.slots[0], op.value, kSize, kSize, Use::kWrite});
+    std::optional<GlobalWatch> watch;
+    if (targets.watched != 0) watch.emplace(op, warp, targets, kSize);
     Lanes changed = 0;
     for_each_lane(warp.active, [&](int lane) {
       std::array<Element, kCount> elements;
@@ -45,6 +48,7 @@ struct Store {
         elements[i] = static_cast<Element>(warp.row<WordFor<Element>>(op.slots[1 + i])[lane]);
       if (has_lane(targets.shared, lane) && std::memcmp(targets.at[lane], &elements, kSize) != 0)
         changed |= kLaneBits[lane];
+      if (has_lane(targets.watched, lane)) watch->write(lane, &elements);
       std::memcpy(targets.at[lane], &elements, kSize);
     });
     if (targets.shared != 0) warp.block->shadow.write(op, warp, targets, kSize, changed);
@@ -107,6 +111,20 @@ void fill_with_zeros(const Op& op, Warp& warp, void* /*result*/) {
   });
 }
 
+// The bytes mean nothing afterwards.
+void discard_line(const Op& op, Warp& warp, void* /*result*/) {
+  constexpr U32 kLine = 128;
+  const Targets targets =
+      locate(op, warp, warp.active, {Space::kGlobal, op.slots[0], op.value, kLine, kLine, Use::kWrite});
+  std::array<U8, kLine> poison{};
+  poison.fill(0xFF);
+  GlobalWatch watch(op, warp, targets, kLine);
+  for_each_lane(warp.active, [&](int lane) {
+    watch.write(lane, poison.data());
+    std::ranges::copy(poison, targets.at[lane]);
+  });
+}
+
 }  // namespace
 
 void load(Decoding& d) {
@@ -125,7 +143,8 @@ void load(Decoding& d) {
   Op op = access_op(mover_for<Load>(type, d.vector_size()), address);
   op.strength = strength_of(d);
   d.kernel.blocks_communicate |= op.strength != Strength::kWeak && address.space != Space::kShared;
-  d.kernel.has_fence |= d.has("acquire");
+  op.traits =
+      kLoads | ordering_traits(d) | (d.which({"cg", "cv"}) >= 0 ? kUncached : 0) | (d.has("nc") ? kReadOnly : 0);
   d.emit(op, results, {&address.base, 1});
   if (type.bits == 128) return d.result_halves({results[0], results[1]});
   for (std::size_t i = 0; i < items.size(); ++i) d.result(items[i], results[i], type);
@@ -133,19 +152,29 @@ void load(Decoding& d) {
 
 void store(Decoding& d) {
   const Address address = d.address(0, d.space());
-  std::vector<Value> sources{address.base};
-  if (d.type().bits == 128) {
-    for (const Value half : d.halves(1)) sources.push_back(half);
-  } else {
-    for (const Operand& item : vector_at(d, 1)) sources.push_back(d.source(item, d.type()));
-  }
   ignore_policy(d, 2);
-  Op op = access_op(mover_for<Store>(d.type(), d.vector_size()), address);
-  op.strength = strength_of(d);
-  d.kernel.has_fence |= d.has("release");
-  if (d.space() == Space::kShared || d.space() == Space::kGeneric)
-    note_shared_write(d, d.type().bytes() * d.vector_size());
-  d.emit(op, {}, sources);
+  const auto emit = [&](std::vector<Value> values, int count, U64 offset) {
+    Op op = access_op(mover_for<Store>(d.type(), count), {address.space, address.base, address.offset + offset});
+    op.strength = strength_of(d);
+    op.traits = ordering_traits(d);
+    if (d.space() == Space::kShared || d.space() == Space::kGeneric) note_shared_write(d, d.type().bytes() * count);
+    values.insert(values.begin(), address.base);
+    d.emit(op, {}, values);
+  };
+  if (d.type().bits == 128) {
+    const auto [low, high] = d.halves(1);
+    return emit({low, high}, 1, 0);
+  }
+  const std::span<const Operand> items = vector_at(d, 1);
+  // The elements that are written as _ keep their bytes.
+  const bool has_gaps = std::ranges::any_of(items, &Operand::is_sink);
+  std::vector<Value> values;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].is_sink()) continue;
+    values.push_back(d.source(items[i], d.type()));
+    if (has_gaps) emit({values.back()}, 1, i * d.type().bytes());
+  }
+  if (!has_gaps) emit(values, d.vector_size(), 0);
 }
 
 void fill(Decoding& d) {
@@ -156,6 +185,12 @@ void fill(Decoding& d) {
   const Type* size = d.register_type(d.operand(1));
   d.act(access_op(fill_with_zeros, address),
         {address.base, d.widened(d.source(1, size != nullptr ? *size : type_named("u64")), false)});
+}
+
+void discard(Decoding& d) {
+  const Address address = d.address(0, Space::kGlobal);
+  d.ignore_from(1);  // The size is always that of a line.
+  d.act(access_op(discard_line, address), {address.base});
 }
 
 // Only shared addresses differ from their generic ones.
@@ -176,8 +211,5 @@ void test_space(Decoding& d) {
   };
   d.result(d.apply(kIsIn, d.source(1, type_named("u64")), d.word(static_cast<U32>(d.space()))), type_named("pred"));
 }
-
-// Every access is seen at once, so a fence matters to the race check alone.
-void fence(Decoding& d) { d.kernel.has_fence = true; }
 
 }  // namespace fp4check::ptx::emulator::memory

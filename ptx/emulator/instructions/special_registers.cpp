@@ -25,6 +25,11 @@ void read_uniform(const Op& op, Warp& warp, void* result) {
 // Time runs fast, so that a kernel that waits for it is not taken for one that hangs.
 U64 next_time(Block& block) { return block.clock += 1 << 12; }
 
+U32 total_shared_bytes(const Launch& launch) {
+  constexpr U32 kUnit = 128;  // In which shared memory is allotted.
+  return (launch.kernel->static_shared_bytes + launch.dynamic_shared_bytes + kUnit - 1) / kUnit * kUnit;
+}
+
 struct SpecialRegister {
   std::string_view name;
   Handler read;
@@ -43,10 +48,11 @@ const auto kSpecialRegisters = std::to_array<SpecialRegister>({
     {"%ntid", read_uniform<[](Block& block, U64 axis) { return block.launch->block[axis]; }>},
     {"%ctaid", read_uniform<[](Block& block, U64 axis) { return block.id[axis]; }>},
     {"%nctaid", read_uniform<[](Block& block, U64 axis) { return block.launch->grid[axis]; }>},
-    {"%nwarpid", read_uniform<[](Block&, U64) { return kThreadsPerSm / kLanes; }>},
+    {"%nwarpid", read_uniform<[](Block& block, U64) { return block.launch->chip.threads_per_sm / kLanes; }>},
     {"%smid", read_uniform<[](Block& block, U64) { return static_cast<U32>(block.number % kMultiprocessors); }>},
     {"%nsmid", read_uniform<[](Block&, U64) { return kMultiprocessors; }>},
     {"%dynamic_smem_size", read_uniform<[](Block& block, U64) { return block.launch->dynamic_shared_bytes; }>},
+    {"%total_smem_size", read_uniform<[](Block& block, U64) { return total_shared_bytes(*block.launch); }>},
     {"%clock", read_uniform<[](Block& block, U64) { return static_cast<U32>(next_time(block)); }>},
     {"%clock64", read_uniform<[](Block& block, U64) { return next_time(block); }>, true},
     {"%globaltimer", read_uniform<[](Block& block, U64) { return next_time(block); }>, true},

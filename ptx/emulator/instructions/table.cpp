@@ -27,7 +27,10 @@ namespace conversions {
 Decode between_integers, to_float, to_integer, between_floats, to_pair, from_small_pair, pack;
 }
 namespace memory {
-Decode load, store, fill, atomic, convert_address, test_space, fence;
+Decode load, store, fill, discard, atomic, convert_address, test_space;
+}
+namespace fences {
+Decode fence, proxy_fence, launch_dependents, await_earlier_launch;
 }
 namespace collectives {
 Decode shuffle, vote, match, reduce, elect, active_mask, warp_barrier, barrier;
@@ -134,13 +137,18 @@ constexpr auto kRows = std::to_array<TableRow>({
      memory::load},
     {"st", "weak|volatile|ORDER? SCOPE? SPACE? CACHING? EVICTION? POLICY? VECTOR?", "DATA", memory::store},
     {"st", "bulk weak? SHARED?", "", memory::fill},
+    {"discard", "global? L2", "", memory::discard},
     {"atom|red", "ORDER? SCOPE? global|SHARED? BOOL|cas|exch POLICY?", "BITS", memory::atomic},
     {"atom|red", "ORDER? SCOPE? global|SHARED? add|inc|dec|min|max POLICY?", "LONG", memory::atomic},
     {"atom|red", "ORDER? SCOPE? global|SHARED? add|min|max noftz? POLICY? VECTOR?", "FLOAT|HALVES", memory::atomic},
     {"cvta", "to? SPACE", "u32|u64", memory::convert_address},
     {"isspacep", "SPACE", "", memory::test_space},
-    {"fence", "sc|ORDER? SCOPE", "", memory::fence},
-    {"membar", "cta|gl|sys", "", memory::fence},
+
+    {"fence", "sc|ORDER? SCOPE", "", fences::fence},
+    {"membar", "cta|gl|sys", "", fences::fence},
+    {"fence", "proxy async global|SHARED?", "", fences::proxy_fence},
+    {"griddepcontrol", "launch_dependents", "", fences::launch_dependents},
+    {"griddepcontrol", "wait", "", fences::await_earlier_launch},
 
     {"shfl", "sync up|down|bfly|idx", "b32", collectives::shuffle},
     {"vote", "sync all|any|uni|ballot", "pred|b32", collectives::vote},
@@ -155,7 +163,7 @@ constexpr auto kRows = std::to_array<TableRow>({
 
     {"cp", "async ca|cg SHARED global POLICY? AHEAD?", "", copies::copy},
     {"cp", "async bulk SHARED global|SHARED mbarrier::complete_tx::bytes POLICY?", "", copies::bulk_copy},
-    {"cp", "async bulk global SHARED bulk_group POLICY?", "", copies::bulk_copy},
+    {"cp", "async bulk global SHARED bulk_group POLICY? cp_mask?", "", copies::bulk_copy},
     {"cp", "async bulk? commit_group", "", copies::commit},
     {"cp", "async bulk? wait_group|wait_all read?", "", copies::wait},
     {"cp", "async mbarrier arrive noinc? SHARED?", "b64", copies::track},
@@ -173,12 +181,13 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"trap", "", "", control::trap},
     {"nanosleep", "", "u32", control::sleep},
     {"createpolicy", "fractional|range|cvt global? EVICTION? EVICTION? L2?", "b64", control::make_policy},
-    // These change no result here: there are no caches or proxies, and a launch ends before the next begins.
+    // These change no result here: there are no caches, aliases or limits on registers.
     {"prefetch|prefetchu", "global|local? L1|L2|EVICTION", "", control::hint},
     {"cp", "async bulk prefetch L2 global POLICY?", "", control::hint},
-    {"fence", "proxy async|alias global|SHARED?", "", control::hint},
+    {"applypriority", "global? L2::evict_normal", "", control::hint},
+    {"fence", "proxy alias", "", control::hint},
     {"fence", "mbarrier_init release cluster", "", control::hint},
-    {"griddepcontrol", "launch_dependents|wait", "", control::hint},
+    {"setmaxnreg", "inc|dec sync aligned", "u32", control::hint},
 });
 
 }  // namespace

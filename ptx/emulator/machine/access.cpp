@@ -70,7 +70,7 @@ class Locator {
   }
 
  private:
-  const char* verb() const { return access_.use == Use::kRead ? "reads" : "writes"; }
+  const char* verb() const { return verb_of(access_.use); }
   std::string details(std::string_view where) const {
     return fmt::format("{} byte{} at {}", access_.size, access_.size == 1 ? "" : "s", where);
   }
@@ -143,6 +143,10 @@ Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
     if (access.use == Use::kWrite && region != nullptr &&
         (!region->is_writable || region->read_only_bytes != nullptr)) {
       for_each_lane(inside, [&](int lane) { locator.check_write(*region, addresses[lane], lane); });
+    }
+    if (region != nullptr && region->history && (region->is_writable || warp.block->launch->moment.overlapped != 0)) {
+      targets.watched |= inside;
+      for_each_lane(inside, [&](int lane) { targets.regions[lane] = region; });
     }
     rest &= ~inside;
   }

@@ -4,11 +4,13 @@
 #include <array>
 #include <string>
 
+#include "ptx/emulator/machine/global_memory.hpp"
 #include "ptx/emulator/machine/warp.hpp"
 
 namespace fp4check::ptx::emulator {
 
 enum class Use : U8 { kRead, kWrite };
+constexpr const char* verb_of(Use use) { return use == Use::kRead ? "reads" : "writes"; }
 
 struct Access {
   Space space = Space::kGeneric;
@@ -19,8 +21,10 @@ struct Access {
 };
 
 struct Targets {
-  alignas(64) std::array<U8*, kLanes> at;  // Those of other lanes mean nothing.
-  Lanes shared = 0;                        // The lanes whose target is shared memory.
+  alignas(64) std::array<U8*, kLanes> at;     // Those of other lanes mean nothing.
+  Lanes shared = 0;                           // The lanes whose target is shared memory.
+  Lanes watched = 0;                          // Those whose target is global memory that may be raced for.
+  std::array<const Region*, kLanes> regions;  // Of those.
 };
 
 // Throws Fault unless each lane's access is aligned, lies within one object, and may write there if it does.

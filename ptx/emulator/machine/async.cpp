@@ -12,6 +12,17 @@ void CopyGroups::wait(U32 pending, Shadow& shadow, U32 actor) {
   copies_.erase(copies_.begin(), copy);
 }
 
+void CopyGroups::wait_for_writes(U32 pending, const Op& op, const Warp& warp, int lane) {
+  auto write = writes_.begin();
+  for (; write != writes_.end() && committed_ - write->group > pending; ++write) {
+    Targets targets{.watched = kLaneBits[lane]};
+    targets.at[lane] = write->at;
+    targets.regions[lane] = write->region;
+    GlobalWatch(op, warp, targets, write->size).end_bulk_write(lane);
+  }
+  writes_.erase(writes_.begin(), write);
+}
+
 void Mbarrier::arrive(const Op& op, const Warp& warp, int lane, U32 count) {
   if (count > pending) warp.fail(op, lane, FaultKind::kMisuse, "more threads arrive at an mbarrier than it expects");
   pending -= count;
@@ -30,7 +41,7 @@ void Mbarrier::settle() {
 void AsyncState::begin(U32 warps) {
   if (has_copies_) {
     for (auto& queues : groups_) {
-      for (CopyGroups& groups : queues) groups.copies().clear();
+      for (CopyGroups& groups : queues) groups.clear();
     }
   }
   has_copies_ = false;

@@ -10,6 +10,13 @@
 
 namespace fp4check::ptx::emulator {
 
+// The global side of a bulk store, which a wait with .read leaves in flight.
+struct BulkWrite {
+  const Region* region = nullptr;
+  U8* at = nullptr;
+  U32 size = 0, group = 0;
+};
+
 // The copies of one thread that complete in groups.
 class CopyGroups {
  public:
@@ -17,13 +24,23 @@ class CopyGroups {
     copy.group = committed_;
     copies_.push_back(copy);
   }
+  void add(BulkWrite write) {
+    write.group = committed_;
+    writes_.push_back(write);
+  }
   void commit() { ++committed_; }
   // Awaits all committed groups but the latest `pending`.
   void wait(U32 pending, Shadow& shadow, U32 actor);
+  void wait_for_writes(U32 pending, const Op& op, const Warp& warp, int lane);
+  void clear() {
+    copies_.clear();
+    writes_.clear();
+  }
   std::vector<Copy>& copies() { return copies_; }
 
  private:
   std::vector<Copy> copies_;
+  std::vector<BulkWrite> writes_;
   U32 committed_ = 0;
 };
 

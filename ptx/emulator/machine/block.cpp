@@ -8,7 +8,9 @@
 
 namespace fp4check::ptx::emulator {
 
-void Block::prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions) {
+void Block::prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions,
+                    LaunchWatch& watch) {
+  launch_watch = &watch;
   launch = &new_launch;
   kernel = new_launch.kernel;
   memory = &global_memory;
@@ -36,6 +38,8 @@ void Block::start(U64 block_number) {
   for (Barrier& barrier : barriers_) barrier = {.clock = std::move(barrier.clock)};
   order.begin(static_cast<U32>(turns_.size()));
   async.begin(static_cast<U32>(turns_.size()));
+  signals.begin(launch_watch->flags, static_cast<U32>(number));
+  proxy_fences.clear();
   for (const U8 turn : turns_) warps_[turn].start();
 }
 
@@ -79,7 +83,7 @@ void Block::arrive(Warp& warp, const Op& op, U32 barrier_number, U32 threads, U3
   }
   barrier.true_count += true_count;
   barrier.thread_count += std::popcount(warp.live);
-  if (barrier.expected_threads != 0 && has_shared_memory()) order.release(warp, warp.live, barrier.clock);
+  if (barrier.expected_threads != 0) order.release(warp, warp.live, barrier.clock);
   if ((op.value & kWaits) != 0) {
     barrier.waiting |= Warps{1} << warp.index;
   } else {
@@ -94,7 +98,7 @@ void Block::open_if_complete(Barrier& barrier) {
   if (is_for_all) order.order_all();
   for_each_lane(barrier.waiting, [&](int index) {
     Warp& warp = warps_[index];
-    if (!is_for_all && has_shared_memory()) order.acquire(warp, warp.live, barrier.clock);
+    if (!is_for_all) order.acquire(warp, warp.live, barrier.clock);
     warp.leave_barrier(barrier.true_count, barrier.thread_count);
   });
   barrier = {.clock = std::move(barrier.clock)};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ptx/emulator/machine/async.hpp"
+#include "ptx/emulator/machine/global_watch.hpp"
 #include "ptx/emulator/machine/grid.hpp"
 #include "ptx/emulator/machine/order.hpp"
 #include "ptx/emulator/machine/shadow.hpp"
@@ -23,6 +24,7 @@ class Block {
   const Kernel* kernel = nullptr;
   const GlobalMemory* memory = nullptr;
   const Conditions* conditions = nullptr;
+  LaunchWatch* launch_watch = nullptr;
   Footprint footprint;
 
   Extent id{};
@@ -32,9 +34,12 @@ class Block {
   Order order;
   Shadow shadow{*this};
   AsyncState async{*this};
+  Signals signals{order};
+  Fences proxy_fences{order};
 
   // Call this once for a launch, then `start` for each of its blocks that this object runs.
-  void prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions);
+  void prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions,
+               LaunchWatch& watch);
   void start(U64 block_number);
   // Gives each warp a turn, in a seeded order. False once all have ended.
   bool run_round();
@@ -50,7 +55,6 @@ class Block {
   U32 idle_rounds() const { return idle_rounds_; }
   [[noreturn]] void report_hang() const;
 
-  bool has_shared_memory() const { return kernel->static_shared_bytes + launch->dynamic_shared_bytes > 0; }
   std::string line_of(Place place) const { return kernel->sources->describe(place); }
 
  private:

@@ -19,21 +19,26 @@ void GlobalMemory::remove(U64 begin) {
   begins_.erase(found);
 }
 
-const Region& GlobalMemory::own(std::string name, U64& next, U64 size, U8 filling, bool is_writable) {
+const Region& GlobalMemory::own(std::string name, U64& next, U64 size, bool is_cleared, bool is_writable) {
   constexpr U64 kGap = 1 << 16;
   const U64 begin = next;
   next += (size / kGap + 2) * kGap;
-  std::vector<U8>& bytes = owned_[begin] = std::vector<U8>(size, filling);
-  add({std::move(name), begin, size, bytes.data(), is_writable});
+  std::vector<U8>& bytes = owned_[begin] = std::vector<U8>(size, is_cleared ? 0 : 0xFF);
+  add({.name = std::move(name),
+       .begin = begin,
+       .size = size,
+       .bytes = bytes.data(),
+       .is_writable = is_writable,
+       .history = is_writable ? std::make_shared<History>(size, is_cleared) : nullptr});
   return *find(begin, 0);
 }
 
-const Region& GlobalMemory::allocate(std::string name, U64 size, U8 filling) {
-  return own(std::move(name), next_allocation_, size, filling, true);
+const Region& GlobalMemory::allocate(std::string name, U64 size, bool is_cleared) {
+  return own(std::move(name), next_allocation_, size, is_cleared, true);
 }
 
 const Region& GlobalMemory::allocate_constant(std::string name, U64 size) {
-  return own(std::move(name), next_constant_, size, 0, false);
+  return own(std::move(name), next_constant_, size, true, false);
 }
 
 const Region& GlobalMemory::allocate_on_host(std::string name, U64 size) {
@@ -41,7 +46,12 @@ const Region& GlobalMemory::allocate_on_host(std::string name, U64 size) {
   std::vector<U8> bytes(size + kAlignment, 0xFF);
   const U64 begin = (reinterpret_cast<U64>(bytes.data()) / kAlignment + 1) * kAlignment;
   owned_[begin] = std::move(bytes);
-  add({std::move(name), begin, size, reinterpret_cast<U8*>(begin)});
+  // What the host writes there is not seen, so it counts as written.
+  add({.name = std::move(name),
+       .begin = begin,
+       .size = size,
+       .bytes = reinterpret_cast<U8*>(begin),
+       .history = std::make_shared<History>(size, true)});
   return *find(begin, 0);
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/emulator/machine/kernel.hpp"
+#include "ptx/emulator/machine/history.hpp"
 
 namespace fp4check::ptx::emulator {
 
@@ -19,6 +19,7 @@ struct Region {
   const U8* read_only_bytes = nullptr;  // If not null, a flag for each byte.
   // The whole object, of which a region may be one slice.
   U64 object_begin = begin, object_size = size;
+  std::shared_ptr<History> history;  // Null if nothing can write to it.
 };
 
 class GlobalMemory {
@@ -27,8 +28,8 @@ class GlobalMemory {
   void add(Region region);
   void remove(U64 begin);
 
-  // Far from all else, and by default filled with NaN. No address is given out twice.
-  const Region& allocate(std::string name, U64 size, U8 filling = 0xFF);
+  // Far from all else. No address is given out twice. Unless it is cleared, it holds NaN and counts as unwritten.
+  const Region& allocate(std::string name, U64 size, bool is_cleared = false);
   // Zeroed, read-only, and below 2^32, since addresses of constants may be held in 32 bits.
   const Region& allocate_constant(std::string name, U64 size);
   // At an address that is the host's too.
@@ -51,7 +52,7 @@ class GlobalMemory {
   };
 
   const std::pair<const U64, Freed>* freed_at(U64 address) const;
-  const Region& own(std::string name, U64& next, U64 size, U8 filling, bool is_writable);
+  const Region& own(std::string name, U64& next, U64 size, bool is_cleared, bool is_writable);
 
   std::vector<U64> begins_;  // Sorted, like the regions.
   std::vector<Region> regions_;

@@ -50,6 +50,7 @@ class Grid {
       const Footprint& own = block->footprint;
       for (std::size_t i = 0; i < own.reached.size(); ++i) footprint_.reached[i] |= own.reached[i];
       footprint_.unwritten_reads.insert(own.unwritten_reads.begin(), own.unwritten_reads.end());
+      footprint_.unwritten_global_reads.insert(own.unwritten_global_reads.begin(), own.unwritten_global_reads.end());
       footprint_.absent_lane_reads.insert(own.absent_lane_reads.begin(), own.absent_lane_reads.end());
       pool.put_back(std::move(block));
     }
@@ -84,7 +85,7 @@ class Grid {
 
   // Blocks take turns. More become resident while those that are make no progress, up to what the chip holds.
   void run_interleaved() {
-    const U64 room = most_resident_blocks(launch_);
+    const U64 room = most_resident_blocks(launch_, conditions_.multiprocessors(launch_.chip));
     backward_ &= count_ <= room;  // Kernels may rely on blocks being started in order, as every GPU does it.
     std::vector<Block*> resident;
     std::vector<Block*> spare;
@@ -111,7 +112,7 @@ class Grid {
 
   Block& new_block() {
     blocks_.push_back(pool.take());
-    blocks_.back()->prepare(launch_, memory_, conditions_);
+    blocks_.back()->prepare(launch_, memory_, conditions_, watch_);
     return *blocks_.back();
   }
 
@@ -151,26 +152,28 @@ class Grid {
   bool backward_ = conditions_.seed % 2 == 1;
   std::vector<std::unique_ptr<Block>> blocks_;
   std::atomic<U64> next_ = 0, end_, work_ = 0;
+  LaunchWatch watch_;
   std::mutex mutex_;
   std::exception_ptr fault_;
 };
 
 }  // namespace
 
-U32 resident_blocks_per_sm(const Kernel& kernel, U64 threads, U64 dynamic_shared_bytes) {
+U32 resident_blocks_per_sm(const Chip& chip, const Kernel& kernel, U64 threads, U64 dynamic_shared_bytes) {
   if (threads == 0 || threads > kernel.max_threads) return 0;
   const U64 shared = kernel.static_shared_bytes + dynamic_shared_bytes + kReservedSharedBytes;
   const U64 warps = (threads + kLanes - 1) / kLanes;
-  return static_cast<U32>(std::min<U64>({kBlocksPerSm, kThreadsPerSm / (warps * kLanes), kSharedBytesPerSm / shared}));
+  return static_cast<U32>(
+      std::min<U64>({chip.blocks_per_sm, chip.threads_per_sm / (warps * kLanes), chip.shared_bytes_per_sm / shared}));
 }
 
-U64 most_resident_blocks(const Launch& launch) {
-  constexpr U64 kMultiprocessorsOfAB200 = 148;
-  return kMultiprocessorsOfAB200 *
-         resident_blocks_per_sm(*launch.kernel, volume(launch.block), launch.dynamic_shared_bytes);
+U64 most_resident_blocks(const Launch& launch, U32 multiprocessors) {
+  return U64{multiprocessors} *
+         resident_blocks_per_sm(launch.chip, *launch.kernel, volume(launch.block), launch.dynamic_shared_bytes);
 }
 
 void run_grid(const Launch& launch, const GlobalMemory& memory, const Conditions& conditions, Footprint& footprint) {
+  if (!launch.kernel->unsupported.empty()) throw Unsupported(launch.kernel->unsupported);
   footprint.reached.resize(launch.kernel->block_starts.size());
   Grid grid(launch, memory, conditions, footprint);
   if (launch.kernel->blocks_communicate) {

@@ -6,17 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "ptx/emulator/machine/chip.hpp"
 #include "ptx/emulator/machine/global_memory.hpp"
-#include "ptx/emulator/machine/kernel.hpp"
+#include "ptx/emulator/machine/timeline.hpp"
 
 namespace fp4check::ptx::emulator {
 
 using Extent = std::array<U32, 3>;
 constexpr U64 volume(const Extent& extent) { return U64{extent[0]} * extent[1] * extent[2]; }
-
-// The emulated chip has an H100's limits. It has fewer SMs, so that small problems fill persistent grids.
-inline constexpr U32 kMultiprocessors = 16, kThreadsPerSm = 2048, kBlocksPerSm = 32, kSharedBytesPerSm = 228 << 10;
-inline constexpr U32 kReservedSharedBytes = 1024;  // For each block.
 
 struct Launch {
   const Kernel* kernel = nullptr;
@@ -24,28 +21,37 @@ struct Launch {
   U32 dynamic_shared_bytes = 0;
   std::vector<U8> parameters;
   U64 grid_barrier = 0;  // For a cooperative launch, the address of eight zeroed bytes.
+  Chip chip = chip_of(90);
+  Moment moment;
 };
 
 struct Conditions {
   U64 seed = 0;             // Of the order of blocks and warps.
   U32 poison = 0x7FFF7FFF;  // What unwritten shared memory holds, and what a shuffle gets from an absent lane.
   unsigned cores = 1;
+  bool clears_allocations = false;
+  // A kernel may rely on all its blocks being resident. One that has not asked how many SMs there are gets as many as
+  // any card has.
+  bool has_told_multiprocessors = false;
   // A block that does more work counts as hung. A launch that does more is given up.
   U64 most_work_of_a_block = ~U64{0}, most_work = ~U64{0};
+
+  U32 multiprocessors(const Chip& chip) const {
+    return has_told_multiprocessors ? kMultiprocessors : chip.most_multiprocessors;
+  }
 };
 
 // What a launch did besides computing. It is filled in even if the launch ends in a fault.
 struct Footprint {
   std::vector<U8> reached;  // A flag for each basic block.
   // Where poison was handed out. That is no fault until a result depends on it.
-  std::set<Place> unwritten_reads, absent_lane_reads;
+  std::set<Place> unwritten_reads, unwritten_global_reads, absent_lane_reads;
   // Operations of a warp, weighted by what they cost the emulator: a measure of time that is the same everywhere.
   U64 work = 0;
 };
 
-[[nodiscard]] U32 resident_blocks_per_sm(const Kernel& kernel, U64 threads, U64 dynamic_shared_bytes);
-// As many blocks as fit on a B200 at once, since a kernel may rely on all its blocks being resident.
-[[nodiscard]] U64 most_resident_blocks(const Launch& launch);
+[[nodiscard]] U32 resident_blocks_per_sm(const Chip& chip, const Kernel& kernel, U64 threads, U64 dynamic_shared_bytes);
+[[nodiscard]] U64 most_resident_blocks(const Launch& launch, U32 multiprocessors);
 
 // The launch must be within the chip's limits. Throws GivenUp, or Fault: for one launch and seed always the same.
 void run_grid(const Launch& launch, const GlobalMemory& memory, const Conditions& conditions, Footprint& footprint);

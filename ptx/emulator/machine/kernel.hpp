@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -106,6 +107,23 @@ enum BarrierFlags : std::uint8_t { kWaits = 1, kAligned = 2 };
 
 enum class Strength : std::uint8_t { kWeak, kVolatile, kAtomic };
 
+// What the race checks need to know of an operation.
+enum Traits : U16 {
+  kLoads = 1,
+  kBlockScope = 1 << 1,  // It is strong, or a fence, within its block alone.
+  kAcquires = 1 << 2,
+  kReleases = 1 << 3,
+  kSwaps = 1 << 4,
+  kReplaces = 1 << 5,    // An exchange.
+  kUncached = 1 << 6,    // It passes the L1 cache by.
+  kReadOnly = 1 << 7,    // It goes through a cache that takes the memory for constant during the launch.
+  kAsyncProxy = 1 << 8,  // A bulk copy.
+  kHandsOver = 1 << 9,   // Orders memory, but does not wait for the thread's loads as a block's barrier does.
+  kUnused = 1 << 10,     // Nothing needs its result.
+  kTakesData = 1 << 11,  // No branch depends on its result, so it is no poll.
+  kLingers = 1 << 12,    // Its thread hands the memory over before it needs the result.
+};
+
 struct Op {
   Handler run = nullptr;
   Flow flow = Flow::kPlain;
@@ -113,9 +131,15 @@ struct Op {
   std::uint8_t results = 0, sources = 0;
   Space space = Space::kGeneric;
   Strength strength = Strength::kWeak;
+  U16 traits = 0;
   Place place = 0;
   U64 value = 0;
   std::array<Slot, 10> slots{};  // The results, then the sources.
+
+  bool has(Traits trait) const { return (traits & trait) != 0; }
+  bool may_wait() const { return flow == Flow::kCollective || flow == Flow::kBarrier; }
+  std::span<const Slot> result_slots() const { return {slots.data(), results}; }
+  std::span<const Slot> source_slots() const { return {slots.data() + results, sources}; }
 };
 
 // Where the spaces lie among generic addresses. Constants share the global space.
@@ -137,6 +161,7 @@ struct Parameter {
 struct Kernel {
   std::string name;
   const SourceMap* sources = nullptr;
+  std::string unsupported;  // If not empty, what keeps it from being run. It then has no operations.
   std::vector<Op> ops;
   // Of each basic block. A loop's blocks are contiguous and come before all that follows the loop, so lanes meet
   // again if those with the lowest position go first.
@@ -153,6 +178,8 @@ struct Kernel {
   U32 shadow_cell_bytes = 16;  // The size of its smallest write to shared memory.
   bool has_fence = false, has_shared_compare_and_swap = false;
   bool blocks_communicate = false;  // Through atomics or volatile loads.
+  bool awaits_signals = false;      // It uses what one of those returns.
+  bool has_block_scope = false, has_bulk_copy = false, has_proxy_fence = false, launches_dependents = false;
 };
 
 }  // namespace fp4check::ptx::emulator

@@ -33,6 +33,24 @@ void Order::join(Clock& into, const Clock& from) const {
   for (std::size_t i = 0; i < count; ++i) to[i] = to[i] < other[i] ? other[i] : to[i];
 }
 
+bool Order::comes_before(const Step& step, U32 thread) const {
+  for (Lanes rest = step.lanes; rest != 0; rest &= rest - 1) {
+    if (comes_before(actor_of(step.warp * kLanes + first_of(rest)), step.time, thread)) return true;
+  }
+  return false;
+}
+
+bool Order::comes_before(const Step& step, const Warp& warp) const {
+  return (step.warp == warp.index && (step.lanes & warp.active) != 0) ||
+         comes_before(step, warp.thread(first_of(warp.active)));
+}
+
+Clock Order::all_before(const Warp& warp) {
+  Clock clock(actors_, floor_);
+  release(warp, warp.active, clock);
+  return clock;
+}
+
 void Order::advance(const Warp& warp, Lanes lanes, Clock& clock) {
   Row times;
   times.words.fill(tick());

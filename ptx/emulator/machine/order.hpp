@@ -17,6 +17,13 @@ using Clock = std::vector<U32>;  // For each actor.
 inline constexpr U32 kCopyActors = 32;
 constexpr U32 actor_of(U32 thread) { return kCopyActors + thread; }
 
+// Something that some lanes of a warp did at one time.
+struct Step {
+  U32 warp = 0;
+  Lanes lanes = 0;
+  U32 time = 0;
+};
+
 class Order {
  public:
   void begin(U32 warps);
@@ -33,6 +40,14 @@ class Order {
     return time < clocks_[thread / kLanes * kLanes + leader][actor];
   }
 
+  // Whether one of its lanes comes before the thread, or before the warp's active lanes.
+  bool comes_before(const Step& step, U32 thread) const;
+  bool comes_before(const Step& step, const Warp& warp) const;
+  Step step_of(const Warp& warp, Lanes lanes) const { return {warp.index, lanes, now_}; }
+  // All that comes before the warp's active lanes.
+  Clock all_before(const Warp& warp);
+  void join(Clock& into, const Clock& from) const;
+
   void order_all();
   void synchronise_lanes(const Warp& warp, Lanes lanes);
   void release(const Warp& warp, Lanes lanes, Clock& into);
@@ -48,7 +63,6 @@ class Order {
 
   // Splits groups so that each lies inside or outside the lanes. Returns the leaders inside.
   Lanes isolate(const Warp& warp, Lanes lanes);
-  void join(Clock& into, const Clock& from) const;
   void advance(const Warp& warp, Lanes lanes, Clock& clock);
 
   U32 now_ = 1, start_ = 1, floor_ = 1, actors_ = 0;

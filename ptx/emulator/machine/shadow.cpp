@@ -30,6 +30,7 @@ Shadow::Stamp Shadow::stamp_of(const Op& op, U32 thread) const {
 Shadow::Stamp Shadow::read_stamp_of(const Op& op, U32 thread) const {
   Stamp stamp = stamp_of(op, thread);
   if (block_.kernel->has_shared_compare_and_swap) stamp.bits |= Stamp::kStrong;
+  if (op.has(kLingers)) stamp.bits |= Stamp::kLingering;
   return stamp;
 }
 
@@ -46,7 +47,6 @@ inline bool Shadow::conflicts(const Stamp& earlier, const Stamp& access) const {
 
 void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
                     Use earlier_use) const {
-  const auto verb = [](Use of) { return of == Use::kRead ? "reads" : "writes"; };
   const std::string line = block_.line_of(earlier.bits >> Stamp::kPlaceShift);
   const std::string where = describe_shared(*block_.kernel, cell << shift_);
   if (earlier.has(Stamp::kCopy)) {
@@ -54,12 +54,12 @@ void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use,
         op, lane, FaultKind::kRace,
         fmt::format(
             "a race: before it knows that the asynchronous copy of {} has ended, a thread {} the same shared memory",
-            line, verb(use)),
+            line, verb_of(use)),
         where);
   }
   warp.fail(op, lane, FaultKind::kRace,
             fmt::format("a race: one thread {} shared memory at {}, and with no barrier between, another {} it",
-                        verb(earlier_use), line, verb(use)),
+                        verb_of(earlier_use), line, verb_of(use)),
             fmt::format("{}, first used by thread {}", where, earlier.actor() - kCopyActors));
 }
 
@@ -163,6 +163,32 @@ void Shadow::write(const Op& op, const Warp& warp, const Targets& targets, U32 s
 
 void Shadow::observe(const Op& op, const Warp& warp, int lane, U32 offset) {
   check_writer(op, warp, lane, offset >> shift_, stamp_of(op, warp.thread(lane)));
+}
+
+void Shadow::require_proxy_fence(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) const {
+  const U32 thread = warp.thread(lane);
+  const auto require_fence_after = [&](const Stamp& earlier, Use earlier_use, U32 cell) {
+    if (earlier.time < block_.order.start() || earlier.has(Stamp::kCopy)) return;
+    // If nothing orders the two at all, that is reported next.
+    if (!block_.order.comes_before(earlier.actor(), earlier.time, thread)) return;
+    if (block_.proxy_fences.stand_between(earlier.actor(), earlier.time, thread)) return;
+    warp.fail(
+        op, lane, FaultKind::kRace,
+        fmt::format("a race: a thread {} shared memory at {}, and with no fence.proxy.async between, a bulk copy {} it",
+                    verb_of(earlier_use), block_.line_of(earlier.bits >> Stamp::kPlaceShift), verb_of(use)),
+        describe_shared(*block_.kernel, cell << shift_));
+  };
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    const auto& [writer, readers] = cells_[index];
+    // NVIDIA's own libraries refill a stage with no fence once its readers have their values, so that passes.
+    const bool was_read = readers[0].time >= writer.time;
+    if (use == Use::kRead || !was_read) require_fence_after(writer, Use::kWrite, index);
+    for (const Stamp& reader : readers) {
+      if (use == Use::kWrite && reader.has(Stamp::kLingering) &&
+          reader.time >= std::max(block_.order.floor(), writer.time))
+        require_fence_after(reader, Use::kRead, index);
+    }
+  }
 }
 
 Copy Shadow::begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) {

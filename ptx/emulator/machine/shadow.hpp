@@ -30,6 +30,9 @@ class Shadow {
   // Checks like a read, but leaves no mark.
   void observe(const Op& op, const Warp& warp, int lane, U32 offset);
 
+  // Call it before a bulk copy touches those bytes. What threads did to them needs a proxy fence before that.
+  void require_proxy_fence(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) const;
+
   // Marks the latest write or read of those bytes as in flight until `end_copy`.
   Copy begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use);
   bool is_in_flight(const Copy& copy) const;
@@ -40,7 +43,7 @@ class Shadow {
   // One access: its time, and its actor, flags and place packed by hand, since bit-fields slow the hot loops.
   struct alignas(8) Stamp {
     static constexpr U32 kActor = (1 << 11) - 1, kStrong = 1 << 11, kCopy = 1 << 12, kInFlight = 1 << 13,
-                         kPlaceShift = 15;
+                         kLingering = 1 << 15, kPlaceShift = 16;
     static constexpr U32 kAgreed = 1 << 14;  // Other lanes of the actor's warp have written the same value.
     U32 time = 0, bits = 0;
 

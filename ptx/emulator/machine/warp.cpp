@@ -18,7 +18,7 @@ constexpr U8 kUnwrittenByte = 0xFF;  // NaN in every format that has one.
 
 void Warp::fail(const Op& op, int lane, FaultKind kind, std::string_view what, std::string_view details) const {
   const Extent ids{thread_ids[0].words[lane], thread_ids[1].words[lane], thread_ids[2].words[lane]};
-  throw Fault(kind, kind == FaultKind::kRace ? "a race" : std::string(what),
+  throw Fault(kind, cause_of(kind, what),
               fmt::format("{} at {} ({}{}thread ({}) of block ({}))", what, block->line_of(op.place), details,
                           details.empty() ? "" : "; ", fmt::join(ids, ", "), fmt::join(block->id, ", ")));
 }

@@ -29,7 +29,7 @@ void Warp::exchange(const Op& op, Exchange& group) {
   block->work += 10;
   if (group.undefined != 0) block->footprint.absent_lane_reads.insert(op.place);
   for_each_lane(group.undefined, [&](int lane) { group.out[0].words[lane] = block->conditions->poison; });
-  if (block->has_shared_memory()) block->order.synchronise_lanes(*this, group.lanes);
+  if (op.has(kHandsOver)) block->order.synchronise_lanes(*this, group.lanes);
 }
 
 void Warp::deliver(const Op& op, const Exchange& group, Lanes lanes) {

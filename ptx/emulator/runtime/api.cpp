@@ -15,14 +15,17 @@ thread_local cudaError_t last_error = cudaSuccess;
 thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
 int attribute_of(cudaDeviceAttr attribute) {
-  const int architecture = the_runtime().programs.architecture;
-  const auto shared = static_cast<int>(most_shared_bytes_of_a_block());
+  const Chip chip = the_runtime().chip();
+  const int architecture = chip.architecture;
+  const auto shared = static_cast<int>(chip.shared_bytes_per_block());
   switch (attribute) {
     case cudaDevAttrComputeCapabilityMajor: return architecture / 10;
     case cudaDevAttrComputeCapabilityMinor: return architecture % 10;
-    case cudaDevAttrMultiProcessorCount: return kMultiprocessors;
-    case cudaDevAttrMaxThreadsPerMultiProcessor: return kThreadsPerSm;
-    case cudaDevAttrMaxBlocksPerMultiprocessor: return kBlocksPerSm;
+    case cudaDevAttrMultiProcessorCount:
+      the_runtime().conditions.has_told_multiprocessors = true;
+      return kMultiprocessors;
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return static_cast<int>(chip.threads_per_sm);
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return static_cast<int>(chip.blocks_per_sm);
     case cudaDevAttrWarpSize: return kLanes;
     case cudaDevAttrMaxThreadsPerBlock:
     case cudaDevAttrMaxBlockDimX:
@@ -92,12 +95,6 @@ void forbid_in_capture(const char* what, bool even_if_relaxed) {
   throw Refusal{cudaErrorStreamCaptureUnsupported, what};
 }
 
-U32 most_shared_bytes_of_a_block() {
-  const int architecture = the_runtime().programs.architecture;
-  if (architecture == 80 || architecture == 87) return 163 << 10;
-  return architecture >= 90 && architecture < 120 ? kMaxSharedBytes : 99 << 10;
-}
-
 }  // namespace fp4check::ptx::emulator
 
 using namespace fp4check::ptx::emulator;
@@ -120,6 +117,7 @@ const char* cudaGetErrorName(cudaError_t error) {
     case cudaErrorMemoryAllocation: return "cudaErrorMemoryAllocation";
     case cudaErrorCooperativeLaunchTooLarge: return "cudaErrorCooperativeLaunchTooLarge";
     case cudaErrorStreamCaptureUnsupported: return "cudaErrorStreamCaptureUnsupported";
+    case cudaErrorNotReady: return "cudaErrorNotReady";
     case cudaErrorNotSupported: return "cudaErrorNotSupported";
     case cudaErrorLaunchFailure: return "cudaErrorLaunchFailure";
     default: return "an error that the emulator never returns";

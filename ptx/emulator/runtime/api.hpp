@@ -26,6 +26,4 @@ cudaError_t serve(const std::function<void(Runtime&)>& work);
 // Spoils a capture that is under way, and refuses. `what` is the reason, such as "it calls cudaMalloc".
 void forbid_in_capture(const char* what, bool even_if_relaxed = false);
 
-[[nodiscard]] U32 most_shared_bytes_of_a_block();
-
 }  // namespace fp4check::ptx::emulator

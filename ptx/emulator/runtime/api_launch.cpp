@@ -31,10 +31,13 @@ void require_within(const char* what, const Extent& extent, const Extent& limits
                 fmt::format("a launch cannot have a {} of ({})", what, fmt::join(extent, ", "))};
 }
 
-// Attributes other than clusters and cooperation are ignored: they steer caches and priorities, or let launches
-// overlap.
-bool asks_for_cooperation(const cudaLaunchConfig_t& configuration) {
-  bool cooperates = false;
+struct LaunchWishes {
+  bool cooperates = false, starts_early = false;
+};
+
+// Other attributes are ignored, since they only steer caches and priorities.
+LaunchWishes wishes_of(const cudaLaunchConfig_t& configuration) {
+  LaunchWishes wishes;
   for (const cudaLaunchAttribute& attribute : std::span(configuration.attrs, configuration.numAttrs)) {
     const auto& [x, y, z] = attribute.val.clusterDim;
     if (attribute.id == cudaLaunchAttributeClusterDimension && x * y * z > 1)
@@ -43,13 +46,16 @@ bool asks_for_cooperation(const cudaLaunchConfig_t& configuration) {
         attribute.id == cudaLaunchAttributeLaunchCompletionEvent) {
       throw Unsupported("a launch that records an event");
     }
-    cooperates |= attribute.id == cudaLaunchAttributeCooperative && attribute.val.cooperative != 0;
+    wishes.cooperates |= attribute.id == cudaLaunchAttributeCooperative && attribute.val.cooperative != 0;
+    wishes.starts_early |= attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+                           attribute.val.programmaticStreamSerializationAllowed != 0;
   }
-  return cooperates;
+  return wishes;
 }
 
-void run(Runtime& runtime, Launch launch, bool cooperates) {
-  if (cooperates) launch.grid_barrier = runtime.memory.allocate("the grid's barrier", 8, 0).begin;
+void run(Runtime& runtime, Launch launch, const Moment& moment, bool cooperates) {
+  launch.moment = moment;
+  if (cooperates) launch.grid_barrier = runtime.memory.allocate("the grid's barrier", 8, true).begin;
   Footprint footprint;
   try {
     run_grid(launch, runtime.memory, runtime.conditions, footprint);
@@ -68,24 +74,30 @@ cudaError_t submit_launch(const cudaLaunchConfig_t& configuration, const void* f
   return serve([&](Runtime& runtime) {
     if (runtime.observer == nullptr) throw Unsupported("a launch while its library loads");
     const Kernel& kernel = kernel_at(runtime, function);
+    if (!kernel.unsupported.empty()) throw Unsupported(kernel.unsupported);
     const auto extent_of = [](dim3 size) { return Extent{size.x, size.y, size.z}; };
     Launch launch{&kernel, extent_of(configuration.gridDim), extent_of(configuration.blockDim),
                   static_cast<U32>(configuration.dynamicSmemBytes)};
+    launch.chip = runtime.chip();
     require_within("grid", launch.grid, {INT32_MAX, 65535, 65535}, UINT64_MAX);
     require_within("block", launch.block, {1024, 1024, 64}, kernel.max_threads);
     require(kernel.required_threads == 0 || kernel.required_threads == volume(launch.block), cudaErrorInvalidValue,
             "a launch's block is not the one that its kernel requires");
     require(configuration.dynamicSmemBytes <= most_dynamic_shared_bytes(runtime, function), cudaErrorInvalidValue,
             "a launch has more dynamic shared memory than its kernel was allowed");
-    cooperates |= asks_for_cooperation(configuration);
-    require(!cooperates || volume(launch.grid) <= most_resident_blocks(launch), cudaErrorCooperativeLaunchTooLarge,
-            "a cooperative launch has more blocks than can be resident");
+    const LaunchWishes wishes = wishes_of(configuration);
+    cooperates |= wishes.cooperates;
+    require(!cooperates ||
+                volume(launch.grid) <= most_resident_blocks(launch, runtime.conditions.multiprocessors(launch.chip)),
+            cudaErrorCooperativeLaunchTooLarge, "a cooperative launch has more blocks than can be resident");
     launch.parameters.resize(kernel.parameter_bytes);
     for (const auto& [offset, size] : kernel.parameters)
       std::memcpy(launch.parameters.data() + offset, *arguments++, size);
     runtime.observer->on_launch(launch);
-    runtime.streams.submit(stream_of(configuration.stream),
-                           [&runtime, launch, cooperates] { run(runtime, launch, cooperates); });
+    runtime.streams.submit(stream_of(configuration.stream), {[&runtime, launch, cooperates](const Moment& moment) {
+                                                               run(runtime, launch, moment, cooperates);
+                                                             },
+                                                             {TaskRole::Kind::kLaunch, &kernel, wishes.starts_early}});
   });
 }
 
@@ -163,8 +175,13 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
     if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return;
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
       throw fp4check::ptx::Unsupported("a kernel attribute for clusters");
-    require(value >= 0 && value + kernel.static_shared_bytes <= most_shared_bytes_of_a_block(), cudaErrorInvalidValue,
-            "it asks for more shared memory than a block can have");
+    require(value >= 0, cudaErrorInvalidValue, "it asks for a negative amount of shared memory");
+    const U64 bytes = U64{kernel.static_shared_bytes} + value;
+    if (const Chip chip = runtime.chip(); bytes > chip.shared_bytes_per_block()) {
+      throw Refusal{cudaErrorInvalidValue,
+                    fmt::format("it asks for more shared memory than a block can have on sm_{} ({} of {} bytes)",
+                                chip.architecture, bytes, chip.shared_bytes_per_block())};
+    }
     runtime.programs.symbol_at(function).most_dynamic_shared_bytes = value;
   });
 }
@@ -192,7 +209,9 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
                                                           size_t shared_bytes) {
   return serve([&](Runtime& runtime) {
     const bool fits = shared_bytes <= most_dynamic_shared_bytes(runtime, function);
-    *blocks = fits ? static_cast<int>(resident_blocks_per_sm(kernel_at(runtime, function), threads, shared_bytes)) : 0;
+    *blocks = fits ? static_cast<int>(
+                         resident_blocks_per_sm(runtime.chip(), kernel_at(runtime, function), threads, shared_bytes))
+                   : 0;
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "ptx/emulator/machine/global_watch.hpp"
 #include "ptx/emulator/runtime/api.hpp"
 
 namespace fp4check::ptx::emulator {
@@ -15,7 +16,8 @@ U64 address_of(const void* pointer) { return reinterpret_cast<U64>(pointer); }
 
 void* allocate(Runtime& runtime, std::size_t size) {
   if (size > kLargestAllocation) throw Unsupported("an allocation of more than 4 GB");
-  return reinterpret_cast<void*>(runtime.memory.allocate("an allocation", size).begin);
+  return reinterpret_cast<void*>(
+      runtime.memory.allocate("an allocation", size, runtime.conditions.clears_allocations).begin);
 }
 
 void release(Runtime& runtime, void* pointer) {
@@ -23,7 +25,7 @@ void release(Runtime& runtime, void* pointer) {
           "it frees what is no allocation");
 }
 
-U8* device_bytes(Runtime& runtime, U64 address, std::size_t size, bool writes) {
+U8* device_bytes(Runtime& runtime, const Moment& moment, U64 address, std::size_t size, bool writes) {
   const Region* region = runtime.memory.find(address, size);
   if (region == nullptr) {
     const auto [where, offset] = runtime.memory.describe_miss(address, size);
@@ -36,6 +38,8 @@ U8* device_bytes(Runtime& runtime, U64 address, std::size_t size, bool writes) {
     const std::string cause = "a copy or memset of its host code writes to the read-only " + region->name;
     throw Fault(FaultKind::kStrayWrite, cause, cause);
   }
+  watch_transfer(moment, *region, address - region->begin, size, writes ? Use::kWrite : Use::kRead,
+                 writes ? "a copy or memset writes" : "a copy reads");
   return region->bytes + (address - region->begin);
 }
 
@@ -44,9 +48,9 @@ struct Side {
   std::size_t pitch = 0;
   bool is_pageable = false;  // Host memory that no kernel can reach.
 
-  U8* row(Runtime& runtime, std::size_t index, std::size_t width, bool writes) const {
+  U8* row(Runtime& runtime, const Moment& moment, std::size_t index, std::size_t width, bool writes) const {
     if (is_pageable) return reinterpret_cast<U8*>(address + index * pitch);
-    return device_bytes(runtime, address + index * pitch, width, writes);
+    return device_bytes(runtime, moment, address + index * pitch, width, writes);
   }
 };
 
@@ -61,15 +65,16 @@ void copy(Runtime& runtime, Side to, Side from, std::size_t width, std::size_t h
   // Pageable memory is read before the call returns, but by a graph each time it runs.
   std::vector<U8> staged;
   if (from.is_pageable && !stream.end.is_captured) {
-    const U8* first = from.row(runtime, 0, width, false);
+    const U8* first = reinterpret_cast<const U8*>(from.address);
     staged.assign(first, first + (height - 1) * from.pitch + width);
   }
-  const TaskRef task = runtime.streams.submit(stream, [=, &runtime] {
-    for (std::size_t i = 0; i < height; ++i) {
-      const U8* source = staged.empty() ? from.row(runtime, i, width, false) : &staged[i * from.pitch];
-      std::memmove(to.row(runtime, i, width, true), source, width);
-    }
-  });
+  const TaskRef task = runtime.streams.submit(
+      stream, {[=, &runtime](const Moment& moment) {
+        for (std::size_t i = 0; i < height; ++i) {
+          const U8* source = staged.empty() ? from.row(runtime, moment, i, width, false) : &staged[i * from.pitch];
+          std::memmove(to.row(runtime, moment, i, width, true), source, width);
+        }
+      }});
   if (to.is_pageable && !stream.end.is_captured) runtime.streams.finish(task);
 }
 
@@ -79,7 +84,16 @@ U64 symbol_address(Runtime& runtime, const void* symbol) {
   return address;
 }
 
-cudaError_t and_wait(cudaError_t status) { return status == cudaSuccess ? cudaStreamSynchronize(nullptr) : status; }
+bool is_on_device(const void* pointer) {
+  const std::scoped_lock lock(the_runtime().mutex);
+  const Region* region = the_runtime().memory.find(address_of(pointer), 1);
+  return region != nullptr && region->begin != address_of(region->bytes);
+}
+
+// A copy within the device returns at once, even if its name has no Async.
+cudaError_t and_wait(cudaError_t status, bool is_within_device) {
+  return status == cudaSuccess && !is_within_device ? cudaStreamSynchronize(nullptr) : status;
+}
 
 }  // namespace
 }  // namespace fp4check::ptx::emulator
@@ -139,7 +153,11 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     if (stream_of(stream).end.is_captured) {
       runtime.streams.capture->clean_ups.emplace_back(free);
     } else {
-      runtime.streams.submit(stream_of(stream), free);
+      runtime.streams.submit(stream_of(stream), {[=, &runtime](const Moment& moment) {
+                               if (const Region* region = runtime.memory.find(address_of(pointer), 0))
+                                 watch_transfer(moment, *region, 0, region->size, Use::kWrite, "cudaFreeAsync frees");
+                               free();
+                             }});
     }
   });
 }
@@ -186,7 +204,8 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
 
 cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
                          cudaMemcpyKind kind) {
-  return and_wait(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, nullptr));
+  return and_wait(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, nullptr),
+                  is_on_device(to) && is_on_device(from));
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream) {
@@ -194,16 +213,17 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
-  return and_wait(cudaMemcpyAsync(to, from, size, kind, nullptr));
+  return and_wait(cudaMemcpyAsync(to, from, size, kind, nullptr), is_on_device(to) && is_on_device(from));
 }
 
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
   return serve([&](Runtime& runtime) {
     require(width <= pitch, cudaErrorInvalidValue, "a memset's rows are wider than their pitch");
-    runtime.streams.submit(stream_of(stream), [=, &runtime] {
-      for (std::size_t i = 0; i < height && width > 0; ++i)
-        std::memset(device_bytes(runtime, address_of(to) + i * pitch, width, true), value, width);
-    });
+    runtime.streams.submit(stream_of(stream), {[=, &runtime](const Moment& moment) {
+                             for (std::size_t i = 0; i < height && width > 0; ++i)
+                               std::memset(device_bytes(runtime, moment, address_of(to) + i * pitch, width, true),
+                                           value, width);
+                           }});
   });
 }
 
@@ -238,10 +258,10 @@ cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size,
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return and_wait(cudaMemcpyToSymbolAsync(symbol, from, size, offset, kind, nullptr));
+  return and_wait(cudaMemcpyToSymbolAsync(symbol, from, size, offset, kind, nullptr), is_on_device(from));
 }
 
 cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return and_wait(cudaMemcpyFromSymbolAsync(to, symbol, size, offset, kind, nullptr));
+  return and_wait(cudaMemcpyFromSymbolAsync(to, symbol, size, offset, kind, nullptr), is_on_device(to));
 }
 // NOLINTEND(readability-identifier-naming)

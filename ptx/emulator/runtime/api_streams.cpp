@@ -21,6 +21,12 @@ void await(Runtime& runtime, const Mark& mark) {
   runtime.streams.finish(mark.task);
 }
 
+// A query is no wait, so the first about some work finds it under way. A loop that polls goes on to the second.
+bool is_first_query(const Mark& mark) {
+  const std::scoped_lock lock(the_runtime().mutex);
+  return mark.task && !mark.task->is_done && !mark.is_captured && !std::exchange(mark.task->was_queried, true);
+}
+
 }  // namespace
 }  // namespace fp4check::ptx::emulator
 
@@ -63,7 +69,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   });
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return is_first_query(stream_of(stream).end) ? cudaErrorNotReady : cudaStreamSynchronize(stream);
+}
 
 cudaError_t cudaDeviceSynchronize() {
   return serve([](Runtime& runtime) {
@@ -87,7 +95,8 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-  return serve([&](Runtime& runtime) { runtime.streams.submit(stream_of(stream), [=] { function(data); }); });
+  return serve(
+      [&](Runtime& runtime) { runtime.streams.submit(stream_of(stream), {[=](const Moment&) { function(data); }}); });
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
@@ -118,7 +127,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return serve([&](Runtime& runtime) { await(runtime, mark_of(event)); });
 }
-cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return event != nullptr && is_first_query(mark_of(event)) ? cudaErrorNotReady : cudaEventSynchronize(event);
+}
 
 // All variants are equally fast to a tuner, which keeps a check repeatable.
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t /*start*/, cudaEvent_t /*end*/) {

@@ -36,6 +36,12 @@ struct Runtime {
   std::string first_error;  // Why a function of the runtime failed. The owner clears it.
 
   std::recursive_mutex mutex;
+
+  Chip chip() const {
+    Chip limits = chip_of(programs.architecture);
+    limits.architecture = programs.architecture;
+    return limits;
+  }
 };
 
 [[nodiscard]] Runtime& the_runtime();

@@ -8,15 +8,24 @@
 #include <optional>
 #include <vector>
 
+#include "ptx/emulator/machine/timeline.hpp"
+
 namespace fp4check::ptx::emulator {
+
+struct Work {
+  std::function<void(const Moment&)> run;
+  TaskRole role;
+};
 
 struct Task;
 using TaskRef = std::shared_ptr<Task>;
 
 struct Task {
-  std::function<void()> work;
+  Work work;
+  U32 stream_place = 0;
   std::vector<TaskRef> after;
-  bool is_done = false;
+  Moment moment;
+  bool is_done = false, was_queried = false;
 };
 
 // A point in a stream, which is what an event holds.
@@ -27,12 +36,14 @@ struct Mark {
 
 struct Stream {
   bool is_blocking = true;  // It takes turns with the legacy stream.
+  U32 place = 0;            // In a StreamClock.
   Mark end;
 };
 
 struct Capture {
   Stream* origin = nullptr;
   std::vector<TaskRef> tasks;
+  std::vector<std::vector<std::size_t>> edges;   // Once it has ended: for each task, those that it waits for.
   std::vector<std::function<void()>> clean_ups;  // For when the graph is destroyed.
   const char* failure = nullptr;                 // The first thing that spoilt it.
 };
@@ -42,13 +53,16 @@ class Streams {
   Stream legacy;
   std::optional<Capture> capture;
 
-  Stream& create(bool is_blocking) { return streams_.emplace_back(Stream{is_blocking}); }
+  Stream& create(bool is_blocking);
   void destroy(Stream& stream);
   Stream& per_thread() { return streams_.front(); }
 
   // `also_after` is an event to wait for, through which a stream joins a capture.
-  TaskRef submit(Stream& stream, std::function<void()> work, const Mark& also_after = {});
+  TaskRef submit(Stream& stream, Work work, const Mark& also_after = {});
+  // Its tasks wait for nothing else, so the device must be idle.
+  void submit(const Capture& graph);
 
+  // These two are the host's waits: what it submits afterwards comes after.
   void finish(const TaskRef& task);
   // With `backward`, streams that are not ordered run in the opposite order of their submission.
   void finish_all(bool backward = false);
@@ -58,10 +72,15 @@ class Streams {
   Capture end_capture();
 
  private:
-  void finish_if(const std::function<bool(const Task&)>& is_wanted);
+  void queue(const TaskRef& task);
+  void run_up_to(const TaskRef& task);
+  void run_if(const std::function<bool(const Task&)>& is_wanted);
 
-  std::list<Stream> streams_{1};
+  std::list<Stream> streams_{Stream{.place = 1}};
+  U32 created_ = 0;
   std::vector<TaskRef> pending_;
+  Timeline timeline_;
+  StreamClock awaited_{};  // By the host.
 };
 
 }  // namespace fp4check::ptx::emulator

@@ -29,7 +29,7 @@ std::vector<std::uint8_t> emulate(const Probe& probe) {
   GlobalMemory memory;
   const Module module(probe.ptx, memory);
   const Region in = memory.allocate("in", probe.input.size());
-  const Region out = memory.allocate("out", probe.output_bytes, 0);
+  const Region out = memory.allocate("out", probe.output_bytes, true);
   std::ranges::copy(probe.input, in.bytes);
   const std::array addresses{in.begin, out.begin};
   Launch launch{module.find_kernel("probe"), {probe.blocks, 1, 1}, {probe.threads, 1, 1}};

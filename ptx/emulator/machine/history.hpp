@@ -1,0 +1,84 @@
+// Who last wrote and read each byte of a region of global memory.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "ptx/emulator/machine/kernel.hpp"
+
+namespace fp4check::ptx::emulator {
+
+// One access.
+struct Touch {
+  enum Flags : U8 {
+    kStrong = 1,     // Atomic or volatile.
+    kWide = 2,       // Strong beyond its own block.
+    kData = 4,       // A strong write that is no signal, and ignores what was there.
+    kSwap = 8,       // A compare-and-swap.
+    kBulk = 16,      // By the asynchronous proxy.
+    kInFlight = 32,  // A bulk write that has not been awaited.
+    kSettled = 64,   // It races with nothing any more: a poll has seen it, or another wrote the same.
+  };
+  static constexpr int kPlaceBits = 15;
+
+  U32 task = 0;  // 0 if there was no such access.
+  U32 block = 0, time = 0;
+  U32 thread : 10 = 0, flags : 7 = 0, place : kPlaceBits = 0;
+
+  bool has(Flags flag) const { return (flags & flag) != 0; }
+};
+
+// Atomics of many blocks add up in one place, so the last writer does not stand for all. One more is kept, of another
+// block if possible, and so are two readers. A race with a third shows when blocks run in another order.
+struct Record {
+  Touch writer, other_writer;
+  std::array<Touch, 2> readers;
+};
+
+// A page has one record until an access covers less than the whole of it, so clearing a large workspace costs little.
+class History {
+ public:
+  // `starts_written` is false for an allocation.
+  History(U64 size, bool starts_written, U32 first_writer = 0)
+      : size_(size), pages_((size >> kPageShift) + 1), starts_written_(starts_written), first_writer_(first_writer) {}
+
+  bool is_written(const Record& record) const { return starts_written_ || record.writer.task != 0; }
+
+  // Calls visit(record, offset, size) for parts that together make up those bytes.
+  template <typename Visit>
+  void for_each_record(U64 offset, U64 size, const Visit& visit) {
+    for (const U64 end = offset + size; offset < end;) {
+      const U64 page_begin = offset >> kPageShift << kPageShift;
+      const U64 stop = std::min(end, page_begin + kPageBytes);
+      Page& page = pages_[offset >> kPageShift];
+      const int shift = std::countr_zero(offset | (stop == size_ ? 0 : stop) | kPageBytes);
+      if (shift < page.shift) refine(page, std::min(kPageBytes, size_ - page_begin), shift);
+      for (const U64 step = U64{1} << page.shift; offset < stop; offset += step)
+        visit(page.records[(offset - page_begin) >> page.shift], offset, std::min(step, stop - offset));
+    }
+  }
+
+ private:
+  static constexpr int kPageShift = 12;
+  static constexpr U64 kPageBytes = U64{1} << kPageShift;
+
+  struct Page {
+    int shift = kPageShift + 1;  // Of the bytes that a record stands for. An untouched page has none.
+    std::vector<Record> records;
+  };
+
+  void refine(Page& page, U64 bytes, int shift) const {
+    std::vector<Record> finer(((bytes - 1) >> shift) + 1, {.writer = {.task = first_writer_}});
+    for (std::size_t i = 0; !page.records.empty() && i < finer.size(); ++i)
+      finer[i] = page.records[i >> (page.shift - shift)];
+    page = {shift, std::move(finer)};
+  }
+
+  U64 size_;
+  std::vector<Page> pages_;
+  bool starts_written_;
+  U32 first_writer_;
+};
+
+}  // namespace fp4check::ptx::emulator
