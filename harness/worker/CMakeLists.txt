@@ -32,7 +32,8 @@ target_link_libraries(fp4check_worker PRIVATE fp4check_library_hooks)
 set_target_properties(fp4check_worker PROPERTIES OUTPUT_NAME worker RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
 
 if(FP4CHECK_HAS_CUDA)
-  add_executable(fp4check_emulated_worker emulated_device.cpp emulated_main.cpp emulated_tensors.cpp)
+  add_executable(fp4check_emulated_worker
+    emulated_device.cpp emulated_main.cpp emulated_tensors.cpp missing_functions.cpp)
   target_link_libraries(fp4check_emulated_worker PRIVATE fp4check_emulated_runtime fp4check_library_hooks fp4check_protocol)
   set_target_properties(fp4check_emulated_worker PROPERTIES
     OUTPUT_NAME worker-emulated RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})

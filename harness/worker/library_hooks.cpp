@@ -16,13 +16,15 @@ namespace fp4check::worker {
 namespace {
 
 const char* library_path = nullptr;
-std::string (*reword_error)(const std::string&) = nullptr;
+bool (*mend_error)(const std::string&) = nullptr;
 decltype(&fp4check_gemv) gemv = nullptr;
 
 int load() {
-  void* library = dlopen(library_path, RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    fp4check_worker_explain(reword_error == nullptr ? dlerror() : reword_error(dlerror()).c_str());
+  void* library = nullptr;
+  while ((library = dlopen(library_path, RTLD_NOW | RTLD_LOCAL)) == nullptr) {
+    const std::string error = dlerror();
+    if (mend_error != nullptr && mend_error(error)) continue;
+    fp4check_worker_explain(error.c_str());
     return kCannotRun;
   }
   gemv = reinterpret_cast<decltype(gemv)>(dlsym(library, "fp4check_gemv"));
@@ -50,9 +52,9 @@ int call(const fp4check_gemv_args* args, const Extras* /*extras*/) {
 
 }  // namespace
 
-Hooks library_hooks(const char* path, std::string (*reword)(const std::string& error)) {
+Hooks library_hooks(const char* path, bool (*mend)(const std::string& error)) {
   library_path = path;
-  reword_error = reword;
+  mend_error = mend;
   mallopt(M_PERTURB, 0x80);  // New heap memory then holds 0x7F, not the zeros that hide a missing initialisation.
   return {fork, load, call};
 }

@@ -7,7 +7,7 @@
 
 namespace fp4check::worker {
 
-// `reword`, if any, may put the loader's error in better words.
-[[nodiscard]] Hooks library_hooks(const char* path, std::string (*reword)(const std::string& error) = nullptr);
+// `mend`, if any, gets the loader's error, and returns true if loading is worth another try.
+[[nodiscard]] Hooks library_hooks(const char* path, bool (*mend)(const std::string& error) = nullptr);
 
 }  // namespace fp4check::worker

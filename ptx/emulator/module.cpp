@@ -34,9 +34,12 @@ void Module::initialise(const Variable& variable, const Region& region) const {
   for (std::size_t i = 0; i < variable.initial.size(); ++i) {
     const Operand& value = variable.initial[i];
     const bool is_address = value.kind == Operand::Kind::kName;
-    if (is_address && address_of(value.name) == 0)
+    // No kernel that calls through a pointer is run, so a function needs no true address.
+    const bool is_function = is_address && std::ranges::count(syntax_.functions, value.name, &Function::name) > 0;
+    if (is_address && !is_function && address_of(value.name) == 0)
       throw Unsupported("the address of " + std::string(value.name) + " as data");
-    const U64 bits = is_address ? address_of(value.name) + value.value : bits_of(value, *variable.type);
+    U64 bits = is_address ? address_of(value.name) + value.value : bits_of(value, *variable.type);
+    if (is_function) bits = 1;
     std::memcpy(region.bytes + i * size, &bits, std::min(size, sizeof bits));
   }
 }

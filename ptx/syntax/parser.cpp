@@ -71,16 +71,15 @@ class Parser {
   Variable attributes() {
     if (!at_variable()) lexer_.fail("a state space");
     Variable variable{.space = *space_named(lexer_.take().substr(1))};
-    std::uint64_t count = 1;
     bool of_pointee = false;
     while (lexer_.at_dot()) {
       const std::string_view word = lexer_.peek().substr(1);
-      const bool is_vector = (word == "v2" || word == "v4") && variable.space != Space::kRegister;
+      const bool is_vector = word == "v2" || word == "v4";
       if (!is_vector && !find_type(word) && !space_named(word) && word != "align" && word != "ptr" &&
           word != "attribute")
         lexer_.fail("a type");
       lexer_.take();
-      if (is_vector) count = word[1] - '0';
+      if (is_vector) variable.elements = word[1] - '0';
       if (word == "ptr") of_pointee = true;
       if (word == "attribute") lexer_.skip_past(")");
       if (const Type* type = find_type(word)) variable.type = type;
@@ -90,7 +89,7 @@ class Parser {
       if (!of_pointee) variable.alignment = alignment;
     }
     if (variable.type == nullptr || variable.type->bits < 8) lexer_.fail("a type");
-    variable.size = count * variable.type->bytes();
+    variable.size = variable.elements * variable.type->bytes();
     variable.alignment = std::max(variable.alignment, variable.size);
     return variable;
   }
@@ -151,6 +150,32 @@ class Parser {
     function.results = parameters();
     function.name = lexer_.name();
     function.parameters = parameters();
+    const Lexer before = lexer_;
+    try {
+      definition(function);
+    } catch (const Unsupported& error) {
+      function.unsupported = error.what();  // That matters only if it is run.
+      lexer_ = before;
+      function.has_body = skip_definition();
+    }
+    syntax_.functions.push_back(std::move(function));
+  }
+
+  // False if it has no body.
+  bool skip_definition() {
+    for (int depth = 0; !lexer_.at_end();) {
+      if (lexer_.accept(".pragma")) {
+        lexer_.skip_past(";");
+        continue;
+      }
+      const std::string_view token = lexer_.take();
+      if (token == "{") ++depth;
+      if (token == ";" ? depth == 0 : token == "}" && --depth == 0) return token == "}";
+    }
+    lexer_.fail("the end of a function");
+  }
+
+  void definition(Function& function) {
     while (lexer_.at_dot()) {
       const std::string_view word = lexer_.take();
       if (word == ".noreturn") continue;
@@ -168,7 +193,6 @@ class Parser {
     place_ = 0;
     function.has_body = !lexer_.accept(";");
     if (function.has_body) function.body = scope();
-    syntax_.functions.push_back(std::move(function));
   }
 
   SourceMap::Position position() {

@@ -48,6 +48,14 @@ std::vector<SourceLine> SourceMap::lines_of(Place place, bool or_else_any) const
   return lines;
 }
 
+bool SourceMap::comes_from(Place place, std::string_view part_of_path) const {
+  for (; place != 0 && place < entries_.size(); place = entries_[place].caller) {
+    const auto file = files_.find(entries_[place].file);
+    if (file != files_.end() && file->second.find(part_of_path) != std::string::npos) return true;
+  }
+  return false;
+}
+
 std::string SourceMap::describe(Place place) const {
   std::string text;
   for (const auto& [file, line] : lines_of(place, true)) {

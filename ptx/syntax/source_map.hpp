@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -33,6 +34,8 @@ class SourceMap {
   // The line and those that it was inlined into, innermost first, without the toolkit's own headers.
   // With `or_else_any`, one of those stands in if there is no other.
   std::vector<SourceLine> lines_of(Place place, bool or_else_any = false) const;
+  // Whether the code is in, or was inlined into, a file whose path holds that text.
+  bool comes_from(Place place, std::string_view part_of_path) const;
   // Such as "load.cuh:13 from kernel.cu:88".
   std::string describe(Place place) const;
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -50,6 +51,7 @@ struct Variable {
   const Type* type = nullptr;
   std::uint64_t size = 0, alignment = 1;  // In bytes. An array of unknown size has none.
   std::uint64_t range = 0;                // 8 for %r<8>.
+  std::uint64_t elements = 1;             // 4 for .v4.
   bool is_extern = false;
   std::vector<Operand> initial;
 };
@@ -76,6 +78,7 @@ struct Function {
   std::uint64_t max_threads = 1024;
   std::uint64_t required_threads = 0;
   Scope body;
+  std::string unsupported;  // If not empty, what kept it from being read. It then has an empty body.
 };
 
 struct Syntax {
@@ -85,7 +88,7 @@ struct Syntax {
   SourceMap sources;
 };
 
-// Throws Unsupported, with the line, for text that it cannot read.
+// Throws Unsupported, with the line, for text outside functions that it cannot read.
 [[nodiscard]] Syntax parse(std::string_view text);
 
 }  // namespace fp4check::ptx

@@ -19,6 +19,8 @@ namespace {
 constexpr U64 kMaxParameterBytes = 32764, kMaxFrameBytes = 512 << 10;
 constexpr U64 kSharedGap = 128;  // Between variables, so that an index out of range is seen.
 
+const Variable kReserved{.name = "%reserved_smem_offset_1", .space = Space::kShared};
+
 constexpr U64 round_up(U64 value, U64 step) { return (value + step - 1) / step * step; }
 
 // Its message names the instruction already, so the inlined calls around that do not add their own names.
@@ -64,6 +66,7 @@ class Decoder final : public Surroundings {
     if (const auto known = module_names_.find(name); known != module_names_.end()) return &known->second;
     const auto variable = std::ranges::find(syntax_.variables, name, &Variable::name);
     if (variable != syntax_.variables.end()) return &(module_names_[name] = placed(*variable));
+    if (name == kReserved.name) return &(module_names_[name] = placed_in_reserve());
     if (name.starts_with('%')) return nullptr;
     throw Unsupported("the name " + std::string(name) + ", which is no register, variable or label");
   }
@@ -137,6 +140,13 @@ class Decoder final : public Surroundings {
     return variable_at(variable, Space::kShared, shared_offsets_[&variable]);
   }
 
+  // Cooperative groups keep what their tiles of several warps need there.
+  Binding placed_in_reserve() {
+    constexpr U32 kOffset = kStaticSharedAt / 4;
+    kernel_.shared.insert(kernel_.shared.begin(), {"reserved shared memory", kOffset, kStaticSharedAt / 2});
+    return variable_at(kReserved, Space::kShared, kOffset);
+  }
+
   Binding placed(const Variable& variable) {
     if (variable.space == Space::kShared) return placed_in_shared(variable);
     if (variable.space == Space::kLocal || variable.space == Space::kParam) {
@@ -153,6 +163,7 @@ class Decoder final : public Surroundings {
   }
 
   void inline_body(const Function& function, Names& names) {
+    if (!function.unsupported.empty()) throw Unsupported(function.unsupported);
     calls_.push_back({&function, &names, code_.new_block()});
     walk(function.body, names);
     code_.jump(return_block());

@@ -43,6 +43,9 @@ const Operand& Decoding::operand(std::size_t index) {
 
 std::span<const Operand> Decoding::items(std::size_t index) {
   const Operand& whole = operand(index);
+  const Binding* named =
+      whole.kind == Operand::Kind::kName && !whole.is_sink() ? surroundings.find(whole.name) : nullptr;
+  if (named != nullptr && named->kind == Binding::Kind::kVector) return named->elements;
   return whole.items.empty() ? std::span(&whole, 1) : std::span(whole.items);
 }
 

@@ -80,6 +80,8 @@ void mark_load_uses(FlowGraph& graph, Kernel& kernel) {
   const std::vector<bool> is_used = registers_that_feed(graph, [](const Op& op) { return !op.is_pure; });
   const std::vector<bool> steers =
       registers_that_feed(graph, [](const Op& op) { return op.flow == Flow::kBranch || op.has(kSwaps); });
+  const std::vector<bool> is_exchanged =
+      registers_that_feed(graph, [](const Op& op) { return op.flow == Flow::kCollective; });
   for (U32 block = 0; block < graph.blocks.size(); ++block) {
     for (std::size_t i = 0; i < graph.blocks[block].ops.size(); ++i) {
       Op& op = graph.blocks[block].ops[i];
@@ -89,6 +91,7 @@ void mark_load_uses(FlowGraph& graph, Kernel& kernel) {
       };
       if (!has_result_in(is_used)) op.traits |= kUnused;
       if (has_result_in(is_used) && !has_result_in(steers) && !op.has(kAcquires)) op.traits |= kTakesData;
+      if (has_result_in(is_exchanged)) op.traits |= kExchanged;
       kernel.awaits_signals |= op.strength != Strength::kWeak && op.space != Space::kShared && !op.has(kUnused);
       if (kernel.has_bulk_copy && op.space != Space::kGlobal && LoadFollower(graph, op).outlasts_handover(block, i + 1))
         op.traits |= kLingers;

@@ -29,17 +29,32 @@ Binding Names::new_register(const Variable& variable) {
   return binding;
 }
 
+Binding Names::new_vector(Scope& scope, std::string_view name, const Variable& variable) {
+  Binding vector{.kind = Binding::Kind::kVector, .variable = &variable};
+  for (std::size_t i = 0; i < variable.elements; ++i) {
+    const Binding element = new_register(variable);
+    for (const char suffix : {"rgba"[i], "xyzw"[i]})
+      scope.bindings[element_names_.emplace_back(std::string(name) + '.' + suffix)] = element;
+    vector.elements.push_back({.kind = Operand::Kind::kName, .name = element_names_.back()});
+  }
+  return vector;
+}
+
 void Names::declare_register(const Variable& variable) {
   if (variable.range > 0) return scopes_.back().ranges.push_back(&variable);
-  bind(variable.name, new_register(variable));
+  bind(variable.name,
+       variable.elements > 1 ? new_vector(scopes_.back(), variable.name, variable) : new_register(variable));
 }
 
 const Binding* Names::find(std::string_view name) {
   for (Scope& scope : std::views::reverse(scopes_)) {
     if (const auto found = scope.bindings.find(name); found != scope.bindings.end()) return &found->second;
     for (const Variable* range : scope.ranges) {
-      if (!is_in_range(name, *range)) continue;
-      return &(scope.bindings[name] = new_register(*range));
+      const std::string_view whole = range->elements > 1 ? name.substr(0, name.find('.')) : name;
+      if (!is_in_range(whole, *range) || scope.bindings.contains(whole)) continue;
+      if (range->elements == 1) return &(scope.bindings[name] = new_register(*range));
+      scope.bindings.emplace(whole, new_vector(scope, whole, *range));
+      return find(name);
     }
   }
   return nullptr;

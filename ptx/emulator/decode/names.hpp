@@ -1,6 +1,8 @@
 // What the names of a function stand for, scope by scope.
 #pragma once
 
+#include <deque>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -10,7 +12,7 @@
 namespace fp4check::ptx::emulator {
 
 struct Binding {
-  enum class Kind : U8 { kRegister, kVariable, kLabel, kTargets };
+  enum class Kind : U8 { kRegister, kVector, kVariable, kLabel, kTargets };
   Kind kind = Kind::kRegister;
   const Variable* variable = nullptr;
   Value value;                     // A register, or a variable's address as a constant.
@@ -18,6 +20,7 @@ struct Binding {
   Value high;                      // The upper half of a register of 128 bits.
   U32 block = 0;
   const std::vector<Operand>* targets = nullptr;
+  std::vector<Operand> elements;  // The names of a vector's registers, such as v.x.
 };
 
 class Names {
@@ -33,14 +36,16 @@ class Names {
   const Binding* find(std::string_view name);
 
  private:
-  Binding new_register(const Variable& variable);
-
   struct Scope {
     std::unordered_map<std::string_view, Binding> bindings;
     std::vector<const Variable*> ranges;
   };
 
+  Binding new_register(const Variable& variable);
+  Binding new_vector(Scope& scope, std::string_view name, const Variable& variable);
+
   Builder& builder_;
+  std::deque<std::string> element_names_;
   std::vector<Scope> scopes_;
 };
 

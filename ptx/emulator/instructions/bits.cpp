@@ -180,4 +180,15 @@ void move(Decoding& d) {
   d.result(packed(d, sources, part));
 }
 
+void move_vector(Decoding& d) {
+  const std::span<const Operand> results = d.items(0);
+  const std::span<const Operand> sources = d.items(1);
+  if (std::ssize(results) != d.vector_size() || sources.size() != results.size())
+    throw Unsupported("a vector of the wrong size");
+  std::vector<Value> copies;  // A result may also be a later source.
+  for (const Operand& source : sources)
+    d.assign(copies.emplace_back(d.fresh(d.type().is_wide())), d.source(source, d.type()));
+  for (std::size_t i = 0; i < results.size(); ++i) d.result(results[i], copies[i], d.type());
+}
+
 }  // namespace fp4check::ptx::emulator::bits

@@ -91,7 +91,8 @@ void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
       return block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies).add(copy);
     }
     const bool changes = std::memcmp(to.at[lane], from.at[lane], size) != 0;
-    if (changes) block.shadow.require_proxy_fence(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
+    if (changes && op.has(kAsyncProxy))
+      block.shadow.require_proxy_fence(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
     std::memmove(to.at[lane], from.at[lane], size);
     block.shadow.write(op, warp, to, size, changes ? own : 0);
     const Targets flag = locate(op, warp, own, {Space::kShared, op.slots[kMbarrier], 0, 8, 8, Use::kRead});
@@ -156,7 +157,10 @@ void bulk_copy(Decoding& d) {
   ignore_policy(d, to_shared ? 4 : 3);
   d.kernel.has_bulk_copy = true;
   const Value byte_mask = d.has("cp_mask") ? d.source(d.operand_count() - 1, type_named("b16")) : d.word(~0U);
-  d.act({.run = copy_in_bulk, .space = d.space(1), .traits = kAsyncProxy | kUncached | kHandsOver, .value = to_shared},
+  // cuda::memcpy_async picks a bulk copy by itself, and asks its callers for no proxy fence.
+  const bool is_hidden = d.kernel.sources->comes_from(d.place, "cuda/__memcpy_async/dispatch_memcpy_async.h");
+  const U16 traits = kUncached | kHandsOver | (is_hidden ? 0 : kAsyncProxy);
+  d.act({.run = copy_in_bulk, .space = d.space(1), .traits = traits, .value = to_shared},
         {address_at(d, 0, d.space(0)), address_at(d, 1, d.space(1)), d.word_at(2),
          to_shared ? address_at(d, 3, Space::kShared) : byte_mask});
 }

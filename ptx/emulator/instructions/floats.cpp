@@ -83,6 +83,14 @@ Value flushed_operation(Decoding& d, Operands x) {
   return flushed_before_rounding(d, value, exact_operation(d, x), d.type());
 }
 
+Value clamped_halves(Decoding& d, Value value) {
+  if (d.which({"sat", "relu"}) < 0) return value;
+  const Type& type = d.type();
+  return by_element(d, type, [&](int i) {
+    return to_format(d, clamped(d, to_number(d, element_of(d, value, type, i), type)), type);
+  });
+}
+
 }  // namespace
 
 void arithmetic(Decoding& d) {
@@ -110,10 +118,21 @@ void half_arithmetic(Decoding& d) {
       return flushed_before_rounding(d, element_of(d, value, type, i), element_of(d, twice, type, i), type);
     });
   }
-  if (d.which({"sat", "relu"}) < 0) return d.result(value);
-  d.result(by_element(d, type, [&](int i) {
-    return to_format(d, clamped(d, to_number(d, element_of(d, value, type, i), type)), type);
-  }));
+  d.result(clamped_halves(d, value));
+}
+
+// The result is +0 if an operand is the NaN that a tensor copy puts where it is out of bounds.
+void masked_fma(Decoding& d) {
+  constexpr auto kMasked = [](U32 result, U32 a, U32 b, U32 c) {
+    const auto kept = [&](U32 half) {
+      const U32 nan = 0x7FF77FF7 & half;
+      return (a & half) == nan || (b & half) == nan || (c & half) == nan ? 0 : half;
+    };
+    return result & (kept(0xFFFF) | kept(0xFFFF0000));
+  };
+  const Type& type = d.type();
+  const std::array x{d.source(1), d.source(2), d.source(3)};
+  d.result(d.apply(kMasked, clamped_halves(d, fused_halves(d, type.format, x[0], x[1], x[2])), x[0], x[1], x[2]));
 }
 
 void mixed_arithmetic(Decoding& d) {

@@ -15,10 +15,12 @@ namespace integers {
 Decode add_or_subtract, with_carry, multiply, multiply_24, absolute_difference, divide, negate, extreme, dot_product;
 }
 namespace bits {
-Decode logic, lookup, shift, funnel_shift, permute, extract, insert, count, find_nth, make_mask, extend, move;
+Decode logic, lookup, shift, funnel_shift, permute, extract, insert, count, find_nth, make_mask, extend, move,
+    move_vector;
 }
 namespace floats {
-Decode arithmetic, half_arithmetic, mixed_arithmetic, approximate, change_sign, copy_sign, extreme, classify;
+Decode arithmetic, half_arithmetic, masked_fma, mixed_arithmetic, approximate, change_sign, copy_sign, extreme,
+    classify;
 }
 namespace comparisons {
 Decode set_predicate, set, select, select_by_sign;
@@ -102,10 +104,12 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"bmsk", "clamp|wrap", "b32", bits::make_mask},
     {"szext", "clamp|wrap", "u32|s32", bits::extend},
     {"mov", "", "pred|BITS|b128|INT|FLOAT", bits::move},
+    {"mov", "v2|v4", "BITS|INT|FLOAT", bits::move_vector},
 
     {"add|sub|mul", "ROUND? ftz? sat?", "FLOAT|f32x2", floats::arithmetic},
     {"fma|mad|div|rcp|sqrt", "ROUND ftz? sat?", "FLOAT|f32x2", floats::arithmetic},
     {"add|sub|mul|fma", "rn? ftz? sat|relu?", "HALVES", floats::half_arithmetic},
+    {"fma", "rn oob relu?", "HALVES", floats::masked_fma},
     {"add|sub|fma", "ROUND? sat?", "f32 HALF", floats::mixed_arithmetic},
     {"div", "approx|full ftz?", "f32", floats::approximate},
     {"rcp|sqrt|rsqrt|ex2|lg2|sin|cos|tanh", "approx ftz?", "FLOAT|HALVES", floats::approximate},

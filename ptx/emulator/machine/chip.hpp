@@ -1,4 +1,4 @@
-// The limits of each GPU architecture, from the table of compute capabilities in CUDA's programming guide.
+// The limits of each GPU architecture, as cuda_occupancy.h and CCCL's cuda::arch_traits give them.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +29,8 @@ inline constexpr auto kChips = std::to_array<Chip>({
     {89, 1536, 24, 100 << 10, 142},
     {90, 2048, 32, 228 << 10, 132},
     {100, 2048, 32, 228 << 10, 148},
+    {101, 1536, 24, 228 << 10, 20},  // What CUDA 12 calls sm_110.
+    {103, 2048, 32, 228 << 10, 160},
     {110, 1536, 24, 228 << 10, 20},
     {120, 1536, 24, 100 << 10, 188},
 });

@@ -41,13 +41,32 @@ void GlobalWatch::for_each_record(int lane, const Visit& visit) {
 }
 
 Touch GlobalWatch::touch_of(int lane) const {
-  Touch touch{static_cast<U32>(block_.launch->moment.task), static_cast<U32>(block_.number), block_.order.now()};
-  touch.thread = warp_.thread(lane);
-  touch.place = op_.place < 1 << Touch::kPlaceBits ? op_.place : 0;
+  Touch touch{static_cast<U32>(block_.launch->moment.task), static_cast<U32>(block_.number), block_.order.now(),
+              op_.place, static_cast<U16>(warp_.thread(lane))};
   if (op_.strength != Strength::kWeak) touch.flags = Touch::kStrong | (op_.has(kBlockScope) ? 0 : Touch::kWide);
   if (op_.has(kSwaps)) touch.flags |= Touch::kSwap;
   if (op_.has(kAsyncProxy)) touch.flags |= Touch::kBulk;
   return touch;
+}
+
+// NVIDIA's threadFenceReduction sample has no fence after its ticket. That works since the L1 cache starts a launch
+// empty, and no block reads the line but this one, after the signal.
+bool GlobalWatch::may_find_stale_line() const {
+  constexpr U64 kLineBytes = 128;
+  const auto may_have_cached = [this](const Touch& reader) {
+    return reader.task == static_cast<U32>(block_.launch->moment.task) && !reader.has(Touch::kStrong) &&
+           (reader.block != static_cast<U32>(block_.number) || reader.time < block_.signals.time_of_latest_receipt());
+  };
+  return region_->history->any_record_near(
+      offset_, kLineBytes, [&](const Record& record) { return std::ranges::any_of(record.readers, may_have_cached); });
+}
+
+// CUB's selection in place says with no fence that it has read a tile, since those loads have ended. Such signals are
+// not followed, so any will do. A write that does not wait for one shows when blocks run in another order.
+bool GlobalWatch::may_have_been_told_of(const Touch& read) const {
+  const auto signal = block_.launch_watch->latest_signals.find(read.block);
+  return block_.signals.has_polled() && signal != block_.launch_watch->latest_signals.end() &&
+         read.time < signal->second;
 }
 
 bool GlobalWatch::comes_before(const Touch& earlier, Use earlier_use, U32 thread, Use use) const {
@@ -62,11 +81,17 @@ bool GlobalWatch::comes_before(const Touch& earlier, Use earlier_use, U32 thread
   if (earlier.has(Touch::kInFlight) || op_.has(kReadOnly)) return false;
   const bool changes_proxy = op_.has(kAsyncProxy) && use == Use::kRead && !earlier.has(Touch::kBulk);
   if (changes_proxy && !block_.kernel->has_proxy_fence) return false;
-  if (earlier.block == static_cast<U32>(block_.number) &&
-      block_.order.comes_before(actor_of(earlier.thread), earlier.time, thread))
+  if (earlier.block == static_cast<U32>(block_.number)) {
+    if (block_.order.comes_before(actor_of(earlier.thread), earlier.time, thread)) return true;
+    if (earlier_use == Use::kRead && earlier.has(Touch::kExchanged) &&
+        block_.order.exchanged_load_comes_before(earlier.thread, earlier.time, thread))
+      return true;
+  } else if (earlier_use == Use::kRead && may_have_been_told_of(earlier)) {
     return true;
+  }
   const bool is_cached = use == Use::kRead && op_.strength == Strength::kWeak && !op_.has(kUncached);
-  return block_.signals.has_received(earlier, thread, is_cached);
+  return block_.signals.has_received(earlier, thread, is_cached) ||
+         (is_cached && block_.signals.has_received(earlier, thread, false) && !may_find_stale_line());
 }
 
 bool GlobalWatch::races(const Touch& earlier, Use earlier_use, const Touch& now, Use use) const {
@@ -80,6 +105,13 @@ bool GlobalWatch::races(const Touch& earlier, Use earlier_use, const Touch& now,
   if (earlier_use == Use::kRead && now.has(Touch::kSwap)) return false;
   // A poll has ended before anything that its thread does next.
   if (earlier_use == Use::kRead && earlier.has(Touch::kStrong) && earlier.task == now.task) return false;
+  // Threads that agree on a value may each read it after their own write.
+  if (earlier.has(Touch::kAgreedWidely) && earlier.task == now.task && use == Use::kRead) return false;
+  Touch alike = earlier;
+  for (int lane = 0; earlier.has(Touch::kAgreedInWarp) && lane < kLanes; ++lane) {
+    alike.thread = earlier.thread / kLanes * kLanes + lane;
+    if (comes_before(alike, earlier_use, now.thread, use)) return false;
+  }
   return !comes_before(earlier, earlier_use, now.thread, use);
 }
 
@@ -100,7 +132,8 @@ void GlobalWatch::require_visible(Record& record, const Touch& now) const {
 
 void GlobalWatch::read() {
   for_each_lane(targets_.watched, [this](int lane) {
-    const Touch now = touch_of(lane);
+    Touch now = touch_of(lane);
+    if (op_.has(kExchanged)) now.flags |= Touch::kExchanged;
     if (now.has(Touch::kStrong)) block_.signals.receive(op_, warp_, lane, targets_.at[lane], size_);
     for_each_record(lane, [&](Record& record, U64 /*size*/) {
       require_visible(record, now);
@@ -110,7 +143,10 @@ void GlobalWatch::read() {
 }
 
 void GlobalWatch::send_signal(int lane) {
-  if (!message_) message_ = block_.signals.compose(op_, warp_);
+  if (!message_) {
+    message_ = block_.signals.compose(op_, warp_);
+    if (block_.kernel->awaits_signals) block_.launch_watch->latest_signals[block_.number] = block_.order.tick();
+  }
   block_.signals.send(*message_, targets_.at[lane], size_);
 }
 
@@ -119,9 +155,14 @@ void GlobalWatch::overwrite(Record& record, Touch now, bool changes) {
     for (const Touch& writer : {record.writer, record.other_writer})
       require_order(writer, Use::kWrite, now, Use::kWrite);
     for (const Touch& reader : record.readers) require_order(reader, Use::kRead, now, Use::kWrite);
-  } else if (record.writer.has(Touch::kSettled) ? record.writer.task == now.task
-                                                : races(record.writer, Use::kWrite, now, Use::kWrite)) {
-    now.flags |= Touch::kSettled;  // Threads that agree on a value may each read it after their own write.
+  } else if (Touch& first = record.writer; first.task == now.task && !first.has(Touch::kInFlight) &&
+                                           !now.has(Touch::kBulk) &&
+                                           (first.has(Touch::kAgreedInWarp) || first.has(Touch::kAgreedWidely) ||
+                                            races(first, Use::kWrite, now, Use::kWrite))) {
+    // Whatever comes after either write gets the value, so the first stands for both.
+    const bool is_of_same_warp = first.block == now.block && first.thread / kLanes == now.thread / kLanes;
+    first.flags |= is_of_same_warp ? Touch::kAgreedInWarp : Touch::kAgreedWidely;
+    return;
   }
   const bool ignores_old_value = op_.results == 0 || op_.has(kUnused);
   if (now.has(Touch::kStrong) && ignores_old_value) {

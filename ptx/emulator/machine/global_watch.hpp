@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <unordered_map>
 
 #include "ptx/emulator/machine/access.hpp"
 #include "ptx/emulator/machine/signals.hpp"
@@ -13,6 +14,7 @@ namespace fp4check::ptx::emulator {
 struct LaunchWatch {
   std::mutex mutex;  // Also for the histories of regions, and for the bytes that they watch.
   Flags flags;
+  std::unordered_map<U32, U32> latest_signals;  // For each block, the time of its latest strong write.
 };
 
 // Watches one instruction's access, in the lanes whose targets are watched. Members throw Fault.
@@ -32,6 +34,8 @@ class GlobalWatch {
   template <typename Visit>
   void for_each_record(int lane, const Visit& visit);
   Touch touch_of(int lane) const;
+  bool may_find_stale_line() const;
+  bool may_have_been_told_of(const Touch& read) const;
   bool comes_before(const Touch& earlier, Use earlier_use, U32 thread, Use use) const;
   bool races(const Touch& earlier, Use earlier_use, const Touch& now, Use use) const;
   void require_order(const Touch& earlier, Use earlier_use, const Touch& now, Use use) const;

@@ -11,20 +11,23 @@ namespace fp4check::ptx::emulator {
 
 // One access.
 struct Touch {
-  enum Flags : U8 {
-    kStrong = 1,     // Atomic or volatile.
-    kWide = 2,       // Strong beyond its own block.
-    kData = 4,       // A strong write that is no signal, and ignores what was there.
-    kSwap = 8,       // A compare-and-swap.
-    kBulk = 16,      // By the asynchronous proxy.
-    kInFlight = 32,  // A bulk write that has not been awaited.
-    kSettled = 64,   // It races with nothing any more: a poll has seen it, or another wrote the same.
+  enum Flags : U16 {
+    kStrong = 1,             // Atomic or volatile.
+    kWide = 1 << 1,          // Strong beyond its own block.
+    kData = 1 << 2,          // A strong write that is no signal, and ignores what was there.
+    kSwap = 1 << 3,          // A compare-and-swap.
+    kBulk = 1 << 4,          // By the asynchronous proxy.
+    kInFlight = 1 << 5,      // A bulk write that has not been awaited.
+    kSettled = 1 << 6,       // A poll has seen it, so it races with nothing any more.
+    kAgreedInWarp = 1 << 7,  // Other lanes have written the same value.
+    kAgreedWidely = 1 << 8,  // Other warps have.
+    kExchanged = 1 << 9,     // A read with that trait.
   };
-  static constexpr int kPlaceBits = 15;
 
   U32 task = 0;  // 0 if there was no such access.
   U32 block = 0, time = 0;
-  U32 thread : 10 = 0, flags : 7 = 0, place : kPlaceBits = 0;
+  Place place = 0;
+  U16 thread = 0, flags = 0;
 
   bool has(Flags flag) const { return (flags & flag) != 0; }
 };
@@ -57,6 +60,15 @@ class History {
       for (const U64 step = U64{1} << page.shift; offset < stop; offset += step)
         visit(page.records[(offset - page_begin) >> page.shift], offset, std::min(step, stop - offset));
     }
+  }
+
+  // Whether one of those around that offset, which must have been visited, passes the test. `size` is a power of two.
+  template <typename Test>
+  bool any_record_near(U64 offset, U64 size, const Test& test) const {
+    const Page& page = pages_[offset >> kPageShift];
+    const U64 begin = offset % kPageBytes / size * size;
+    const U64 end = std::min<U64>(((begin + size - 1) >> page.shift) + 1, page.records.size());
+    return std::any_of(page.records.data() + (begin >> page.shift), page.records.data() + end, test);
   }
 
  private:

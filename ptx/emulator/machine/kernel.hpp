@@ -122,6 +122,7 @@ enum Traits : U16 {
   kUnused = 1 << 10,     // Nothing needs its result.
   kTakesData = 1 << 11,  // No branch depends on its result, so it is no poll.
   kLingers = 1 << 12,    // Its thread hands the memory over before it needs the result.
+  kExchanged = 1 << 13,  // A shuffle, vote or the like needs its result.
 };
 
 struct Op {

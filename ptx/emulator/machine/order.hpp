@@ -48,6 +48,12 @@ class Order {
   Clock all_before(const Warp& warp);
   void join(Clock& into, const Clock& from) const;
 
+  // A shuffle orders no memory. But a load that it needs has ended by then, so any lane of the warp can vouch for it.
+  void note_exchange(const Warp& warp) { exchanges_[warp.index] = tick(); }
+  bool exchanged_load_comes_before(U32 reader, U32 time, U32 thread) const {
+    return time < exchanges_[reader / kLanes] && comes_before({reader / kLanes, kAllLanes, time}, thread);
+  }
+
   void order_all();
   void synchronise_lanes(const Warp& warp, Lanes lanes);
   void release(const Warp& warp, Lanes lanes, Clock& into);
@@ -66,6 +72,7 @@ class Order {
   void advance(const Warp& warp, Lanes lanes, Clock& clock);
 
   U32 now_ = 1, start_ = 1, floor_ = 1, actors_ = 0;
+  std::array<U32, 32> exchanges_{};  // The time of each warp's latest.
   std::vector<ClockGroups> groups_;
   std::vector<Clock> clocks_;  // For each thread; only leaders' are used.
 };

@@ -57,7 +57,7 @@ void report(const Race& race, const Op& op, const Warp& warp, int lane) {
   const Moment& moment = block.launch->moment;
   if (race.earlier.task == static_cast<U32>(moment.task)) {
     warp.fail(op, lane, FaultKind::kGlobalRace, "a race: " + describe_within_launch(race, op, block, warp.thread(lane)),
-              fmt::format("{}, first used by thread {} of block {}", describe_offset(race), U32{race.earlier.thread},
+              fmt::format("{}, first used by thread {} of block {}", describe_offset(race), race.earlier.thread,
                           race.earlier.block));
   }
   const Timeline::Entry& task = *moment.concurrent(race.earlier.task);

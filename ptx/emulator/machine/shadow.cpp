@@ -31,6 +31,7 @@ Shadow::Stamp Shadow::read_stamp_of(const Op& op, U32 thread) const {
   Stamp stamp = stamp_of(op, thread);
   if (block_.kernel->has_shared_compare_and_swap) stamp.bits |= Stamp::kStrong;
   if (op.has(kLingers)) stamp.bits |= Stamp::kLingering;
+  if (op.has(kExchanged)) stamp.bits |= Stamp::kExchanged;
   return stamp;
 }
 
@@ -43,6 +44,14 @@ inline bool Shadow::conflicts(const Stamp& earlier, const Stamp& access) const {
   if (!earlier.has(Stamp::kAgreed)) return !comes_before(earlier.actor());
   return std::ranges::none_of(std::views::iota(0, kLanes),
                               [&](int lane) { return comes_before(earlier.actor() / kLanes * kLanes + lane); });
+}
+
+bool Shadow::conflicts_with_reader(Stamp reader, const Stamp& access) const {
+  const bool is_exchanged = reader.has(Stamp::kExchanged);
+  reader.bits &= ~Stamp::kExchanged;
+  return conflicts(reader, access) &&
+         !(is_exchanged && block_.order.exchanged_load_comes_before(reader.actor() - kCopyActors, reader.time,
+                                                                    access.actor() - kCopyActors));
 }
 
 void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
@@ -128,7 +137,7 @@ void Shadow::overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const
   }
   if (changes && conflicts(writer, access)) report(op, warp, lane, cell, Use::kWrite, writer, Use::kWrite);
   for (const Stamp& reader : readers) {
-    if (conflicts(reader, access)) report(op, warp, lane, cell, Use::kWrite, reader, Use::kRead);
+    if (conflicts_with_reader(reader, access)) report(op, warp, lane, cell, Use::kWrite, reader, Use::kRead);
   }
   writer = access;
 }

@@ -44,7 +44,8 @@ class Shadow {
   struct alignas(8) Stamp {
     static constexpr U32 kActor = (1 << 11) - 1, kStrong = 1 << 11, kCopy = 1 << 12, kInFlight = 1 << 13,
                          kLingering = 1 << 15, kPlaceShift = 16;
-    static constexpr U32 kAgreed = 1 << 14;  // Other lanes of the actor's warp have written the same value.
+    static constexpr U32 kAgreed = 1 << 14;     // Other lanes of the actor's warp have written the same value.
+    static constexpr U32 kExchanged = kAgreed;  // The same bit of a read, which has that trait.
     U32 time = 0, bits = 0;
 
     bool has(U32 flag) const { return (bits & flag) != 0; }
@@ -62,6 +63,7 @@ class Shadow {
   Stamp stamp_of(const Op& op, U32 thread) const;
   Stamp read_stamp_of(const Op& op, U32 thread) const;
   bool conflicts(const Stamp& earlier, const Stamp& access) const;
+  bool conflicts_with_reader(Stamp reader, const Stamp& access) const;
   void check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access);
   void overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access, bool changes);
   void synchronise(const Op& op, const Warp& warp, Lanes lanes);

@@ -28,6 +28,7 @@ void KnownSignals::add(const KnownSignals& more) {
 void Signals::begin(Flags& flags, U32 block) {
   flags_ = &flags;
   block_ = block;
+  has_polled_ = false;
   all_fences_.clear();
   wide_fences_.clear();
   receipts_.clear();
@@ -80,10 +81,12 @@ void Signals::send(const Message& message, const U8* at, U32 size) {
 }
 
 void Signals::receive(const Op& op, const Warp& warp, int lane, const U8* at, U32 size) {
+  has_polled_ = true;
   for (auto found = flags_->lower_bound(at - kLargestAccess); found != flags_->end() && found->first < at + size;
        ++found) {
     const Flag& flag = found->second;
     if (found->first + flag.size <= at || knows_all()) continue;
+    latest_receipt_ = order_.now();
     const Receipt latest{order_.step_of(warp, kLaneBits[lane]),
                          &flag,
                          flag.count,

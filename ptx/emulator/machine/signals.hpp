@@ -61,6 +61,8 @@ class Signals {
   // to date, also needs a fence after the signal.
   bool has_received(const Touch& touch, U32 thread, bool needs_fence) const;
   bool has_awaited_earlier_launch(U32 thread) const;
+  bool has_polled() const { return has_polled_; }
+  U32 time_of_latest_receipt() const { return latest_receipt_; }
 
  private:
   struct Receipt {
@@ -77,7 +79,8 @@ class Signals {
 
   Order& order_;
   Flags* flags_ = nullptr;
-  U32 block_ = 0;
+  U32 block_ = 0, latest_receipt_ = 0;
+  bool has_polled_ = false;
   Fences all_fences_{order_}, wide_fences_{order_};
   std::vector<Receipt> receipts_;
   std::vector<Step> launch_waits_;

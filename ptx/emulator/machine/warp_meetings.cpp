@@ -29,7 +29,8 @@ void Warp::exchange(const Op& op, Exchange& group) {
   block->work += 10;
   if (group.undefined != 0) block->footprint.absent_lane_reads.insert(op.place);
   for_each_lane(group.undefined, [&](int lane) { group.out[0].words[lane] = block->conditions->poison; });
-  if (op.has(kHandsOver)) block->order.synchronise_lanes(*this, group.lanes);
+  if (op.has(kHandsOver)) return block->order.synchronise_lanes(*this, group.lanes);
+  block->order.note_exchange(*this);
 }
 
 void Warp::deliver(const Op& op, const Exchange& group, Lanes lanes) {

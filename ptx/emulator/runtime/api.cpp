@@ -4,6 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
 #include <utility>
 
 namespace fp4check::ptx::emulator {
@@ -56,7 +59,64 @@ int attribute_of(cudaDeviceAttr attribute) {
   }
 }
 
+// A field of cudaDeviceProp. CUDA 13 dropped some, so the others moved.
+struct Property {
+  cudaDeviceAttr attribute;
+  std::size_t offset_in_12, offset = 0;  // The latter in this toolkit; 0 if CUDA 13 lacks it.
+};
+
+#define FP4CHECK_AT(field) offsetof(cudaDeviceProp, field)
+constexpr auto kProperties = std::to_array<Property>({
+    {cudaDevAttrMaxSharedMemoryPerBlock, 296, FP4CHECK_AT(sharedMemPerBlock)},
+    {cudaDevAttrMaxRegistersPerBlock, 304, FP4CHECK_AT(regsPerBlock)},
+    {cudaDevAttrWarpSize, 308, FP4CHECK_AT(warpSize)},
+    {cudaDevAttrMaxThreadsPerBlock, 320, FP4CHECK_AT(maxThreadsPerBlock)},
+    {cudaDevAttrMaxBlockDimX, 324, FP4CHECK_AT(maxThreadsDim[0])},
+    {cudaDevAttrMaxBlockDimY, 328, FP4CHECK_AT(maxThreadsDim[1])},
+    {cudaDevAttrMaxBlockDimZ, 332, FP4CHECK_AT(maxThreadsDim[2])},
+    {cudaDevAttrMaxGridDimX, 336, FP4CHECK_AT(maxGridSize[0])},
+    {cudaDevAttrMaxGridDimY, 340, FP4CHECK_AT(maxGridSize[1])},
+    {cudaDevAttrMaxGridDimZ, 344, FP4CHECK_AT(maxGridSize[2])},
+    {cudaDevAttrClockRate, 348},
+    {cudaDevAttrTotalConstantMemory, 352, FP4CHECK_AT(totalConstMem)},
+    {cudaDevAttrComputeCapabilityMajor, 360, FP4CHECK_AT(major)},
+    {cudaDevAttrComputeCapabilityMinor, 364, FP4CHECK_AT(minor)},
+    {cudaDevAttrMultiProcessorCount, 388, FP4CHECK_AT(multiProcessorCount)},
+    {cudaDevAttrConcurrentKernels, 576, FP4CHECK_AT(concurrentKernels)},
+    {cudaDevAttrUnifiedAddressing, 604, FP4CHECK_AT(unifiedAddressing)},
+    {cudaDevAttrMemoryClockRate, 608},
+    {cudaDevAttrGlobalMemoryBusWidth, 612, FP4CHECK_AT(memoryBusWidth)},
+    {cudaDevAttrL2CacheSize, 616, FP4CHECK_AT(l2CacheSize)},
+    {cudaDevAttrMaxPersistingL2CacheSize, 620, FP4CHECK_AT(persistingL2CacheMaxSize)},
+    {cudaDevAttrMaxThreadsPerMultiProcessor, 624, FP4CHECK_AT(maxThreadsPerMultiProcessor)},
+    {cudaDevAttrMaxSharedMemoryPerMultiprocessor, 640, FP4CHECK_AT(sharedMemPerMultiprocessor)},
+    {cudaDevAttrMaxRegistersPerMultiprocessor, 648, FP4CHECK_AT(regsPerMultiprocessor)},
+    {cudaDevAttrCooperativeLaunch, 688, FP4CHECK_AT(cooperativeLaunch)},
+    {cudaDevAttrMaxSharedMemoryPerBlockOptin, 696, FP4CHECK_AT(sharedMemPerBlockOptin)},
+    {cudaDevAttrMaxBlocksPerMultiprocessor, 712, FP4CHECK_AT(maxBlocksPerMultiProcessor)},
+    {cudaDevAttrMaxAccessPolicyWindowSize, 716, FP4CHECK_AT(accessPolicyMaxWindowSize)},
+    {cudaDevAttrReservedSharedMemoryPerBlock, 720, FP4CHECK_AT(reservedSharedMemPerBlock)},
+    {cudaDevAttrMemoryPoolsSupported, 744, FP4CHECK_AT(memoryPoolsSupported)},
+});
+#undef FP4CHECK_AT
+
 void require_device(int device) { require(device == 0, cudaErrorInvalidDevice, "there is only device 0"); }
+
+cudaError_t describe_device(void* properties, int device, bool is_for_cuda_12) {
+  constexpr std::size_t kBytesIn12 = 1032;
+  return serve([&](Runtime&) {
+    require_device(device);
+    std::memset(properties, 0, is_for_cuda_12 ? kBytesIn12 : sizeof(cudaDeviceProp));
+    auto* start = static_cast<cudaDeviceProp*>(properties);  // The first fields are alike in both.
+    std::ranges::copy("fp4check's emulator", start->name);
+    start->totalGlobalMem = kMemoryBytes;
+    for (const Property& property : kProperties) {
+      const int value = attribute_of(property.attribute);  // Of a size_t, its low half.
+      const std::size_t offset = is_for_cuda_12 ? property.offset_in_12 : property.offset;
+      if (offset != 0) std::memcpy(static_cast<char*>(properties) + offset, &value, sizeof value);
+    }
+  });
+}
 
 }  // namespace
 
@@ -155,39 +215,14 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   });
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  return serve([&](Runtime&) {
-    require_device(device);
-    cudaDeviceProp& out = *properties = {};
-    std::ranges::copy("fp4check's emulator", out.name);
-    out.totalGlobalMem = kMemoryBytes;
-    const auto fill = [](auto& field, cudaDeviceAttr attribute) { field = attribute_of(attribute); };
-    fill(out.major, cudaDevAttrComputeCapabilityMajor);
-    fill(out.minor, cudaDevAttrComputeCapabilityMinor);
-    fill(out.multiProcessorCount, cudaDevAttrMultiProcessorCount);
-    fill(out.maxThreadsPerMultiProcessor, cudaDevAttrMaxThreadsPerMultiProcessor);
-    fill(out.maxBlocksPerMultiProcessor, cudaDevAttrMaxBlocksPerMultiprocessor);
-    fill(out.warpSize, cudaDevAttrWarpSize);
-    fill(out.maxThreadsPerBlock, cudaDevAttrMaxThreadsPerBlock);
-    for (int axis = 0; axis < 3; ++axis) {
-      fill(out.maxThreadsDim[axis], static_cast<cudaDeviceAttr>(cudaDevAttrMaxBlockDimX + axis));
-      fill(out.maxGridSize[axis], static_cast<cudaDeviceAttr>(cudaDevAttrMaxGridDimX + axis));
-    }
-    fill(out.sharedMemPerBlock, cudaDevAttrMaxSharedMemoryPerBlock);
-    fill(out.sharedMemPerBlockOptin, cudaDevAttrMaxSharedMemoryPerBlockOptin);
-    fill(out.sharedMemPerMultiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor);
-    fill(out.reservedSharedMemPerBlock, cudaDevAttrReservedSharedMemoryPerBlock);
-    fill(out.totalConstMem, cudaDevAttrTotalConstantMemory);
-    fill(out.regsPerBlock, cudaDevAttrMaxRegistersPerBlock);
-    fill(out.regsPerMultiprocessor, cudaDevAttrMaxRegistersPerMultiprocessor);
-    fill(out.l2CacheSize, cudaDevAttrL2CacheSize);
-    fill(out.persistingL2CacheMaxSize, cudaDevAttrMaxPersistingL2CacheSize);
-    fill(out.accessPolicyMaxWindowSize, cudaDevAttrMaxAccessPolicyWindowSize);
-    fill(out.memoryBusWidth, cudaDevAttrGlobalMemoryBusWidth);
-    fill(out.cooperativeLaunch, cudaDevAttrCooperativeLaunch);
-    fill(out.concurrentKernels, cudaDevAttrConcurrentKernels);
-    fill(out.unifiedAddressing, cudaDevAttrUnifiedAddressing);
-    fill(out.memoryPoolsSupported, cudaDevAttrMemoryPoolsSupported);
-  });
+// CUDA 12's headers give the function this name.
+extern "C" cudaError_t cudaGetDeviceProperties_v2(cudaDeviceProp* properties, int device) {
+  return describe_device(properties, device, true);
 }
+
+#if CUDART_VERSION >= 13000
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  return describe_device(properties, device, false);
+}
+#endif
 // NOLINTEND(readability-identifier-naming)

@@ -160,7 +160,7 @@ def test_fuzz_follows_the_blocks_of_the_ptx(fp4check):
     ("planted", "host", "reason"),
     [
         ('asm volatile("pmevent 1;");', "", f"cannot run the instruction pmevent at k.cu:{PLANTED_LINE}"),
-        ("", "if (p->m == 999) cudaGraphLaunch(nullptr, stream);", "no stand-in for cudaGraphLaunch"),
+        ("", "cudaGraphLaunch(nullptr, stream);", "no stand-in for cudaGraphLaunch"),
         (
             "",
             "int n; if (cudaDeviceGetAttribute(&n, cudaDevAttrEccEnabled, 0)) abort();",
@@ -172,6 +172,33 @@ def test_what_cannot_be_emulated_exits_3_and_is_named(fp4check, planted, host, r
     status, report = fp4check.report("check", source(fp4check, planted, host), *EMULATED)
     assert status == 3
     assert reason in report["reason"]
+
+
+def test_what_is_never_run_blocks_nothing(fp4check):
+    kernel = source(fp4check, host="if (p->m == 999) { cudaGraphDestroy(nullptr); unused<<<2, 1>>>(); }")
+    unused = '__global__ void __cluster_dims__(2) unused() { asm volatile("pmevent 1;"); }\n'
+    fp4check.write("k.cu", unused + (fp4check.folder / kernel).read_text())
+    assert fp4check("check", "k.cu", *EMULATED, "--shape", "1x16x1", "--flag=-Xlinker=-z,now").returncode == 0
+
+
+def test_a_missing_function_is_named_while_the_library_loads(fp4check):
+    fp4check.write("k.cu", "__managed__ int counter;\n" + KERNEL.replace("PLANTED", "++counter;").replace("HOST", ""))
+    status, report = fp4check.report("check", "k.cu", *EMULATED)
+    assert (status, "no stand-in for __cudaRegisterManagedVar" in report["reason"]) == (3, True)
+
+
+def test_limits_are_the_architectures_also_for_cuda_12(fp4check):
+    # The indices are those of maxThreadsPerMultiProcessor and sharedMemPerBlockOptin in CUDA 12's struct.
+    host = """cudaDeviceProp now;
+  cudaGetDeviceProperties(&now, 0);
+  int old[258];
+  ((int (*)(int*, int))dlsym(RTLD_DEFAULT, "cudaGetDeviceProperties_v2"))(old, 0);
+  printf("limits %d %zu %d %d\\n", now.maxThreadsPerMultiProcessor, now.sharedMemPerBlockOptin, old[156], old[174]);"""
+    kernel = source(fp4check, host=host)
+    done = fp4check(
+        "check", kernel, *EMULATED, "--arch", "sm_120", "--flag=-include=dlfcn.h", "--shape", "1x16x1", "-v"
+    )
+    assert "limits 1536 101376 1536 101376\n" in done.stderr
 
 
 def test_a_library_with_its_own_runtime_is_not_accused(fp4check):

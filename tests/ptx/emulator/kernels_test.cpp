@@ -57,6 +57,16 @@ TEST(EmulatedExactKernel, StreamsManyLongRows) {
     EXPECT_EQ(failures_at(kernel.judge(), shape, PlacementStyle::kAligned, patterns), "");
 }
 
+TEST(EmulatedLibraryIdioms, AreNotAccused) {
+  LoadedKernel kernel(build_directory() / "tests/ptx/emulator/library_idioms.so", {}, {.emulated = true});
+  const std::array patterns{Pattern::kComb, Pattern::kDense};
+  // With the longer rows, CUB's scan looks back over several tiles, and its sum takes two launches.
+  for (std::int64_t m = 1; m <= 8; ++m) {
+    for (const Shape& shape : {Shape{m, 96, 3}, Shape{m, 131104, 1}})
+      EXPECT_EQ(failures_at(kernel.judge(), shape, PlacementStyle::kAligned, patterns), "");
+  }
+}
+
 struct Independent {
   const char* name;
   std::vector<Shape> shapes;  // A few, for those that are slow to emulate.

@@ -21,14 +21,14 @@ Probe probe_of(std::string_view body, unsigned threads = 64, unsigned blocks = 1
 .address_size 64
 .file 1 "/home/k.cu"
 .entry probe(.param .u64 in, .param .u64 out) {
-.reg .b32 %t, %own, %other, %r<4>;
+.reg .b32 %t, %b, %own, %other, %r<4>;
 .reg .b64 %in, %out, %x;
-.reg .pred %first, %low, %p;
+.reg .pred %first, %low, %lead, %p;
 .shared .align 16 .b32 cells[64];
 .shared .align 8 .b64 flag;
 .local .align 4 .b8 frame[8];
 ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;
-setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32;
+setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32; mov.u32 %b, %ctaid.x; setp.eq.u32 %lead, %b, 0;
 mad.lo.u32 %own, %t, 4, cells; xor.b32 %other, %own, 128;
 )";
   for (int line = 1; !body.empty(); ++line) {
@@ -58,6 +58,7 @@ struct Twins {
   const char *name, *body;  // With {} for the part in which they differ.
   const char *sound, *faulty;
   const char* report;
+  unsigned blocks = 1;
 };
 
 void PrintTo(const Twins& twins, std::ostream* stream) { *stream << twins.name; }
@@ -66,12 +67,20 @@ void PrintTo(const Twins& twins, std::ostream* stream) { *stream << twins.name; 
   "@%first mbarrier.init.shared.b64 [flag], 1; bar.sync 0;\n" \
   "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [cells], [%in], 256, [flag];\n"
 #define AWAIT_FLAG "spin: mbarrier.try_wait.parity.shared.b64 %p, [flag], 0; @!%p bra spin;"
+#define BULK_STORE "cp.async.bulk.global.shared::cta.bulk_group [%out], [cells], 16; cp.async.bulk.commit_group;"
+// Block 0 writes a word at line 2 and signals at line 3. The others poll at line 4, and read the word at line 5.
+#define MESSAGE(signal, poll, read)                                                         \
+  "@!%first ret; @!%lead bra poll;\nst.global.u32 [%out], 1;\n" signal " ret;\npoll: " poll \
+  " setp.eq.u32 %p, %r0, 0; @%p bra poll;\n" read " st.shared.u32 [cells], %r1;"
+#define SIGNAL "st.volatile.u32 [%out+128], 1;"
+#define POLL "ld.volatile.u32 %r0, [%out+128];"
+#define READ "ld.global.u32 %r1, [%out];"
 
 constexpr Twins kTwins[] = {
     {"one_byte_past_the_end", "ld.global.{} %r0, [%in+1022];", "u8", "u16",
      "reads past the end of in at k.cu:1 .2 bytes at offset 1022"},
     {"one_byte_before_the_start", "ld.u8 %r0, [%in+{}];", "0", "-1", "reads before the start of in at k.cu:1"},
-    {"store_past_the_end", "st.global.u32 [%out+{}], %t;", "1020", "1024", "writes past the end of out at k.cu:1"},
+    {"store_past_the_end", "st.global.u32 [%out+{}], 1;", "1020", "1024", "writes past the end of out at k.cu:1"},
     {"null_pointer", "mov.u64 %x, {};\nld.u8 %r0, [%x];", "%in", "0", "far from any tensor .* k.cu:2"},
     {"misaligned_vector", "ld.global.v2.u32 {{%r0, %r1}}, [%in+{}];", "8", "4",
      "misaligned address at k.cu:1 .8 bytes at 4 past"},
@@ -123,10 +132,82 @@ constexpr Twins kTwins[] = {
                "\nskip: ld.shared.u32 %r0, [%own];",
      "", "@!%low bra skip;", "a race: .*k.cu:2.*k.cu:5|a race: .*k.cu:5.*k.cu:2"},
     {"bulk_source_reused",
-     "@!%first ret; st.shared.v4.u32 [cells], {{1, 2, 3, 4}};\n"
+     "@!%first ret; st.shared.v4.u32 [cells], {{1, 2, 3, 4}}; fence.proxy.async;\n"
      "cp.async.bulk.global.shared::cta.bulk_group [%out], [cells], 16; cp.async.bulk.commit_group;\n{}\nst.shared.u32 "
      "[cells], 9;",
      "cp.async.bulk.wait_group.read 0;", "", "asynchronous copy of k.cu:2 .* writes"},
+    {"shuffle_orders_no_write", "st.shared.u32 [%own], %t; xor.b32 %r1, %own, 4;\n{}\nld.shared.u32 %r0, [%r1];",
+     "bar.warp.sync -1;", "shfl.sync.bfly.b32 %r2, %t, 1, 31, -1;",
+     "writes shared memory at k.cu:1, .* reads it at k.cu:3"},
+    {"shuffle_ends_the_load_that_it_needs",
+     "st.shared.u32 [%own], 0; bar.sync 0; xor.b32 %r1, %own, 4; ld.shared.u32 %r0, [%r1];\n"
+     "shfl.sync.bfly.b32 %r2, {}, 1, 31, -1;\nst.shared.u32 [%own], 1;",
+     "%r0", "%t", "reads shared memory at k.cu:1, .* writes it at k.cu:3"},
+    {"shuffle_ends_a_global_load",
+     "@!%low ret; ld.global.u32 %r0, [%out];\n{}\n@%first st.global.u32 [%out], 1;"
+     "shfl.sync.bfly.b32 %r2, %r0, 1, 31, -1;",
+     "shfl.sync.bfly.b32 %r2, %r0, 1, 31, -1;", "", "reads out at k.cu:1, .* writes it at k.cu:3"},
+    {"bulk_store_without_proxy_fence",
+     "st.shared.u32 [%own], %t;\n{} bar.sync 0; @!%first ret;\n" BULK_STORE " cp.async.bulk.wait_group.read 0;",
+     "fence.proxy.async;", "", "writes shared memory at k.cu:1, and with no fence.proxy.async .* at k.cu:3"},
+    {"stage_refilled_under_a_load",
+     "@!%low ret; @%first mbarrier.init.shared.b64 [flag], 1; st.shared.u32 [%own], 0; fence.proxy.async; bar.sync 0;\n"
+     "ld.shared.u32 %r0, [%own];\n{} bar.warp.sync -1;\n"
+     "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [cells], [%in], 128, [flag];\n"
+     "st.global.u32 [%out], %r0;",
+     "fence.proxy.async;", "", "reads shared memory at k.cu:2, and with no fence.proxy.async .* writes it at k.cu:4"},
+    {"stage_refilled_before_its_use",
+     "@!%low ret; @%first mbarrier.init.shared.b64 [flag], 1; st.shared.u32 [%own], 0; fence.proxy.async; bar.sync 0;\n"
+     "ld.shared.u32 %r0, [%own];\nst.global.u32 [%out], {}; bar.warp.sync -1;\n"
+     "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [cells], [%in], 128, [flag];",
+     "%r0", "0", "reads shared memory at k.cu:2, and with no fence.proxy.async"},
+    {"bulk_store_not_yet_written",
+     "@!%first ret;\n" BULK_STORE " cp.async.bulk.wait_group{} 0;\nld.global.u32 %r0, [%out];", "", ".read",
+     "a bulk copy writes out at k.cu:2, and before a wait without .read .* at k.cu:3"},
+    {"bulk_load_of_a_plain_store",
+     "@!%first ret; st.global.u32 [%out], 1; mbarrier.init.shared.b64 [flag], 1; {}\n"
+     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [cells], [%out], 16, [flag];",
+     "fence.proxy.async;", "", "writes out at k.cu:1, and with no fence.proxy.async .* reads it at k.cu:2"},
+    {"global_read_after_write", "@%first st.global.u32 [%out], 1;\n{}\nld.global.u32 %r0, [%out];", "bar.sync 0;", "",
+     "out at k.cu:[13], and with no barrier between, .* k.cu:[13]"},
+    {"read_only_cache", "@%first st.global.u32 [%out], 1; bar.sync 0;\nld.global{}.u32 %r0, [%out];", "", ".nc",
+     "writes out at k.cu:1, .* read-only cache at k.cu:2"},
+    {"blocks_that_disagree", "st.global.u32 [%out], {};", "5", "%b", "one block writes out .* nothing to order the two",
+     2},
+    {"lanes_that_agree_before_a_signal",
+     "@!%low ret; @!%lead bra poll;\nst.global.u32 [%out], 1; @!%first ret;\n{}" SIGNAL " ret;\npoll: " POLL
+     " setp.eq.u32 %p, %r0, 0; @%p bra poll;\nmembar.gl;" READ,
+     "membar.gl;", "", "writes out at k.cu:2, .* reads it at k.cu:5", 2},
+    {"cleared_while_others_add", "@!%first ret; @%lead {}\nred.global.add.u32 [%out], 1;",
+     "red.global.add.u32 [%out], 2;", "st.global.u32 [%out], 2;",
+     "one block writes out at k.cu:[12], .* another writes it at k.cu:[12]", 2},
+    {"atomic_of_too_narrow_a_scope", "red.{}.global.add.u32 [%out], 1;", "gpu", "cta",
+     "scope of one of them is its block", 2},
+    {"message_without_release", MESSAGE("{}" SIGNAL, POLL, "fence.sc.gpu;" READ), "fence.sc.gpu;", "",
+     "writes out at k.cu:2, and with no fence between that and a signal .* reads it at k.cu:5", 2},
+    {"volatile_message_without_release",
+     "@!%first ret; @!%lead bra poll;\nst.volatile.u32 [%out], 1;\n{}" SIGNAL " ret;\npoll: " POLL
+     " setp.eq.u32 %p, %r0, 0; @%p bra poll;\nld.volatile.u32 %r1, [%out]; st.shared.u32 [cells], %r1;",
+     "membar.gl;", "", "writes out at k.cu:2, and with no fence .* reads it at k.cu:5", 2},
+    {"fence_of_too_narrow_a_scope", MESSAGE("membar.{};" SIGNAL, POLL, "membar.gl;" READ), "gl", "cta",
+     "wider than a block", 2},
+    {"relaxed_signal", MESSAGE("st.{}.gpu.u32 [%out+128], 1;", "ld.acquire.gpu.u32 %r0, [%out+128];", READ), "release",
+     "relaxed", "writes out at k.cu:2, and with no fence", 2},
+    {"message_without_acquire", MESSAGE("membar.gl;" SIGNAL, POLL, "{}" READ), "membar.gl;", "",
+     "no fence after it has seen that block's signal, another reads it at k.cu:5", 3},
+    {"message_through_the_cache", MESSAGE("membar.gl;" SIGNAL, POLL, "ld.global.{}.u32 %r1, [%out];"), "cg", "ca",
+     "no fence after", 3},
+    {"line_cached_before_the_signal", "ld.global.u32 %r2, [%out+{}]; " MESSAGE("membar.gl;" SIGNAL, POLL, READ), "256",
+     "4", "no fence after", 2},
+    {"signal_that_a_read_has_ended",
+     "@!%first ret; @!%lead bra poll;\nld.global.u32 %r1, [%out]; st.shared.u32 [cells], %r1; " SIGNAL
+     " ret;\npoll: {}\n"
+     "st.global.u32 [%out], 1;",
+     POLL " setp.eq.u32 %p, %r0, 0; @%p bra poll;", "", "one block .* out at k.cu:[24], .* k.cu:[24]", 2},
+    {"signal_before_all_have_written",
+     "@!%lead bra poll;\nsetp.eq.u32 %p, %t, 32; @%p st.global.u32 [%out], 1;\nmembar.gl; {} @%first " SIGNAL
+     " ret;\npoll: " POLL " setp.eq.u32 %p, %r0, 0; @%p bra poll;\nmembar.gl;" READ,
+     "bar.sync 0;", "", "one block .* out at k.cu:[25], .* k.cu:[25]", 2},
     {"bytes_that_never_come", BULK_COPY "@%first mbarrier.arrive.expect_tx.shared.b64 _, [flag], {};\n" AWAIT_FLAG,
      "256", "272", "hangs in an endless loop at k.cu:4"},
     {"mbarrier_used_early", "@%first mbarrier.init.shared.b64 [flag], 64;\n{}\nmbarrier.arrive.shared.b64 _, [flag];",
@@ -145,6 +226,7 @@ constexpr Twins kTwins[] = {
     {"unknown_modifier", "ld.global{}.u32 %r0, [%in];", "", ".mmio", "the instruction ld.global.mmio.u32"},
     {"operand_too_many", "add.u32 %r0, %t, %t{};", "", ", %t", "add.u32 at k.cu:1, with an operand too many"},
     {"unknown_register", "mov.u32 %r0, {};", "%laneid", "%pm0", "the register %pm0"},
+    {"call_through_a_pointer", "{}", "", "shape: .callprototype _ ();", "a call through a function pointer"},
     {"broken_text", "mov.u32 %r0, {};", "1", "(1", "line 16 of the PTX"},
 };
 
@@ -153,8 +235,8 @@ class Piece : public ::testing::TestWithParam<Twins> {};
 TEST_P(Piece, IsReportedInEveryWarpOrderAndItsTwinInNone) {
   const Twins& twins = GetParam();
   for (std::uint64_t seed = 0; seed < 6; ++seed) {
-    Probe sound = probe_of(fmt::format(fmt::runtime(twins.body), twins.sound));
-    Probe faulty = probe_of(fmt::format(fmt::runtime(twins.body), twins.faulty));
+    Probe sound = probe_of(fmt::format(fmt::runtime(twins.body), twins.sound), 64, twins.blocks);
+    Probe faulty = probe_of(fmt::format(fmt::runtime(twins.body), twins.faulty), 64, twins.blocks);
     sound.seed = faulty.seed = seed;
     EXPECT_EQ(report_of(sound), "");
     EXPECT_THAT(report_of(faulty), ContainsRegex(twins.report));
@@ -168,8 +250,19 @@ TEST(Emulator, HandsOutPoisonForUnwrittenSharedMemoryAndAbsentLanes) {
   EXPECT_EQ(first_word(probe_of("shfl.sync.idx.b32 %r0, %t, 5, 31, 1; st.u32 [%out], %r0;", 1)), 0x7FFF7FFF);
 }
 
+TEST(Emulator, IsNotStoppedByKernelsThatItDoesNotRun) {
+  Probe probe = probe_of("st.u32 [%out], 7;");
+  probe.ptx += R"(
+.func callee() { ret; }
+.global .u64 table[1] = {callee};
+.entry tensor_cores() { wgmma.fence.sync.aligned; }
+.entry clusters() .explicitcluster .reqnctapercluster 2 { { ret; } }
+.entry pointers() { { shape: .callprototype _ (); } })";
+  EXPECT_EQ(first_word(probe), 7);
+}
+
 TEST(Emulator, OrdersWarpsByTheSeedAlone) {
-  Probe probe = probe_of("st.u32 [%out], %t;", 128);
+  Probe probe = probe_of("atom.exch.b32 %r0, [%out], %t;", 128);
   std::set<std::uint32_t> last_writers;
   for (; probe.seed < 32; ++probe.seed) {
     last_writers.insert(first_word(probe));

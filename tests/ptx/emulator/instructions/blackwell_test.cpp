@@ -1,4 +1,5 @@
-// The forms that an H100 cannot run, against the toolkit's host conversions and the PTX manual's definitions.
+// The forms that an H100 cannot run or has not recorded, against the toolkit's host conversions and the PTX manual's
+// definitions.
 #include <cuda_fp4.h>
 #include <cuda_fp6.h>
 #include <cuda_fp8.h>
@@ -110,8 +111,66 @@ Tuple extreme_of_warp(const Form& form, const Tuple& s, Warp warp) {
   return {bits_of(result)};
 }
 
+// For a * b - 0, where b is 1 or the NaN that marks what is out of bounds.
+Tuple masked_product(const Form& form, const Tuple& s, Warp /*warp*/) {
+  const Type& type = form.sources[0];
+  uint64_t result = 0;
+  for (int lane = 0; lane < type.lanes; ++lane) {
+    const uint64_t a = type.lane(s[0], lane);
+    const bool is_masked = a == 0x7FF7 || type.lane(s[1], lane) == 0x7FF7;
+    const bool is_nan = std::isnan(type.decode(a));
+    const bool is_clamped = form.has(".relu") && a >= type.sign() && !is_nan;
+    if (!is_masked && !is_clamped) result |= (is_nan ? 0x7FFF : a) << 16 * lane;
+  }
+  return {result};
+}
+
+void add_unrecorded_forms(Table& t) {
+  t.add("fma.rn.oob<,.relu>.<f16,f16x2,bf16,bf16x2>", "T = T T T").blackwell(masked_product);
+  t.restrict_to([](const Form& form, Tuple& s) {
+    const uint64_t one = form.has("bf16") ? 0x3F80 : 0x3C00;
+    const uint64_t lanes = form.has("x2") ? 0xFFFFFFFF : 0xFFFF;
+    const uint64_t factors = (s[1] % 3 == 0 ? 0x7FF7 : one) | (s[1] % 5 == 0 ? 0x7FF7 : one) << 16;
+    s = {s[2] % 7 == 0 ? 0x7FF7 : s[0], factors & lanes, 0x80008000 & lanes};
+  });
+
+  const std::string four = "b32 b32 b32 b32 = r32 r32 r32 r32";
+  const auto reversed = [](const Form&, const Tuple& s, Warp) { return Tuple{s[3], s[2], s[1], s[0]}; };
+  t.add("mov.v4.b32", four,
+        ".reg .v4 .b32 %v; $op %v, {%s0, %s1, %s2, %s3}; $op %v, {%v.w, %v.z, %v.g, %v.r}; $op {%d0, %d1, %d2, %d3}, "
+        "%v;")
+      .blackwell(reversed);
+  t.add("ld.global.v4.b32 to a vector register", four,
+        ".reg .v4 .b32 %v<2>; $op %v0, [%from]; mov.b32 %v1.x, %v0.w; mov.b32 %v1.y, %v0.z; mov.b32 %v1.z, %v0.y; "
+        "add.u32 %v1.w, %v0.x, 0; st.global.v4.b32 [%to], %v1;")
+      .blackwell(reversed);
+  t.add("mov.b64 of a vector register", "b64 = r32 r32", ".reg .v2 .b32 %v; mov.v2.b32 %v, {%s0, %s1}; $op %d0, %v;")
+      .blackwell([](const Form&, const Tuple& s, Warp) { return Tuple{s[1] << 32 | s[0]}; });
+
+  const std::string wide = "b64 b64 b64 b64 = r64 r64 r64 r64";
+  t.add("st.global.v8.b32 with sinks", wide,
+        "st.global.v4.b64 [%to], {%s0, %s1, %s2, %s3}; $op [%to], {_, _, 1, 0, _, _, 2, _};")
+      .blackwell([](const Form&, const Tuple& s, Warp) { return Tuple{s[0], 1, s[2], s[3] >> 32 << 32 | 2}; });
+  t.add("cp.async.bulk.global.shared::cta.bulk_group.cp_mask", "b64 b64 = r64 r64",
+        ".shared .align 16 .b8 cells[2048]; mov.u64 %x0, cells; mad.wide.u32 %x0, %t, 16, %x0; "
+        "st.shared.v2.b64 [%x0], {%s0, %s1}; fence.proxy.async; mov.b16 %h1, 0xF003; $op [%to], [%x0], 16, %h1; "
+        "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;")
+      .blackwell([](const Form&, const Tuple& s, Warp) { return Tuple{s[0] & 0xFFFF, s[1] >> 32 << 32}; });
+  t.add("mov.u32 of %total_smem_size", "b32 = r32", ".shared .b8 cells[200]; $op %d0, %total_smem_size;")
+      .blackwell([](const Form&, const Tuple&, Warp) { return Tuple{256}; });
+
+  const auto same = [](const Form&, const Tuple& s, Warp) { return s; };
+  t.add("applypriority.global.L2::evict_normal", "b32 = r32", "$op [%in], 128; mov.b32 %d0, %s0;").blackwell(same);
+  t.add("setmaxnreg.<inc,dec>.sync.aligned.u32", "b32 = r32", "$op 64; mov.b32 %d0, %s0;").blackwell(same);
+  t.add("discard.global.L2", wide,
+        "and.b32 %r0, %t, 3; setp.eq.u32 %p0, %r0, 0; @%p0 $op [%to], 128; bar.sync 0; "
+        "st.global.v4.b64 [%to], {%s0, %s1, %s2, %s3};")
+      .blackwell(same);
+}
+
 Table blackwell_table() {
   Table t;
+  add_unrecorded_forms(t);
   t.add("cvt.rn.satfinite<,.relu>.e2m1x2.f32", "b8 = T T", ".reg .b8 %b; $op %b, %s0, %s1; cvt.u16.u8 %d0, %b;")
       .blackwell(narrow);
   t.add("cvt.rn.satfinite<,.relu>.<e2m3x2,e3m2x2>.f32", "b16 = T T").blackwell(narrow);
