@@ -84,6 +84,7 @@ KernelReport Examination::report() const {
   if (contract) report.contract = to_toml(*contract);
   report.counts = static_cast<const Counts&>(result);
   report.seconds = result.seconds;
+  report.leaves_out_large = result.leaves_out_large;
   report.corpus.replayed = result.replayed;
   report.corpus.still_failing = result.still_failing;
   for (const Omission& omission : not_tried)
@@ -165,21 +166,24 @@ SavedFinding save_finding(const fs::path& folder, fuzz::EarlierCase earlier, con
   const std::string& kernel = examination.noted.name;
   const std::string identity =
       fmt::format("{} {} {} {} {}", reports::lasting_name(kernel), options.seed, finding.diagnosis,
-                  to_string(finding.failure.call().problem.shape), to_toml(*examination.contract));
+                  to_string(finding.failure.call().shape()), to_toml(*examination.contract));
   const auto hash = static_cast<std::uint32_t>(std::hash<std::string>()(identity));
   const fs::path path = fuzz::free_path(
       folder / fmt::format("{}-{}-{:08x}.safetensors", file_stem(kernel), finding.property, hash), earlier);
   const bool needs_sanitizer = finding.failure.trial.observation.sanitizer.has_value();
   try {
-    save_case(path, {finding.failure.calls, *examination.contract, reports::lasting_name(kernel), finding.property,
-                     finding.diagnosis, to_tokens(finding.identity.causes),
-                     needs_sanitizer ? options.sanitizer : std::nullopt,
-                     examination.emulation ? std::optional(examination.emulation->architecture) : std::nullopt,
-                     reports::path_in_tree(kernel)});
+    save_case(
+        path,
+        {finding.failure.calls, *examination.contract, reports::lasting_name(kernel), finding.property,
+         finding.diagnosis, to_tokens(finding.identity.causes), needs_sanitizer ? options.sanitizer : std::nullopt,
+         examination.emulation && !finding.emulated ? examination.emulation->architecture : finding.emulated,
+         reports::path_in_tree(kernel)});
   } catch (const InputError& error) {
     return {"", printable(error.what())};
   }
-  return {path.string(), command_to_replay(path.string(), kernel, options)};
+  KernelOptions replayed = options;
+  replayed.compile.emulated |= finding.emulated.has_value();
+  return {path.string(), command_to_replay(path.string(), kernel, replayed)};
 }
 
 void settle(Examination& examination, reports::Baseline& baseline, const fs::path& case_folder,

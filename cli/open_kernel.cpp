@@ -152,10 +152,18 @@ OpenKernel open_kernel(const std::string& name, const KernelOptions& options, St
   if (options.sanitizer && kernel.contract.device == DeviceKind::kCpu)
     fail("--sanitize is for GPU kernels, and {} runs on the CPU", name);
   kernel.runner->use(kernel.contract.device);
+  const auto is_spread = [&](const Shape& shape) {
+    return options.spreads && needs_spreading(shape, kernel.contract.b_rows);
+  };
   for (const std::vector<Shape>& shapes : {options.shapes, kernel.contract.shapes}) {
-    for (const Shape& shape : shapes) require_room_for(shape, kernel.contract, kernel.runner->device());
+    for (const Shape& shape : shapes) {
+      if (is_spread(shape)) require_within_spread_limits(shape, kernel.contract.b_rows, "the shapes to try");
+      if (!is_spread(shape)) require_room_for(shape, kernel.contract, kernel.runner->device());
+    }
   }
-  kernel.contract = learn_returned_types(*kernel.runner, kernel.contract, options.shapes);
+  std::vector<Shape> whole_shapes = options.shapes;
+  std::erase_if(whole_shapes, is_spread);
+  kernel.contract = learn_returned_types(*kernel.runner, kernel.contract, whole_shapes);
   kernel.runner->begin_case(Isolation::kNewProcess);  // Those calls must leave nothing behind for the ones that count.
   kernel.not_asked = convention.names_its_tensors ? beyond_a_function(whole, kernel.contract, convention)
                                                   : beyond_a_contest_file(whole, kernel.contract);

@@ -19,7 +19,7 @@ struct KernelOptions {
   std::optional<double> timeout;
   CompileOptions compile;
   std::optional<Sanitizer> sanitizer;
-  bool verbose = false;
+  bool verbose = false, skips_large = false;
   std::uint64_t seed = kDefaultSeed;
   std::vector<Shape> shapes;
   std::vector<Formats> operands;         // If any, the contract's other pairs are left out.
@@ -27,6 +27,7 @@ struct KernelOptions {
 
   // These come from a command, not from a flag.
   bool traced = false, is_replay = false;
+  bool spreads = false;  // Shapes may be too large to hold.
   std::string gpu;
 };
 

@@ -54,6 +54,11 @@ void add_kernel_flags(CLI::App& command, KernelOptions& options, Emulation emula
   command.add_flag("-v,--verbose", options.verbose, "Log progress, and what the kernel prints, to standard error");
 }
 
+void add_skip_large(CLI::App& command, KernelOptions& options) {
+  command.add_flag("--skip-large", options.skips_large, "Leave out the large sizes that end a check")
+      ->envname("FP4CHECK_SKIP_LARGE");
+}
+
 void add_seed(CLI::App& command, KernelOptions& options) {
   add_value(command, "--seed", "N", fmt::format("Chooses the cases (default: {})", kDefaultSeed),
             [&](const std::string& text) {

@@ -14,6 +14,7 @@ inline constexpr const char* kKernelHelp =
 enum class Emulation : bool { kRefused, kOffered };
 
 void add_kernel_flags(CLI::App& command, KernelOptions& options, Emulation emulation);
+void add_skip_large(CLI::App& command, KernelOptions& options);
 void add_seed(CLI::App& command, KernelOptions& options);
 void add_shapes(CLI::App& command, KernelOptions& options, const std::string& help);
 void add_weight_flags(CLI::App& command, RealDataOptions& options);

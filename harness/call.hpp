@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/memory/placement.hpp"
+#include "harness/memory/spread.hpp"
 #include "harness/process/sanitizer.hpp"
 #include "harness/process/trace.hpp"
 #include "reference/problem.hpp"
@@ -18,12 +19,19 @@ enum class Launch : std::uint8_t {
   kOwnStream,      // The inputs are complete; the stream is a non-blocking one.
   kLateInputs,     // Earlier work on that stream is still producing the inputs, and only that stream is awaited.
   kGraph,          // Captured over other values, then replayed.
+  kReplay,         // The graph of an earlier such call in the case is replayed. If there was none, the same as kGraph.
+  kOverlapped,     // Calls on other tensors are under way on a second stream.
 };
+
+constexpr bool is_graph(Launch launch) { return launch == Launch::kGraph || launch == Launch::kReplay; }
 
 struct Call {
   Problem problem;
   Placement placement;
   Launch launch = Launch::kDefaultStream;
+  std::optional<Spread> spread;  // Such a call has a plain placement, and its inputs are complete.
+
+  const Shape& shape() const { return spread ? spread->shape : problem.shape; }
   friend bool operator==(const Call&, const Call&) = default;
 };
 
@@ -47,6 +55,22 @@ struct Detection {
   std::string property, cause, text;
 };
 
+inline constexpr std::string_view kUnwrittenAllocationNote = "it reads an allocation that nothing wrote";
+
+// What the emulator tells of a spread call.
+struct SampleNote {
+  bool is_partial = false;                // It left blocks out, so some outputs hold kUnjudgedByte.
+  std::int64_t last_certain_output = -1;  // An index in the whole shape, of an output that it could have judged.
+};
+inline constexpr std::uint8_t kUnjudgedByte = 0xA7;
+
+// What the emulator tells of a call's shared memory.
+struct SharedUse {
+  std::int64_t bytes = 0;    // The most that it wanted for a block.
+  bool knows_limit = false;  // Its process has asked the device how much there is.
+  bool was_refused = false;
+};
+
 struct Observation {
   Ending ending = Ending::kReturned;
   std::string message;        // The signal, CUDA error or exception; or where the emulator handed out poison.
@@ -59,7 +83,9 @@ struct Observation {
   std::optional<SanitizerReport> sanitizer;
   std::optional<Detection> detection;
   std::int64_t work = 0;  // Of the emulator: see harness/process/emulation.hpp.
-  Trace trace;            // Empty unless it was asked for.
+  SampleNote sample;
+  SharedUse shared;
+  Trace trace;  // Empty unless it was asked for.
 };
 
 }  // namespace fp4check

@@ -27,7 +27,8 @@ constexpr auto kGuards = std::to_array<std::string_view>({"none", "after", "befo
 constexpr auto kPoisonNames = std::to_array<std::string_view>({"zero", "nan", "large", "random"});
 constexpr auto kPaddingNames =
     std::to_array<std::string_view>({"spare_nibble", "gaps", "tile_slots", "spare_rows", "surroundings"});
-constexpr auto kLaunches = std::to_array<std::string_view>({"default_stream", "own_stream", "late_inputs", "graph"});
+constexpr auto kLaunches =
+    std::to_array<std::string_view>({"default_stream", "own_stream", "late_inputs", "graph", "replay", "overlapped"});
 constexpr auto kOutputs = std::to_array<std::string_view>({"f16", "bf16", "f32"});
 
 std::int64_t read_alignment(const Json& json, const char* key) {
@@ -75,6 +76,33 @@ TensorPlacement read_tensor_placement(const Json& json, Role role) {
   return tensor;
 }
 
+std::vector<std::int64_t> read_places(const Json& json, const char* key, std::int64_t count, std::int64_t size) {
+  auto places = json.at(key).get<std::vector<std::int64_t>>();
+  if (std::ssize(places) != count || places.front() < 0 || places.back() >= size ||
+      std::ranges::adjacent_find(places, std::greater_equal()) != places.end())
+    throw Malformed(fmt::format("its {} do not fit the shape that they are spread over", key));
+  return places;
+}
+
+Spread read_spread(const Json& json, const Call& call) {
+  const Shape& own = call.problem.shape;
+  const Shape shape{read_number(json, "m", 1, kMaxM), own.k, read_number(json, "l", 1, kMaxL),
+                    read_number(json, "n", 1, call.placement.has_token_axis ? kMaxN : 1)};
+  if (!within_spread_limits(shape, call.placement.b_rows) || own.outputs() > Spread::kMostOutputs ||
+      std::max(own.m, own.n) * own.l > Spread::kMostRows)
+    throw Malformed("its shape is past the tool's limits");
+  const auto is_plain = [](const TensorPlacement& tensor) {
+    return tensor.order == kUsualOrder && tensor.step == 1 && !tensor.broadcast && !tensor.far_axis &&
+           std::max(tensor.row_gap, tensor.batch_gap) <= 1;
+  };
+  const TensorPlacement& c = call.placement[Role::kC];
+  if (!std::ranges::all_of(call.placement.tensors, is_plain) || c.row_gap + c.batch_gap > 0 ||
+      call.launch > Launch::kOwnStream)
+    throw Malformed("a spread call cannot be laid out or launched that way");
+  return {shape, read_places(json, "rows", own.m, shape.m), read_places(json, "batches", own.l, shape.l),
+          read_places(json, "tokens", own.n, shape.n), read_number(json, "work", 1, std::int64_t{1} << 32)};
+}
+
 }  // namespace
 
 std::int64_t read_number(const Json& json, const char* key, std::int64_t least, std::int64_t most) {
@@ -98,6 +126,11 @@ Json settings_json(const Call& call) {
             {"poisoned", Json::array()}};
   if (call.placement.has_token_axis) json["n"] = problem.shape.n;
   if (problem.formats() != Formats()) json["operands"] = {problem.a.format->name, problem.b.format->name};
+  if (const std::optional<Spread>& spread = call.spread) {
+    json["spread"] = {{"m", spread->shape.m}, {"l", spread->shape.l},       {"n", spread->shape.n},
+                      {"rows", spread->rows}, {"batches", spread->batches}, {"tokens", spread->tokens},
+                      {"work", spread->work}};
+  }
   for (const Padding padding : kPaddings) {
     if (call.placement.poisons(padding)) json["poisoned"].push_back(spell(padding, kPaddingNames));
   }
@@ -106,8 +139,8 @@ Json settings_json(const Call& call) {
 }
 
 bool fits_format_1(const Call& call) {
-  return !call.placement.has_token_axis && call.problem.formats() == Formats() &&
-         std::ranges::none_of(call.placement.tensors, &TensorPlacement::has_slack);
+  return !call.placement.has_token_axis && call.problem.formats() == Formats() && !call.spread &&
+         call.launch <= Launch::kGraph && std::ranges::none_of(call.placement.tensors, &TensorPlacement::has_slack);
 }
 
 Call read_settings(const Json& json) {
@@ -139,6 +172,7 @@ Call read_settings(const Json& json) {
     if (bytes_spanned(layout_of(compact, extents), extents) > kMaxElements * extents.element_bytes)
       throw Malformed("a layout is too large");
   }
+  if (json.contains("spread")) call.spread = read_spread(json.at("spread"), call);
   return call;
 }
 

@@ -4,7 +4,9 @@
 
 #include "base/errors.hpp"
 #include "properties/cases/few_shapes.hpp"
+#include "properties/cases/outgrown_graphs.hpp"
 #include "properties/cases/plan.hpp"
+#include "properties/large/large_run.hpp"
 #include "properties/outside.hpp"
 #include "properties/pace.hpp"
 #include "properties/returned_types.hpp"
@@ -20,13 +22,40 @@ const std::vector<Shape>& named_shapes(const Contract& contract, const CheckOpti
   return options.shapes.empty() ? contract.shapes : options.shapes;
 }
 
+// Those inside the contract that are held whole, or those that are not.
+std::vector<Shape> shapes_held(std::vector<Shape> shapes, const Contract& contract, bool whole) {
+  std::erase_if(shapes, [&](const Shape& shape) {
+    return !contract.allows(shape) || needs_spreading(shape, contract.b_rows) == whole;
+  });
+  return shapes;
+}
+
+Contract without_huge_shapes(Contract contract) {
+  contract.shapes = shapes_held(contract.shapes, contract, true);
+  return contract;
+}
+
+// Enough to reach most of a kernel's code in a second or two. Races show in any case that runs their lines.
+std::vector<Recipe> shortened(std::vector<Recipe> plan) {
+  constexpr std::size_t kOneIn = 8;
+  constexpr std::int64_t kMostTerms = 1 << 20;
+  std::size_t turn = 0;
+  std::erase_if(plan, [&turn](const Recipe& recipe) {
+    const bool has_a_turn = turn++ % (recipe.launch > Launch::kOwnStream ? 3 : kOneIn) == 0;
+    return !has_a_turn || recipe.shape.terms() > kMostTerms || recipe.shape.outputs() > kMostTerms / 256;
+  });
+  for (Recipe& recipe : plan) recipe.is_named = false;
+  return plan;
+}
+
 class Check {
  public:
   Check(Judge& judge, const CheckOptions& options)
       : judge_(judge),
         options_(options),
         triage_(judge),
-        loop_(judge, std::bind_front(&Triage::examine, &triage_), named_shapes(judge.contract(), options)) {}
+        loop_(judge, std::bind_front(&Check::examine, this), named_shapes(judge.contract(), options)),
+        large_(judge, triage_, loop_, named_shapes(judge.contract(), options)) {}
 
   void replay_saved() {
     for (const Case& calls : options_.saved) {
@@ -57,7 +86,7 @@ class Check {
     }
     std::optional<Prefetcher> prefetcher;
     std::size_t known_then = 0;
-    Pace pace(plan);
+    Pace pace(plan, options_.is_short ? 3 : 20);
     std::int64_t paced_work = 0;
     for (std::size_t i = 0; i < plan.size() && goes_on(); ++i) {
       if (has_many_shapes && judge_.compiles_for_each_shape()) {
@@ -70,7 +99,7 @@ class Check {
         prefetcher.emplace(judge_, std::span(plan).subspan(i), triage_.known());
         known_then = triage_.known().size();
       }
-      const bool is_named = plan[i].is_named || !options_.shapes.empty();
+      const bool is_named = plan[i].is_named || (!options_.shapes.empty() && !options_.is_short);
       const bool has_time = pace.has_time_for(plan[i], paced_work) || is_named;
       if (!has_time) ++loop_.counts().skipped;
       const std::int64_t work_before = loop_.emulator_work();
@@ -81,7 +110,6 @@ class Check {
       if (!is_named) paced_work += loop_.emulator_work() - work_before;
     }
     judge_.set_unhurried(false);
-    show_progress(plan.size(), plan.size());
   }
 
   // Calls that were made to learn about the kernel may have failed, unlike any of the plan.
@@ -107,9 +135,31 @@ class Check {
     }
   }
 
+  // PyTorch protects a graph's memory only if it made the graph, so this is for native kernels.
+  void run_outgrown_graphs() {
+    if (!options_.shapes.empty() || judge_.convention().is_python || judge_.sanitizer()) return;
+    for (Case& calls : outgrown_graphs(judge_.contract(), options_.seed))
+      run(prepare_case(judge_, std::move(calls), triage_.known()), Isolation::kNewProcess);
+  }
+
+  void run_large_sizes(const LargeEffort& effort) {
+    const Contract& contract = judge_.contract();
+    std::vector<LargeRecipe> plan =
+        plan_named_large_sizes(contract, shapes_held(named_shapes(contract, options_), contract, false), options_.seed);
+    if (options_.tries_large_sizes && options_.shapes.empty() && goes_on() && !judge_.compiles_for_each_shape()) {
+      const std::vector<Shape> compared = options_.compared_shapes ? options_.compared_shapes() : std::vector<Shape>();
+      plan = joined({plan, plan_large_sizes(contract, effort, compared, options_.seed)});
+    }
+    for (std::size_t i = 0; i < plan.size() && goes_on(); ++i) {
+      if (options_.progress) options_.progress(fmt::format("large sizes, now {}", to_string(plan[i].shape)));
+      if (large_.run(plan[i])) stop_if_due(Symptom::kWrongOutput);
+    }
+  }
+
   // Last, since an input that the kernel never promised to take may leave it in any state.
   void probe_outside_the_contract() {
-    if (!goes_on()) return;
+    if (!goes_on() || options_.is_short) return;
+    if (options_.progress) options_.progress("trying inputs outside the contract");
     probe_outside(judge_, triage_, options_.shapes, options_.seed);
     triage_.revise_diagnoses();
   }
@@ -122,20 +172,25 @@ class Check {
 
   CheckResult finish() {
     result_.add(loop_.counts());
+    result_.add(large_.counts());
     result_.unexamined = triage_.take_unexamined();
     result_.findings = triage_.findings().distinct;
     result_.variants = triage_.findings().variants;
-    result_.require_shapes(named_shapes(judge_.contract(), options_), judge_.contract());
+    if (!options_.is_short) result_.require_shapes(named_shapes(judge_.contract(), options_), judge_.contract());
     return std::move(result_);
   }
 
  private:
   bool goes_on() const { return result_.stopped_because.empty(); }
 
+  bool examine(Failure failure, const History& history) {
+    return failure.call().spread ? large_.examine(std::move(failure)) : triage_.examine(std::move(failure), history);
+  }
+
   void run_on_few_shapes() {
     const Effort effort = judge_.device().effort_for(judge_.convention());
-    std::vector<Recipe> plan =
-        make_plan_on_few_shapes(judge_.contract(), effort, options_.seed, judge_.shapes().tokens_are_free());
+    std::vector<Recipe> plan = make_plan_on_few_shapes(without_huge_shapes(judge_.contract()), effort, options_.seed,
+                                                       judge_.shapes().tokens_are_free());
     const std::string reason =
         fmt::format("it compiles or tunes itself for each shape, so the plan kept to {} shapes{}; --shape tries others",
                     judge_.shapes().set_ups_of(plan), judge_.shapes().tokens_are_free() ? ", with many N at each" : "");
@@ -144,7 +199,10 @@ class Check {
   }
 
   void show_progress(std::size_t done, std::size_t total) const {
-    if (options_.progress) options_.progress(done, total, triage_.findings().distinct.size());
+    constexpr std::size_t kOneIn = 16;
+    if (options_.progress && done % kOneIn == 0)
+      options_.progress(
+          fmt::format("{}% of the plan, {} found", 100 * done / total, triage_.findings().distinct.size()));
   }
 
   void run(PreparedCase prepared, Isolation isolation) {
@@ -163,6 +221,7 @@ class Check {
   const CheckOptions& options_;
   Triage triage_;
   RunLoop loop_;
+  LargeRun large_;
   CheckResult result_;
 };
 
@@ -170,20 +229,23 @@ class Check {
 
 CheckResult check(Judge& judge, const CheckOptions& options) {
   const Stopwatch stopwatch;
-  const Contract& contract = judge.contract();
-  std::vector<Shape> inside = options.shapes;
-  std::erase_if(inside, [&contract](const Shape& shape) { return !contract.allows(shape); });
+  const Contract contract = without_huge_shapes(judge.contract());
+  const std::vector<Shape> inside = shapes_held(options.shapes, judge.contract(), true);
+
   const Effort effort = judge.device().effort_for(judge.convention());
 
   Check check(judge, options);
   try {
     check.replay_saved();
     check.run_given();
-    const std::vector<Recipe> plan = options.shapes.empty() ? make_plan(contract, effort, options.seed)
-                                                            : make_plan_for(inside, contract, effort, options.seed);
+    std::vector<Recipe> plan = options.shapes.empty() ? make_plan(contract, effort, options.seed)
+                                                      : make_plan_for(inside, contract, effort, options.seed);
+    if (options.is_short) plan = shortened(std::move(plan));
     check.run_plan(plan, options.shapes.empty());
     check.run_unplanned();
     check.look_for_a_plain_pass(plan);
+    check.run_outgrown_graphs();
+    if (!options.is_short) check.run_large_sizes(effort.large);
     check.probe_outside_the_contract();
   } catch (const CannotCheck& error) {
     if (!check.survives(error)) throw;
@@ -197,7 +259,15 @@ CheckResult replay(Judge& judge, const Case& saved) {
   const Stopwatch stopwatch;
   CheckResult result;
   RunLoop loop(judge, [&](Failure failure, const History&) {
-    std::optional<Finding> finding = describe_failure(judge, {saved, std::move(failure.trial)});
+    failure.calls = saved;
+    std::optional<Finding> finding;
+    if (!failure.call().spread) {
+      finding = describe_failure(judge, std::move(failure));
+    } else if (std::optional<SizeFinding> found = explain_size(judge, failure, {})) {
+      finding = std::move(found->finding);
+    } else {
+      result.unexamined.add({1, failure.call().shape()});
+    }
     if (finding) result.findings.push_back(std::move(*finding));
     return finding.has_value();
   });

@@ -11,8 +11,8 @@ namespace fp4check {
 
 inline constexpr std::uint64_t kDefaultSeed = 1;
 
-// `done` of `total` recipes have run.
-using Progress = std::function<void(std::size_t done, std::size_t total, std::size_t findings)>;
+// Is told often what the check is doing, in words.
+using Progress = std::function<void(const std::string& stage)>;
 
 struct GivenCases {
   std::vector<Case> cases;
@@ -33,6 +33,9 @@ struct CheckOptions {
   Progress progress;
   std::vector<Case> saved;         // Run first, each in a new process.
   std::vector<GivenTensor> given;  // Run next.
+  bool tries_large_sizes = false;
+  std::function<std::vector<Shape>()> compared_shapes;  // For those. May be empty.
+  bool is_short = false;                                // A small part of the plan, and nothing outside the contract.
 };
 
 [[nodiscard]] CheckResult check(Judge& judge, const CheckOptions& options);

@@ -15,8 +15,10 @@ void Counts::leave_out(const Shape& shape) {
 
 void Counts::add(const Counts& more) {
   for (const auto count : {&Counts::cases, &Counts::inconclusive, &Counts::avoided, &Counts::stalls, &Counts::replayed,
-                           &Counts::still_failing, &Counts::skipped})
+                           &Counts::still_failing, &Counts::skipped, &Counts::large, &Counts::skipped_large})
     this->*count += more.*count;
+  if (more.most_shared.bytes > most_shared.bytes)
+    std::tie(most_shared, hungriest) = std::tie(more.most_shared, more.hungriest);
   has_passed |= more.has_passed;
   unexamined.add(more.unexamined);
   coverage.merge(more.coverage);

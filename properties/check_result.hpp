@@ -34,8 +34,12 @@ struct Counts {
   bool has_passed = false;                       // Some call did, on a sum other than zero.
   Unexamined unexamined;
   Coverage coverage;
-  std::vector<Shape> shapes_left_out;  // The first few that the emulator gave up.
+  std::vector<Shape> shapes_left_out;  // The first few that the emulator gave up, or that did not fit the memory.
   std::int64_t skipped = 0;            // Further cases that the emulator had no time for.
+  std::int64_t large = 0;              // Of the cases, those that were spread over a large shape.
+  std::int64_t skipped_large = 0;      // Such calls that the emulator had no time for.
+  SharedUse most_shared;               // Of the call that wanted the most shared memory, in the emulator.
+  Case hungriest;                      // That call.
   // The named shapes that were judged, each with whether a call that no model repaired has passed there.
   std::map<Shape, bool> judged_shapes;
 
@@ -46,7 +50,8 @@ struct Counts {
 struct CheckResult : Counts {
   std::vector<Finding> findings, variants;  // See Findings.
   std::vector<Omission> not_tried;
-  std::string stopped_because;  // Why the plan was not run to its end, if so.
+  std::string stopped_because;    // Why the plan was not run to its end, if so.
+  bool leaves_out_large = false;  // The user asked for that.
   double seconds = 0;
 
   bool has_fault() const { return std::ranges::any_of(findings, &Finding::in_contract); }

@@ -38,7 +38,7 @@ void Coverage::add(const Call& call, std::span<const Allowance> allowances) {
   }
   outputs.set(static_cast<std::size_t>(problem.output));
   launches.set(static_cast<std::size_t>(call.launch));
-  merge({.largest = shape});
+  merge({.largest = call.shape()});
 }
 
 void Coverage::see(Role role, std::int64_t column, const CodeMatrix& matrix, Code code) {

@@ -23,7 +23,7 @@ struct Coverage {
   std::bitset<4> layouts;        // By LayoutKind.
   std::bitset<3> scale_layouts;  // By Tiling.
   std::bitset<3> outputs;        // By OutputType.
-  std::bitset<4> launches;       // By Launch.
+  std::bitset<6> launches;       // By Launch.
   Shape largest{0, 0, 0, 0};     // Along each axis by itself.
 
   void add(const Call& call, std::span<const Allowance> allowances);

@@ -4,6 +4,8 @@
 #include "harness/contract/keys.hpp"
 #include "properties/cases/plan.hpp"
 #include "properties/judge.hpp"
+#include "properties/large/large_plan.hpp"
+#include "properties/large/spreading.hpp"
 #include "properties/prefetcher.hpp"
 #include "properties/returned_types.hpp"
 #include "properties/run_loop.hpp"
@@ -104,7 +106,28 @@ class Search {
     return best_;
   }
 
+  // Each large shape that fails halves the limit of its longest axis.
+  Contract within_large_sizes() {
+    on_key_("large sizes");
+    while (const std::optional<Shape> shape = first_large_failure()) {
+      const Dimension axis = longest_axis(*shape, best_);
+      Size& most = axis.size == &Shape::m ? best_.max_m : (axis.size == &Shape::l ? best_.max_l : best_.max_n);
+      if (std::exchange(most, axis.at_or_below((*shape).*axis.size / 2)) <= axis.least) break;
+    }
+    return best_;
+  }
+
  private:
+  std::optional<Shape> first_large_failure() {
+    Judge judge(runner_, best_);
+    const Experiments experiments(judge, false, {});
+    for (const LargeRecipe& recipe :
+         plan_large_sizes(best_, judge.device().effort_for(judge.convention()).large, {}, seed_)) {
+      if (judge.run(spread_over(recipe.shape, recipe.settings, recipe.work, best_)).failed()) return recipe.shape;
+    }
+    return std::nullopt;
+  }
+
   // A function that picks its own output type has whichever it picks.
   Contract askable(Contract contract) {
     if (!runner_.source().convention.takes_output_type) contract.outputs = Contract().outputs;
@@ -113,7 +136,7 @@ class Search {
 
   // With `passed` given, calls that it already covers are left out.
   std::optional<Case> first_failure(const Contract& contract, const Contract* passed) {
-    Effort effort = device_of(contract.device).effort_for(runner_.source().convention);
+    Effort effort = runner_.device().effort_for(runner_.source().convention);
     if (!thorough_)
       effort = {effort.suite_elements / 16, effort.random_cases / 16, effort.typical_elements / 2, 1, false};
     // The pairs that have passed need no second look when another is added.
@@ -214,11 +237,13 @@ class Search {
 }  // namespace
 
 std::optional<Contract> infer_contract(Runner& runner, const Contract& known, std::uint64_t seed,
+                                       bool tries_large_sizes,
                                        const std::function<void(std::string_view key)>& on_key) {
   Search search(runner, seed, on_key);
   if (!search.start(known)) return std::nullopt;
   search.widen_all(known);
-  return search.confirmed();
+  const std::optional<Contract> confirmed = search.confirmed();
+  return confirmed && tries_large_sizes ? search.within_large_sizes() : confirmed;
 }
 
 }  // namespace fp4check

@@ -1,6 +1,7 @@
 #include "properties/judge.hpp"
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 
 namespace fp4check {
 namespace {
@@ -24,6 +25,19 @@ Symptom symptom_of(Ending ending) {
   return Symptom::kNone;
 }
 
+bool is_left_out(const Observation& observation, std::size_t index) {
+  const OutputBits bits = observation.outputs[index];
+  return observation.sample.is_partial && (bits == kUnjudgedByte * 0x0101U || bits == kUnjudgedByte * 0x01010101U);
+}
+
+// A device need not have the memory that a kernel wants for a huge shape. Only Python says that this was why it failed.
+bool may_lack_memory(const Image& image, const Observation& observation, const Device& device) {
+  if (!image.spread || observation.ending != Ending::kReportedError) return false;
+  const bool says_so = to_lower(observation.message).find("memory") != std::string::npos &&
+                       !observation.traceback.empty() && observation.message.find("illegal") == std::string::npos;
+  return says_so || (device.needs_gpu && image.shape.outputs() > 4 * kMaxOutputs);
+}
+
 Trial trial_of(const PreparedCall& call, Observation observation) {
   Trial trial{.symptom = symptom_of(observation.ending)};
   std::vector<Allowance> narrowed;
@@ -33,6 +47,7 @@ Trial trial_of(const PreparedCall& call, Observation observation) {
   }
   const std::vector<Allowance>& allowances = narrowed.empty() ? call.allowances : narrowed;
   for (std::size_t i = 0; i < observation.outputs.size(); ++i) {
+    if (is_left_out(observation, i)) continue;
     const OutputBits bits = observation.outputs[i];
     const Allowance& allowance = allowances[i];
     const bool untouched = bits == call.output_poison;
@@ -51,6 +66,10 @@ Trial trial_of(const PreparedCall& call, Observation observation) {
 }
 
 }  // namespace
+
+bool Trial::has_judged(std::int64_t index) const {
+  return index < std::ssize(observation.outputs) && !is_left_out(observation, index);
+}
 
 Judge::Judge(Runner& runner, Contract contract) : runner_(runner), contract_(std::move(contract)) {
   for (const OutputType type : contract_.outputs)
@@ -75,8 +94,12 @@ PreparedCall Judge::prepare(const Call& call, int threads) const {
   const bool is_evidence =
       std::ranges::any_of(limits, &RmsLimit::rules_out_zeros) ||
       std::ranges::any_of(allowances, [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; });
-  return {make_image(call, convention()), std::move(allowances), output_poison(poison, call.problem.output),
-          poison == Poison::kNan,         is_evidence,           std::move(limits)};
+  return {make_image(call, convention(), contract_.alignment),
+          std::move(allowances),
+          output_poison(poison, call.problem.output),
+          poison == Poison::kNan,
+          is_evidence,
+          std::move(limits)};
 }
 
 PreparedCall Judge::prepare_experiment(const Call& call) const {
@@ -122,6 +145,22 @@ Observation Judge::observe(const Image& image) {
   return make_call(image).value_or(Observation{Ending::kReportedError});
 }
 
+Trace Judge::trace(const Call& call) {
+  const Image image = prepare(call, 1).image;
+  runner_.set_scouting(true);
+  Trace trace = observe(image).trace;
+  runner_.set_scouting(false);
+  return trace;
+}
+
+Trial Judge::run_with_cleared_allocations(const Case& sequence) {
+  runner_.set_clearing(true);
+  Trial trial = run(sequence, Isolation::kNewProcess);
+  runner_.set_clearing(false);
+  begin_case(Isolation::kNewProcess);
+  return trial;
+}
+
 void Judge::begin_case(Isolation isolation) {
   if (isolation == Isolation::kNewAddresses) work_ += costs_of(*this).new_addresses;
   if (isolation == Isolation::kNewProcess) work_ += costs_of(*this).new_process;
@@ -130,12 +169,15 @@ void Judge::begin_case(Isolation isolation) {
 
 std::optional<Observation> Judge::make_call(const Image& image) {
   const Device::Costs costs = costs_of(*this);
-  constexpr std::int64_t kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
+  constexpr double kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
+  const auto terms = static_cast<double>(image.shape.terms());
+  const auto outputs = static_cast<double>(image.shape.outputs());
   work_ += costs.call +
-           costs.element * static_cast<double>(image.shape.terms() + kElementsOfAnOutput * image.shape.outputs());
+           (image.spread ? costs.spread_element * terms : costs.element * (terms + kElementsOfAnOutput * outputs));
   try {
     Observation observation = runner_.call(image, mode_.is_impatient && !shapes_.needs_set_up(image));
-    shapes_.count(image, runner_);
+    if (!image.spread) shapes_.count(image, runner_);
+    if (may_lack_memory(image, observation, device())) observation = {Ending::kGivenUp};
     work_ += static_cast<double>(observation.work) / kWorkOfASecond;
     if (is_fatal(symptom_of(observation.ending))) work_ += costs.new_process;
     constexpr double kWholeTimeout = 5;

@@ -47,6 +47,8 @@ struct Trial {
   std::int64_t work = 0;     // That the emulator counted over all the calls.
 
   bool failed() const { return symptom != Symptom::kNone; }
+  // Whether that output came back, and not from blocks that the emulator left out.
+  bool has_judged(std::int64_t index) const;
   // The emulator gave the call up as too much work, which is neither a failure nor a pass.
   bool was_given_up() const { return observation.ending == Ending::kGivenUp; }
 };
@@ -76,6 +78,11 @@ class Judge {
 
   // Makes a call whose memory was edited, so that no answer is known.
   Observation observe(const Image& image);
+
+  // The comparisons that the kernel's host code makes in a call.
+  Trace trace(const Call& call);
+  // Runs the case in a new process, in which the emulator's allocations begin as zeros.
+  Trial run_with_cleared_allocations(const Case& sequence);
 
   // Throws DeviceLost if a failure could be the GPU's own.
   void require_working_device() { runner_.require_working_device(); }

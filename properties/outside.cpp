@@ -41,7 +41,7 @@ class OutsideProber {
   void try_shapes(const std::vector<Shape>& shapes, std::string_view key) {
     constexpr std::int64_t kMostElements = 1 << 26;
     for (const Shape& shape : shapes) {
-      if (!within_limits(shape, contract_.b_rows) || (!key.empty() && shape.terms() > kMostElements)) continue;
+      if (needs_spreading(shape, contract_.b_rows) || (!key.empty() && shape.terms() > kMostElements)) continue;
       if (!key.empty() && !judge_.affords(shape, contract_.operands.front())) continue;
       for (const Pattern pattern : {Pattern::kTame, Pattern::kComb}) {
         // Two calls at the same addresses, since a kernel that pads its inputs often keeps the padded copy.

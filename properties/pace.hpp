@@ -11,9 +11,7 @@ namespace fp4check {
 
 class Pace {
  public:
-  static constexpr double kBudget = 30.0 * kWorkOfASecond;
-
-  explicit Pace(const std::vector<Recipe>& plan) {
+  Pace(const std::vector<Recipe>& plan, int seconds) : budget_(static_cast<double>(seconds * kWorkOfASecond)) {
     for (const Recipe& recipe : plan) total_ += weight_of(recipe);
   }
 
@@ -21,7 +19,7 @@ class Pace {
   bool has_time_for(const Recipe& recipe, std::int64_t work_so_far) {
     constexpr double kHeadStart = 0.25;  // The first suites are many small calls, which most kernels are slowest at.
     done_ += weight_of(recipe);
-    return static_cast<double>(work_so_far) < kBudget * (kHeadStart + (1 - kHeadStart) * done_ / total_);
+    return static_cast<double>(work_so_far) < budget_ * (kHeadStart + (1 - kHeadStart) * done_ / total_);
   }
 
  private:
@@ -32,7 +30,7 @@ class Pace {
                                kElementsOfACall);
   }
 
-  double done_ = 0, total_ = 0;
+  double budget_, done_ = 0, total_ = 0;
 };
 
 }  // namespace fp4check

@@ -1,5 +1,7 @@
 #include "properties/run_loop.hpp"
 
+#include <ranges>
+
 namespace fp4check {
 namespace {
 
@@ -56,11 +58,19 @@ void RunLoop::count(const PreparedCase& prepared, const Trial& trial) {
     return;
   }
   const bool passed = !trial.failed() && !trial.was_excused;
+  if (passed && trial.observation.shared.bytes > counts_.most_shared.bytes && !prepared.calls.calls.back().spread) {
+    counts_.most_shared = trial.observation.shared;
+    counts_.hungriest = {{prepared.calls.calls.back()}};
+  }
   for (std::size_t i = 0; i < prepared.prepared.size(); ++i) {
     const PreparedCall& call = prepared.prepared[i];
-    const bool is_judged = call.is_evidence || (!passed && i == trial.call);
+    const bool has_outputs =
+        !call.image.spread || std::ranges::any_of(std::views::iota(0, static_cast<int>(call.allowances.size())),
+                                                  [&trial](int index) { return trial.has_judged(index); });
+    const bool is_judged = (call.is_evidence && has_outputs) || (!passed && i == trial.call);
     const std::int64_t calls = trial.lap + (i <= trial.call ? 1 : 0);
     (is_judged ? counts_.cases : counts_.inconclusive) += calls;
+    if (is_judged && call.image.spread) counts_.large += calls;
     if (is_judged && calls > 0 && std::ranges::binary_search(named_, call.image.shape))
       counts_.judged_shapes[call.image.shape] |= passed && !prepared.steered && shows_a_sum(call);
     counts_.has_passed = counts_.has_passed || (passed && shows_a_sum(call));

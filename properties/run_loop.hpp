@@ -19,7 +19,7 @@ class RecentCalls {
     constexpr std::size_t kMostCalls = 4096;
     constexpr std::int64_t kLargestCall = 1 << 22;
     for (Call& call : passed.calls) {
-      if (size_of(call) > kLargestCall) continue;
+      if (size_of(call) > kLargestCall || call.spread) continue;
       elements_ += size_of(call);
       calls_.push_back(std::move(call));
       while (calls_.size() > kMostCalls || elements_ > 16 * kLargestCall) {

@@ -18,14 +18,15 @@ std::string line(std::string_view label, std::string_view text) { return fmt::fo
 
 std::string describe_call(const Call& call) {
   const Problem& problem = call.problem;
-  std::string text = fmt::format("M = {}, K = {}, L = {}, ", problem.shape.m, problem.shape.k, problem.shape.l);
-  if (call.placement.has_token_axis) text += fmt::format("N = {}, ", problem.shape.n);
+  const Shape& shape = call.shape();
+  std::string text = fmt::format("M = {}, K = {}, L = {}, ", shape.m, shape.k, shape.l);
+  if (call.placement.has_token_axis) text += fmt::format("N = {}, ", shape.n);
   if (problem.formats() != Formats()) text += to_string(problem.formats()) + ", ";
   text += fmt::format("{} output", name_of(problem.output));
   if (problem.alpha != 1) text += ", alpha = " + number(problem.alpha);
   for (const Role role : kRoles) {
     if (role != Role::kC && !contains(input_roles(problem.formats()), role)) continue;
-    const Extents extents = extents_of(role, problem, call.placement);
+    const Extents extents = extents_of(role, shape, problem.output, call.placement, problem.formats());
     const TensorPlacement& tensor = call.placement[role];
     Layout layout = layout_of(tensor, extents);
     if (tensor.tiling != Tiling::kLinear) text += fmt::format(", {} {}", name_of(role), name_of(tensor.tiling));
@@ -35,7 +36,8 @@ std::string describe_call(const Call& call) {
                           layout.col_stride, layout.batch_stride);
     }
   }
-  return text;
+  if (call.launch == Launch::kReplay) text += ", a replay";
+  return call.spread ? text + fmt::format("; all but {} rows of a are zero", problem.shape.m * problem.shape.l) : text;
 }
 
 // The terms of one output, if they are few enough to read.
@@ -79,9 +81,10 @@ std::string describe_output(const Failure& failure) {
   const std::string slack = allowance.low < allowance.high
                                 ? fmt::format(" (allowed: {} to {})", number(allowance.low), number(allowance.high))
                                 : "";
-  const Output output = problem.shape.output_at(index);
+  const Output own = problem.shape.output_at(index);
+  const Output output = failure.call().spread ? failure.call().spread->place_of(own) : own;
   const std::string token = failure.call().placement.has_token_axis ? fmt::format("token {}, ", output.token) : "";
-  return describe_terms(problem, output) + describe_idle_scales(problem, output) +
+  return describe_terms(problem, own) + describe_idle_scales(problem, own) +
          line("output", fmt::format("row {}, {}batch {} {}; the answer is {}{}", output.row, token, output.batch,
                                     untouched ? "still holds its poison" : "is " + number(decode(bits, problem.output)),
                                     number(decode(allowance.answer, problem.output)), slack));
@@ -125,7 +128,7 @@ std::string describe_failure(const Failure& failure) {
   text += line("case", describe_call(failure.call()));
   if (!failure.trial.wrong.empty()) {
     text += describe_output(failure);
-    if (shape.outputs() > 1) text += draw_map(failure.trial.wrong, shape);
+    if (shape.outputs() > 1 && !failure.call().spread) text += draw_map(failure.trial.wrong, shape);
   }
   if (const std::string printed = last_line(failure.trial.observation.printed); !printed.empty())
     text += line("printed", printed);
@@ -140,12 +143,13 @@ FindingReport report_on(const Finding& finding, const SavedFinding& saved) {
   const Formats formats = finding.failure.call().problem.formats();
   return {.property = finding.property,
           .diagnosis = finding.diagnosis,
-          .shape = finding.failure.call().problem.shape,
+          .shape = finding.failure.call().shape(),
           .operands = formats == Formats() ? std::vector<std::string>()
                                            : std::vector{std::string(formats.a->name), std::string(formats.b->name)},
           .in_contract = finding.in_contract(),
           .outside = {finding.breaches.begin(), finding.breaches.end()},
           .causes = to_tokens(finding.identity.causes),
+          .emulated = finding.emulated.value_or(""),
           .saved = saved,
           .details = describe_failure(finding.failure)};
 }

@@ -112,6 +112,7 @@ void list_keys(JsonKeys keys, FindingReport& finding) {
   keys.text("case", finding.saved.path);
   keys.usual("outside", finding.outside);
   keys.usual("causes", finding.causes);
+  keys.if_any("emulated", finding.emulated);
   keys.usual("known", finding.saved.is_known);
 }
 
@@ -126,6 +127,13 @@ void list_keys(JsonKeys keys, PtxCoverage& reach) {
   keys.required("blocks", reach.blocks);
   keys.required("reached_blocks", reach.reached_blocks);
   keys.required("unreached", reach.unreached);
+}
+
+void list_keys(JsonKeys keys, PassReport& pass) {
+  keys.required("architecture", pass.architecture);
+  keys.required("cases", pass.cases);
+  keys.required("findings", pass.findings);
+  keys.text("reason", pass.reason);
 }
 
 void list_keys(JsonKeys keys, CorpusReport& corpus) {
@@ -203,6 +211,10 @@ void list_keys(JsonKeys keys, KernelReport& kernel) {
   keys.if_any("unexamined", kernel.counts.unexamined.count);
   keys.if_any("shapes_left_out", kernel.counts.shapes_left_out);
   keys.if_any("skipped", kernel.counts.skipped);
+  keys.if_any("large_cases", kernel.counts.large);
+  keys.if_any("large_skipped", kernel.counts.skipped_large);
+  keys.if_any("large_left_out", kernel.leaves_out_large);
+  keys.if_any("emulated_passes", kernel.passes);
   keys.if_any("reach", kernel.reach);
   keys.if_any("corpus", kernel.corpus);
   keys.if_any("weights", kernel.weights);

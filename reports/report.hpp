@@ -39,6 +39,7 @@ struct FindingReport {
   bool in_contract = true;
   Words outside;  // The contract's keys that the case goes beyond.
   Words causes;
+  std::string emulated;  // The architecture of the further pass that found it.
   SavedFinding saved;
   std::string details;  // The smallest case and its wrong outputs, as lines for a person.
 
@@ -60,6 +61,15 @@ struct CorpusReport {
 struct WeightsReport {
   std::int64_t layers = 0, left_out = 0;
   friend bool operator==(const WeightsReport&, const WeightsReport&) = default;
+};
+
+// A short run in the emulator, after the check itself.
+struct PassReport {
+  std::string architecture;
+  std::int64_t cases = 0, findings = 0;  // The findings that no earlier run had.
+  std::string reason;                    // Why it could not be made, or ended early.
+
+  friend bool operator==(const PassReport&, const PassReport&) = default;
 };
 
 struct HuntReport {
@@ -89,6 +99,8 @@ struct KernelReport {
   std::vector<OmissionReport> not_tried;
 
   std::optional<PtxCoverage> reach;  // Of an emulated run that found nothing.
+  std::vector<PassReport> passes;
+  bool leaves_out_large = false;
   CorpusReport corpus;
   WeightsReport weights;
   std::optional<HuntReport> hunt;

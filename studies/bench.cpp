@@ -40,7 +40,7 @@ std::string describe(const Trial& trial, const Shape& shape) {
 
 }  // namespace
 
-Spread spread_of(std::vector<double> samples) {
+Quantiles quantiles_of(std::vector<double> samples) {
   std::ranges::sort(samples);
   const auto quantile = [&samples](double share) {
     const double place = share * static_cast<double>(samples.size() - 1);
@@ -81,9 +81,9 @@ Measurement measure(Runner& runner, const Contract& contract, const Shape& shape
     if (trial.observation.ending != Ending::kReturned) return result;
   }
   const Timings timings = runner.time(call.image, options.runs);
-  result.kernel = spread_of(timings.kernel);
+  result.kernel = quantiles_of(timings.kernel);
   for (const std::vector<double>& samples : timings.read_only) {
-    const Spread spread = spread_of(samples);
+    const Quantiles spread = quantiles_of(samples);
     if (!result.read_only || spread.median < result.read_only->median) result.read_only = spread;
   }
   return result;

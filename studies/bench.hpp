@@ -13,11 +13,11 @@ namespace fp4check {
 // The shapes by which the contest ranked its kernels.
 inline const std::vector<Shape> kRankedShapes{{7168, 16384, 1}, {4096, 7168, 8}, {7168, 2048, 4}};
 
-struct Spread {
+struct Quantiles {
   double median = 0, low = 0, high = 0;  // Seconds; low and high are the 10th and 90th percentiles.
 };
 
-[[nodiscard]] Spread spread_of(std::vector<double> samples);
+[[nodiscard]] Quantiles quantiles_of(std::vector<double> samples);
 
 struct Measurement {
   Shape shape;
@@ -25,7 +25,7 @@ struct Measurement {
   Formats formats;
   bool wrong = false;
   std::string remark;  // What was wrong, or why there is no time.
-  std::optional<Spread> kernel, read_only;
+  std::optional<Quantiles> kernel, read_only;
 
   // Of a and sfa, which is nearly all that a GEMV moves.
   std::int64_t bytes() const {

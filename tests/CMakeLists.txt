@@ -14,6 +14,9 @@ add_library(fp4check_test_checkout STATIC support/checkout.cpp)
 target_link_libraries(fp4check_test_checkout PRIVATE fp4check_options)
 target_compile_definitions(fp4check_test_checkout PRIVATE FP4CHECK_CHECKOUT="${PROJECT_SOURCE_DIR}")
 
+# Large sizes take seconds for each kernel, and most tests are about something else. Those about them unset this.
+set(FP4CHECK_QUICK FP4CHECK_SKIP_LARGE=1)
+
 # fp4check_add_test(NAME SOURCES ... [LIBRARIES ...] [GPU])
 # Builds tests/NAME in the build tree. ci/test runs the label `cpu`, and ci/gpu each NAME that ends in _gpu_test.
 function(fp4check_add_test name)
@@ -27,7 +30,8 @@ function(fp4check_add_test name)
   if(test_GPU)
     set(label gpu)
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 600)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 600
+    ENVIRONMENT ${FP4CHECK_QUICK})
 endfunction()
 
 # Keeps bytecode out of the source tree. With none kept at all, each start of PyTorch would take three times as long,
@@ -39,7 +43,7 @@ set(FP4CHECK_PYTHON_CACHE PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache PYTH
 function(fp4check_add_pytest file)
   add_test(NAME ${file} COMMAND python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   set_tests_properties(${file} PROPERTIES
-    LABELS cpu TIMEOUT 600 COST 100 ENVIRONMENT "FP4CHECK_SUPPORT_DIR=${FP4CHECK_SUPPORT_DIR};${FP4CHECK_PYTHON_CACHE}")
+    LABELS cpu TIMEOUT 600 COST 100 ENVIRONMENT "FP4CHECK_SUPPORT_DIR=${FP4CHECK_SUPPORT_DIR};${FP4CHECK_PYTHON_CACHE};${FP4CHECK_QUICK}")
 endfunction()
 
 add_library(fp4check_test_support STATIC support/kernels.cpp)
@@ -61,6 +65,7 @@ fp4check_add_pytest(cli/extension_test.py)
 fp4check_add_pytest(cli/fuzz_test.py)
 fp4check_add_pytest(cli/gate_test.py)
 fp4check_add_pytest(cli/judged_weights_test.py)
+fp4check_add_pytest(cli/large_test.py)
 fp4check_add_pytest(cli/manual_test.py)
 fp4check_add_pytest(cli/saved_cases_test.py)
 fp4check_add_pytest(cli/study_test.py)

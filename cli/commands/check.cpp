@@ -1,6 +1,8 @@
 // `check`: runs the whole plan on each kernel.
+#include "cli/further_passes.hpp"
 #include "cli/preflight.hpp"
 #include "cli/shared_flags.hpp"
+#include "properties/large/scouting.hpp"
 #include "studies/judged_layers.hpp"
 
 namespace fp4check::cli {
@@ -68,6 +70,16 @@ std::vector<std::string> runnable_built_ins(const CheckCommandOptions& options) 
   return names;
 }
 
+// Coverage costs a CUDA kernel's host code nothing, but would slow a CPU kernel, which is therefore built twice.
+std::vector<Shape> scout(const std::string& name, KernelOptions options, Judge& judge, StatusLine& status) {
+  if (options.compile.with_coverage) return compared_shapes(judge);
+  if (!is_source_file(name)) return {};
+  options.compile.with_coverage = true;
+  const OpenKernel kernel = open_kernel(name, options, status);
+  Judge own(*kernel.runner, kernel.contract);
+  return compared_shapes(own);
+}
+
 ExitStatus run_check(const CheckCommandOptions& options) {
   Preflight().reads(options).reads(options.data).uses_corpus(options.corpus).require_safe(options);
   const std::vector<fuzz::StoredFinding> corpus = saved_findings(options);
@@ -75,23 +87,26 @@ ExitStatus run_check(const CheckCommandOptions& options) {
   reports::Baseline baseline(options.baseline);
   std::vector<reports::KernelReport> kernels;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
-    const VerdictOptions own = options_for(name, options);
+    VerdictOptions own = options_for(name, options);
+    const bool tries_large_sizes = !options.skips_large && !options.sanitizer && options.shapes.empty();
+    own.spreads = true;
+    own.compile.with_coverage = tries_large_sizes && name.ends_with(".cu") && own.device != DeviceKind::kCpu;
     const auto open = [&](StatusLine& status) { return open_kernel(name, own, status); };
     const auto run = [&](Judge& judge, const OpenKernel&, StatusLine& status, Examination& examination) {
-      const auto progress = [&status](std::size_t done, std::size_t total, std::size_t findings) {
-        if (done == total) {
-          status.show("trying inputs outside the contract");
-        } else if (status.is_due()) {
-          status.show(fmt::format("{}% of the plan, {} found", 100 * done / total, findings));
-        }
+      const auto progress = [&status](const std::string& stage) {
+        if (status.is_due()) status.show(stage);
       };
       CheckOptions wanted{options.seed, options.shapes, options.stops_at_first(), progress};
+      wanted.tries_large_sizes = tries_large_sizes;
+      wanted.compared_shapes = [&] { return scout(name, own, judge, status); };
       for (const fuzz::StoredFinding* finding : runnable_findings(corpus, examination))
         wanted.saved.push_back(finding->saved.calls);
       examination.result =
           check_with_weights(judge, std::move(wanted), data, options.data.vector_path.has_value(), status, examination);
+      examination.result.leaves_out_large = options.skips_large && options.shapes.empty();
     };
     Examination examination = examine(name, own, open, run);
+    add_further_passes(examination, own);
     settle(examination, baseline, options.out_dir, own);
     print_report(kernels.emplace_back(examination.report()), options);
     if (options.fail_fast && kernels.back().verdict == reports::Verdict::kFail) break;
@@ -110,6 +125,7 @@ Command check_command(CLI::App& app) {
   add_seed(flags, *options);
   add_shapes(flags, *options, "Try this shape alone; may be repeated");
   add_path(flags, "--corpus", "DIR", "First replay the findings that are saved there", options->corpus);
+  add_skip_large(flags, *options);
   add_weight_flags(flags, options->data);
   add_finding_flags(flags, *options);
   add_report_flags(flags, *options);

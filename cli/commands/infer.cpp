@@ -13,7 +13,7 @@ ExitStatus run_infer(const KernelOptions& options) {
   StatusLine status(name, options.verbose);
   const OpenKernel kernel = open_kernel(name, options, status);
   const std::optional<Contract> contract =
-      infer_contract(*kernel.runner, kernel.contract, options.seed,
+      infer_contract(*kernel.runner, kernel.contract, options.seed, !options.skips_large,
                      [&status](std::string_view key) { status.show(fmt::format("trying {}", key)); });
   status.clear();
   if (!contract) {
@@ -36,6 +36,7 @@ Command infer_command(CLI::App& app) {
   flags.add_option("KERNEL", options->kernels, kKernelHelp)->required()->expected(1);
   add_kernel_flags(flags, *options, Emulation::kRefused);
   add_seed(flags, *options);
+  add_skip_large(flags, *options);
   flags.footer("Example: fp4check infer my_kernel.cu > my_kernel.toml");
   return {&flags, [options] { return run_infer(*options); }};
 }

@@ -21,7 +21,7 @@ std::string kernel_of_case(const SavedCase& saved, const std::string& path) {
 ExitStatus run_replay(const ReplayOptions& given) {
   const SavedCase saved = load_case(given.case_path);
   ReplayOptions options = given;
-  options.is_replay = true;
+  options.is_replay = options.spreads = true;
   if (options.kernels.empty()) options.kernels = {kernel_of_case(saved, given.case_path)};
   Preflight().reads(options).reads(options.case_path, "the case").require_safe(options);
   const std::string name = options.kernels.front();

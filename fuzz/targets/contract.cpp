@@ -25,7 +25,8 @@ bool check_contract(std::string_view input) {
   if (!contract) return false;
   const Shape smallest = contract->smallest_shape();
   require(within_limits(smallest, contract->b_rows) && contract->allows(smallest), "some shape is allowed");
-  for (const Shape& shape : contract->shapes) require(within_limits(shape, contract->b_rows), "listed shapes can run");
+  for (const Shape& shape : contract->shapes)
+    require(within_spread_limits(shape, contract->b_rows), "listed shapes can run");
   require(contract->max_m <= kMaxM && contract->max_k <= kMaxK && contract->max_l <= kMaxL, "the tool's limits hold");
   require(std::has_single_bit(static_cast<std::uint64_t>(contract->alignment)), "an alignment is a power of two");
   require(is_sorted_choice(contract->layouts) && is_sorted_choice(contract->scale_layouts) &&

@@ -38,7 +38,7 @@ void check_shape(std::string_view input) {
   };
   const std::optional<Shape> shape = read(input);
   if (!shape) return;
-  require(within_limits(*shape), "a shape is within the limits");
+  require(within_spread_limits(*shape), "a shape is within the limits");
   require(read(to_string(*shape)) == shape, "a printed shape reads back the same");
   std::string plain;
   for (const char c : input) {

@@ -125,6 +125,8 @@ std::vector<BuiltIn> built_in_kernels() {
   return kernels;
 }
 
+bool is_source_file(const std::string& name) { return kind_of(name) == FileKind::kSource; }
+
 void require_kernel_exists(const std::string& name) { kind_of(name); }
 
 KernelSource prepare_kernel(const std::string& name, const CompileOptions& options) {

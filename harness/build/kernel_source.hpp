@@ -34,6 +34,8 @@ struct KernelSource {
   std::optional<std::string> emulated;  // The architecture, such as sm_90.
 };
 
+[[nodiscard]] bool is_source_file(const std::string& name);
+
 // Throws an InputError unless `name` is a built-in kernel or a readable file of a known kind. Builds nothing.
 void require_kernel_exists(const std::string& name);
 

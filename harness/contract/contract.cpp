@@ -66,19 +66,46 @@ Contract contest_contract() {
   return contract;
 }
 
-bool within_limits(const Shape& shape, std::int64_t b_rows) {
-  if (shape.m < 1 || shape.k < 1 || shape.l < 1 || shape.m > kMaxM || shape.k > kMaxK || shape.l > kMaxL) return false;
-  if (shape.n < 1 || shape.n > kMaxN || shape.m * shape.l > kMaxOutputs / shape.n) return false;
-  return std::max(shape.m, round_up(shape.n, b_rows)) * shape.l <= kMaxElements / shape.k && shape.terms() <= kMaxTerms;
+namespace {
+
+struct Limits {
+  std::int64_t outputs, elements, terms;
+
+  bool hold(const Shape& shape, std::int64_t b_rows) const {
+    if (shape.m < 1 || shape.k < 1 || shape.l < 1 || shape.m > kMaxM || shape.k > kMaxK || shape.l > kMaxL)
+      return false;
+    if (shape.n < 1 || shape.n > kMaxN || shape.m * shape.l > outputs / shape.n) return false;
+    return std::max(shape.m, round_up(shape.n, b_rows)) * shape.l <= elements / shape.k && shape.terms() <= terms;
+  }
+
+  void require(const Shape& shape, std::int64_t b_rows, std::string_view origin) const {
+    if (hold(shape, b_rows)) return;
+    throw InputError(fmt::format(
+        "{}: the shape {} is past the limits: M from 1 to {}, K from 1 to {}, L from 1 to {}, N from 1 to {}, "
+        "M * L * N at most {}, M * K * L (or N * K * L, or b_rows * K * L) at most {}, and M * K * L * N at most {}",
+        origin, to_string(shape), kMaxM, kMaxK, kMaxL, kMaxN, outputs, elements, terms));
+  }
+};
+
+constexpr Limits kWholeLimits{kMaxOutputs, kMaxElements, kMaxTerms};
+constexpr Limits kSpreadLimits{kMaxSpreadOutputs, kMaxSpreadElements, kMaxSpreadTerms};
+
+}  // namespace
+
+bool within_limits(const Shape& shape, std::int64_t b_rows) { return kWholeLimits.hold(shape, b_rows); }
+
+bool within_spread_limits(const Shape& shape, std::int64_t b_rows) { return kSpreadLimits.hold(shape, b_rows); }
+
+bool needs_spreading(const Shape& shape, std::int64_t b_rows) {
+  return !Limits{kMaxOutputs / 2, std::int64_t{1} << 30, kMaxTerms}.hold(shape, b_rows);
 }
 
 void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin) {
-  if (within_limits(shape, b_rows)) return;
-  throw InputError(
-      fmt::format("{}: the shape {} is past the limits: M from 1 to {}, K from 1 to {}, L from 1 to {}, "
-                  "N from 1 to {}, M * L * N at most {}, M * K * L (or N * K * L, or b_rows * K * L) at most {}, and M "
-                  "* K * L * N at most {}",
-                  origin, to_string(shape), kMaxM, kMaxK, kMaxL, kMaxN, kMaxOutputs, kMaxElements, kMaxTerms));
+  kWholeLimits.require(shape, b_rows, origin);
+}
+
+void require_within_spread_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin) {
+  kSpreadLimits.require(shape, b_rows, origin);
 }
 
 Contract load_contract(const std::string& name, DeviceKind device) {

@@ -15,13 +15,16 @@
 
 namespace fp4check {
 
-// The tool's limits for one case.
+// The tool's limits for a case that is held whole, and then for a spread one.
 inline constexpr std::int64_t kMaxM = std::int64_t{1} << 24;
 inline constexpr std::int64_t kMaxL = std::int64_t{1} << 24;
 inline constexpr std::int64_t kMaxN = std::int64_t{1} << 24;
 inline constexpr std::int64_t kMaxTerms = std::int64_t{1} << 38;
 inline constexpr std::int64_t kMaxOutputs = std::int64_t{1} << 26;
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 33;
+inline constexpr std::int64_t kMaxSpreadTerms = std::int64_t{1} << 44;
+inline constexpr std::int64_t kMaxSpreadOutputs = std::int64_t{1} << 33;
+inline constexpr std::int64_t kMaxSpreadElements = std::int64_t{1} << 36;
 inline constexpr std::int64_t kMaxAlignment = 4096;
 inline constexpr std::int64_t kMaxVectorRows = 1024;
 
@@ -71,6 +74,7 @@ struct Contract {
   std::int64_t output_roundings = 1;
   double min_scale = 0;
   ExponentRange scale_exponents{-40, 40};
+  bool overlap = false;
 
   // Whatever draws, shrinks or admits a shape asks these, so a key that limits a size belongs in them.
   SizeRange m_sizes() const { return {m_multiple, m_multiple, max_m}; }
@@ -109,8 +113,12 @@ struct Contract {
 
 [[nodiscard]] bool within_limits(const Shape& shape, std::int64_t b_rows = 1);
 
-// Throws an InputError that gives the numbers. `origin` says where the shape came from.
+[[nodiscard]] bool within_spread_limits(const Shape& shape, std::int64_t b_rows = 1);
+// Whether `check` spreads a small problem over a shape that the user names, since the whole would take gigabytes.
+[[nodiscard]] bool needs_spreading(const Shape& shape, std::int64_t b_rows);
+// These throw an InputError that gives the numbers. `origin` says where the shape came from.
 void require_within_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin);
+void require_within_spread_limits(const Shape& shape, std::int64_t b_rows, std::string_view origin);
 
 // Reads TOML. An InputError names `origin`, the line, the cause and the fix. `device` holds unless the text names one.
 [[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin,

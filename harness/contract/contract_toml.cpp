@@ -71,7 +71,7 @@ void require_some_shape(const Contract& contract, std::string_view origin) {
         "{}: no shape is allowed; max_m, max_k and max_n must reach m_multiple, k_multiple and n_multiple", origin));
   }
   require_within_limits(contract.smallest_shape(), contract.b_rows, origin);
-  for (const Shape& shape : contract.shapes) require_within_limits(shape, contract.b_rows, origin);
+  for (const Shape& shape : contract.shapes) require_within_spread_limits(shape, contract.b_rows, origin);
 }
 
 }  // namespace

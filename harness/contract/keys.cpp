@@ -236,7 +236,7 @@ ContractKey multiple_key(std::string_view name, std::int64_t Contract::* multipl
                               : printed_if_set(multiple, &TomlEntry::count, most),
           .is_breached =
               [=](const Call& call, const Contract& contract) {
-                return call.problem.shape.*size % contract.*multiple != 0 && !contract.allows(call.problem.shape);
+                return call.shape().*size % contract.*multiple != 0 && !contract.allows(call.shape());
               },
           .widening = Division{multiple},
           .shapes_outside = std::move(shapes_outside)};
@@ -249,7 +249,7 @@ ContractKey limit_key(std::string_view name, std::int64_t Contract::* limit, std
           .toml = printed_if_set(limit, &TomlEntry::limit, most),
           .is_breached =
               [=](const Call& call, const Contract& contract) {
-                return call.problem.shape.*size > contract.*limit && !contract.allows(call.problem.shape);
+                return call.shape().*size > contract.*limit && !contract.allows(call.shape());
               },
           .narrow = [=](Contract& contract) { contract.*limit = contract.smallest_shape().*size; },
           .widening = SizeLimit{limit, size, most},
@@ -398,6 +398,15 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
      .is_breached = has_scale_outside(kE8m0, 0),
      .narrow = set_to(&Contract::scale_exponents, {0, 0}),
      .widening = through_each_exponent()},
+    // A GPU shows such a race only by luck, so `infer` does not promise it.
+    {.name = "overlap", .format = 2,
+     .toml = printed_if_set(&Contract::overlap, &TomlEntry::flag),
+     .is_breached = [](const Call& call, const Contract& contract) {
+       return !contract.overlap && call.launch == Launch::kOverlapped;
+     },
+     .edits_outside = {[](Call& call, const Contract& contract) {
+       if (contract.device == DeviceKind::kCuda) call.launch = Launch::kOverlapped;
+     }}},
   };
   return keys;
 }

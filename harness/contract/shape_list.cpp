@@ -123,7 +123,7 @@ class ShapeList {
     // Shapes that grow in even steps are sums too, but seldom in L as well.
     const bool could_be_total = is_sum && rows_ > 1 && !cells.empty() && (has_l || cells.size() > 2);
     doubtful_ = could_be_total ? &line : nullptr;
-    require_within_limits(shape, 1, line.where);
+    require_within_spread_limits(shape, 1, line.where);
     for (const auto size : kSizes) sum_.*size += shape.*size;
     ++rows_;
     if (!contains(shapes_, shape)) shapes_.push_back(shape);

@@ -29,7 +29,7 @@ Shape parse_shape(std::string_view text, std::string_view origin) {
     if (error == std::errc::result_out_of_range) *size = std::numeric_limits<std::int64_t>::max();
     rest.remove_prefix(std::min(rest.size(), cross + 1));
   }
-  require_within_limits(shape, 1, origin);
+  require_within_spread_limits(shape, 1, origin);
   return shape;
 }
 

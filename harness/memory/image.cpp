@@ -1,5 +1,7 @@
 #include "harness/memory/image.hpp"
 
+#include "harness/memory/spread_image.hpp"
+
 #include <algorithm>
 #include <cstring>
 
@@ -164,7 +166,12 @@ class InputWriter {
 };
 
 template <typename Visit>
-void for_each_output(const TensorImage& c, Visit visit) {
+void for_each_output(const Image& image, Visit visit) {
+  const TensorImage& c = image[Role::kC];
+  if (image.spread) {
+    for (const std::int64_t offset : output_offsets(*image.spread, c)) visit(c.position_at(offset) - c.begin());
+    return;
+  }
   for (std::int64_t n = 0; n < c.extents.batches; ++n) {
     for (std::int64_t i = 0; i < c.extents.rows; ++i) {
       const std::int64_t row = c.position_of(i, 0, n) - c.begin();
@@ -189,6 +196,11 @@ std::int64_t TensorImage::offset_at(std::int64_t position) const {
   return segment.offset + position - segment.position;
 }
 
+std::int64_t TensorImage::position_at(std::int64_t offset) const {
+  const Segment& segment = std::ranges::upper_bound(segments, offset, {}, &Segment::offset)[-1];
+  return segment.position + offset - segment.offset;
+}
+
 fp4check_tensor Image::descriptor_of(Role role) const {
   if (!has(role)) return {};
   Layout layout = (*this)[role].layout;
@@ -211,22 +223,31 @@ OutputBits output_poison(Poison poison, OutputType type) {
   return round_to_output(poison == Poison::kLarge ? -43210.0 : 7.7e-3, type);
 }
 
-Image make_image(const Call& call, const Convention& convention) {
+Image make_image(const Call& call, const Convention& convention, std::int64_t alignment) {
   const Problem& problem = call.problem;
-  Image image{problem.shape,  problem.formats(), call.placement.has_token_axis, problem.alpha,
+  Image image{call.shape(),   problem.formats(), call.placement.has_token_axis, problem.alpha,
               problem.output, call.launch,       call.placement.shared_memory};
+  image.spread = call.spread;
   const std::size_t count = convention.takes_scales_twice ? kMaxTensors : index_of(Role::kSfaTiles);
+  const auto is_input = [&image](Role role) { return role != Role::kC && role != Role::kAlpha && image.has(role); };
   std::int64_t size = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto role = static_cast<Role>(i);
-    const Extents extents = extents_of(role, problem, call.placement);
-    image.tensors.push_back(measure(role, placement_of(role, call.placement, convention), extents, size));
-    size = image.tensors.back().end();
+    const Extents extents = extents_of(role, image.shape, problem.output, call.placement, image.formats);
+    TensorImage tensor = measure(role, placement_of(role, call.placement, convention), extents, size);
+    tensor.readable_size = is_input(role) ? round_up(tensor.size, std::min(alignment, tensor.alignment)) : tensor.size;
+    if (call.spread && (is_input(role) || role == Role::kC)) keep_telling_segments(call, tensor, size);
+    size = tensor.end();
+    image.tensors.push_back(std::move(tensor));
   }
   image.bytes.resize(size);
   for (const TensorImage& tensor : image.tensors) {
-    if (tensor.role != Role::kC && tensor.role != Role::kAlpha && image.has(tensor.role))
+    if (!is_input(tensor.role)) continue;
+    if (call.spread) {
+      write_telling_rows(call, tensor, image.bytes.data());
+    } else {
       InputWriter(call, tensor, image.bytes.data()).write();
+    }
   }
   std::ranges::fill(image.bytes_of(Role::kAlpha), 0xFF);  // NaN
   std::memcpy(&image.bytes[image[Role::kAlpha].origin], &problem.alpha, sizeof problem.alpha);
@@ -234,7 +255,7 @@ Image make_image(const Call& call, const Convention& convention) {
   std::ranges::fill(c, kOutputFence);
   const OutputBits poison = output_poison(call.placement[Role::kC].poison, problem.output);
   const std::int64_t bytes = format_of(problem.output).bytes;
-  for_each_output(image[Role::kC], [&](std::int64_t at) { copy_output(&c[at], &poison, bytes); });
+  for_each_output(image, [&](std::int64_t at) { copy_output(&c[at], &poison, bytes); });
   return image;
 }
 
@@ -243,9 +264,9 @@ void read_outputs(const Image& image, std::span<const std::uint8_t> c_bytes, Obs
   const std::int64_t bytes = c.extents.element_bytes;
   const OutputBits fence = kOutputFence * 0x01010101U;
   std::vector<std::uint8_t> rest(c_bytes.begin(), c_bytes.end());
-  observation.outputs.assign(image.shape.outputs(), 0);
+  observation.outputs.assign((image.spread ? image.spread->own_shape() : image.shape).outputs(), 0);
   auto output = observation.outputs.begin();
-  for_each_output(c, [&](std::int64_t at) {
+  for_each_output(image, [&](std::int64_t at) {
     copy_output(&*output++, &rest[at], bytes);
     copy_output(&rest[at], &fence, bytes);
   });

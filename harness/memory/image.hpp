@@ -25,20 +25,24 @@ struct TensorImage {
   Guard guard = Guard::kNone;
   bool has_slack = false;
   std::int64_t alignment = 1;
-  std::int64_t size = 0;    // From the base to the end of the last element.
-  std::int64_t origin = 0;  // The position of the base in Image::bytes.
+  std::int64_t size = 0;                   // From the base to the end of the last element.
+  std::int64_t origin = 0;                 // The position of the base in Image::bytes.
+  std::int64_t readable_size = 0;          // The size, rounded up as the contract allows.
+  std::optional<std::uint8_t> background;  // In a spread call, what lies between the segments.
   std::vector<Segment> segments;
 
   std::int64_t begin() const { return segments.front().position; }
   std::int64_t end() const { return segments.back().position + segments.back().size; }
+  // Not for a spread call.
   std::int64_t position_of(std::int64_t row, std::int64_t column, std::int64_t batch) const {
     return origin + stored.offset(row, column, batch, extents.columns);
   }
   std::int64_t offset_at(std::int64_t position) const;
+  std::int64_t position_at(std::int64_t offset) const;
 };
 
 struct Image {
-  Shape shape;
+  Shape shape;  // As the kernel is told it.
   Formats formats;
   bool has_token_axis = false;
   float alpha = 1;
@@ -47,6 +51,7 @@ struct Image {
   Poison shared_memory = Poison::kZero;
   std::vector<TensorImage> tensors;  // Indexed by role.
   std::vector<std::uint8_t> bytes;
+  std::optional<Spread> spread;
 
   const TensorImage& operator[](Role role) const { return tensors[index_of(role)]; }
   // What the kernel is told of a tensor, but for its address.
@@ -57,7 +62,8 @@ struct Image {
   }
 };
 
-[[nodiscard]] Image make_image(const Call& call, const Convention& convention);
+// An input may be read up to the next multiple of `alignment`, which is the contract's.
+[[nodiscard]] Image make_image(const Call& call, const Convention& convention, std::int64_t alignment = 1);
 
 // What each output holds before the call.
 [[nodiscard]] OutputBits output_poison(Poison poison, OutputType type);

@@ -11,6 +11,15 @@ namespace fp4check {
 // How far a case is kept from what earlier calls left behind.
 enum class Isolation : std::uint8_t { kNone, kNewAddresses, kNewProcess };
 
+// For the spread calls that end a check.
+struct LargeEffort {
+  std::int64_t grid_terms = 0;        // The limit for a call that is past a grid's limits.
+  std::int64_t model_terms = 0;       // For all the layers of models.
+  std::int64_t compared_terms = 0;    // For all the shapes that the kernel's code compares sizes with.
+  std::int64_t boundary_terms = 0;    // The limit for a call in which a tensor passes 2^31 or 2^32.
+  bool crosses_each_boundary = true;  // Otherwise the first alone.
+};
+
 // Work is counted in elements and calls, never in seconds, so that a slow machine checks no less.
 struct Effort {
   std::int64_t suite_elements = 0;  // What each sweep may spend beyond the sizes that it must try.
@@ -24,6 +33,7 @@ struct Effort {
   std::int64_t row_overhead = 0;
   int tile_suites = 1;                 // How many suites' elements the slots of the scale tiles may take.
   std::int64_t pairwise_elements = 0;  // What the named shapes may spend on pairs of settings.
+  LargeEffort large;
 };
 
 struct Device {
@@ -36,6 +46,7 @@ struct Device {
   // In the units of Judge::work.
   struct Costs {
     double call, element, new_addresses, new_process, impatient_hang;
+    double spread_element = 0;  // The kernel alone works on those.
   };
   struct HuntSizes {
     std::int64_t small_elements = 0;  // A case this large costs less than the call itself.

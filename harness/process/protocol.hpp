@@ -21,9 +21,10 @@ inline constexpr int kControlFd = 3;
 inline constexpr int kSharedFd = 4;
 
 // The shared memory starts with parts of a fixed size. Those of a call follow, and grow with the largest call so far.
-inline constexpr std::size_t kMaxSegments = kMaxTensors * kMaxFarSlices;
+inline constexpr std::size_t kMaxSegments =
+    kMaxTensors * std::max(kMaxFarSlices, Spread::kMostRows) + Spread::kMostOutputs;
 inline constexpr std::size_t kSegmentsAt = 0;
-inline constexpr std::size_t kTraceAt = std::size_t{1} << 16;
+inline constexpr std::size_t kTraceAt = std::size_t{1} << 17;
 inline constexpr std::size_t kTraceBytes = std::size_t{1} << 16;
 inline constexpr std::size_t kReachedAt = kTraceAt + kTraceBytes;
 inline constexpr std::size_t kReachedBytes = std::size_t{1} << 24;
@@ -57,6 +58,7 @@ struct LaunchRecord {
 // Written as things happen, so that it outlives a crash. A count past its array says that the rest was dropped.
 struct TraceBuffer {
   std::uint32_t launch_count, place_count, comparison_count;
+  bool keeps_each_comparison;  // Otherwise only the first with each outcome at each place.
   std::array<LaunchRecord, 16> launches;
   std::array<std::uint32_t, 4096> places;
   std::array<Comparison, 1024> comparisons;
@@ -69,6 +71,8 @@ struct TensorRequest {
   Guard guard;
   std::uint32_t first_segment, segment_count;
   bool has_slack, is_given;  // The kernel gets a null pointer for one that is not given.
+  std::int64_t readable_size;
+  std::optional<std::uint8_t> background;
   std::int64_t dense_bytes;  // Without any padding: what a benchmark's yardstick reads.
 };
 
@@ -91,6 +95,7 @@ struct Request {
   std::int64_t image_bytes = 0;
   Room room;
   std::int64_t most_work = 0;  // Of the emulator.
+  bool is_spread = false, clears_allocations = false;
   std::uint32_t tensor_count = 0;
   std::array<TensorRequest, kMaxTensors> tensors{};
 };
@@ -126,6 +131,8 @@ struct Reply {
   bool has_spot = false, spot_is_write = false;
   bool spent = false;  // The worker should not get another call.
   std::int64_t value = 0, work = 0;
+  SampleNote sample;
+  SharedUse shared;
   Spot spot;
   std::array<char, 1000> text{};
 };

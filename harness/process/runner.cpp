@@ -306,8 +306,9 @@ double Runner::timeout_for(const Shape& shape) const {
       (is_unhurried() ? timeouts.unhurried_output * static_cast<double>(shape.outputs()) : 0));
 }
 
-std::int64_t Runner::most_work_for(const Shape& shape) const {
-  return is_unhurried() ? INT64_MAX : 4 * kWorkOfASecond + 20 * shape.terms();
+std::int64_t Runner::most_work_for(const Image& image) const {
+  if (image.spread) return image.spread->work;
+  return is_unhurried() ? INT64_MAX : 4 * kWorkOfASecond + 20 * image.shape.terms();
 }
 
 void Runner::send(const Image& image, int timed_runs) {
@@ -318,14 +319,16 @@ void Runner::send(const Image& image, int timed_runs) {
                             .launch = image.launch,
                             .shared_memory = image.shared_memory,
                             .new_addresses = std::exchange(wants_new_addresses_, false),
-                            .traced = options_.traced,
+                            .traced = options_.traced || is_scouting_,
                             .prepares = source_.convention.prepares,
                             .has_batch_axis = source_.convention.has_batch_axis,
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
                             .image_bytes = std::ssize(image.bytes),
                             .room = room,
-                            .most_work = most_work_for(image.shape)};
+                            .most_work = most_work_for(image),
+                            .is_spread = image.spread.has_value(),
+                            .clears_allocations = clears_allocations_};
   auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
   std::uint32_t segment_count = 0;
   for (const TensorImage& tensor : image.tensors) {
@@ -339,6 +342,8 @@ void Runner::send(const Image& image, int timed_runs) {
         count,
         tensor.has_slack,
         image.has(tensor.role),
+        tensor.readable_size,
+        tensor.background,
         tensor.extents.columns * tensor.extents.rows * tensor.extents.batches * tensor.extents.element_bytes};
     std::ranges::copy(tensor.segments, segments + segment_count);
     segment_count += count;
@@ -381,15 +386,16 @@ Observation Runner::make_call(const Image& image, bool impatient) {
     seconds = std::min(seconds, *margin + 2 * slowest_call_);
   protocol::TraceBuffer& trace = trace_buffer();
   trace.launch_count = trace.place_count = trace.comparison_count = 0;
+  trace.keeps_each_comparison = is_scouting_;
   send(image);
   last_call_ = {.was_first_of_its_process = std::exchange(worker_is_new_, false)};
   const Stopwatch stopwatch;
   Observation observation;
   const std::optional<Reply> reply = await_answer(seconds, observation);
-  if (options_.traced) observation.trace = read_trace(trace_buffer());
+  if (options_.traced || is_scouting_) observation.trace = read_trace(trace_buffer());
   // The sanitizer prints before it lets the device's work end, so its report is there by now.
   if (options_.sanitizer) observation.sanitizer = parse_sanitizer_report(launcher_.log().take());
-  observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image.shape) : reply.value_or(Reply{}).work;
+  observation.work = observation.ending == Ending::kGivenUp ? most_work_for(image) : reply.value_or(Reply{}).work;
   if (!reply) return observation;
   last_call_.seconds = stopwatch.seconds();
   if (!last_call_.has_compiled) slowest_call_ = std::max(slowest_call_, last_call_.seconds);
@@ -397,10 +403,10 @@ Observation Runner::make_call(const Image& image, bool impatient) {
   read_status(*reply, observation);
   const std::string printed = take_prints();
   if (observation.ending != Ending::kReturned) observation.printed = printable(printed);
-  if (reply->spent) {
-    worker_.reset();
-    return observation;
-  }
+  observation.sample = reply->sample;
+  observation.shared = reply->shared;
+  if (reply->spent) worker_.reset();
+  if (reply->spent && !reply->sample.is_partial) return observation;
   const std::uint8_t* result = launcher_.shared_memory() + protocol::kResultAt;
   read_outputs(image, {result, result + (image[Role::kC].end() - image[Role::kC].begin())}, observation);
   if (reply->has_spot) observation.stray_write = spot_at(image, reply->spot.offset);

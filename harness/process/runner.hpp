@@ -73,6 +73,10 @@ class Runner {
   void begin_case(Isolation isolation);
   // As RunnerOptions::is_unhurried, for some calls.
   void set_unhurried(bool unhurried) { is_unhurried_now_ = unhurried; }
+  // While this is set, a trace holds each comparison that the host code makes, if it was built with coverage.
+  void set_scouting(bool scouting) { is_scouting_ = scouting; }
+  // While this is set, the emulator's new allocations hold zeros.
+  void set_clearing(bool clears_allocations) { clears_allocations_ = clears_allocations; }
   // An impatient call is given up soon after the slowest one so far would have ended. That is for narrowing down a
   // hang that is already known.
   Observation call(const Image& image, bool impatient = false);
@@ -88,7 +92,7 @@ class Runner {
  private:
   bool is_unhurried() const { return options_.is_unhurried || is_unhurried_now_; }
   double timeout_for(const Shape& shape) const;
-  std::int64_t most_work_for(const Shape& shape) const;
+  std::int64_t most_work_for(const Image& image) const;
 
   std::unique_ptr<Worker> fork_worker();
   std::unique_ptr<Worker> start_worker();
@@ -117,7 +121,7 @@ class Runner {
   std::string launches_unseen_, emulated_target_, reach_;
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;
-  bool is_unhurried_now_ = false;
+  bool is_unhurried_now_ = false, is_scouting_ = false, clears_allocations_ = false;
   bool wants_new_addresses_ = false;
   LastCall last_call_;
   double slowest_call_ = 0;   // Of those that compiled nothing.

@@ -15,6 +15,7 @@ constexpr int kTableBits = 16;
 
 std::uintptr_t code_origin = 0;
 std::uint32_t call_number = 0;
+bool keeps_each_comparison = false;
 std::array<std::uint32_t, 1 << kTableBits> last_visits;
 
 // The outcomes so far in this block. Compilers join `a && b && c` into one block, and then only this tells the ways
@@ -56,6 +57,10 @@ void trace_comparison(const void* address, Number have, Number want) {
   const std::uint32_t place = site + kEqual + (have != want) + (have > want);
   const std::uint32_t before = outcomes;
   outcomes = scrambled(before) + place;
+  if constexpr (std::is_integral_v<Number>) {
+    if (keeps_each_comparison) [[unlikely]]
+      outcomes = scrambled(scrambled(place) + static_cast<std::uint32_t>(have)) + static_cast<std::uint32_t>(want);
+  }
   if (!is_first_visit(outcomes)) return;
   add_place(place);
   if (before != 0) add_place(outcomes);
@@ -64,7 +69,7 @@ void trace_comparison(const void* address, Number have, Number want) {
 }
 
 void trace_switch(const void* address, std::uint64_t value, const std::uint64_t* cases) {
-  constexpr std::uint64_t kMostCases = 16;
+  constexpr std::uint64_t kMostCases = 64;
   const std::uint32_t site = site_of(address);
   if (!is_first_visit(site + kEqual)) return;
   for (std::uint64_t i = 0; i < std::min(cases[0], kMostCases); ++i)
@@ -76,6 +81,8 @@ void trace_switch(const void* address, std::uint64_t value, const std::uint64_t*
 void begin_code_trace(const void* origin) {
   code_origin = reinterpret_cast<std::uintptr_t>(origin);
   ++call_number;
+  const auto* trace = static_cast<const protocol::TraceBuffer*>(fp4check_worker_trace());
+  keeps_each_comparison = trace != nullptr && trace->keeps_each_comparison;
   outcomes = 0;
 }
 

@@ -4,6 +4,8 @@
 
 #include <bit>
 #include <cstring>
+#include <map>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "fp4check/kernel.h"
@@ -71,7 +73,8 @@ class CudaDevice final : public Device {
     require(cudaDeviceGetAttribute(&grid_.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0),
             "querying the GPU");
     require(prepare_transfers(grid_), "loading the harness's kernels");
-    require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    for (cudaStream_t* stream : {&stream_, &second_stream_})
+      require(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking), "creating a stream");
   }
 
   std::int64_t page_size() const override { return static_cast<std::int64_t>(page_size_); }
@@ -101,7 +104,14 @@ class CudaDevice final : public Device {
     require(detach(address, size), "unmapping GPU memory");
   }
 
+  void fill(Address address, std::int64_t size, std::uint8_t byte) override {
+    require(cudaMemsetAsync(reinterpret_cast<void*>(address), byte, size, stream_), "filling GPU memory");
+  }
+
   JobResult run(const Job& job) override {
+    if (std::exchange(case_number_, job.case_number) != job.case_number) {
+      for (const auto& [arguments, graph] : std::exchange(graphs_, {})) cudaGraphExecDestroy(graph);
+    }
     upload(job);
     JobResult result;
     try {
@@ -114,11 +124,14 @@ class CudaDevice final : public Device {
   }
 
  private:
-  // The device's copy holds the image, then the pieces; another buffer holds the first changed input, then c.
+  // The device's copy holds the image, then the pieces and its twin's; another buffer holds the first changed input,
+  // then c.
   void upload(const Job& job) {
     constexpr std::size_t kPinnedLimit = 4 << 20;  // Pinning more would slow every restart.
     const std::size_t pieces_at = round_up(std::ssize(job.image), 256);
-    const std::size_t size = pieces_at + job.pieces.size_bytes();
+    std::vector<Piece> pieces(job.pieces.begin(), job.pieces.end());
+    if (job.twin != nullptr) pieces.insert(pieces.end(), job.twin->pieces.begin(), job.twin->pieces.end());
+    const std::size_t size = pieces_at + std::span(pieces).size_bytes();
     std::uint8_t* staged = staged_.at_least(size);
     const std::size_t direct = size > kPinnedLimit ? job.image.size() : 0;
     const std::size_t skipped = direct > 0 ? pieces_at : 0;
@@ -126,7 +139,7 @@ class CudaDevice final : public Device {
       require(cudaMemcpyAsync(staged, job.image.data(), direct, cudaMemcpyHostToDevice, stream_), "uploading");
     std::uint8_t* pinned = upload_.at_least(size - skipped);
     std::memcpy(pinned, job.image.data(), job.image.size() - direct);
-    std::memcpy(pinned + (pieces_at - skipped), job.pieces.data(), job.pieces.size_bytes());
+    std::memcpy(pinned + (pieces_at - skipped), pieces.data(), size - pieces_at);
     require(cudaMemcpyAsync(staged + skipped, pinned, size - skipped, cudaMemcpyHostToDevice, stream_), "uploading");
 
     std::uint8_t* collected = collected_.at_least(kResultAt + job.result.size());
@@ -152,20 +165,36 @@ class CudaDevice final : public Device {
   }
 
   void launch(const Job& job, JobResult& result) {
+    if (job.launch == Launch::kReplay && graphs_.contains(job.arguments)) return replay(job);
     const bool plain = job.launch == Launch::kDefaultStream || job.launch == Launch::kOwnStream;
     // For the others this is a warm-up: set-up on first use may allocate and wait, as it may before any real capture.
     result.status = call_on_complete_inputs(job, !plain);
     if (plain || result.status != FP4CHECK_OK) return;
-    if (job.launch == Launch::kGraph) {
-      capture_and_replay(job, result);
-      return;
-    }
+    if (is_graph(job.launch)) return capture_and_replay(job, result);
+    if (job.twin != nullptr) warm_up_twin(job);
     auto* released = reinterpret_cast<volatile int*>(release_flag_.at_least(sizeof(int)));
     *released = 0;
     blame_kernel(hold_stream(released, stream_));
-    place(job, false);
+    if (job.twin == nullptr) {
+      place(job, false);
+    } else {
+      blame_kernel(hold_stream(released, second_stream_));
+      job.twin->call(second_stream_);
+    }
     result.status = job.call(stream_);
+    if (job.twin != nullptr) job.twin->call(second_stream_);
     *released = 1;
+  }
+
+  // Leaves the inputs of both calls in place.
+  void warm_up_twin(const Job& job) {
+    Transfer of_twin = transfer_;
+    of_twin.pieces += transfer_.piece_count;
+    blame_kernel(place_pieces(of_twin, true, shared_word(job.shared_memory), grid_, second_stream_));
+    job.twin->call(second_stream_);
+    blame_kernel(cudaDeviceSynchronize());
+    place(job, false);
+    blame_kernel(cudaDeviceSynchronize());
   }
 
   void capture_and_replay(const Job& job, JobResult& result) {
@@ -180,14 +209,18 @@ class CudaDevice final : public Device {
       return;
     }
     blame_kernel(cudaDeviceSynchronize());
-    // Twice, since scratch memory that only the host resets is right the first time.
+    if (cudaGraphExec_t earlier = std::exchange(graphs_[job.arguments], runnable)) cudaGraphExecDestroy(earlier);
+    replay(job);
+    cudaGraphDestroy(graph);
+  }
+
+  // Twice, since scratch memory that only the host resets is right the first time.
+  void replay(const Job& job) {
     for (const bool decoy : {true, false}) {
       place(job, decoy);
-      blame_kernel(cudaGraphLaunch(runnable, stream_));
+      blame_kernel(cudaGraphLaunch(graphs_.at(job.arguments), stream_));
     }
     blame_kernel(cudaStreamSynchronize(stream_));
-    cudaGraphExecDestroy(runnable);
-    cudaGraphDestroy(graph);
   }
 
   void download(const Job& job, JobResult& result) {
@@ -207,7 +240,9 @@ class CudaDevice final : public Device {
   CUmemAllocationProp memory_{};
   std::size_t page_size_ = 0;
   TransferGrid grid_{};
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t stream_ = nullptr, second_stream_ = nullptr;
+  std::int64_t case_number_ = 0;
+  std::map<std::string, cudaGraphExec_t> graphs_;
   Buffer<false> staged_, collected_;
   Buffer<true> upload_, download_, release_flag_;
   Transfer transfer_{};

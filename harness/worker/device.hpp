@@ -39,6 +39,8 @@ struct PlacedTensor {
   std::int64_t size = 0;
   std::span<const Piece> pieces;
   bool has_slack = false;  // Its pieces may be read whole.
+  std::int64_t readable_size = 0;
+  std::optional<std::uint8_t> background;  // What lies between its pieces, if they are few in a large tensor.
 
   Address base() const { return reinterpret_cast<Address>(descriptor.data); }
 };
@@ -51,6 +53,10 @@ struct Job {
   Launch launch = Launch::kDefaultStream;
   Poison shared_memory = Poison::kZero;
   std::function<int(void* stream)> call;
+  const Job* twin = nullptr;  // For an overlapped call: the same at other addresses, which gets decoys.
+  // A graph is kept to the end of its case, for a later job with the same arguments.
+  std::int64_t case_number = 0;
+  std::string arguments;
 
   // For the emulator.
   Shape shape;
@@ -58,6 +64,7 @@ struct Job {
   std::span<std::uint8_t> reached;         // A flag for each basic block. They outlive the worker.
   protocol::TraceBuffer* trace = nullptr;  // Null unless the call is traced.
   std::int64_t most_work = 0;
+  bool is_spread = false, clears_allocations = false;
 };
 
 struct JobResult {
@@ -67,6 +74,9 @@ struct JobResult {
   std::string launch_error;                   // Not empty when the call could not be captured.
   std::string hint;                           // What the emulator saw that would explain a failure.
   std::int64_t work = 0;
+  SampleNote sample;
+  SharedUse shared;
+  bool is_spent = false;  // It may have left the kernel's own memory in any state.
 };
 
 // Members throw CannotCheck for trouble that is not the kernel's doing.
@@ -77,6 +87,8 @@ class Device {
   virtual Address reserve(std::int64_t size) = 0;
   virtual void map(Address address, std::int64_t size) = 0;
   virtual void unmap(Address address, std::int64_t size) = 0;
+  // For memory that was just mapped.
+  virtual void fill(Address address, std::int64_t size, std::uint8_t byte) = 0;
   virtual JobResult run(const Job& job) = 0;
   // "REACHED TOTAL", then a line for each range of source lines that was not reached.
   virtual std::string describe_reach(std::span<const std::uint8_t> /*reached*/) const { return ""; }

@@ -21,8 +21,6 @@ using emulator::Fault;
 using emulator::FaultKind;
 using emulator::Kernel;
 
-constexpr std::string_view kUnwrittenAllocation = "it reads an allocation that nothing wrote";
-
 std::string refusal_of(std::string_view what) { return fmt::format("the emulator cannot run {}", what); }
 [[noreturn]] void refuse(std::string_view what) { throw CannotCheck(refusal_of(what)); }
 
@@ -83,6 +81,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
   // Only the bytes of a call's tensors are ever there.
   void map(Address /*address*/, std::int64_t /*size*/) override {}
   void unmap(Address /*address*/, std::int64_t /*size*/) override {}
+  void fill(Address /*address*/, std::int64_t /*size*/, std::uint8_t /*byte*/) override {}
 
   JobResult run(const Job& job) override {
     job_ = &job;
@@ -91,6 +90,13 @@ class EmulatedDevice final : public Device, emulator::Observer {
     // A single thread that does the whole problem, and badly, stays below this.
     runtime_.conditions.most_work_of_a_block = 50'000'000 + 1000 * job.shape.terms() + 10'000 * job.shape.outputs();
     runtime_.conditions.most_work = job.most_work;
+    runtime_.conditions.clears_allocations = job.clears_allocations;
+    emulator::Sample sample(job.most_work);
+    runtime_.conditions.sample = job.is_spread ? &sample : nullptr;
+    runtime_.most_shared_bytes = work_ = 0;
+    if (std::exchange(case_number_, job.case_number) != job.case_number) {
+      for (const auto& [arguments, graph] : std::exchange(graphs_, {})) destroy(graph);
+    }
     runtime_.first_error.clear();
     unwritten_reads_.clear();
     unwritten_global_reads_.clear();
@@ -104,7 +110,13 @@ class EmulatedDevice final : public Device, emulator::Observer {
       on_fault(fault);
     }
     result.hint = hint(result.status);
-    result.work = job.most_work - static_cast<std::int64_t>(runtime_.conditions.most_work);
+    // Counters and workspaces that the blocks which were left out would have reset are not fit for another call.
+    constexpr std::int64_t kWorkOfARestart = 2'000'000;
+    result.is_spent = result.sample.is_partial && runtime_.memory.has_allocations();
+    result.work = static_cast<std::int64_t>(work_) + (result.is_spent ? kWorkOfARestart : 0);
+    result.shared = {static_cast<std::int64_t>(runtime_.most_shared_bytes), runtime_.has_told_shared_limit,
+                     runtime_.most_shared_bytes > runtime_.chip().shared_bytes_per_block()};
+    runtime_.conditions.sample = nullptr;
     return result;
   }
 
@@ -121,38 +133,69 @@ class EmulatedDevice final : public Device, emulator::Observer {
   void finish_all() { runtime_.streams.finish_all(runtime_.conditions.seed / 8 % 2 == 1); }
 
   void launch(const Job& job, EmulatedTensors& tensors, JobResult& result) {
-    emulator::Streams& streams = runtime_.streams;
+    if (job.launch == Launch::kReplay && graphs_.contains(job.arguments)) {
+      replay(graphs_.at(job.arguments), tensors);
+      return tensors.collect();
+    }
     const bool plain = job.launch == Launch::kDefaultStream || job.launch == Launch::kOwnStream;
     tensors.place(!plain);
     result.status = job.call(job.launch == Launch::kDefaultStream ? nullptr : &stream_);
     finish_all();
-    if (!plain && result.status == FP4CHECK_OK && job.launch == Launch::kGraph)
-      capture_and_replay(job, tensors, result);
-    if (!plain && result.status == FP4CHECK_OK && job.launch == Launch::kLateInputs) {
-      const emulator::TaskRef inputs =
-          streams.submit(stream_, {[&tensors](const emulator::Moment& moment) { tensors.place(false, moment.task); },
-                                   {emulator::TaskRole::Kind::kCallersLaunch}});
-      result.status = job.call(&stream_);
-      streams.finish_all_that_can_pass(inputs);
-      streams.finish(stream_.end.task);
+    if (job.is_spread) {
+      result.sample = tensors.collect(*runtime_.conditions.sample);
+      return;
+    }
+    if (result.status == FP4CHECK_OK) {
+      if (is_graph(job.launch)) capture_and_replay(job, tensors, result);
+      if (job.launch == Launch::kLateInputs) call_before_inputs(job, tensors, result);
+      if (job.launch == Launch::kOverlapped) call_beside_twin(job, tensors, result);
     }
     tensors.collect();
+  }
+
+  void call_before_inputs(const Job& job, EmulatedTensors& tensors, JobResult& result) {
+    emulator::Streams& streams = runtime_.streams;
+    const emulator::TaskRef inputs =
+        streams.submit(stream_, {[&tensors](const emulator::Moment& moment) { tensors.place(false, moment.task); },
+                                 {emulator::TaskRole::Kind::kCallersLaunch}});
+    result.status = job.call(&stream_);
+    streams.finish_all_that_can_pass(inputs);
+    streams.finish(stream_.end.task);
+  }
+
+  void call_beside_twin(const Job& job, EmulatedTensors& tensors, JobResult& result) {
+    EmulatedTensors twins(*job.twin, runtime_.memory);
+    twins.place(true);
+    job.twin->call(&second_stream_);
+    finish_all();
+    tensors.place(false);
+    result.status = job.call(&stream_);
+    job.twin->call(&second_stream_);
+    finish_all();
   }
 
   void capture_and_replay(const Job& job, EmulatedTensors& tensors, JobResult& result) {
     runtime_.streams.begin_capture(stream_);
     result.status = job.call(&stream_);
-    const emulator::Capture graph = runtime_.streams.end_capture();
+    emulator::Capture graph = runtime_.streams.end_capture();
     finish_all();
     if (graph.failure != nullptr) {
       result.launch_error = graph.failure;
       return;
     }
+    replay(graph, tensors);
+    destroy(std::exchange(graphs_[job.arguments], std::move(graph)));
+  }
+
+  void replay(const emulator::Capture& graph, EmulatedTensors& tensors) {
     for (const bool decoy : {true, false}) {
       tensors.place(decoy);
       runtime_.streams.submit(graph);
       finish_all();
     }
+  }
+
+  static void destroy(const emulator::Capture& graph) {
     for (const auto& clean_up : graph.clean_ups) clean_up();
   }
 
@@ -162,7 +205,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     std::vector<std::string> hints;
     if (!unwritten_reads_.empty())
       hints.push_back(hint_for("it reads shared memory that nothing wrote", unwritten_reads_));
-    if (!unwritten_global_reads_.empty()) hints.push_back(hint_for(kUnwrittenAllocation, unwritten_global_reads_));
+    if (!unwritten_global_reads_.empty()) hints.push_back(hint_for(kUnwrittenAllocationNote, unwritten_global_reads_));
     if (!absent_lane_reads_.empty())
       hints.push_back(hint_for("a shuffle reads a lane that has ended or is not in its mask", absent_lane_reads_));
     return status == FP4CHECK_OK ? fmt::format("{}", fmt::join(hints, ", or ")) : "";
@@ -177,6 +220,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
 
   void on_end(const Kernel& kernel, const emulator::Footprint& footprint) override {
     constexpr std::uint32_t kDevicePlaces = 1U << 31;  // Apart from those of host code.
+    work_ += footprint.work;
     runtime_.conditions.most_work -= std::min(runtime_.conditions.most_work, footprint.work);
     const std::size_t first = first_blocks_.at(&kernel);
     for (std::size_t block = 0; block < footprint.reached.size(); ++block) {
@@ -197,7 +241,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     const bool may_follow = !unwritten_global_reads_.empty() && fault.kind() != FaultKind::kGlobalRace &&
                             fault.kind() != FaultKind::kLaunchRace;
     const std::string before =
-        may_follow ? "; before that, " + hint_for(kUnwrittenAllocation, unwritten_global_reads_) : "";
+        may_follow ? "; before that, " + hint_for(kUnwrittenAllocationNote, unwritten_global_reads_) : "";
     fp4check_worker_end(
         static_cast<int>(protocol::Event::kDetected),
         fmt::format("{}\n{}\n{}{}", property_of(fault.kind()), fault.cause(), fault.what(), before).c_str());
@@ -211,6 +255,10 @@ class EmulatedDevice final : public Device, emulator::Observer {
 
   emulator::Runtime& runtime_ = emulator::the_runtime();
   emulator::Stream& stream_ = runtime_.streams.create(false);
+  emulator::Stream& second_stream_ = runtime_.streams.create(false);
+  std::int64_t case_number_ = 0;
+  std::map<std::string, emulator::Capture> graphs_;
+  std::uint64_t work_ = 0;  // Of this call.
   Address next_address_ = Address{0x10} << 40;
   std::map<const Kernel*, std::size_t> first_blocks_;  // Basic blocks are numbered through all kernels.
   std::size_t block_count_ = 0;

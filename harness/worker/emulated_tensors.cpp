@@ -26,6 +26,19 @@ EmulatedTensors::EmulatedTensors(const Job& job, emulator::GlobalMemory& memory)
 void EmulatedTensors::remove() {
   for (const Address begin : regions_) memory_.remove(begin);
   regions_.clear();
+  whole_tensors_.clear();
+}
+
+void EmulatedTensors::place_whole(Role role, const PlacedTensor& tensor) {
+  const auto size = static_cast<Address>(tensor.readable_size);
+  std::uint8_t* bytes = whole_tensors_.emplace_back(emulator::lazy_bytes(size)).get();
+  if (*tensor.background != 0) std::fill_n(bytes, size, *tensor.background);
+  for (const Piece& piece : tensor.pieces)
+    std::copy_n(&job_.image[piece.position], piece.size, bytes + (piece.address - tensor.base()));
+  memory_.add({std::string(name_of(role)), tensor.base(), size, bytes, role == Role::kC, nullptr, tensor.base(),
+               static_cast<Address>(tensor.size),
+               role == Role::kC ? std::make_shared<emulator::History>(size, true) : nullptr});
+  regions_.push_back(tensor.base());
 }
 
 void EmulatedTensors::place(bool decoy, std::uint64_t writer) {
@@ -37,10 +50,14 @@ void EmulatedTensors::place(bool decoy, std::uint64_t writer) {
   std::uint8_t* inputs = decoy ? decoys_.data() : const_cast<std::uint8_t*>(job_.image.data());
   for (std::size_t role = 0; role < job_.tensors.size(); ++role) {
     const PlacedTensor& tensor = job_.tensors[role];
+    if (tensor.background) {
+      place_whole(static_cast<Role>(role), tensor);
+      continue;
+    }
     for (const Piece& piece : tensor.pieces) {
       const Address begin = tensor.has_slack ? piece.address : std::max(piece.address, tensor.base());
       const Address end =
-          std::min(piece.address + piece.size, tensor.has_slack ? ~Address{0} : tensor.base() + tensor.size);
+          std::min(piece.address + piece.size, tensor.has_slack ? ~Address{0} : tensor.base() + tensor.readable_size);
       const std::size_t position =
           piece.position + (begin - piece.address) - (piece.is_output ? job_.result_position : 0);
       // Weights are older than the caller's last launch, so a kernel may read them before it waits for that.
@@ -57,5 +74,24 @@ void EmulatedTensors::place(bool decoy, std::uint64_t writer) {
 }
 
 void EmulatedTensors::collect() const { std::ranges::copy(outputs_, job_.result.begin()); }
+
+SampleNote EmulatedTensors::collect(const emulator::Sample& sample) const {
+  const PlacedTensor& c = job_.tensors[index_of(Role::kC)];
+  const emulator::Region& region = *memory_.find(c.base(), 0);
+  const std::int64_t bytes = output_bytes(c.descriptor);
+  const auto is_certain = [&sample](const emulator::Record& record) { return sample.is_certain(record.writer); };
+  for (const Piece& piece : c.pieces) {
+    for (std::int64_t at = 0; at < piece.size; at += bytes) {
+      const Address offset = piece.address + at - c.base();
+      std::uint8_t* output = &job_.result[piece.position - job_.result_position + at];
+      std::copy_n(region.bytes + offset, bytes, output);
+      region.history->for_each_record(offset, bytes, [&](const emulator::Record& record, Address, Address) {
+        if (!is_certain(record)) std::fill_n(output, bytes, kUnjudgedByte);
+      });
+    }
+  }
+  const std::optional<Address> last = region.history->find_last(is_certain);
+  return {sample.is_partial(), last ? static_cast<std::int64_t>(*last) / bytes : -1};
+}
 
 }  // namespace fp4check::worker

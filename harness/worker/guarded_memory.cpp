@@ -37,15 +37,16 @@ Address GuardedMemory::take(Zone& zone, std::int64_t size, std::int64_t gap) {
   return address;
 }
 
-Address GuardedMemory::place(Role role, const protocol::TensorRequest& tensor, std::span<const Segment> segments) {
-  if (segments.size() > 1) return place_scattered(tensor, segments);
+Address GuardedMemory::place(std::size_t slot, const protocol::TensorRequest& tensor,
+                             std::span<const Segment> segments) {
+  if (segments.size() > 1 || tensor.background) return place_scattered(tensor, segments);
   const auto wanted = static_cast<std::uint64_t>(std::max(tensor.size + 3 * kSlack, device_.page_size()));
   const auto size = static_cast<std::int64_t>(std::bit_ceil(wanted));
-  auto arena = arenas_.find({role, size});
+  auto arena = arenas_.find({slot, size});
   if (arena == arenas_.end()) {
     const Address address = take(compact_, size, kArenaGap);
     device_.map(address, size);
-    arena = arenas_.emplace(std::pair(role, size), address).first;
+    arena = arenas_.emplace(std::pair(slot, size), address).first;
   }
   return arena->second + base_within(tensor, size);
 }
@@ -55,6 +56,12 @@ Address GuardedMemory::place_scattered(const protocol::TensorRequest& tensor, st
   const std::int64_t size = round_up(tensor.size + 3 * kSlack, page);
   const Address start = take(scattered_, size, kScatteredGap);
   const std::int64_t base = base_within(tensor, size);
+  if (tensor.background) {
+    device_.map(start, size);
+    slices_.push_back({start, size});
+    device_.fill(start, size, *tensor.background);
+    return start + base;
+  }
   std::int64_t mapped = 0;
   for (const Segment& segment : segments) {
     const std::int64_t from = std::max(mapped, (base + segment.offset) / page * page);

@@ -18,8 +18,8 @@ class GuardedMemory {
   // Ends the last call's placements. With `new_addresses`, none of the addresses given out so far comes again soon.
   void begin_call(bool new_addresses);
 
-  // Maps the tensor's segments and returns its base. Equal requests for one role get equal addresses.
-  Address place(Role role, const protocol::TensorRequest& tensor, std::span<const Segment> segments);
+  // Maps the tensor's segments and returns its base. Equal requests for one slot get equal addresses.
+  Address place(std::size_t slot, const protocol::TensorRequest& tensor, std::span<const Segment> segments);
 
  private:
   struct Mapping {
@@ -38,7 +38,7 @@ class GuardedMemory {
 
   Device& device_;
   Zone compact_, scattered_;
-  std::map<std::pair<Role, std::int64_t>, Address> arenas_;  // By size. Mapping costs more than a small case.
+  std::map<std::pair<std::size_t, std::int64_t>, Address> arenas_;  // By size. Mapping costs more than a small case.
   std::vector<Mapping> slices_;
 };
 

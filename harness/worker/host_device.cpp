@@ -28,6 +28,12 @@ class HostDevice final : public Device {
 
   void unmap(Address address, std::int64_t size) override { munmap(pointer(address), size); }
 
+  // Pages that nothing writes take no memory. Large ones are much quicker to read.
+  void fill(Address address, std::int64_t size, std::uint8_t byte) override {
+    madvise(pointer(address), size, MADV_HUGEPAGE);
+    if (byte != 0) std::memset(pointer(address), byte, size);
+  }
+
   JobResult run(const Job& job) override {
     for (const Piece& piece : job.pieces) std::memcpy(pointer(piece.address), &job.image[piece.position], piece.size);
     JobResult result{.status = job.call(nullptr)};

@@ -97,6 +97,25 @@ Reply reply_for(int status) {
   return with_text({.event = Event::kDone, .value = status}, explanation);
 }
 
+// The tensors of a call at their addresses.
+struct Placing {
+  std::array<fp4check_tensor, kMaxTensors> given{};
+  std::vector<Piece> pieces;
+  std::vector<PlacedTensor> tensors;
+
+  fp4check_gemv_args arguments(const protocol::Request& request, void* stream) const {
+    const auto& [a, b, sfa, sfb, c, alpha, sfa_tiles, sfb_tiles] = given;
+    const auto& [m, k, l, n] = request.shape;
+    return {sizeof(fp4check_gemv_args),           m, k, l, a, b, sfa, sfb, c, request.alpha, stream, n,
+            static_cast<const float*>(alpha.data)};
+  }
+};
+
+template <typename... Fields>
+void append_bytes(std::string& text, const Fields&... fields) {
+  (text.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
+}
+
 class Caller {
  public:
   Caller(bool on_gpu, const Hooks& hooks)
@@ -132,50 +151,15 @@ class Caller {
     map_room(request.room);
     protocol::TraceBuffer* trace = request.traced ? reinterpret_cast<protocol::TraceBuffer*>(trace_.get()) : nullptr;
     memory_.begin_call(request.new_addresses);
-    std::array<fp4check_tensor, kMaxTensors> tensors{};
-    std::vector<Piece> pieces;
-    for (std::size_t i = 0; i < request.tensor_count; ++i) {
-      const auto role = static_cast<Role>(i);
-      const Address base = memory_.place(role, request.tensors[i], segments_of(request, role));
-      placed[i] = {base, request.tensors[i].size};
-      tensors[i] = request.tensors[i].descriptor;
-      tensors[i].data = reinterpret_cast<void*>(base);
-      for (const Segment& segment : segments_of(request, role)) {
-        pieces.push_back({base + segment.offset, segment.position, segment.size, role == Role::kC});
-      }
-    }
-    std::vector<PlacedTensor> placed_tensors;
-    for (std::size_t i = 0; i < request.tensor_count; ++i) {
-      const protocol::TensorRequest& tensor = request.tensors[i];
-      placed_tensors.push_back({tensors[i], tensor.size,
-                                std::span(pieces).subspan(tensor.first_segment, tensor.segment_count),
-                                tensor.has_slack});
-      if (!tensor.is_given) tensors[i].data = nullptr;
-    }
-    Extras extras{tensors[index_of(Role::kSfaTiles)],
-                  tensors[index_of(Role::kSfbTiles)],
-                  request.b_rows,
-                  request.case_number,
-                  on_gpu_,
-                  request.timed_runs > 0,
-                  request.has_batch_axis,
-                  false};
-    const auto call_kernel = [&](void* stream) {
-      const auto& [a, b, sfa, sfb, c, alpha, sfa_tiles, sfb_tiles] = tensors;
-      const Shape& shape = request.shape;
-      const fp4check_gemv_args args{sizeof args,
-                                    shape.m,
-                                    shape.k,
-                                    shape.l,
-                                    a,
-                                    b,
-                                    sfa,
-                                    sfb,
-                                    c,
-                                    request.alpha,
-                                    stream,
-                                    shape.n,
-                                    static_cast<const float*>(alpha.data)};
+    const Placing twin_placing = request.launch == Launch::kOverlapped ? place(request, kMaxTensors) : Placing();
+    const Placing placing = place(request, 0);
+
+    Extras extras{
+        {}, {}, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0, request.has_batch_axis, false};
+    const auto call_on = [&](const Placing& own, void* stream) {
+      const fp4check_gemv_args args = own.arguments(request, stream);
+      extras.sfa_tiles = own.given[index_of(Role::kSfaTiles)];
+      extras.sfb_tiles = own.given[index_of(Role::kSfbTiles)];
       open_trace = extras.prepares ? nullptr : trace;
       errno = 0;
       const int status = hooks_.gemv(&args, &extras);
@@ -185,20 +169,25 @@ class Caller {
     };
     const std::span<const Segment> c = segments_of(request, Role::kC);
     const std::int64_t c_bytes = c.back().position + c.back().size - c.front().position;
-    Job job{{image_.get(), static_cast<std::size_t>(request.image_bytes)},
-            pieces,
-            c.front().position,
-            {result_.get(), static_cast<std::size_t>(c_bytes)},
-            Launch::kDefaultStream,
-            request.shared_memory,
-            call_kernel,
-            request.shape,
-            placed_tensors,
-            {reached_.get(), protocol::kReachedBytes},
-            trace,
-            request.most_work};
+    const auto job_for = [&](const Placing& own) {
+      return Job{.image = {image_.get(), static_cast<std::size_t>(request.image_bytes)},
+                 .pieces = own.pieces,
+                 .result_position = c.front().position,
+                 .result = {result_.get(), static_cast<std::size_t>(c_bytes)},
+                 .shared_memory = request.shared_memory,
+                 .call = [&](void* stream) { return call_on(own, stream); },
+                 .case_number = request.case_number,
+                 .shape = request.shape,
+                 .tensors = own.tensors,
+                 .reached = {reached_.get(), protocol::kReachedBytes},
+                 .trace = trace,
+                 .most_work = request.most_work,
+                 .is_spread = request.is_spread,
+                 .clears_allocations = request.clears_allocations};
+    };
+    Job job = job_for(placing);
     // A job of its own, so that it sees the real weight and may wait for the device, whatever the launch is.
-    if (std::string weight = request.prepares ? identify_weight(request, placed_tensors) : ""; weight != prepared_) {
+    if (std::string weight = request.prepares ? identify_weight(request, placing.tensors) : ""; weight != prepared_) {
       prepared_.clear();
       extras.prepares = true;
       const JobResult result = device_->run(job);
@@ -207,24 +196,45 @@ class Caller {
       prepared_ = std::move(weight);
     }
     job.launch = request.launch;
+    const Job twin = job_for(twin_placing);
+    if (job.launch == Launch::kOverlapped) job.twin = &twin;
+    if (is_graph(job.launch)) append_bytes(job.arguments, request.shape, request.alpha, placing.given);
     const JobResult result = device_->run(job);
     if (request.timed_runs == 0 || !result.fault.empty()) return describe(result);
-    return time(request.timed_runs, [&] { call_kernel(nullptr); },
+    return time(request.timed_runs, [&] { job.call(nullptr); },
                 {ReadRange{placed[index_of(Role::kA)].base, request.tensors[index_of(Role::kA)].dense_bytes},
                  ReadRange{placed[index_of(Role::kSfa)].base, request.tensors[index_of(Role::kSfa)].dense_bytes}});
   }
 
  private:
+  Placing place(const protocol::Request& request, std::size_t first_slot) {
+    Placing placing;
+    for (std::size_t i = 0; i < request.tensor_count; ++i) {
+      const auto role = static_cast<Role>(i);
+      const Address base = memory_.place(first_slot + i, request.tensors[i], segments_of(request, role));
+      placed[i] = {base, request.tensors[i].size};
+      placing.given[i] = request.tensors[i].descriptor;
+      placing.given[i].data = reinterpret_cast<void*>(base);
+      for (const Segment& segment : segments_of(request, role))
+        placing.pieces.push_back({base + segment.offset, segment.position, segment.size, role == Role::kC});
+    }
+    for (std::size_t i = 0; i < request.tensor_count; ++i) {
+      const protocol::TensorRequest& tensor = request.tensors[i];
+      placing.tensors.push_back({placing.given[i], tensor.size,
+                                 std::span(placing.pieces).subspan(tensor.first_segment, tensor.segment_count),
+                                 tensor.has_slack, tensor.readable_size, tensor.background});
+      if (!tensor.is_given) placing.given[i].data = nullptr;
+    }
+    return placing;
+  }
+
   // All that preparing a weight may depend on. Calls of one case share a prepared weight for as long as this stays.
   std::string identify_weight(const protocol::Request& request, std::span<const PlacedTensor> tensors) const {
     std::string identity;
-    const auto add = [&identity](const auto&... fields) {
-      (identity.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
-    };
-    add(request.case_number, request.shape.m, request.shape.k, request.shape.l, request.alpha,
-        tensors[index_of(Role::kB)].descriptor.type);
+    append_bytes(identity, request.case_number, request.shape.m, request.shape.k, request.shape.l, request.alpha,
+                 tensors[index_of(Role::kB)].descriptor.type);
     for (const Role role : {Role::kA, Role::kSfa}) {
-      add(tensors[index_of(role)].descriptor);
+      append_bytes(identity, tensors[index_of(role)].descriptor);
       for (const Piece& piece : tensors[index_of(role)].pieces)
         identity.append(reinterpret_cast<const char*>(image_.get()) + piece.position, piece.size);
     }
@@ -268,6 +278,9 @@ class Caller {
     if (explanation.empty()) explanation = result.hint;
     Reply reply = reply_for(result.status);
     reply.work = result.work;
+    reply.sample = result.sample;
+    reply.shared = result.shared;
+    reply.spent = result.is_spent;
     reply.has_spot = result.changed_input.has_value();
     reply.spot.offset = result.changed_input.value_or(0);  // A position in the image; fp4check knows whose.
     return reply;

@@ -69,7 +69,10 @@ Diagnosis explain_shared_memory(const DiagnosisContext& context, Call call) {
 Diagnosis explain_launch(const DiagnosisContext& context) {
   const Failure& failure = context.failure;
   const Observation& observation = failure.trial.observation;
-  if (failure.call().launch == Launch::kGraph) {
+  if (failure.call().launch == Launch::kOverlapped)
+    return diagnosed("stream", {kOverlap},
+                     "a call on another stream spoils this one, as a workspace that they share would");
+  if (is_graph(failure.call().launch)) {
     if (observation.ending != Ending::kReturned)
       return {"graph", {{kGraph}}, "the call cannot be captured in a graph: " + observation.message};
     const std::string_view sign = failure.trial.wrote_outputs
@@ -83,6 +86,30 @@ Diagnosis explain_launch(const DiagnosisContext& context) {
       failure.trial.wrote_outputs
           ? "does not wait for earlier work on the caller's stream, and reads inputs that are not there yet"
           : "is not ordered on the caller's stream: when that stream is done, the outputs are not there");
+}
+
+// Shrinking has left the capture, the calls between that matter, and the replay.
+Diagnosis explain_outgrown_graph(const DiagnosisContext& context) {
+  const Failure& failure = context.failure;
+  const Observation& seen = failure.trial.observation;
+  std::string effect =
+      failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(context).text;
+  if (seen.detection) effect = seen.detection->text;
+  return diagnosed(
+      "graph", {kOutgrownGraph},
+      "a graph no longer works after a call of shape {}, as when a workspace grows and frees what the graph "
+      "holds: {}",
+      to_string(failure.calls.calls[failure.trial.call - 1].shape()), effect);
+}
+
+// The emulator tells of such a read. It is the cause if the case passes where new allocations hold zeros.
+Explanation explain_unwritten_allocation(const DiagnosisContext& context) {
+  const std::string& message = context.failure.trial.observation.message;
+  const std::size_t at = message.find(kUnwrittenAllocationNote);
+  if (at == message.npos || context.judge.run_with_cleared_allocations(context.failure.calls).failed()) return {};
+  return diagnosed("memory", {kUnwrittenAllocation},
+                   "{}; it passes if new allocations hold zeros, which nothing promises",
+                   message.substr(at, message.find(", or ", at) - at));
 }
 
 }  // namespace
@@ -106,12 +133,15 @@ Diagnosis diagnose(const DiagnosisContext& context) {
   if (const std::optional<SanitizerReport>& report = failure.trial.observation.sanitizer)
     return diagnosis::diagnosed("sanitizer", {Cause::Kind::kReported, {}, report->cause}, "{}: {}",
                                 name_of(*context.judge.sanitizer()), report->text);
+  if (diagnosis::Explanation explanation = diagnosis::explain_unwritten_allocation(context)) return *explanation;
+  if (failure.call().launch == Launch::kReplay && failure.trial.call > 1)
+    return diagnosis::explain_outgrown_graph(context);
   if (const std::optional<Detection>& detection = failure.trial.observation.detection;
       detection && failure.dependence == Dependence::kNone)
     return {detection->property, {{Cause::Kind::kReported, {}, detection->cause}}, detection->text};
   // Shrinking tried a plain launch, so the failure needs any other that is left. This comes before the test of
   // dependence, since races between streams often come and go.
-  const bool needs_launch = failure.call().launch == Launch::kLateInputs || failure.call().launch == Launch::kGraph;
+  const bool needs_launch = failure.call().launch > Launch::kOwnStream;
   if (needs_launch && !is_fatal(symptom)) return diagnosis::explain_launch(context);
   if (failure.dependence != Dependence::kNone) {
     if (symptom == Symptom::kWrongOutput &&

@@ -88,7 +88,13 @@ Diagnosis explain_crash(const DiagnosisContext& context) {
     return diagnosed("placement", {kAlignment, misaligned},
                      "it crashes on a base of {} that is not aligned to {} bytes: {}", name_of(*misaligned),
                      2 * placement[*misaligned].alignment, message);
-  return diagnosed("crash", {kCrash, {}, message}, "it crashes: {}", message);
+  const Observation& seen = context.failure.trial.observation;
+  const std::int64_t size = seen.fault ? context.image_of(context.failure.call())[seen.fault->role].size : 0;
+  const bool is_outside = seen.fault && (seen.fault->offset < 0 || seen.fault->offset >= size);
+  return diagnosed(
+      "crash", {kCrash, {}, message}, "it crashes: {}{}", message,
+      is_outside ? fmt::format(", as it {} {}", seen.fault_is_write ? "writes" : "reads", place_of(*seen.fault, size))
+                 : "");
 }
 
 // Shrinking has made all else plain, and the fault's conditions tell which layouts it needs.

@@ -43,7 +43,7 @@ RowTerms Probe::terms_of(const Problem& problem) const {
 }
 
 Call Probe::blank() const {
-  Call call{Problem(problem().shape, problem().formats()), call_.placement, call_.launch};
+  Call call{Problem(problem().shape, problem().formats()), call_.placement, call_.launch, call_.spread};
   // Other alphas would round the measurements. They become a half, since a kernel may treat an alpha of 1 specially.
   const bool is_plain = contains(std::array{0.5F, 1.0F, 2.0F}, std::abs(problem().alpha));
   call.problem.alpha = is_plain ? problem().alpha : std::copysign(0.5F, problem().alpha);

@@ -41,7 +41,9 @@ void add_call_features(std::vector<Feature>& features, OutputType plain_output) 
   const auto alpha = [](auto& call) -> auto& { return call.problem.alpha; };
   for (const auto& [kind, setting] : {std::pair(Launch::kOwnStream, Setting::kOwnStream),
                                       {Launch::kLateInputs, Setting::kLateInputs},
-                                      {Launch::kGraph, Setting::kGraph}})
+                                      {Launch::kGraph, Setting::kGraph},
+                                      {Launch::kReplay, Setting::kGraph},
+                                      {Launch::kOverlapped, Setting::kOverlapped}})
     features.push_back(setting_feature(setting, {}, equal_to(launch, kind, Launch::kDefaultStream)));
   for (const auto& [type, setting] : {std::pair(OutputType::kF16, Setting::kF16Output),
                                       {OutputType::kBf16, Setting::kBf16Output},

@@ -55,12 +55,16 @@ struct Cause {
     kOffsetWraps,
     kAlignment,
     kSharedMemory,
+    kUnwrittenAllocation,
+    kLargeSize,
     // More than the call's arguments.
     kEarlierCalls,
     kFirstCall,
     kChance,
     kStream,
     kGraph,
+    kOutgrownGraph,
+    kOverlap,
     // Endings.
     kCrash,
     kHang,
@@ -86,7 +90,8 @@ constexpr auto kCauseTokens = std::to_array<std::string_view>({
     "alpha", "type", "rounding", "precision", "fp16 sum", "scale product", "block product", "overflow", "saturates",
     "wraps",
     "unwritten", "old c", "padding", "overrun", "reads outside", "writes", "far", "alignment", "shared memory",
-    "state", "first call", "chance", "stream", "graph",
+    "allocation", "large",
+    "state", "first call", "chance", "stream", "graph", "outgrown", "overlap",
     "crash", "hang", "refusal", "error", "unexplained", ""});
 // clang-format on
 static_assert(kCauseTokens.size() == static_cast<std::size_t>(Cause::Kind::kReported) + 1);

@@ -15,6 +15,7 @@ std::string_view wording_of(const Condition& condition) {
     case kOwnStream: return "the stream is not the default one";
     case kLateInputs: return "the inputs arrive late on the stream";
     case kGraph: return "the call is replayed from a graph";
+    case kOverlapped: return "another call is under way on a second stream";
     case kF16Output: return "the output is f16";
     case kBf16Output: return "the output is bf16";
     case kF32Output: return "the output is f32";

@@ -27,6 +27,7 @@ struct Condition {
     k8x4Scales,
     kLessAligned,
     kFormat,
+    kOverlapped,
     kFirstLayoutTrait,  // One for each of kLayoutTraits, from here on.
   };
   // The tensors are in the order of Role.
@@ -47,7 +48,7 @@ using Conditions = std::vector<Condition>;
 inline constexpr auto kConditionKinds = [] {
   std::array<std::string_view, static_cast<std::size_t>(Condition::Kind::kFirstLayoutTrait) + kLayoutTraits.size()>
       names{"at_least",   "not_multiple_of", "own_stream",   "late_inputs", "graph",        "f16_output", "bf16_output",
-            "f32_output", "linear_scales",   "128x4_scales", "8x4_scales",  "less_aligned", "format"};
+            "f32_output", "linear_scales",   "128x4_scales", "8x4_scales",  "less_aligned", "format",     "overlapped"};
   std::ranges::transform(kLayoutTraits, names.end() - kLayoutTraits.size(), &LayoutTrait::condition);
   return names;
 }();

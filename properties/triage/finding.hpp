@@ -30,6 +30,7 @@ struct Finding {
   FaultIdentity identity;
   std::vector<std::string_view> breaches;  // The contract's keys that the case goes beyond.
   Failure failure;
+  std::optional<std::string> emulated;  // The architecture, if a further pass in the emulator found it.
 
   bool in_contract() const { return breaches.empty(); }
 };

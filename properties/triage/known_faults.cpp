@@ -227,6 +227,15 @@ bool KnownFaults::is_triggered_by(const Call& call) const {
   return std::ranges::any_of(faults_, [&call](const auto& fault) { return fault->trigger.holds(call.problem.shape); });
 }
 
+bool KnownFaults::depends_on_extent(const Call& spread) const {
+  return std::ranges::any_of(faults_, [&spread](const auto& fault) {
+    const auto is_an_extent = [](const SizeRule& rule) {
+      return rule.dimension.size != &Shape::k && !rule.holds_for_all();
+    };
+    return fault->trigger.holds(spread.shape()) && std::ranges::any_of(fault->trigger.sizes, is_an_extent);
+  });
+}
+
 bool KnownFaults::tells_apart(const Shape& own, const Shape& other) const {
   return std::ranges::any_of(faults_, [&](const auto& fault) {
     const auto is_setting = [](const Feature* feature) { return feature->condition.has_value(); };
@@ -243,6 +252,7 @@ Call with_new_values(const Call& call, const Shape& shape, Pattern pattern, std:
                            formats.value_or(call.problem.formats())};
   Call fresh = make_call({shape, values, call.placement, call.launch}, contract);
   fresh.problem.alpha = call.problem.alpha;
+  if (shape == call.problem.shape) fresh.spread = call.spread;
   known.steer(fresh);
   return fresh;
 }

@@ -86,6 +86,9 @@ class KnownFaults {
   bool may_explain(const Call& call, Symptom symptom) const;
   // Whether some fault's trigger holds, so that a failure could be that fault's in spite of its model.
   bool is_triggered_by(const Call& call) const;
+  // Whether a fault needs some M, L or N that the spread call has. No model reaches those, as they are not the
+  // problem's.
+  bool depends_on_extent(const Call& spread) const;
   // Whether a fault is met at `other` and not at `own`, so that the two shapes cannot be compared.
   bool tells_apart(const Shape& own, const Shape& other) const;
 

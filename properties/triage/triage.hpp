@@ -28,6 +28,10 @@ class Triage {
   void examine_once(const Failure& seen, const History& history);
   // For one outside the contract.
   void examine_outside(const Failure& seen);
+  // For failures that were examined elsewhere, or that could not be.
+  void add(Finding finding) { findings_.add(std::move(finding)); }
+  void leave_unexamined(const Shape& shape) { unexamined_.add({1, shape}); }
+
   // Forgets the work that examinations have taken, so that a long hunt can afford more of them.
   void renew_budget() { spent_at_known_sizes_ = spent_on_others_ = {}; }
 

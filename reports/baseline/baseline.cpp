@@ -51,7 +51,9 @@ bool Baseline::is_about(const BaselineEntry& entry, const std::string& kernel) c
 Words Baseline::drop_mended(const CheckResult& result, const KernelReport& kernel) {
   const auto is_gone = [&](const BaselineEntry& entry) {
     const auto is_this = [&entry](const Finding& finding) { return matches(entry, finding, false); };
-    return entry.property != "sanitizer" && entry.emulated == kernel.device.is_emulated() &&
+    const bool was_not_tried =
+        result.leaves_out_large && find_cause(entry.identity.causes, Cause::Kind::kLargeSize) != nullptr;
+    return entry.property != "sanitizer" && !was_not_tried && entry.emulated == kernel.device.is_emulated() &&
            is_about(entry, kernel.name) && std::ranges::none_of(result.findings, is_this) &&
            std::ranges::none_of(result.variants, is_this);
   };
@@ -69,8 +71,8 @@ bool Baseline::knows_or_learns(const Finding& finding, bool is_variant, const Ke
     return is_about(entry, kernel.name) && matches(entry, finding, is_variant);
   });
   if (is_known || !options_.update || !finding.in_contract()) return is_known;
-  added_.push_back(
-      {stored_name(kernel.name), finding.property, finding.diagnosis, finding.identity, kernel.device.is_emulated()});
+  added_.push_back({stored_name(kernel.name), finding.property, finding.diagnosis, finding.identity,
+                    kernel.device.is_emulated() || finding.emulated.has_value()});
   return true;
 }
 

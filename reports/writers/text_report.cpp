@@ -77,6 +77,14 @@ std::string hunt_text(const KernelReport& report) {
   return text + "\n";
 }
 
+std::string pass_text(const PassReport& pass) {
+  if (pass.cases == 0)
+    return fmt::format("  no pass on an emulated {}: {}\n", pass.architecture, printable(pass.reason));
+  return fmt::format("  a short pass on an emulated {} added {} in {} cases{}\n", pass.architecture,
+                     pass.findings == 0 ? "no finding" : counted(pass.findings, "finding"), with_commas(pass.cases),
+                     pass.reason.empty() ? "" : ", and stopped: " + printable(pass.reason));
+}
+
 // Where it ran, and on what.
 std::string setting_text(const KernelReport& report, std::uint64_t seed) {
   const DeviceReport& device = report.device;
@@ -87,6 +95,8 @@ std::string setting_text(const KernelReport& report, std::uint64_t seed) {
   if (!report.sanitizer.empty())
     text += fmt::format("  under compute-sanitizer's {}, which leaves out large shapes\n", report.sanitizer);
   text += left_out_text(report.counts) + corpus_text(report.corpus);
+  if (report.leaves_out_large) text += "  without large sizes, since --skip-large was given\n";
+  for (const PassReport& pass : report.passes) text += pass_text(pass);
   if (const auto& [layers, left_out] = report.weights; layers + left_out > 0)
     text += fmt::format("  with {} of the {} tensors of --weights\n", layers, layers + left_out);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
@@ -96,6 +106,11 @@ std::string setting_text(const KernelReport& report, std::uint64_t seed) {
 // What a pass rests on.
 std::string evidence_text(const KernelReport& report) {
   std::string text = coverage_text(report.counts.coverage);
+  if (const Counts& counts = report.counts; counts.large > 0) {
+    text += fmt::format(
+        "  {} of the cases had a large shape, and were judged at a few outputs{}\n", counts.large,
+        counts.skipped_large > 0 ? fmt::format("; {} more were too slow to emulate", counts.skipped_large) : "");
+  }
   if (report.reach) text += reach_text(*report.reach);
   if (report.counts.inconclusive > 0) {
     text += fmt::format("  not counted: {} more whose bounds were too wide to prove anything\n",
@@ -129,7 +144,8 @@ std::string outcome_text(const KernelReport& report) {
 }
 
 std::string finding_label(const FindingReport& finding) {
-  if (finding.in_contract) return (finding.saved.is_known ? "known, " : "") + finding.property;
+  const std::string origin = finding.emulated.empty() ? "" : ", on an emulated " + finding.emulated;
+  if (finding.in_contract) return (finding.saved.is_known ? "known, " : "") + finding.property + origin;
   return fmt::format("note, outside the contract ({}), at {}", fmt::join(finding.outside, ", "),
                      to_string(finding.shape));
 }
@@ -137,7 +153,8 @@ std::string finding_label(const FindingReport& finding) {
 std::string left_out_text(const Counts& counts) {
   std::string list;
   for (const Shape& shape : counts.shapes_left_out) list += " " + to_string(shape);
-  std::string text = list.empty() ? "" : fmt::format("  left out as too slow here, unless given by --shape:{}\n", list);
+  std::string text =
+      list.empty() ? "" : fmt::format("  left out as too slow or too large here, unless given by --shape:{}\n", list);
   if (counts.skipped > 0)
     text += fmt::format("  {} cases were skipped, since it is slow to emulate\n", with_commas(counts.skipped));
   return text;

@@ -89,7 +89,8 @@ TEST(Check, HasNoNoteForAKernelThatRefuses) {
 
 Contract inferred(const std::string& name) {
   LoadedKernel kernel(name);
-  return infer_contract(kernel.runner(), {.device = DeviceKind::kCpu}, kDefaultSeed, [](std::string_view) {}).value();
+  return infer_contract(kernel.runner(), {.device = DeviceKind::kCpu}, kDefaultSeed, false, [](std::string_view) {})
+      .value();
 }
 
 TEST(Infer, FindsTheMultiplesAndLayoutsThatAKernelNeeds) {

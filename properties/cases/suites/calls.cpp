@@ -11,7 +11,8 @@ namespace {
 void add_launches(Planner& plan, const std::vector<Shape>& shapes) {
   if (!has_streams(plan.contract)) return;
   for (const Shape& shape : shapes) {
-    for (const Launch launch : {Launch::kLateInputs, Launch::kGraph}) {
+    for (const Launch launch : {Launch::kLateInputs, Launch::kGraph, Launch::kOverlapped}) {
+      if (launch == Launch::kOverlapped && !plan.contract.overlap) continue;
       for (const PlacementStyle style : {plan.fast_style(), PlacementStyle::kAllOdd}) {
         Recipe recipe = plan.draw(shape, Pattern::kComb, style);
         recipe.launch = launch;

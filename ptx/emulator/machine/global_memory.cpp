@@ -6,6 +6,12 @@
 
 namespace fp4check::ptx::emulator {
 
+LazyBytes lazy_bytes(U64 size) {
+  LazyBytes bytes(static_cast<U8*>(std::calloc(size + 1, 1)));
+  if (!bytes) throw std::bad_alloc();
+  return bytes;
+}
+
 void GlobalMemory::add(Region region) {
   const auto index = std::ranges::lower_bound(begins_, region.begin) - begins_.begin();
   begins_.insert(begins_.begin() + index, region.begin);
@@ -23,11 +29,13 @@ const Region& GlobalMemory::own(std::string name, U64& next, U64 size, bool is_c
   constexpr U64 kGap = 1 << 16;
   const U64 begin = next;
   next += (size / kGap + 2) * kGap;
-  std::vector<U8>& bytes = owned_[begin] = std::vector<U8>(size, is_cleared ? 0 : 0xFF);
+  constexpr U64 kMostPoisoned = 16 << 20;
+  U8* bytes = (owned_[begin] = lazy_bytes(size)).get();
+  if (!is_cleared) std::fill_n(bytes, std::min(size, kMostPoisoned), 0xFF);
   add({.name = std::move(name),
        .begin = begin,
        .size = size,
-       .bytes = bytes.data(),
+       .bytes = bytes,
        .is_writable = is_writable,
        .history = is_writable ? std::make_shared<History>(size, is_cleared) : nullptr});
   return *find(begin, 0);
@@ -43,8 +51,9 @@ const Region& GlobalMemory::allocate_constant(std::string name, U64 size) {
 
 const Region& GlobalMemory::allocate_on_host(std::string name, U64 size) {
   constexpr U64 kAlignment = 256;
-  std::vector<U8> bytes(size + kAlignment, 0xFF);
-  const U64 begin = (reinterpret_cast<U64>(bytes.data()) / kAlignment + 1) * kAlignment;
+  LazyBytes bytes = lazy_bytes(size + kAlignment);
+  std::fill_n(bytes.get(), size + kAlignment, 0xFF);
+  const U64 begin = (reinterpret_cast<U64>(bytes.get()) / kAlignment + 1) * kAlignment;
   owned_[begin] = std::move(bytes);
   // What the host writes there is not seen, so it counts as written.
   add({.name = std::move(name),
@@ -60,14 +69,15 @@ bool GlobalMemory::free(U64 begin) {
   auto owned = owned_.extract(begin);
   if (owned.empty()) return false;
   while (freed_.size() >= kMostFreed || kept_bytes_ > kMostKeptBytes) {
-    kept_bytes_ -= freed_.extract(freed_in_order_.front()).mapped().kept.size();
+    const auto oldest = freed_.extract(freed_in_order_.front());
+    if (oldest.mapped().kept) kept_bytes_ -= oldest.mapped().size;
     freed_in_order_.pop_front();
   }
   const Region& region = *find(begin, 0);
   const bool is_on_host = reinterpret_cast<U64>(region.bytes) == begin;
-  freed_[begin] = {region.size, is_on_host ? std::move(owned.mapped()) : std::vector<U8>()};
+  freed_[begin] = {region.size, is_on_host ? std::move(owned.mapped()) : nullptr};
   freed_in_order_.push_back(begin);
-  kept_bytes_ += freed_[begin].kept.size();
+  if (is_on_host) kept_bytes_ += region.size;
   remove(begin);
   return true;
 }

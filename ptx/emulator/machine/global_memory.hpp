@@ -1,6 +1,7 @@
 // Global memory as a set of regions that are exact to the byte. Its addresses are not the host's.
 #pragma once
 
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <memory>
@@ -22,13 +23,21 @@ struct Region {
   std::shared_ptr<History> history;  // Null if nothing can write to it.
 };
 
+// Zeros that take no memory until they are written.
+struct FreeBytes {
+  void operator()(U8* bytes) const { std::free(bytes); }
+};
+using LazyBytes = std::unique_ptr<U8, FreeBytes>;
+[[nodiscard]] LazyBytes lazy_bytes(U64 size);
+
 class GlobalMemory {
  public:
   // The caller keeps the bytes alive.
   void add(Region region);
   void remove(U64 begin);
 
-  // Far from all else. No address is given out twice. Unless it is cleared, it holds NaN and counts as unwritten.
+  // Far from all else. No address is given out twice. Unless it is cleared, it counts as unwritten, and its first
+  // megabytes hold NaN.
   const Region& allocate(std::string name, U64 size, bool is_cleared = false);
   // Zeroed, read-only, and below 2^32, since addresses of constants may be held in 32 bits.
   const Region& allocate_constant(std::string name, U64 size);
@@ -37,6 +46,7 @@ class GlobalMemory {
   // False if no allocation begins there.
   bool free(U64 begin);
 
+  bool has_allocations() const { return !owned_.empty(); }
   // Whether the address lies in one of the allocations that were freed last.
   bool was_freed(U64 address) const { return freed_at(address) != nullptr; }
 
@@ -48,7 +58,7 @@ class GlobalMemory {
  private:
   struct Freed {
     U64 size = 0;
-    std::vector<U8> kept;  // Memory at a host address, so that the host does not give that address out again.
+    LazyBytes kept;  // Memory at a host address, so that the host does not give that address out again.
   };
 
   const std::pair<const U64, Freed>* freed_at(U64 address) const;
@@ -56,7 +66,7 @@ class GlobalMemory {
 
   std::vector<U64> begins_;  // Sorted, like the regions.
   std::vector<Region> regions_;
-  std::map<U64, std::vector<U8>> owned_;
+  std::map<U64, LazyBytes> owned_;
   std::map<U64, Freed> freed_;
   std::deque<U64> freed_in_order_;
   U64 kept_bytes_ = 0;

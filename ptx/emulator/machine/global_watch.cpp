@@ -121,6 +121,8 @@ void GlobalWatch::require_order(const Touch& earlier, Use earlier_use, const Tou
 }
 
 void GlobalWatch::require_visible(Record& record, const Touch& now) const {
+  const Sample* sample = block_.conditions->sample;
+  if (sample != nullptr && !sample->is_certain(record.writer, now.task)) throw Abandoned();
   if (!region_->history->is_written(record)) block_.footprint.unwritten_global_reads.insert(op_.place);
   for (Touch* writer : {&record.writer, &record.other_writer}) {
     require_order(*writer, Use::kWrite, now, Use::kRead);

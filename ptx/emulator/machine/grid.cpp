@@ -62,7 +62,7 @@ class Grid {
     const auto start = std::chrono::steady_clock::now();
     Block& own = new_block();
     // A sample shows early whether a huge grid has to be given up.
-    const U64 sample = count_ >= 1 << 14 ? 128 : 1;
+    const U64 sample = count_ >= 1 << 14 && chosen_.empty() ? 128 : 1;
     std::vector<std::jthread> helpers;
     for (U64 done = 1; run_next(own); ++done) {
       if (done < sample || !helpers.empty() || !std::has_single_bit(done)) continue;
@@ -107,8 +107,39 @@ class Grid {
     }
   }
 
+  // The first and the last block tell how many more there is time for.
+  void run_sample(Sample& sample) {
+    const U64 all = count_;
+    const bool communicate = launch_.kernel->blocks_communicate;
+    Block& block = new_block();
+    choose(all == 1 ? std::vector<U64>{0} : std::vector<U64>{all - 1, 0});
+    U64 most_work = 1;
+    while (!is_out_of_time_ && run_next(block)) most_work = std::max(most_work, block.work);
+    if (fault_) std::rethrow_exception(fault_);
+
+    choose(is_out_of_time_ ? std::vector<U64>() : sample.further_blocks(launch_.grid, most_work));
+    const bool is_whole = count_ + 2 >= all;
+    if (!communicate) {
+      run_in_parallel();
+    } else {
+      while (!is_out_of_time_ && run_next(block)) {
+      }
+      if (fault_) std::rethrow_exception(fault_);
+    }
+    if (!is_whole || has_abandoned_) sample.leave_partial(launch_.moment.task, !communicate);
+  }
+
  private:
-  U64 index_at(U64 turn) const { return backward_ ? count_ - 1 - turn : turn; }
+  void choose(std::vector<U64> blocks) {
+    chosen_ = std::move(blocks);
+    end_ = count_ = chosen_.size();
+    next_ = 0;
+  }
+
+  U64 index_at(U64 turn) const {
+    if (!chosen_.empty()) return chosen_[turn];
+    return backward_ ? count_ - 1 - turn : turn;
+  }
 
   Block& new_block() {
     blocks_.push_back(pool.take());
@@ -118,11 +149,30 @@ class Grid {
 
   // Gives up only when a block ends, so that a hang is never taken for slowness.
   bool run_round(Block& block) {
+    if (conditions_.sample != nullptr) return run_sampled_round(block);
     if (block.run_round()) {
       if (block.work > conditions_.most_work_of_a_block) block.report_hang();
       return true;
     }
     if (work_.fetch_add(block.work) + block.work > conditions_.most_work) throw GivenUp();
+    return false;
+  }
+
+  bool run_sampled_round(Block& block) {
+    constexpr U32 kRoundsOfAWait = 256;  // For a block that will never run.
+    try {
+      if (!block.run_round()) {
+        work_ += block.work;
+        return false;
+      }
+      const bool waits = launch_.kernel->blocks_communicate && block.idle_rounds() >= kRoundsOfAWait;
+      if (!waits && block.work <= conditions_.sample->work_of_a_block()) return true;
+      is_out_of_time_ = true;
+    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): it ends like one that is out of time.
+    }
+    conditions_.sample->abandon(launch_.moment.task, block.number);
+    has_abandoned_ = true;
+    work_ += block.work;
     return false;
   }
 
@@ -148,7 +198,9 @@ class Grid {
   const GlobalMemory& memory_;
   const Conditions& conditions_;
   Footprint& footprint_;
-  const U64 count_ = volume(launch_.grid);
+  U64 count_ = volume(launch_.grid);
+  std::vector<U64> chosen_;  // Of a sample.
+  std::atomic<bool> has_abandoned_ = false, is_out_of_time_ = false;
   bool backward_ = conditions_.seed % 2 == 1;
   std::vector<std::unique_ptr<Block>> blocks_;
   std::atomic<U64> next_ = 0, end_, work_ = 0;
@@ -175,8 +227,12 @@ U64 most_resident_blocks(const Launch& launch, U32 multiprocessors) {
 void run_grid(const Launch& launch, const GlobalMemory& memory, const Conditions& conditions, Footprint& footprint) {
   if (!launch.kernel->unsupported.empty()) throw Unsupported(launch.kernel->unsupported);
   footprint.reached.resize(launch.kernel->block_starts.size());
+  Sample* sample = conditions.sample;
+  if (sample != nullptr && !sample->runs_next_launch()) return sample->leave_partial(launch.moment.task, false);
   Grid grid(launch, memory, conditions, footprint);
-  if (launch.kernel->blocks_communicate) {
+  if (sample != nullptr) {
+    grid.run_sample(*sample);
+  } else if (launch.kernel->blocks_communicate) {
     grid.run_interleaved();
   } else {
     grid.run_in_parallel();

@@ -8,12 +8,10 @@
 
 #include "ptx/emulator/machine/chip.hpp"
 #include "ptx/emulator/machine/global_memory.hpp"
+#include "ptx/emulator/machine/sample.hpp"
 #include "ptx/emulator/machine/timeline.hpp"
 
 namespace fp4check::ptx::emulator {
-
-using Extent = std::array<U32, 3>;
-constexpr U64 volume(const Extent& extent) { return U64{extent[0]} * extent[1] * extent[2]; }
 
 struct Launch {
   const Kernel* kernel = nullptr;
@@ -30,6 +28,7 @@ struct Conditions {
   U32 poison = 0x7FFF7FFF;  // What unwritten shared memory holds, and what a shuffle gets from an absent lane.
   unsigned cores = 1;
   bool clears_allocations = false;
+  Sample* sample = nullptr;  // If not null, it takes the place of the limits on work.
   // A kernel may rely on all its blocks being resident. One that has not asked how many SMs there are gets as many as
   // any card has.
   bool has_told_multiprocessors = false;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "ptx/emulator/machine/kernel.hpp"
@@ -69,6 +70,17 @@ class History {
     const U64 begin = offset % kPageBytes / size * size;
     const U64 end = std::min<U64>(((begin + size - 1) >> page.shift) + 1, page.records.size());
     return std::any_of(page.records.data() + (begin >> page.shift), page.records.data() + end, test);
+  }
+
+  // The offset of the last record that passes the test, among those of pages that were touched.
+  template <typename Test>
+  std::optional<U64> find_last(const Test& test) const {
+    for (U64 page = pages_.size(); page-- > 0;) {
+      for (U64 i = pages_[page].records.size(); i-- > 0;) {
+        if (test(pages_[page].records[i])) return (page << kPageShift) + (i << pages_[page].shift);
+      }
+    }
+    return std::nullopt;
   }
 
  private:

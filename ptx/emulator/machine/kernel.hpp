@@ -19,6 +19,9 @@ using U64 = std::uint64_t;
 using S32 = std::int32_t;
 using S64 = std::int64_t;
 
+using Extent = std::array<U32, 3>;
+constexpr U64 volume(const Extent& extent) { return U64{extent[0]} * extent[1] * extent[2]; }
+
 inline constexpr int kLanes = 32;
 using Lanes = U32;  // A bit for each.
 inline constexpr Lanes kAllLanes = ~Lanes{0};

@@ -38,8 +38,11 @@ int attribute_of(cudaDeviceAttr attribute) {
     case cudaDevAttrMaxGridDimY:
     case cudaDevAttrMaxGridDimZ: return 65535;
     case cudaDevAttrMaxSharedMemoryPerBlock: return kDefaultSharedBytes;
-    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return shared;
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return shared + static_cast<int>(kReservedSharedBytes);
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin:
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor:
+      the_runtime().has_told_shared_limit = true;
+      return shared +
+             (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin ? 0 : static_cast<int>(kReservedSharedBytes));
     case cudaDevAttrReservedSharedMemoryPerBlock: return kReservedSharedBytes;
     case cudaDevAttrTotalConstantMemory:
     case cudaDevAttrMaxRegistersPerBlock:

@@ -79,6 +79,8 @@ cudaError_t submit_launch(const cudaLaunchConfig_t& configuration, const void* f
     Launch launch{&kernel, extent_of(configuration.gridDim), extent_of(configuration.blockDim),
                   static_cast<U32>(configuration.dynamicSmemBytes)};
     launch.chip = runtime.chip();
+    runtime.most_shared_bytes =
+        std::max(runtime.most_shared_bytes, kernel.static_shared_bytes + configuration.dynamicSmemBytes);
     require_within("grid", launch.grid, {INT32_MAX, 65535, 65535}, UINT64_MAX);
     require_within("block", launch.block, {1024, 1024, 64}, kernel.max_threads);
     require(kernel.required_threads == 0 || kernel.required_threads == volume(launch.block), cudaErrorInvalidValue,
@@ -94,6 +96,7 @@ cudaError_t submit_launch(const cudaLaunchConfig_t& configuration, const void* f
     for (const auto& [offset, size] : kernel.parameters)
       std::memcpy(launch.parameters.data() + offset, *arguments++, size);
     runtime.observer->on_launch(launch);
+    if (runtime.conditions.sample != nullptr) runtime.conditions.sample->count_launch();
     runtime.streams.submit(stream_of(configuration.stream), {[&runtime, launch, cooperates](const Moment& moment) {
                                                                run(runtime, launch, moment, cooperates);
                                                              },
@@ -177,6 +180,7 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
       throw fp4check::ptx::Unsupported("a kernel attribute for clusters");
     require(value >= 0, cudaErrorInvalidValue, "it asks for a negative amount of shared memory");
     const U64 bytes = U64{kernel.static_shared_bytes} + value;
+    runtime.most_shared_bytes = std::max(runtime.most_shared_bytes, bytes);
     if (const Chip chip = runtime.chip(); bytes > chip.shared_bytes_per_block()) {
       throw Refusal{cudaErrorInvalidValue,
                     fmt::format("it asks for more shared memory than a block can have on sm_{} ({} of {} bytes)",

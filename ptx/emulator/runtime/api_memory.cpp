@@ -43,6 +43,15 @@ U8* device_bytes(Runtime& runtime, const Moment& moment, U64 address, std::size_
   return region->bytes + (address - region->begin);
 }
 
+// A sample leaves out what is huge, and copies of what it has left out.
+bool is_left_out(Runtime& runtime, const Moment& moment, std::size_t bytes, bool is_a_copy) {
+  constexpr std::size_t kHugeBytes = 32 << 20;
+  Sample* sample = runtime.conditions.sample;
+  if (sample == nullptr || (bytes < kHugeBytes && !(is_a_copy && sample->is_partial()))) return false;
+  sample->leave_partial(moment.task, false);
+  return true;
+}
+
 struct Side {
   U64 address = 0;
   std::size_t pitch = 0;
@@ -70,6 +79,10 @@ void copy(Runtime& runtime, Side to, Side from, std::size_t width, std::size_t h
   }
   const TaskRef task = runtime.streams.submit(
       stream, {[=, &runtime](const Moment& moment) {
+        if (is_left_out(runtime, moment, width * height, true)) {
+          if (to.is_pageable) runtime.observer->on_giving_up();
+          return;
+        }
         for (std::size_t i = 0; i < height; ++i) {
           const U8* source = staged.empty() ? from.row(runtime, moment, i, width, false) : &staged[i * from.pitch];
           std::memmove(to.row(runtime, moment, i, width, true), source, width);
@@ -154,7 +167,8 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
       runtime.streams.capture->clean_ups.emplace_back(free);
     } else {
       runtime.streams.submit(stream_of(stream), {[=, &runtime](const Moment& moment) {
-                               if (const Region* region = runtime.memory.find(address_of(pointer), 0))
+                               const Region* region = runtime.memory.find(address_of(pointer), 0);
+                               if (region != nullptr && runtime.conditions.sample == nullptr)
                                  watch_transfer(moment, *region, 0, region->size, Use::kWrite, "cudaFreeAsync frees");
                                free();
                              }});
@@ -220,6 +234,7 @@ cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, s
   return serve([&](Runtime& runtime) {
     require(width <= pitch, cudaErrorInvalidValue, "a memset's rows are wider than their pitch");
     runtime.streams.submit(stream_of(stream), {[=, &runtime](const Moment& moment) {
+                             if (is_left_out(runtime, moment, width * height, false)) return;
                              for (std::size_t i = 0; i < height && width > 0; ++i)
                                std::memset(device_bytes(runtime, moment, address_of(to) + i * pitch, width, true),
                                            value, width);

@@ -35,6 +35,8 @@ struct Runtime {
   std::string unsupported;  // What was met before there was an observer.
   std::string first_error;  // Why a function of the runtime failed. The owner clears it.
 
+  U64 most_shared_bytes = 0;  // That host code has wanted for a block. The owner clears it.
+  bool has_told_shared_limit = false;
   std::recursive_mutex mutex;
 
   Chip chip() const {

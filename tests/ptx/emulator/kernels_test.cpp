@@ -36,8 +36,9 @@ TEST(EmulatedFinding, NamesTheSourceLine) {
 
 TEST(EmulatedCheck, SkipsASlowKernelsRecipesAllAlongThePlan) {
   const std::vector<Recipe> plan = make_plan({}, kEmulatedDevice.effort, 1);
-  const auto work_of_a_call = static_cast<std::int64_t>(10 * Pace::kBudget) / std::ssize(plan);
-  Pace pace(plan);
+  constexpr std::int64_t kBudget = 20 * kWorkOfASecond;
+  const auto work_of_a_call = 10 * kBudget / std::ssize(plan);
+  Pace pace(plan, 20);
   std::int64_t work = 0;
   std::array<int, 4> run_by_quarter{};
   for (std::size_t i = 0; i < plan.size(); ++i) {
@@ -45,7 +46,7 @@ TEST(EmulatedCheck, SkipsASlowKernelsRecipesAllAlongThePlan) {
     work += work_of_a_call;
     ++run_by_quarter[4 * i / plan.size()];
   }
-  EXPECT_NEAR(work, Pace::kBudget, Pace::kBudget / 10);
+  EXPECT_NEAR(work, kBudget, kBudget / 10);
   EXPECT_THAT(run_by_quarter, ::testing::Each(::testing::Gt(plan.size() / 100)));
 }
 

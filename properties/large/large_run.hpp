@@ -1,0 +1,34 @@
+// Runs spread calls. A failure that a small shape shows too is left to the usual triage.
+#pragma once
+
+#include "properties/large/large_plan.hpp"
+#include "properties/large/size_finding.hpp"
+#include "properties/run_loop.hpp"
+#include "properties/triage/triage.hpp"
+
+namespace fp4check {
+
+class LargeRun {
+ public:
+  LargeRun(Judge& judge, Triage& triage, RunLoop& small_loop, const std::vector<Shape>& named);
+
+  // Whether it failed.
+  bool run(const LargeRecipe& recipe);
+  // For a failure of a spread call that came from elsewhere. Returns false for a timeout that did not come again.
+  bool examine(Failure failure);
+
+  const Counts& counts() { return loop_.counts(); }
+
+ private:
+  std::optional<Trial> make_call(Call call);
+  bool passes_when_gathered(const Call& call);
+
+  Judge& judge_;
+  Triage& triage_;
+  RunLoop& small_loop_;
+  RunLoop loop_;
+  std::vector<std::function<bool(const Call&)>> known_sizes_;
+  std::int64_t paced_work_ = 0;
+};
+
+}  // namespace fp4check

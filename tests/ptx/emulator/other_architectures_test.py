@@ -1,0 +1,33 @@
+"""Shared memory that fits the emulated GPU, but not another that the kernel is meant for."""
+
+from pathlib import Path
+
+import pytest
+
+KERNEL = Path(__file__).with_name("production.cu")
+BOTH = ("--flag=-gencode=arch=compute_89,code=sm_89", "--flag=-gencode=arch=compute_90,code=sm_90")
+
+
+@pytest.fixture
+def check(fp4check):
+    def run(fault, *flags):
+        fp4check.environment["FAULT"] = fault
+        return fp4check.report("check", KERNEL, "--device", "emulated", "--shape", "2x64x1", *flags)
+
+    return run
+
+
+def test_a_kernel_that_asks_for_the_limit_must_keep_to_a_small_one(fp4check, check):
+    status, report = check("rounds_shared_up")
+    (finding,) = report["findings"]
+    assert (status, finding["emulated"]) == (1, "sm_120a")
+    assert "more shared memory than a block can have on sm_120" in finding["diagnosis"]
+    assert fp4check("replay", finding["case"], KERNEL).returncode == 1
+
+    status, report = check("fixed_shared")
+    assert (status, [one["findings"] for one in report["emulated_passes"]]) == (0, [0])
+
+
+def test_a_fixed_amount_must_fit_each_architecture_that_it_is_built_for(check):
+    status, report = check("fixed_shared", *BOTH)
+    assert (status, [finding["emulated"] for finding in report["findings"]]) == (1, ["sm_89"])
