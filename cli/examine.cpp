@@ -70,17 +70,12 @@ void apply_baseline(reports::Baseline& baseline, Examination& examination, const
   }
 }
 
-reports::DeviceReport report_on_emulator(const EmulatedDevice& device) {
-  const auto& [architecture, target] = device;
-  const std::string origin = target.empty() || target == architecture ? "" : ", from PTX for " + target;
-  return {reports::DeviceReport::kEmulated, fmt::format("an emulated {}{}", architecture, origin)};
-}
-
 }  // namespace
 
 KernelReport Examination::report() const {
   KernelReport report = noted;
-  report.device = emulation ? report_on_emulator(*emulation) : report_on_device(device);
+  report.device = emulation ? report_on_emulator(emulation->architecture, emulation->target) : report_on_device(device);
+  if (emulation && emulation->lacks_a_gpu) report.device.why_emulated = find_gpu().why_none;
   if (contract) report.contract = to_toml(*contract);
   report.counts = static_cast<const Counts&>(result);
   report.seconds = result.seconds;
@@ -123,16 +118,19 @@ Examination examine(const std::string& name, const KernelOptions& options, const
     examination.contract = kernel.contract;
     examination.noted.contract_origin = kernel.contract_origin;
     examination.not_tried = kernel.not_asked;
-    if (examination.emulation)
-      examination.emulation = {*kernel.runner->source().emulated, kernel.runner->emulated_target()};
+    if (const std::optional<std::string>& architecture = kernel.runner->source().emulated)
+      examination.emulation = {*architecture, kernel.runner->emulated_target(), !options.compile.emulated};
     Judge judge(*kernel.runner, kernel.contract);
     run(judge, kernel, status, examination);
     std::ranges::move(examination.result.not_tried, std::back_inserter(examination.not_tried));
     examination.noted.lowered.assign(kernel.runner->lowered().begin(), kernel.runner->lowered().end());
+    examination.noted.stand_ins.assign(kernel.runner->stand_ins().begin(), kernel.runner->stand_ins().end());
     if (examination.result.cases == 0 && examination.why_not_run.empty())
       examination.why_not_run = "no case inside the contract gave any evidence";
     // After an early stop the worker is not asked what it reached, since an interrupt may have ended it too.
-    if (examination.emulation && !examination.result.has_fault() && examination.result.stopped_because.empty())
+    // A Python kernel loads its code bit by bit, so no worker knows all of it.
+    if (examination.emulation && !judge.convention().is_python && !examination.result.has_fault() &&
+        examination.result.stopped_because.empty())
       examination.noted.reach = kernel.runner->reach();
   } catch (const CannotCheck& error) {
     examination.why_not_run = with_memory_limits(error);
@@ -182,7 +180,7 @@ SavedFinding save_finding(const fs::path& folder, fuzz::EarlierCase earlier, con
     return {"", printable(error.what())};
   }
   KernelOptions replayed = options;
-  replayed.compile.emulated |= finding.emulated.has_value();
+  replayed.compile.emulated = examination.emulation || finding.emulated;
   return {path.string(), command_to_replay(path.string(), kernel, replayed)};
 }
 
@@ -215,7 +213,9 @@ void print_report(const KernelReport& report, const VerdictOptions& options) {
   const std::string_view word = word_for(report.verdict);
   const Colour colour = kColours[static_cast<std::size_t>(report.verdict)];
   const std::string rest = to_text(report, options.seed).substr(word.size());
-  print_section(coloured(word, colour, text_stream(options.paths)) + rest, options.paths);
+  const std::string& why = report.device.why_emulated;
+  const std::string lead = why.empty() ? "" : fmt::format("{} is emulated, since {}.\n", printable(report.name), why);
+  print_section(lead + coloured(word, colour, text_stream(options.paths)) + rest, options.paths);
 }
 
 ExitStatus exit_status_for(const std::vector<KernelReport>& kernels) {

@@ -24,7 +24,8 @@ struct VerdictOptions : KernelOptions {
 
 struct EmulatedDevice {
   std::string architecture;
-  std::string target;  // Of the PTX, which may be older. Empty if it did not load.
+  std::string target;        // Of the PTX, which may be older. Empty if it did not load.
+  bool lacks_a_gpu = false;  // The user did not ask for the emulator.
 };
 
 // A run on one kernel while it is under way, with the whole cases that failed.

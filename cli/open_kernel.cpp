@@ -114,10 +114,8 @@ void choose_contract(OpenKernel& kernel, const KernelOptions& options, const std
   if (options.device || (declared && !options.contract)) kernel.contract.device = device;
 }
 
-}  // namespace
-
-OpenKernel open_kernel(const std::string& name, const KernelOptions& options, StatusLine& status,
-                       const std::optional<Contract>& fallback, bool prefer_fallback) {
+OpenKernel load(const std::string& name, const KernelOptions& options, StatusLine& status,
+                const std::optional<Contract>& fallback, bool prefer_fallback) {
   RunnerOptions runner_options{.timeout = options.timeout,
                                .on_build = [&status] { status.show("compiling"); },
                                .traced = options.traced,
@@ -132,12 +130,38 @@ OpenKernel open_kernel(const std::string& name, const KernelOptions& options, St
   }
   if (options.compile.emulated && options.sanitizer)
     throw InputError("--sanitize needs a GPU; the emulator has checks of its own");
-  if (options.compile.architecture && !options.compile.emulated)
-    throw InputError("--arch is for --device emulated; to build for a GPU, give --flag=-arch=...");
   status.show("building and loading");
   OpenKernel kernel{std::make_unique<Runner>(prepare_kernel(name, options.compile), runner_options)};
 
   choose_contract(kernel, options, fallback, prefer_fallback);
+  return kernel;
+}
+
+// Only its contract tells whether a kernel is for the CPU, so it is loaded for the emulator first.
+OpenKernel load_without_a_gpu(const std::string& name, const KernelOptions& options, StatusLine& status,
+                              const std::optional<Contract>& fallback, bool prefer_fallback) {
+  KernelOptions emulated = options;
+  emulated.compile.emulated = true;
+  {
+    OpenKernel kernel = load(name, emulated, status, fallback, prefer_fallback);
+    if (kernel.contract.device == DeviceKind::kCuda) return kernel;
+  }
+  return load(name, options, status, fallback, prefer_fallback);
+}
+
+}  // namespace
+
+bool falls_back_on_emulation(const KernelOptions& options) {
+  return options.may_emulate && !options.device && !options.sanitizer && !find_gpu().gpu && why_no_emulator().empty();
+}
+
+OpenKernel open_kernel(const std::string& name, const KernelOptions& options, StatusLine& status,
+                       const std::optional<Contract>& fallback, bool prefer_fallback) {
+  if (options.compile.architecture && !options.compile.emulated && !falls_back_on_emulation(options))
+    throw InputError("--arch is for --device emulated; to build for a GPU, give --flag=-arch=...");
+  const bool is_for_the_cpu = prefer_fallback && fallback && fallback->device == DeviceKind::kCpu;
+  const bool falls_back = falls_back_on_emulation(options) && !is_for_the_cpu && may_hold_ptx(name);
+  OpenKernel kernel = (falls_back ? load_without_a_gpu : load)(name, options, status, fallback, prefer_fallback);
   for (const Formats& pair : options.operands) {
     if (!contains(kernel.contract.operands, pair))
       fail("--operands: the contract of {} does not have {}; add it to its `operands`", name, to_string(pair));
@@ -168,6 +192,17 @@ OpenKernel open_kernel(const std::string& name, const KernelOptions& options, St
   kernel.not_asked = convention.names_its_tensors ? beyond_a_function(whole, kernel.contract, convention)
                                                   : beyond_a_contest_file(whole, kernel.contract);
   return kernel;
+}
+
+reports::DeviceReport report_on_emulator(const std::string& architecture, const std::string& target) {
+  const std::string origin = target.empty() || target == architecture ? "" : ", from PTX for " + target;
+  return {reports::DeviceReport::kEmulated, fmt::format("an emulated {}{}", architecture, origin)};
+}
+
+reports::DeviceReport report_on_device(const OpenKernel& kernel) {
+  const std::optional<std::string>& architecture = kernel.runner->source().emulated;
+  return architecture ? report_on_emulator(*architecture, kernel.runner->emulated_target())
+                      : report_on_device(kernel.contract.device);
 }
 
 reports::DeviceReport report_on_device(DeviceKind kind) {

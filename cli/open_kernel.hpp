@@ -27,6 +27,7 @@ struct KernelOptions {
 
   // These come from a command, not from a flag.
   bool traced = false, is_replay = false;
+  bool may_emulate = false;
   bool spreads = false;  // Shapes may be too large to hold.
   std::string gpu;
 };
@@ -38,11 +39,16 @@ struct OpenKernel {
   std::vector<Omission> not_asked;  // What the contract allows and the kernel's protocol cannot express.
 };
 
+// Whether a CUDA kernel is emulated for lack of a GPU.
+[[nodiscard]] bool falls_back_on_emulation(const KernelOptions& options);
+
 // The contract comes from --contract, else the kernel, else `fallback`, else the default for its kind of file.
 [[nodiscard]] OpenKernel open_kernel(const std::string& name, const KernelOptions& options, StatusLine& status,
                                      const std::optional<Contract>& fallback = {}, bool prefer_fallback = false);
 
 // This machine's device of that kind.
 [[nodiscard]] reports::DeviceReport report_on_device(DeviceKind kind);
+[[nodiscard]] reports::DeviceReport report_on_emulator(const std::string& architecture, const std::string& target = "");
+[[nodiscard]] reports::DeviceReport report_on_device(const OpenKernel& kernel);
 
 }  // namespace fp4check::cli

@@ -8,13 +8,13 @@ namespace {
 
 void add_device_flags(CLI::App& command, KernelOptions& options, bool can_emulate) {
   const std::string name = command.get_name();
+  options.may_emulate = can_emulate;
   add_value(command, "--device", can_emulate ? "cuda|cpu|emulated" : "cuda|cpu",
             can_emulate ? "Where it runs; emulated is a CUDA kernel's PTX on the CPU" : "Where it runs",
             [&options, can_emulate, name](const std::string& text) {
               const std::string device = to_lower(text);
               options.compile.emulated = device == "emulated";
-              if (options.compile.emulated && !can_emulate)
-                fail("{} needs a real device; only check, replay and fuzz can emulate", name);
+              if (options.compile.emulated && !can_emulate) fail("{} needs a real device", name);
               if (!options.compile.emulated && device != "cuda" && device != "cpu")
                 fail("--device cannot be '{}'; give cuda{}", text, can_emulate ? ", cpu or emulated" : " or cpu");
               options.device = device == "cpu" ? DeviceKind::kCpu : DeviceKind::kCuda;

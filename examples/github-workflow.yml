@@ -15,14 +15,26 @@ env:
 
 jobs:
   check:
-    # Your own runner, with a GPU and the CUDA Toolkit. For a CPU kernel, use ubuntu-24.04 and drop the condition.
-    # With the toolkit and no GPU, add --device emulated to the check.
-    runs-on: [self-hosted, linux]
-    # This skips forks' pull requests. A fork can edit it, so also require approval for their workflows in the settings.
-    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
+    # It has no GPU, so CUDA kernels are emulated. On a runner of your own with a GPU, leave out the compiler's step,
+    # and require approval for the workflows of forks.
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+      - name: Install the CUDA compiler
+        run: |
+          wget -q -P "$RUNNER_TEMP" https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/x86_64/cuda-keyring_1.1-1_all.deb
+          sudo dpkg -i "$RUNNER_TEMP/cuda-keyring_1.1-1_all.deb"
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends cuda-{nvcc,cudart-dev,cupti-dev}-13-0
+          echo /usr/local/cuda-13.0/bin >>"$GITHUB_PATH"
+      - name: Install PyTorch, for a Python kernel
+        if: endsWith(env.KERNEL, '.py')
+        run: |
+          sudo apt-get install -y -qq --no-install-recommends python3-dev libcu{blas,sparse,solver}-dev-13-0
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install --quiet torch==2.11.0 ninja numpy
+          echo "FP4CHECK_PYTHON=$RUNNER_TEMP/venv/bin/python3" >>"$GITHUB_ENV"
       - name: Build fp4check
         run: |
           git clone --depth 1 "$FP4CHECK_URL" "$RUNNER_TEMP/fp4check"

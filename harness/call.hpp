@@ -71,6 +71,12 @@ struct SharedUse {
   bool was_refused = false;
 };
 
+// What a kernel that tunes itself chose from, in the emulator.
+struct Tuning {
+  std::int64_t choices = 0;
+  std::string chosen;
+};
+
 struct Observation {
   Ending ending = Ending::kReturned;
   std::string message;        // The signal, CUDA error or exception; or where the emulator handed out poison.
@@ -85,6 +91,7 @@ struct Observation {
   std::int64_t work = 0;  // Of the emulator: see harness/process/emulation.hpp.
   SampleNote sample;
   SharedUse shared;
+  Tuning tuning;
   Trace trace;  // Empty unless it was asked for.
 };
 

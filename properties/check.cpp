@@ -6,6 +6,7 @@
 #include "properties/cases/few_shapes.hpp"
 #include "properties/cases/outgrown_graphs.hpp"
 #include "properties/cases/plan.hpp"
+#include "properties/cases/tunings.hpp"
 #include "properties/large/large_run.hpp"
 #include "properties/outside.hpp"
 #include "properties/pace.hpp"
@@ -135,6 +136,11 @@ class Check {
     }
   }
 
+  void run_other_tunings(const std::vector<Shape>& given) {
+    for (std::int64_t tuning = 1; tuning < loop_.counts().tunings && goes_on(); ++tuning)
+      run_plan(plan_tuning(tuning, judge_.contract(), given, options_.seed), false);
+  }
+
   // PyTorch protects a graph's memory only if it made the graph, so this is for native kernels.
   void run_outgrown_graphs() {
     if (!options_.shapes.empty() || judge_.convention().is_python || judge_.sanitizer()) return;
@@ -243,6 +249,7 @@ CheckResult check(Judge& judge, const CheckOptions& options) {
     if (options.is_short) plan = shortened(std::move(plan));
     check.run_plan(plan, options.shapes.empty());
     check.run_unplanned();
+    check.run_other_tunings(inside);
     check.look_for_a_plain_pass(plan);
     check.run_outgrown_graphs();
     if (!options.is_short) check.run_large_sizes(effort.large);

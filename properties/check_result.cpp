@@ -19,6 +19,7 @@ void Counts::add(const Counts& more) {
     this->*count += more.*count;
   if (more.most_shared.bytes > most_shared.bytes)
     std::tie(most_shared, hungriest) = std::tie(more.most_shared, more.hungriest);
+  tunings = std::max(tunings, more.tunings);
   has_passed |= more.has_passed;
   unexamined.add(more.unexamined);
   coverage.merge(more.coverage);

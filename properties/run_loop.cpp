@@ -53,6 +53,7 @@ Symptom RunLoop::replay(const Case& saved, int threads) {
 }
 
 void RunLoop::count(const PreparedCase& prepared, const Trial& trial) {
+  counts_.tunings = std::max(counts_.tunings, trial.observation.tuning.choices);
   if (trial.was_given_up()) {
     counts_.leave_out(prepared.prepared[trial.call].image.shape);
     return;

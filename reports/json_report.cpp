@@ -200,6 +200,8 @@ void list_keys(JsonKeys keys, KernelReport& kernel) {
   keys.text("driver", kernel.device.driver);
   keys.text("contract", kernel.contract);
   keys.usual("lowered", kernel.lowered);
+  keys.if_any("stand_ins", kernel.stand_ins);
+  keys.if_any("tunings", kernel.counts.tunings);
   list_verdict(keys, kernel.verdict);
   keys.text("reason", kernel.reason);
   keys.text("sanitizer", kernel.sanitizer);

@@ -22,6 +22,7 @@ struct DeviceReport {
 
   std::string kind;  // "cuda", "cpu" or "emulated"
   std::string name, driver;
+  std::string why_emulated;  // If the user did not ask for that.
 
   bool is_emulated() const { return kind == kEmulated; }
 };
@@ -88,6 +89,7 @@ struct KernelReport {
   std::string contract_origin;
   std::string sanitizer;
   Words lowered;
+  Words stand_ins;  // Library functions that the reference stood in for.
 
   Verdict verdict = Verdict::kPass;
   std::string reason;  // Why it was not run, or else why it stopped early.

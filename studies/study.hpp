@@ -71,6 +71,7 @@ struct KernelStudy {
   std::string name;
   bool is_model = false;  // One of the CPU models of the usual ways to add.
   DeviceKind device = DeviceKind::kCpu;
+  bool is_emulated = false;
   std::string device_name, driver;  // The driver is empty on the CPU.
   std::optional<Contract> contract;
   Formats operands;

@@ -35,20 +35,6 @@ CheckResult check_with_weights(Judge& judge, CheckOptions wanted, const RealData
   return result;
 }
 
-// With no kernel named and no GPU, the built-in GPU kernels are emulated.
-bool falls_back_on_emulation(const KernelOptions& options) {
-  return options.kernels.empty() && !options.device && !options.sanitizer && !find_gpu().gpu &&
-         why_no_emulator().empty();
-}
-
-VerdictOptions options_for(const std::string& kernel, VerdictOptions options) {
-  if (!falls_back_on_emulation(options)) return options;
-  options.device = reports::find_built_in(kernel)->device;
-  options.compile.emulated = options.device == DeviceKind::kCuda;
-  if (!options.compile.emulated) options.compile.architecture.reset();
-  return options;
-}
-
 std::vector<std::string> runnable_built_ins(const CheckCommandOptions& options) {
   std::vector<std::string> names;
   std::vector<std::string> left_out;
@@ -60,8 +46,6 @@ std::vector<std::string> runnable_built_ins(const CheckCommandOptions& options) 
         kernel.device == DeviceKind::kCpu || options.device || find_gpu().gpu || falls_back_on_emulation(options);
     (runnable ? names : left_out).push_back(kernel.name);
   }
-  if (falls_back_on_emulation(options))
-    fmt::print(text_stream(options.paths), "GPU kernels are emulated, since {}.\n\n", find_gpu().why_none);
   if (!left_out.empty())
     fmt::print(text_stream(options.paths), "Left out, since {}: {}\n\n", find_gpu().why_none,
                fmt::join(left_out, ", "));
@@ -87,7 +71,7 @@ ExitStatus run_check(const CheckCommandOptions& options) {
   reports::Baseline baseline(options.baseline);
   std::vector<reports::KernelReport> kernels;
   for (const std::string& name : options.kernels.empty() ? runnable_built_ins(options) : options.kernels) {
-    VerdictOptions own = options_for(name, options);
+    VerdictOptions own = options;
     const bool tries_large_sizes = !options.skips_large && !options.sanitizer && options.shapes.empty();
     own.spreads = true;
     own.compile.with_coverage = tries_large_sizes && name.ends_with(".cu") && own.device != DeviceKind::kCpu;

@@ -23,8 +23,8 @@ ExitStatus run_infer(const KernelOptions& options) {
                printable(name), printable(shell_quoted(name)));
     return ExitStatus::kFinding;
   }
-  fmt::print("# Seen to hold on {} by fp4check {}, seed {}.\n{}", report_on_device(contract->device).name,
-             FP4CHECK_VERSION, options.seed, to_toml(*contract));
+  fmt::print("# Seen to hold on {} by fp4check {}, seed {}.\n{}", report_on_device(kernel).name, FP4CHECK_VERSION,
+             options.seed, to_toml(*contract));
   return ExitStatus::kPassed;
 }
 
@@ -34,7 +34,7 @@ Command infer_command(CLI::App& app) {
   const auto options = std::make_shared<KernelOptions>();
   CLI::App& flags = *app.add_subcommand("infer", "Print the widest contract that a kernel was seen to keep");
   flags.add_option("KERNEL", options->kernels, kKernelHelp)->required()->expected(1);
-  add_kernel_flags(flags, *options, Emulation::kRefused);
+  add_kernel_flags(flags, *options, Emulation::kOffered);
   add_seed(flags, *options);
   add_skip_large(flags, *options);
   flags.footer("Example: fp4check infer my_kernel.cu > my_kernel.toml");

@@ -78,6 +78,7 @@ Study make_study(const StudyOptions& options) {
   std::vector<std::size_t> pair_counts(opened.size());
   for (std::size_t i = 0; i < opened.size(); ++i) {
     if (!opened[i].kernel) continue;
+    opened[i].kernel->runner->set_unhurried(true);
     const Contract& contract = opened[i].kernel->contract;
     const std::vector<Formats> pairs =
         options.operands.empty() ? pairs_to_study(contract.operands, data.layers) : contract.operands;
@@ -104,12 +105,17 @@ Study make_study(const StudyOptions& options) {
       continue;
     }
     const std::span pairs(next, pair_counts[i]);
-    for (KernelStudy& pair : pairs) pair.contract = opened[i].kernel->contract;
+    for (KernelStudy& pair : pairs) {
+      pair.contract = opened[i].kernel->contract;
+      pair.is_emulated = opened[i].kernel->runner->source().emulated.has_value();
+      if (pair.is_emulated) pair.device_name = report_on_device(*opened[i].kernel).name;
+    }
     note_gaps(pairs, data.layers, study.not_tried);
     next += std::ssize(pairs);
   }
   for (KernelStudy& model : std::span(next, study.kernels.end())) model.is_model = true;
   for (KernelStudy& kernel : study.kernels) {
+    if (kernel.is_emulated) continue;
     const reports::DeviceReport device = report_on_device(kernel.device);
     kernel.device_name = device.name;
     kernel.driver = device.driver;
@@ -136,7 +142,7 @@ Command study_command(CLI::App& app) {
   const auto options = std::make_shared<StudyOptions>();
   CLI::App& flags = *app.add_subcommand("study", "Show what each format costs, and where kernels lose digits");
   flags.add_option("KERNEL", options->kernels, std::string(kKernelHelp) + " (default: the models alone)");
-  add_kernel_flags(flags, *options, Emulation::kRefused);
+  add_kernel_flags(flags, *options, Emulation::kOffered);
   add_seed(flags, *options);
   add_weight_flags(flags, options->data);
   add_allow_partial(flags, options->allow_partial);

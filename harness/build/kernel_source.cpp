@@ -63,13 +63,14 @@ BuiltKernel build_source(const fs::path& file, const CompileOptions& options, co
   }
 }
 
-std::vector<std::string> submission_command(const fs::path& file, const CompileOptions& options) {
+std::vector<std::string> submission_command(const fs::path& file, const CompileOptions& options,
+                                            const std::string& emulated_chip = "") {
   const std::string chosen = environment_variable("FP4CHECK_PYTHON");
   const fs::path support = support_directory();
   // Triton decides what in its cache is current, but does not know that its PTX is lowered.
   const fs::path triton =
       hold_cache_entry("triton-" + content_hash({file_hash(file), file_hash(support / "lowering-version"),
-                                                 std::to_string(gpu_architecture())}));
+                                                 std::to_string(gpu_architecture()), emulated_chip}));
   trim_cache();
   std::vector<std::string> command{chosen.empty() ? "python3" : chosen,
                                    support / "python" / "run_worker.py",
@@ -79,6 +80,7 @@ std::vector<std::string> submission_command(const fs::path& file, const CompileO
                                    "--triton-dir=" + triton.string(),
                                    fmt::format("--architecture={}", gpu_architecture()),
                                    "--submission=" + fs::absolute(file).string()};
+  if (!emulated_chip.empty()) command.push_back("--emulate=" + emulated_chip);
   for (const std::string& folder : options.include_dirs)
     command.push_back("--include=" + fs::absolute(folder).string());
   for (const std::string& flag : options.flags) command.push_back("--flag=" + flag);
@@ -95,13 +97,11 @@ std::string emulated_architecture(const CompileOptions& options) {
 }
 
 KernelSource prepare_emulated(const std::string& name, FileKind kind, const CompileOptions& options) {
-  if (kind == FileKind::kSubmission) {
-    throw InputError(
-        fmt::format("{} is a PyTorch file, which cannot be emulated; give a .cu file, or use a GPU", name));
-  }
   if (const std::string why = why_no_emulator(); !why.empty()) throw CannotCheck(why);
   const std::string architecture = emulated_architecture(options);
   const std::string chip = architecture.substr(std::strlen("sm_"));
+  if (kind == FileKind::kSubmission)
+    return {name, kContestConvention, submission_command(name, options, chip), {}, architecture};
   fs::path library = fs::absolute(name);
   if (kind == FileKind::kBuiltIn) {
     library = support_directory() / "kernels" / "emulated" / (name + ".so");
@@ -126,6 +126,12 @@ std::vector<BuiltIn> built_in_kernels() {
 }
 
 bool is_source_file(const std::string& name) { return kind_of(name) == FileKind::kSource; }
+
+bool may_hold_ptx(const std::string& name) {
+  if (kind_of(name) == FileKind::kBuiltIn)
+    return fs::exists(support_directory() / "kernels" / "emulated" / (name + ".so"));
+  return kind_of(name) != FileKind::kSource || name.ends_with(".cu");
+}
 
 void require_kernel_exists(const std::string& name) { kind_of(name); }
 

@@ -35,6 +35,7 @@ struct KernelSource {
 };
 
 [[nodiscard]] bool is_source_file(const std::string& name);
+[[nodiscard]] bool may_hold_ptx(const std::string& name);
 
 // Throws an InputError unless `name` is a built-in kernel or a readable file of a known kind. Builds nothing.
 void require_kernel_exists(const std::string& name);

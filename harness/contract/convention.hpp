@@ -23,7 +23,7 @@ struct Convention {
   std::int64_t k_multiple = 1;   // Above 1 where the kernel reads K off a tensor of bytes.
   // The scales always come linear, with copies in the 128x4 layout beside them, whatever the placement says.
   bool takes_scales_twice = false;
-  // It cannot be emulated, gets a lighter plan, and is too slow to restart for each experiment.
+  // It gets a lighter plan, and is too slow to restart for each experiment.
   bool is_python = false;
   double timeout_factor = 1;
   double call_cost = 0, new_process_cost = 0;  // On top of the device's costs.

@@ -52,6 +52,7 @@ struct Image {
   std::vector<TensorImage> tensors;  // Indexed by role.
   std::vector<std::uint8_t> bytes;
   std::optional<Spread> spread;
+  std::int64_t tuning = 0;
 
   const TensorImage& operator[](Role role) const { return tensors[index_of(role)]; }
   // What the kernel is told of a tensor, but for its address.

@@ -138,6 +138,7 @@ struct Placement {
   bool has_token_axis = false;
   std::array<bool, kPaddings.size()> poisoned{};  // The other kinds of padding hold zero.
   Poison shared_memory = Poison::kZero;           // What a GPU kernel finds in shared memory.
+  std::int64_t tuning = 0;  // In the emulator, which of its configurations a kernel that tunes itself takes.
 
   TensorPlacement& operator[](Role role) { return tensors[index_of(role)]; }
   const TensorPlacement& operator[](Role role) const { return tensors[index_of(role)]; }

@@ -91,7 +91,7 @@ struct Request {
   // If not 0, the call is then timed this many times. The result is one double for the kernel and one for each
   // read-only variant, run after run, and the reply's value is the number of variants.
   int timed_runs = 0;
-  std::int64_t case_number = 0;
+  std::int64_t case_number = 0, tuning = 0;
   std::int64_t image_bytes = 0;
   Room room;
   std::int64_t most_work = 0;  // Of the emulator.
@@ -124,12 +124,15 @@ enum class Note : std::uint8_t {
   kReach,
   kParameters,   // Of a Python function that names its tensors; see named_convention.
   kOtherOutput,  // The name of the type that it returned in place of c's.
+  kStandIn,      // The name of a library function that the reference stood in for.
+  kTuning,       // The number of configurations, a space, and the chosen one.
 };
 
 struct Reply {
   Event event = Event::kDone;
   bool has_spot = false, spot_is_write = false;
-  bool spent = false;  // The worker should not get another call.
+  bool spent = false;        // The worker should not get another call.
+  bool is_left_out = false;  // The call cannot be made here, though others can.
   std::int64_t value = 0, work = 0;
   SampleNote sample;
   SharedUse shared;

@@ -90,10 +90,10 @@ Runner::Runner(KernelSource source, RunnerOptions options)
 void Runner::use(DeviceKind kind) {
   const Device& device = source_.emulated ? kEmulatedDevice : device_of(kind);
   if (device.needs_gpu && !find_gpu().gpu) {
-    const bool could_emulate = !source_.convention.is_python && why_no_emulator().empty();
+    const std::string why_not = why_no_emulator();
     throw CannotCheck(fmt::format("it needs a CUDA GPU, and {}. {}For a CPU kernel, give --device cpu",
                                   find_gpu().why_none,
-                                  could_emulate ? "To check it without one, give --device emulated. " : ""));
+                                  why_not.empty() ? "To check it without one, give --device emulated. " : ""));
   }
   device_ = options_.sanitizer ? under_sanitizer(device) : device;
   worker_->send(device_request());
@@ -209,6 +209,13 @@ void Runner::require_working_device() {
 void Runner::take_note(protocol::Note note, const char* text, Observation& observation) {
   switch (note) {
     case protocol::Note::kLowered: lowered_.insert(printable(text)); break;
+    case protocol::Note::kStandIn: stand_ins_.insert(printable(text)); break;
+    case protocol::Note::kTuning: {
+      char* rest = nullptr;
+      observation.tuning.choices = std::max<std::int64_t>(observation.tuning.choices, std::strtoll(text, &rest, 10));
+      observation.tuning.chosen = printable(trim(rest));
+      break;
+    }
     case protocol::Note::kTraceback: observation.traceback += text; break;
     case protocol::Note::kLaunchesUnseen: launches_unseen_ = printable(text); break;
     case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
@@ -324,6 +331,7 @@ void Runner::send(const Image& image, int timed_runs) {
                             .has_batch_axis = source_.convention.has_batch_axis,
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
+                            .tuning = image.tuning,
                             .image_bytes = std::ssize(image.bytes),
                             .room = room,
                             .most_work = most_work_for(image),
@@ -400,12 +408,20 @@ Observation Runner::make_call(const Image& image, bool impatient) {
   last_call_.seconds = stopwatch.seconds();
   if (!last_call_.has_compiled) slowest_call_ = std::max(slowest_call_, last_call_.seconds);
 
+  if (reply->is_left_out) {
+    if (reply->spent) worker_.reset();
+    return {.ending = Ending::kGivenUp, .work = reply->work};
+  }
   read_status(*reply, observation);
   const std::string printed = take_prints();
   if (observation.ending != Ending::kReturned) observation.printed = printable(printed);
   observation.sample = reply->sample;
   observation.shared = reply->shared;
-  if (reply->spent) worker_.reset();
+  if (reply->spent) {
+    worker_.reset();
+    const double seconds_of_a_restart = device_->costs.new_process + 8 * source_.convention.new_process_cost;
+    if (source_.emulated) observation.work += static_cast<std::int64_t>(seconds_of_a_restart * kWorkOfASecond);
+  }
   if (reply->spent && !reply->sample.is_partial) return observation;
   const std::uint8_t* result = launcher_.shared_memory() + protocol::kResultAt;
   read_outputs(image, {result, result + (image[Role::kC].end() - image[Role::kC].begin())}, observation);

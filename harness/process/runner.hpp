@@ -58,6 +58,7 @@ class Runner {
   void set_convention(const Convention& convention) { source_.convention = convention; }
   const std::optional<std::string>& declared_contract() const { return declared_contract_; }
   const std::set<std::string>& lowered() const { return lowered_; }
+  const std::set<std::string>& stand_ins() const { return stand_ins_; }
   std::optional<Sanitizer> sanitizer() const { return options_.sanitizer; }
   // Why traces lack the launches, if they do.
   const std::string& launches_unseen() const { return launches_unseen_; }
@@ -117,7 +118,7 @@ class Runner {
   std::deque<std::unique_ptr<Worker>> spares_;
   std::optional<Device> device_;  // Empty until `use`.
   std::optional<std::string> declared_contract_;
-  std::set<std::string> lowered_;
+  std::set<std::string> lowered_, stand_ins_;
   std::string launches_unseen_, emulated_target_, reach_;
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;

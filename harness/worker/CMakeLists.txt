@@ -32,9 +32,19 @@ target_link_libraries(fp4check_worker PRIVATE fp4check_library_hooks)
 set_target_properties(fp4check_worker PROPERTIES OUTPUT_NAME worker RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
 
 if(FP4CHECK_HAS_CUDA)
-  add_executable(fp4check_emulated_worker
-    emulated_device.cpp emulated_main.cpp emulated_tensors.cpp missing_functions.cpp)
-  target_link_libraries(fp4check_emulated_worker PRIVATE fp4check_emulated_runtime fp4check_library_hooks fp4check_protocol)
+  # It stands in for both the runtime and the driver, and has the driver's name for those who load that by name.
+  add_library(fp4check_emulated_cuda SHARED emulated_device.cpp emulated_tensors.cpp)
+  target_link_libraries(fp4check_emulated_cuda PRIVATE
+    fp4check_emulated_runtime fp4check_emulated_refusals fp4check_worker_library fp4check_protocol ${CMAKE_DL_LIBS})
+  file(CONFIGURE OUTPUT emulated.map CONTENT "{ global: cu*; _cu*; __cuda*; fp4check_emulate*; local: *; };")
+  target_link_options(fp4check_emulated_cuda PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/emulated.map LINKER:-Bsymbolic)
+  set_target_properties(fp4check_emulated_cuda PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR}/emulated)
+  fp4check_build_in_batches(fp4check_emulated_cuda)
+
+  add_executable(fp4check_emulated_worker emulated_main.cpp missing_functions.cpp)
+  target_link_libraries(fp4check_emulated_worker PRIVATE fp4check_emulated_cuda fp4check_library_hooks fp4check_protocol)
   set_target_properties(fp4check_emulated_worker PROPERTIES
     OUTPUT_NAME worker-emulated RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
   fp4check_build_in_batches(fp4check_emulated_worker)

@@ -9,6 +9,7 @@
 
 #include "base/errors.hpp"
 #include "base/machine.hpp"
+#include "harness/worker/device.hpp"
 #include "harness/worker/emulated_tensors.hpp"
 #include "harness/worker/tracing.hpp"
 #include "ptx/emulator/runtime/runtime.hpp"
@@ -59,21 +60,22 @@ std::string hint_for(std::string_view what, const std::set<std::string>& lines) 
 class EmulatedDevice final : public Device, emulator::Observer {
  public:
   EmulatedDevice() {
+    runtime_.conditions.cores = usable_cores();
+    runtime_.observer = this;
+  }
+
+  // Decodes all of a library's PTX, so that its reach can be told.
+  void take_stock() {
     std::string target;
     for (const emulator::Module* module : runtime_.programs.modules()) {
       target = module->target();
-      for (const Kernel& kernel : module->kernels()) {
-        first_blocks_[&kernel] = block_count_;
-        block_count_ += kernel.block_starts.size();
-      }
+      for (const Kernel& kernel : module->kernels()) first_block_of(kernel);
     }
     if (!runtime_.unsupported.empty()) refuse(runtime_.unsupported);
     if (target.empty())
       refuse("a library that brings it no PTX; give the .cu file, or build with -cudart none --no-compress");
     if (block_count_ > protocol::kReachedBytes) refuse("so many kernels in one library");
     fp4check_worker_note(static_cast<int>(protocol::Note::kEmulated), target.c_str());
-    runtime_.conditions.cores = usable_cores();
-    runtime_.observer = this;
   }
 
   std::int64_t page_size() const override { return 2 << 20; }
@@ -111,12 +113,16 @@ class EmulatedDevice final : public Device, emulator::Observer {
     }
     result.hint = hint(result.status);
     // Counters and workspaces that the blocks which were left out would have reset are not fit for another call.
-    constexpr std::int64_t kWorkOfARestart = 2'000'000;
-    result.is_spent = result.sample.is_partial && runtime_.memory.has_allocations();
-    result.work = static_cast<std::int64_t>(work_) + (result.is_spent ? kWorkOfARestart : 0);
+    result.is_spent =
+        sample.is_partial() && runtime_.memory.has_allocation_with([&sample](const emulator::Record& record) {
+          return sample.may_be_spoilt(record.writer);
+        });
+    result.work = static_cast<std::int64_t>(work_);
     result.shared = {static_cast<std::int64_t>(runtime_.most_shared_bytes), runtime_.has_told_shared_limit,
                      runtime_.most_shared_bytes > runtime_.chip().shared_bytes_per_block()};
-    runtime_.conditions.sample = nullptr;
+    runtime_.conditions = {.cores = runtime_.conditions.cores,
+                           .has_told_multiprocessors = runtime_.conditions.has_told_multiprocessors};
+    job_ = nullptr;
     return result;
   }
 
@@ -130,6 +136,12 @@ class EmulatedDevice final : public Device, emulator::Observer {
   }
 
  private:
+  std::size_t first_block_of(const Kernel& kernel) {
+    const auto [first, is_new] = first_blocks_.emplace(&kernel, block_count_);
+    if (is_new) block_count_ += kernel.block_starts.size();
+    return first->second;
+  }
+
   void finish_all() { runtime_.streams.finish_all(runtime_.conditions.seed / 8 % 2 == 1); }
 
   void launch(const Job& job, EmulatedTensors& tensors, JobResult& result) {
@@ -222,8 +234,9 @@ class EmulatedDevice final : public Device, emulator::Observer {
     constexpr std::uint32_t kDevicePlaces = 1U << 31;  // Apart from those of host code.
     work_ += footprint.work;
     runtime_.conditions.most_work -= std::min(runtime_.conditions.most_work, footprint.work);
-    const std::size_t first = first_blocks_.at(&kernel);
-    for (std::size_t block = 0; block < footprint.reached.size(); ++block) {
+    const std::size_t first = first_block_of(kernel);
+    for (std::size_t block = 0;
+         job_ != nullptr && block_count_ <= protocol::kReachedBytes && block < footprint.reached.size(); ++block) {
       if (footprint.reached[block] == 0) continue;
       job_->reached[first + block] = 1;
       add_to_trace(job_->trace, &protocol::TraceBuffer::place_count, &protocol::TraceBuffer::places,
@@ -266,14 +279,25 @@ class EmulatedDevice final : public Device, emulator::Observer {
   std::set<std::string> unwritten_reads_, unwritten_global_reads_, absent_lane_reads_;
 };
 
-}  // namespace
+std::unique_ptr<EmulatedDevice> early_device;
 
 std::unique_ptr<Device> open_emulated_device() {
+  if (early_device) return std::move(early_device);
   try {
-    return std::make_unique<EmulatedDevice>();
+    auto device = std::make_unique<EmulatedDevice>();
+    device->take_stock();
+    return device;
   } catch (const ptx::Unsupported& error) {
     refuse(error.what());
   }
 }
 
+}  // namespace
 }  // namespace fp4check::worker
+
+void fp4check_emulate(int architecture) {
+  fp4check::ptx::emulator::the_runtime().programs.architecture = architecture;
+  fp4check_worker_replace_gpu(fp4check::worker::open_emulated_device);
+}
+
+void fp4check_emulate_early() { fp4check::worker::early_device = std::make_unique<fp4check::worker::EmulatedDevice>(); }

@@ -1,12 +1,10 @@
+// The emulator as a worker's device. python/fp4check/_emulator.py calls these too.
 #pragma once
 
-#include <memory>
+extern "C" {
 
-#include "harness/worker/device.hpp"
-
-namespace fp4check::worker {
-
-// Decodes the loaded library's PTX. Throws CannotCheck if there is none, or if it cannot be run.
-[[nodiscard]] std::unique_ptr<Device> open_emulated_device();
-
-}  // namespace fp4check::worker
+// From now on the workers of this process open an emulated GPU of that architecture, such as 90.
+void fp4check_emulate(int architecture);
+// Opens it at once, for a kernel that may use it while it loads, and that may load more code at any time.
+void fp4check_emulate_early();
+}

@@ -93,6 +93,7 @@ void watch_for_faults() {
 
 Reply reply_for(int status) {
   if (status == kCannotRun) return with_text({.event = Event::kCannotRun}, explanation);
+  if (status == kLeftOut) return {.event = Event::kDone, .is_left_out = true};
   if (status == kBadKernel) return with_text({.event = Event::kBadKernel}, explanation);
   return with_text({.event = Event::kDone, .value = status}, explanation);
 }
@@ -154,8 +155,15 @@ class Caller {
     const Placing twin_placing = request.launch == Launch::kOverlapped ? place(request, kMaxTensors) : Placing();
     const Placing placing = place(request, 0);
 
-    Extras extras{
-        {}, {}, request.b_rows, request.case_number, on_gpu_, request.timed_runs > 0, request.has_batch_axis, false};
+    Extras extras{{},
+                  {},
+                  request.b_rows,
+                  request.case_number,
+                  on_gpu_,
+                  request.timed_runs > 0,
+                  request.has_batch_axis,
+                  false,
+                  request.tuning};
     const auto call_on = [&](const Placing& own, void* stream) {
       const fp4check_gemv_args args = own.arguments(request, stream);
       extras.sfa_tiles = own.given[index_of(Role::kSfaTiles)];

@@ -16,6 +16,7 @@ struct Extras {
   bool timed;  // Nothing reads the result, and handing it over must cost nothing.
   bool has_batch_axis;
   bool prepares;  // This is no call of the kernel: the weight is to be prepared for those that follow.
+  std::int64_t tuning;
 };
 
 // A kernel, in whatever language. A hook that fails gives its reason to fp4check_worker_explain.
@@ -26,7 +27,7 @@ struct Hooks {
 };
 
 // Far from any status that a kernel returns by mistake.
-enum HookStatus : int { kLoaded = 0, kCannotRun = -7001, kBadKernel = -7002 };
+enum HookStatus : int { kLoaded = 0, kCannotRun = -7001, kBadKernel = -7002, kLeftOut = -7003 };
 
 // Forks a worker for each request on the control socket, until fp4check closes it. Returns in each worker, with that
 // worker's socket; the launcher itself ends there, after all that descends from it.

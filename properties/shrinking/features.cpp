@@ -95,6 +95,8 @@ std::vector<Feature> all_features(const Contract& contract) {
   }
   const auto shared_memory = [](auto& call) -> auto& { return call.placement.shared_memory; };
   features.push_back(probe_feature({}, std::string(kSharedMemoryPoison), other_than(shared_memory, Poison::kZero)));
+  const FeatureTest tuning = other_than([](auto& call) -> auto& { return call.placement.tuning; }, std::int64_t{0});
+  features.push_back({Feature::Kind::kSetting, {}, "it has another configuration", tuning.holds, tuning.remove});
   std::ranges::move(value_features(contract), std::back_inserter(features));
   return features;
 }

@@ -85,6 +85,8 @@ Finding make_finding(Judge& judge, Failure failure, Diagnosis diagnosis, Trigger
   if (judge.compiles_for_each_shape())
     diagnosis.text = fmt::format("at {}, {}", to_string(failure.call().problem.shape), diagnosis.text);
   if (!identity.conditions.empty()) diagnosis.text += fmt::format(" ({})", describe(identity.conditions));
+  if (const Tuning& tuning = failure.trial.observation.tuning; tuning.choices > 1)
+    diagnosis.text += "; the autotuner's configuration was " + tuning.chosen;
   std::vector<std::string_view> keys = breaches(failure.call(), judge.contract());
   return {diagnosis.property, diagnosis.text, std::move(identity), std::move(keys), std::move(failure)};
 }

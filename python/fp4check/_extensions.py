@@ -91,6 +91,10 @@ def _with_user_options(settings: BuildSettings, arguments: dict[str, Any]) -> di
     folders = [*settings.include_dirs, *([str(own_folder)] if own_folder else [])]
     extend("extra_cflags", [for_ninja(flag) for flag in host_flags])
     extend("extra_cuda_cflags", [for_ninja(flag) for flag in flags])
+    if settings.emulated_chip:
+        own_flags = result["extra_cuda_cflags"]
+        has_lines = {"-lineinfo", "--generate-line-info", "-G"} & set(own_flags)
+        extend("extra_cuda_cflags", ["--no-compress", *([] if has_lines else ["-lineinfo"])])
     extend("extra_include_paths", [folder.replace("$", "$$") for folder in folders])  # PyTorch quotes these itself.
     return result
 

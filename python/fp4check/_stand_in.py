@@ -26,6 +26,7 @@ class BuildSettings:
     include_dirs: list[str]
     flags: list[str]
     building: Callable[[], AbstractContextManager[None]]  # Every compilation runs inside it.
+    emulated_chip: str | None = None
 
 
 def run_stand_in(settings: BuildSettings, *words: str, log_dir: Path, cwd: str | None = None) -> None:

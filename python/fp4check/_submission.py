@@ -4,32 +4,32 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import importlib.machinery
 import importlib.util
+import os
 import re
 import resource
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
+from fp4check import _cute, _toolchain
+from fp4check._autotuning import Tunings
 from fp4check._contract import contract_text
-from fp4check._imports import ignore_users_bytecode
+from fp4check._emulator import Emulator
+from fp4check._imports import ignore_users_bytecode, patch_on_import
 from fp4check._signatures import SignatureError, names_its_tensors
 from fp4check._stand_in import BuildError, BuildSettings
 from fp4check._tracebacks import summary, users_traceback
-from fp4check._worker import Arguments, Extras, Note, Status, Worker
+from fp4check._worker import Arguments, CannotRun, Extras, LeftOut, Note, Status, Worker
 
-try:
+if TYPE_CHECKING:
     import torch
 
-    from fp4check import _contest_modules, _toolchain
-    from fp4check._conventions import ContestKernel, NamedKernel, ResultError
-except ImportError as error:
-    _missing: ImportError | None = error
-else:
-    _missing = None
-
+    from fp4check._conventions import ContestKernel, NamedKernel
 
 _BLACKWELL = 100
 
@@ -59,7 +59,9 @@ def _blames_the_machine(error: BaseException, architecture: int) -> bool:
 def _on_stream(stream: int) -> contextlib.AbstractContextManager[None]:
     if stream == 0:
         return contextlib.nullcontext()
-    return torch.cuda.stream(torch.cuda.ExternalStream(stream))  # type: ignore[no-untyped-call]
+    torch = sys.modules["torch"]
+    context: contextlib.AbstractContextManager[None] = torch.cuda.stream(torch.cuda.ExternalStream(stream))
+    return context
 
 
 class Submission:
@@ -69,17 +71,40 @@ class Submission:
         self._file: Path = options.submission
         self._kernel: ContestKernel | NamedKernel
         self._build_settings: BuildSettings
+        self._emulator = Emulator(options.support_dir, options.emulate) if options.emulate else None
+        self._tunings = Tunings(functools.partial(worker.note, Note.TUNING))
+        self._libraries: list[object] = []  # PyTorch undoes what one has registered once it is gone.
+        self.missing: ImportError | None = None
 
     def prepare(self) -> None:
         """Does once, before any fork, all that needs no CUDA context."""
         options = self._options
+        if self._emulator:
+            # Each tensor then has an allocation of its own, which is freed in stream order.
+            os.environ["PYTORCH_CUDA_ALLOC_CONF"] = os.environ["PYTORCH_ALLOC_CONF"] = "backend:cudaMallocAsync"
+            os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        # Only now, since PyTorch has to find the emulator's CUDA loaded.
+        from fp4check import _contest_modules, _conventions, _scaled_mm  # noqa: F401
+
         _contest_modules.install(self._file.parent)
+        lacking = ["CPU", "CUDA"] if 0 < options.architecture < _BLACKWELL and not self._emulator else ["CPU"]
+        self._libraries.append(_scaled_mm.install(lacking, functools.partial(self._worker.note, Note.STAND_IN)))
+        if self._emulator and sys.modules["torch"].version.cuda:
+            from fp4check import _operators
+
+            self._libraries.append(_operators.install(self._emulator))
+            importlib.import_module(
+                "torch.utils.cpp_extension"
+            )  # With no driver to start, once is enough for all workers.
+            patch_on_import({"triton.runtime.autotuner": self._tunings.patch})
+            _cute.install(self._emulator, options.run_dir, self._worker.building)
         self._build_settings = _toolchain.install(
             support_dir=options.support_dir,
             cache_dir=options.cache_dir,
             run_dir=options.run_dir,
             triton_dir=options.triton_dir,
             gpu_architecture=options.architecture,
+            emulator=self._emulator,
             include_dirs=options.include,
             flags=options.flag,
             building=self._building,
@@ -99,9 +124,11 @@ class Submission:
             self._worker.note(Note.LOWERED, instruction)
 
     def load(self) -> Status:
-        if _missing is not None:
-            reason = f"a .py kernel needs PyTorch 2.8 or later, and {sys.executable} cannot import it ({_missing})"
+        if self.missing is not None:
+            reason = f"a .py kernel needs PyTorch 2.8 or later, and {sys.executable} cannot import it ({self.missing})"
             return self._worker.fail(Status.CANNOT_RUN, f"{reason}. Install it, or set FP4CHECK_PYTHON")
+        if self._emulator:
+            self._emulator.open()
         loader = importlib.machinery.SourceFileLoader("submission", str(self._file))
         module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
         module.__file__ = str(self._file)
@@ -118,6 +145,8 @@ class Submission:
         return Status.OK
 
     def _find_kernel(self, module: ModuleType) -> None:
+        from fp4check._conventions import ContestKernel, NamedKernel
+
         function = getattr(module, "fp4check_gemv", getattr(module, "custom_kernel", None))
         if not callable(function):
             raise SignatureError("it has no function custom_kernel(data) or fp4check_gemv(x, weight, ...); define one")
@@ -133,6 +162,13 @@ class Submission:
             self._worker.note(Note.CONTRACT, contract_text(contract))
 
     def gemv(self, args: Arguments, extras: Extras) -> Status:
+        from fp4check._conventions import ResultError
+
+        if self._emulator and extras.on_gpu and not sys.modules["torch"].version.cuda:
+            return self._worker.fail(
+                Status.CANNOT_RUN, "the emulator needs a PyTorch that was built for CUDA, as PyPI's is"
+            )
+        self._tunings.chosen = extras.tuning
         try:
             inputs = self._kernel.inputs(args, extras)
         except Exception as error:
@@ -145,13 +181,20 @@ class Submission:
                         *self._kernel.result_and_place(result, inputs), settle=extras.on_gpu and not args.stream
                     )
                 return Status.OK
+        except LeftOut:
+            return Status.LEFT_OUT
+        except CannotRun as error:
+            return self._worker.fail(Status.CANNOT_RUN, str(error))
         except ResultError as error:
             if error.output:
                 self._worker.note(Note.OTHER_OUTPUT, error.output)
             return self._worker.fail(Status.ERROR, str(error))
         except BaseException as error:
-            status = Status.CANNOT_RUN if _blames_the_machine(error, self._options.architecture) else Status.ERROR
+            status = Status.CANNOT_RUN if _blames_the_machine(error, self._architecture()) else Status.ERROR
             return self._fail_with(error, status, "its prepare raised" if extras.prepares else "it raised")
+
+    def _architecture(self) -> int:
+        return self._emulator.architecture if self._emulator else int(self._options.architecture)
 
     def _fail_with(self, error: BaseException, status: Status, lead: str) -> Status:
         if build_error := _build_error_in(error):
@@ -164,7 +207,7 @@ class Submission:
             return
         self._worker.end_trace()
         if settle:
-            torch.cuda.synchronize()  # As the contest does, so work on other streams counts.
+            sys.modules["torch"].cuda.synchronize()  # As the contest does, so work on other streams counts.
         shares_memory = result.untyped_storage().data_ptr() == c.untyped_storage().data_ptr()
         c.copy_(result.detach().clone() if shares_memory else result.detach())
 
@@ -174,13 +217,16 @@ def main() -> None:
     for name in ("--support-dir", "--cache-dir", "--run-dir", "--triton-dir", "--submission"):
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--architecture", type=int, required=True)
+    parser.add_argument("--emulate")
     parser.add_argument("--include", action="append", default=[])
     parser.add_argument("--flag", action="append", default=[])
     options = parser.parse_args()
 
     worker = Worker(options.support_dir)
     submission = Submission(options, worker)
-    if _missing is None:
+    try:
         submission.prepare()
+    except ImportError as error:
+        submission.missing = error
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     worker.serve(submission.load, submission.gemv)

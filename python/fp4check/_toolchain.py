@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from fp4check import _extensions
+from fp4check._emulator import Emulator
 from fp4check._imports import patch_on_import
 from fp4check._stand_in import LOG_NAME, LOG_VARIABLE, BuildError, BuildSettings, run_stand_in
 
@@ -28,6 +29,7 @@ def install(
     run_dir: Path,
     triton_dir: Path,
     gpu_architecture: int,
+    emulator: Emulator | None,
     include_dirs: Sequence[str],
     flags: Sequence[str],
     building: Callable[[], AbstractContextManager[None]],
@@ -41,8 +43,9 @@ def install(
         include_dirs=[os.path.abspath(folder) for folder in include_dirs] + _cutlass_include_dirs(),
         flags=_extensions.with_absolute_paths(flags),
         building=building,
+        emulated_chip=emulator.chip if emulator else None,
     )
-    major, minor = divmod(gpu_architecture or 100, 10)
+    major, minor = divmod(emulator.architecture if emulator else gpu_architecture or 100, 10)
     os.environ.update(
         {
             "PYTORCH_NVCC": _extensions.for_ninja(str(settings.stand_in)),
@@ -55,6 +58,9 @@ def install(
             "PATH": os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)]),
         }
     )
+    if emulator:
+        os.environ["PYTORCH_NVCC"] += f" --only-ptx {emulator.chip}"
+        os.environ["TRITON_LIBCUDA_PATH"] = str(emulator.folder)
     patch_on_import(
         {
             "torch.utils.cpp_extension": functools.partial(_extensions.patch_torch, settings),
@@ -88,6 +94,8 @@ def _patch_triton(settings: BuildSettings, triton: Any) -> None:
     assembly_error = type("AssemblyError", (BuildError, errors.PTXASError), {})
 
     def make_lowered_cubin(self: Any, ptx: str, *args: Any, **kwargs: Any) -> Any:
+        if settings.emulated_chip:
+            return ptx.encode()  # The emulator's driver takes this in place of machine code.
         with tempfile.TemporaryDirectory(dir=settings.run_dir) as folder:
             path = Path(folder, "kernel.ptx")
             path.write_text(ptx)

@@ -15,6 +15,15 @@ class Status(enum.IntEnum):
     ERROR = 2
     CANNOT_RUN = -7001
     BAD_KERNEL = -7002
+    LEFT_OUT = -7003
+
+
+class LeftOut(BaseException):
+    """This call cannot be made here, though others can. It is no Exception, so that a kernel does not catch it."""
+
+
+class CannotRun(BaseException):
+    """Something that the kernel needs cannot be had here."""
 
 
 class Note(enum.IntEnum):
@@ -25,6 +34,8 @@ class Note(enum.IntEnum):
     TRACEBACK = 2
     PARAMETERS = 6
     OTHER_OUTPUT = 7
+    STAND_IN = 8
+    TUNING = 9
 
 
 class Tensor(ctypes.Structure):
@@ -66,6 +77,7 @@ class Extras(ctypes.Structure):
         ("timed", ctypes.c_bool),
         ("has_batch_axis", ctypes.c_bool),
         ("prepares", ctypes.c_bool),
+        ("tuning", ctypes.c_int64),
     )
 
 

@@ -42,7 +42,7 @@ Json kernel_json(const KernelStudy& kernel) {
   constexpr std::array kCells{"fine", "overflows", "wrong", "answer_too_large", "not_tried"};
   Json json{{"name", kernel.name},
             {"model", kernel.is_model},
-            {"device", name_of(kernel.device)},
+            {"device", kernel.is_emulated ? "emulated" : name_of(kernel.device)},
             {"device_name", kernel.device_name},
             {"driver", text_or_null(kernel.driver)},
             {"contract", kernel.contract ? Json(to_toml(*kernel.contract)) : Json()},
@@ -176,6 +176,8 @@ std::string sweep_table(const Study& study, Sweep sweep, std::string_view title,
 
 std::string to_text(const Study& study) {
   std::string text;
+  const auto emulated = std::ranges::find_if(study.kernels, &KernelStudy::is_emulated);
+  if (emulated != study.kernels.end()) text += fmt::format("CUDA kernels ran on {}.\n", emulated->device_name);
   for (const std::string& sentence : study.conclusion) text += one_line(sentence) + "\n";
   if (!study.not_tried.empty())
     text += "\nNOT TRIED. Leave these out with --tensor, or accept it with --allow-partial:\n";

@@ -99,6 +99,11 @@ std::string setting_text(const KernelReport& report, std::uint64_t seed) {
   for (const PassReport& pass : report.passes) text += pass_text(pass);
   if (const auto& [layers, left_out] = report.weights; layers + left_out > 0)
     text += fmt::format("  with {} of the {} tensors of --weights\n", layers, layers + left_out);
+  if (!report.stand_ins.empty())
+    text += fmt::format("  the reference stood in for {}, so the code around it was checked\n",
+                        fmt::join(report.stand_ins, " and "));
+  if (report.counts.tunings > 1)
+    text += fmt::format("  with each of its autotuner's {} configurations\n", report.counts.tunings);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
   return text;
 }

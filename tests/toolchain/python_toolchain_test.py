@@ -20,7 +20,8 @@ def building():
 cache, run_dir = map(pathlib.Path, sys.argv[1:3])
 settings = _toolchain.install(
     support_dir=pathlib.Path(os.environ["FP4CHECK_SUPPORT_DIR"]), cache_dir=cache, run_dir=run_dir, triton_dir=run_dir,
-    gpu_architecture=90, include_dirs=["it's $here"], flags=["-D", "FLAG=(3 + 4)", "--use_fast_math", "-Iearly"],
+    gpu_architecture=90, emulator=None,
+    include_dirs=["it's $here"], flags=["-D", "FLAG=(3 + 4)", "--use_fast_math", "-Iearly"],
     building=building)
 assert "torch" not in sys.modules and "triton" not in sys.modules
 """

@@ -17,6 +17,20 @@ struct Span {
   const Region* region = nullptr;
 };
 
+bool is_quiet(History& history, const Block& block, Use use) {
+  const U32 writer = history.sole_writer.load(std::memory_order_relaxed);
+  if (writer == 0) return false;
+  const Moment& moment = block.launch->moment;
+  const Sample* sample = block.conditions->sample;
+  if (use == Use::kWrite || moment.concurrent(writer) != nullptr || (sample != nullptr && sample->is_partial())) {
+    history.sole_writer = 0;
+    return false;
+  }
+  if (const auto task = static_cast<U32>(moment.task); history.last_reader.load(std::memory_order_relaxed) != task)
+    history.last_reader = task;
+  return true;
+}
+
 // The variable that holds the offset or lies nearest; null for dynamic shared memory.
 const SharedVariable* variable_near(const Kernel& kernel, U32 offset) {
   constexpr S64 kNearBytes = 64;  // Half the least gap between two variables.
@@ -144,7 +158,8 @@ Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
         (!region->is_writable || region->read_only_bytes != nullptr)) {
       for_each_lane(inside, [&](int lane) { locator.check_write(*region, addresses[lane], lane); });
     }
-    if (region != nullptr && region->history && (region->is_writable || warp.block->launch->moment.overlapped != 0)) {
+    if (region != nullptr && region->history && (region->is_writable || warp.block->launch->moment.overlapped != 0) &&
+        !is_quiet(*region->history, *warp.block, access.use)) {
       targets.watched |= inside;
       for_each_lane(inside, [&](int lane) { targets.regions[lane] = region; });
     }

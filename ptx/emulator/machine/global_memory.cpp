@@ -1,15 +1,27 @@
 #include "ptx/emulator/machine/global_memory.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
 namespace fp4check::ptx::emulator {
 
+void FreeBytes::operator()(U8* bytes) const {
+  if (mapped_bytes == 0) {
+    delete[] bytes;
+  } else {
+    munmap(bytes, mapped_bytes);
+  }
+}
+
+// Not calloc, which writes the zeros in a process that poisons its heap.
 LazyBytes lazy_bytes(U64 size) {
-  LazyBytes bytes(static_cast<U8*>(std::calloc(size + 1, 1)));
-  if (!bytes) throw std::bad_alloc();
-  return bytes;
+  constexpr U64 kFewBytes = 256 << 10;
+  if (size < kFewBytes) return {new U8[size](), {0}};
+  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (bytes == MAP_FAILED) throw std::bad_alloc();
+  return {static_cast<U8*>(bytes), {size}};
 }
 
 void GlobalMemory::add(Region region) {

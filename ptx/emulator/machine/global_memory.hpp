@@ -1,7 +1,7 @@
 // Global memory as a set of regions that are exact to the byte. Its addresses are not the host's.
 #pragma once
 
-#include <cstdlib>
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -25,7 +25,9 @@ struct Region {
 
 // Zeros that take no memory until they are written.
 struct FreeBytes {
-  void operator()(U8* bytes) const { std::free(bytes); }
+  U64 mapped_bytes;  // 0 for a few, which come from the heap.
+
+  void operator()(U8* bytes) const;
 };
 using LazyBytes = std::unique_ptr<U8, FreeBytes>;
 [[nodiscard]] LazyBytes lazy_bytes(U64 size);
@@ -46,7 +48,13 @@ class GlobalMemory {
   // False if no allocation begins there.
   bool free(U64 begin);
 
-  bool has_allocations() const { return !owned_.empty(); }
+  // Whether a record of some allocation or variable passes the test.
+  template <typename Test>
+  bool has_allocation_with(const Test& test) const {
+    return std::ranges::any_of(regions_, [&](const Region& region) {
+      return region.history && owned_.contains(region.begin) && region.history->find_last(test);
+    });
+  }
   // Whether the address lies in one of the allocations that were freed last.
   bool was_freed(U64 address) const { return freed_at(address) != nullptr; }
 

@@ -213,6 +213,13 @@ void GlobalWatch::end_bulk_write(int lane) {
 void watch_transfer(const Moment& moment, const Region& region, U64 offset, U64 size, Use use, std::string_view doing) {
   if (!region.history || !region.is_writable) return;
   const Touch now{.task = static_cast<U32>(moment.task)};
+  if (use == Use::kWrite) {
+    constexpr U64 kLargeBytes = 64 << 10;
+    const Touch reader{.task = region.history->last_reader};
+    if (const Timeline::Entry* task = moment.concurrent(reader.task))
+      report({region, offset, reader, Use::kRead, use}, *task, doing);
+    region.history->sole_writer = size == region.size && size >= kLargeBytes ? now.task : 0;
+  }
   region.history->for_each_record(offset, size, [&](Record& record, U64 at, U64 /*size*/) {
     const auto require_order = [&](const Touch& earlier, Use earlier_use) {
       const Timeline::Entry* task = earlier.task == now.task ? nullptr : moment.concurrent(earlier.task);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <optional>
 #include <vector>
 
@@ -48,6 +49,10 @@ class History {
       : size_(size), pages_((size >> kPageShift) + 1), starts_written_(starts_written), first_writer_(first_writer) {}
 
   bool is_written(const Record& record) const { return starts_written_ || record.writer.task != 0; }
+
+  // A large region that one transfer wrote whole is most often a copy of the weights. Until a kernel writes to it, its
+  // readers are not told apart, which saves most of the time and can only hide a race.
+  std::atomic<U32> sole_writer = 0, last_reader = 0;
 
   // Calls visit(record, offset, size) for parts that together make up those bytes.
   template <typename Visit>

@@ -14,9 +14,9 @@ std::string describe_offset(const Race& race) {
 // Such as "a launch writes c at k.cu:7".
 std::string describe_earlier(const Race& race, const TaskRole& role) {
   if (role.kernel == nullptr) {
-    return fmt::format("{} {} {}",
-                       role.kind == TaskRole::Kind::kTransfer ? "a copy or memset" : "the caller's last launch",
-                       verb_of(race.earlier_use), race.region.name);
+    constexpr std::array kDoers{"a copy or memset", "a launch", "the caller's last launch", "an operator of PyTorch"};
+    return fmt::format("{} {} {}", kDoers[static_cast<std::size_t>(role.kind)], verb_of(race.earlier_use),
+                       race.region.name);
   }
   return fmt::format("a launch {} {} at {}", verb_of(race.earlier_use), race.region.name,
                      role.kernel->sources->describe(race.earlier.place));

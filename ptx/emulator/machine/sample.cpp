@@ -57,6 +57,7 @@ void Sample::abandon(U64 task, U64 block) {
 
 void Sample::leave_partial(U64 task, bool writes_are_final) {
   if (static_cast<U32>(task) < last_partial_) return;
+  if (!is_partial()) first_partial_ = static_cast<U32>(task);
   last_partial_ = static_cast<U32>(task);
   last_writes_are_final_ = writes_are_final;
 }

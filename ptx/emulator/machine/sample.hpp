@@ -30,6 +30,8 @@ class Sample {
   // The task left blocks out, or did not run. What it wrote is final if its blocks do not build on each other's work.
   void leave_partial(U64 task, bool writes_are_final);
   bool is_partial() const { return last_partial_ != 0; }
+  // Whether that write came with the first gap in the work, or after it.
+  bool may_be_spoilt(const Touch& writer) const { return is_partial() && writer.task >= first_partial_; }
 
   // Whether a whole run would find the value that this wrote. `reader` is a task, or 0 after the last.
   bool is_certain(const Touch& writer, U32 reader = 0) const;
@@ -39,7 +41,7 @@ class Sample {
 
   U64 work_;
   U64 submitted_ = 0, started_ = 0;
-  U32 last_partial_ = 0;
+  U32 first_partial_ = 0, last_partial_ = 0;
   bool last_writes_are_final_ = true;
   mutable std::mutex mutex_;
   std::set<std::pair<U32, U32>> abandoned_;

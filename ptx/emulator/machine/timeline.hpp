@@ -15,7 +15,7 @@ inline constexpr U32 kStreamPlaces = 16;
 using StreamClock = std::array<U64, kStreamPlaces>;
 
 struct TaskRole {
-  enum class Kind : U8 { kTransfer, kLaunch, kCallersLaunch };
+  enum class Kind : U8 { kTransfer, kLaunch, kCallersLaunch, kOperator };
 
   Kind kind = Kind::kTransfer;
   const Kernel* kernel = nullptr;

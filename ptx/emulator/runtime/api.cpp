@@ -229,3 +229,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 }
 #endif
 // NOLINTEND(readability-identifier-naming)
+
+extern "C" int fp4check_emulated_refusal(const char* function) {
+  return serve([function](Runtime&) { throw fp4check::ptx::Unsupported(fmt::format("a call of {}", function)); });
+}

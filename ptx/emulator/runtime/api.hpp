@@ -23,6 +23,9 @@ cudaError_t serve(const std::function<void(Runtime&)>& work);
 
 [[nodiscard]] Stream& stream_of(cudaStream_t handle);
 
+// Throws Fault unless one region holds those bytes and may be written if they are. `who` begins the report.
+[[nodiscard]] const Region& region_for(Runtime& runtime, U64 address, U64 size, bool writes, std::string_view who);
+
 // Spoils a capture that is under way, and refuses. `what` is the reason, such as "it calls cudaMalloc".
 void forbid_in_capture(const char* what, bool even_if_relaxed = false);
 

@@ -175,7 +175,9 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* configuration, const v
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
   return serve([&](Runtime& runtime) {
     const Kernel& kernel = kernel_at(runtime, function);
-    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return;
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout ||
+        attribute == cudaFuncAttributeNonPortableClusterSizeAllowed)
+      return;
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
       throw fp4check::ptx::Unsupported("a kernel attribute for clusters");
     require(value >= 0, cudaErrorInvalidValue, "it asks for a negative amount of shared memory");

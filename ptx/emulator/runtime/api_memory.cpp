@@ -26,18 +26,7 @@ void release(Runtime& runtime, void* pointer) {
 }
 
 U8* device_bytes(Runtime& runtime, const Moment& moment, U64 address, std::size_t size, bool writes) {
-  const Region* region = runtime.memory.find(address, size);
-  if (region == nullptr) {
-    const auto [where, offset] = runtime.memory.describe_miss(address, size);
-    const std::string cause =
-        fmt::format("a copy or memset of its host code {} {}", writes ? "writes" : "reads", where);
-    throw Fault(FaultKind::kOutside, cause, fmt::format("{} ({} bytes at {})", cause, size, offset));
-  }
-  const bool is_constant = (address & kWindowBits) == 0;
-  if (writes && !region->is_writable && !is_constant) {
-    const std::string cause = "a copy or memset of its host code writes to the read-only " + region->name;
-    throw Fault(FaultKind::kStrayWrite, cause, cause);
-  }
+  const Region* region = &region_for(runtime, address, size, writes, "a copy or memset of its host code");
   watch_transfer(moment, *region, address - region->begin, size, writes ? Use::kWrite : Use::kRead,
                  writes ? "a copy or memset writes" : "a copy reads");
   return region->bytes + (address - region->begin);
@@ -109,6 +98,22 @@ cudaError_t and_wait(cudaError_t status, bool is_within_device) {
 }
 
 }  // namespace
+
+const Region& region_for(Runtime& runtime, U64 address, U64 size, bool writes, std::string_view who) {
+  const Region* region = runtime.memory.find(address, size);
+  if (region == nullptr) {
+    const auto [where, offset] = runtime.memory.describe_miss(address, size);
+    const std::string cause = fmt::format("{} {} {}", who, writes ? "writes" : "reads", where);
+    throw Fault(FaultKind::kOutside, cause, fmt::format("{} ({} bytes at {})", cause, size, offset));
+  }
+  const bool is_constant = (address & kWindowBits) == 0;
+  if (writes && !region->is_writable && !is_constant) {
+    const std::string cause = fmt::format("{} writes to the read-only {}", who, region->name);
+    throw Fault(FaultKind::kStrayWrite, cause, cause);
+  }
+  return *region;
+}
+
 }  // namespace fp4check::ptx::emulator
 
 using namespace fp4check::ptx::emulator;
@@ -190,6 +195,13 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t /*pool*/) { return cudaSuccess; }
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/, void* /*value*/) {
   return cudaSuccess;
 }
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr attribute, void* value) {
+  std::memset(value, 0, attribute < cudaMemPoolAttrReleaseThreshold ? sizeof(int) : sizeof(U64));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*pool*/, size_t /*bytes*/) { return cudaSuccess; }
 
 cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t size, cudaMemPool_t /*pool*/, cudaStream_t stream) {
   return cudaMallocAsync(pointer, size, stream);

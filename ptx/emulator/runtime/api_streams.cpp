@@ -90,6 +90,11 @@ cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
   return serve([&](Runtime&) { *flags = stream_of(stream).is_blocking ? cudaStreamDefault : cudaStreamNonBlocking; });
 }
 
+cudaError_t cudaStreamGetPriority(cudaStream_t /*stream*/, int* priority) {
+  *priority = 0;
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
   return serve([&](Runtime&) { *id = reinterpret_cast<U64>(&stream_of(stream)); });
 }

@@ -17,6 +17,7 @@ class Programs {
   struct Program {
     const void* fatbin = nullptr;
     std::unique_ptr<Module> module;
+    std::string ptx;  // In place of a fatbin.
   };
 
   struct Symbol {
@@ -35,6 +36,10 @@ class Programs {
     symbols_[host_address] = {program, std::move(name)};
   }
 
+  // For the driver API, whose image has to be PTX, and whose handles stand for host addresses.
+  Program* add_image(const void* image);
+  void* add_handle(Program* program, std::string name);
+
   // These decode what is new, and throw Unsupported.
   std::vector<const Module*> modules();
   // Null, or 0, for an address that names no such thing.
@@ -48,6 +53,7 @@ class Programs {
 
   GlobalMemory& memory_;
   std::deque<Program> programs_;
+  std::deque<char> handles_;
   std::map<const void*, Symbol> symbols_;
 };
 

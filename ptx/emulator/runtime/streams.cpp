@@ -78,7 +78,9 @@ TaskRef Streams::submit(Stream& stream, Work work, const Mark& also_after) {
 
 // One pass, since a launcher may queue a task for each of many thousands of batches.
 void Streams::run_if(const std::function<bool(const Task&)>& is_wanted) {
-  for (const TaskRef& task : pending_) {
+  // By index, since Python may free a tensor, and so submit a task, while it replays an operator.
+  for (std::size_t i = 0; i < pending_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    const TaskRef task = pending_[i];
     if (!is_wanted(*task)) continue;
     task->is_done = true;
     task->after.clear();
@@ -110,6 +112,7 @@ void Streams::finish_all_that_can_pass(const TaskRef& obstacle) {
 
 void Streams::begin_capture(Stream& origin) {
   capture = Capture{&origin};
+  ++captures_begun_;
   origin.end = {nullptr, true};
 }
 

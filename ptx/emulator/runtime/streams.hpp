@@ -62,6 +62,8 @@ class Streams {
   // Its tasks wait for nothing else, so the device must be idle.
   void submit(const Capture& graph);
 
+  // Without the host coming to know of it.
+  void run_up_to(const TaskRef& task);
   // These two are the host's waits: what it submits afterwards comes after.
   void finish(const TaskRef& task);
   // With `backward`, streams that are not ordered run in the opposite order of their submission.
@@ -70,14 +72,15 @@ class Streams {
 
   void begin_capture(Stream& origin);
   Capture end_capture();
+  U64 captures_begun() const { return captures_begun_; }
 
  private:
   void queue(const TaskRef& task);
-  void run_up_to(const TaskRef& task);
   void run_if(const std::function<bool(const Task&)>& is_wanted);
 
   std::list<Stream> streams_{Stream{.place = 1}};
   U32 created_ = 0;
+  U64 captures_begun_ = 0;
   std::vector<TaskRef> pending_;
   Timeline timeline_;
   StreamClock awaited_{};  // By the host.

@@ -18,7 +18,7 @@ def test_all_six_pass(fp4check, flags, architecture):
     kernels = json.loads((fp4check.folder / "report.json").read_text())["kernels"]
     emulated = [kernel for kernel in kernels if kernel["device"] == "emulated"]
     assert [kernel["name"] for kernel in emulated] == FAMILIES
-    assert ("GPU kernels are emulated" in done.stdout) == (not flags)
+    assert ("is emulated, since" in done.stdout) == (not flags)
     for kernel in emulated:
         assert (kernel["device_name"], kernel["findings"]) == (f"an emulated {architecture}", [])
         assert kernel["cases"] > 3500

@@ -1,0 +1,62 @@
+// Code that is loaded as a library, which is how the CuTe DSL does it. A library is a module, and its kernel a
+// function.
+#include <cuda.h>
+
+#include "ptx/emulator/runtime/api.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): CUDA's names.
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* image, cudaJitOption* /*options*/,
+                                void** /*values*/, unsigned /*count*/, cudaLibraryOption* /*library_options*/,
+                                void** /*library_values*/, unsigned /*library_count*/) {
+  return static_cast<cudaError_t>(cuModuleLoadData(reinterpret_cast<CUmodule*>(library), image));
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
+  return static_cast<cudaError_t>(
+      cuModuleGetFunction(reinterpret_cast<CUfunction*>(kernel), reinterpret_cast<CUmodule>(library), name));
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t /*library*/) { return cudaSuccess; }
+CUresult cuLibraryUnload(CUlibrary /*library*/) { return CUDA_SUCCESS; }
+
+cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, cudaFuncAttribute attribute, int value,
+                                            int /*device*/) {
+  return cudaFuncSetAttribute(kernel, attribute, value);
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice /*device*/) {
+  return cuFuncGetAttribute(value, attribute, reinterpret_cast<CUfunction>(kernel));
+}
+
+// The host code that the CuTe DSL compiles calls CUDA under these names.
+extern "C" {
+int _cudaLibraryLoadData(cudaLibrary_t* library, const void* image) {
+  return cuModuleLoadData(reinterpret_cast<CUmodule*>(library), image);
+}
+int _cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
+  return cudaLibraryGetKernel(kernel, library, name);
+}
+int _cudaLibraryUnload(cudaLibrary_t library) { return cudaLibraryUnload(library); }
+int _cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device) {
+  return cuKernelGetAttribute(value, attribute, kernel, device);
+}
+int _cudaKernelSetAttributeForDevice(cudaKernel_t kernel, cudaFuncAttribute attribute, int value) {
+  return cudaFuncSetAttribute(kernel, attribute, value);
+}
+int _cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
+  return cudaFuncSetAttribute(function, attribute, value);
+}
+int _cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function, int threads,
+                                                   size_t shared_bytes) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
+}
+int _cudaLaunchKernelEx(const cudaLaunchConfig_t* configuration, const void* function, void** arguments) {
+  return cudaLaunchKernelExC(configuration, function, arguments);
+}
+int _cudaGetDevice(int* device) { return cudaGetDevice(device); }
+int _cudaSetDevice(int device) { return cudaSetDevice(device); }
+int _cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return cudaDeviceGetAttribute(value, attribute, device);
+}
+}
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)

@@ -1,0 +1,73 @@
+"""PyTorch extensions, Triton kernels and library calls, with no GPU."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+KERNELS = Path(__file__).with_name("emulated")
+FEW_SHAPES = ("--shape", "5x96x1", "--shape", "33x1056x1")
+
+
+@pytest.fixture
+def check(fp4check, tmp_path_factory):
+    fp4check.environment["FP4CHECK_CACHE"] = str(tmp_path_factory.getbasetemp() / "cache")
+    fp4check.folder = tmp_path_factory.getbasetemp()  # A build is cached for its working folder.
+
+    def run(name, fault, *flags):
+        fp4check.environment["FAULT"] = fault
+        status, report = fp4check.report("check", KERNELS / name, "--device", "emulated", "--fail-fast", *flags)
+        faults = [finding["diagnosis"] for finding in report["findings"] if finding["in_contract"]]
+        return status, report, "\n".join([*faults, report["reason"] or ""])
+
+    return run
+
+
+def test_a_sound_extension_passes_on_streams_and_in_graphs(check):
+    status, report, text = check("extension.py", "", *FEW_SHAPES)
+    assert (status, report["device"]) == (0, "emulated"), text
+
+
+@pytest.mark.parametrize(
+    ("fault", "diagnosis"),
+    [
+        ("race", r"a race: one thread writes shared memory at cuda.cu:\d+"),
+        ("unwritten", r"reads an allocation that nothing wrote at cuda.cu:\d+"),
+        ("short", r"past the end of an allocation at cuda.cu:\d+"),
+        ("early", r"an operator of PyTorch writes an allocation, and with nothing to order their streams"),
+    ],
+)
+def test_a_faulty_extension(check, fault, diagnosis):
+    status, _, text = check("extension.py", fault, *FEW_SHAPES)
+    assert status == 1
+    assert re.search(diagnosis, text), text
+
+
+def test_each_configuration_of_a_triton_kernel_is_checked(fp4check, check):
+    status, report, text = check("tuned_triton.py", "", *FEW_SHAPES)
+    assert (status, report["tunings"]) == (0, 3), text
+
+    status, report, text = check("tuned_triton.py", "step", *FEW_SHAPES)
+    assert status == 1
+    assert "configuration was tile: 512" in text
+    assert fp4check("replay", report["findings"][0]["case"], KERNELS / "tuned_triton.py").returncode == 1
+
+
+def test_a_triton_load_without_a_mask(check):
+    status, _, text = check("tuned_triton.py", "unmasked", *FEW_SHAPES)
+    assert status == 1
+    assert re.search(r"reads past the end of \w+ at tuned_triton.py:\d+", text), text
+
+
+def test_the_reference_stands_in_for_scaled_mm(check):
+    shapes = ("--shape", "144x96x1x3", "--shape", "48x256x1x2")
+    status, report, text = check("scaled_mm.py", "", *shapes)
+    assert (status, report["stand_ins"]) == (0, ["scaled_mm", "torch._scaled_mm"]), text
+    assert check("scaled_mm.py", "order", *shapes)[0] == 1
+    assert "divisible by 16" in check("scaled_mm.py", "ragged", "--shape", "5x64x1")[2]
+
+
+def test_what_cannot_be_run_is_named(fp4check):
+    source = "import torch\ndef fp4check_gemv(x, weight):\n    torch.cuda.cudart().cudaHostRegister(0, 0, 0)\n"
+    status, report = fp4check.report("check", fp4check.write("k.py", source), "--device", "emulated")
+    assert (status, report["reason"]) == (3, "the emulator cannot run a call of cudaHostRegister")
