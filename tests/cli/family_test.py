@@ -1,9 +1,9 @@
 """Each command on a kernel with 16-bit tokens and two formats of weights."""
 
 import json
-import tomllib
 
 import pytest
+import tomllib
 
 ONE_PAIR = ("--operands", "mxfp4,bf16")
 
