@@ -115,7 +115,11 @@ bool GlobalWatch::races(const Touch& earlier, Use earlier_use, const Touch& now,
   return !comes_before(earlier, earlier_use, now.thread, use);
 }
 
-void GlobalWatch::require_order(const Touch& earlier, Use earlier_use, const Touch& now, Use use) const {
+[[gnu::always_inline]] inline void GlobalWatch::require_order(const Touch& earlier, Use earlier_use, const Touch& now,
+                                                              Use use) const {
+  // Most often an earlier task has made that access, or none.
+  if (earlier.task == 0 || (earlier.task != now.task && block_.launch->moment.concurrent(earlier.task) == nullptr))
+    return;
   if (races(earlier, earlier_use, now, use))
     report({*region_, offset_, earlier, earlier_use, use}, op_, warp_, static_cast<int>(now.thread % kLanes));
 }
@@ -185,8 +189,8 @@ void GlobalWatch::write(int lane, const void* bytes) {
 }
 
 void GlobalWatch::update(int lane) {
+  send_signal(lane);  // First, so that whoever is told of the ticket also knows what its own taker did.
   if (!op_.has(kUnused)) block_.signals.receive(op_, warp_, lane, targets_.at[lane], size_);
-  send_signal(lane);
   const Touch now = touch_of(lane);
   for_each_record(lane, [&](Record& record, U64 /*size*/) {
     if (!op_.has(kUnused)) {

@@ -72,8 +72,7 @@ Lanes Order::isolate(const Warp& warp, Lanes lanes) {
   return groups.leaders & lanes;
 }
 
-void Order::synchronise_lanes(const Warp& warp, Lanes lanes) {
-  lanes = with_ended(warp, lanes);
+Clock& Order::unite(const Warp& warp, Lanes lanes) {
   const int leader = first_of(lanes);
   Clock& clock = clocks_[warp.thread(leader)];
   if (const Lanes others = isolate(warp, lanes) & ~kLaneBits[leader]; others != 0) {
@@ -82,7 +81,17 @@ void Order::synchronise_lanes(const Warp& warp, Lanes lanes) {
     for_each_lane(lanes, [&](int lane) { groups.leader_of[lane] = static_cast<U8>(leader); });
     groups.leaders &= ~others;
   }
-  advance(warp, lanes, clock);
+  return clock;
+}
+
+void Order::synchronise_lanes(const Warp& warp, Lanes lanes) {
+  lanes = with_ended(warp, lanes);
+  advance(warp, lanes, unite(warp, lanes));
+}
+
+void Order::note_exchange(const Warp& warp, Lanes lanes) {
+  exchanges_[warp.index] = tick();
+  if (!std::has_single_bit(groups_[warp.index].leaders)) unite(warp, with_ended(warp, lanes));
 }
 
 void Order::release(const Warp& warp, Lanes lanes, Clock& into) {

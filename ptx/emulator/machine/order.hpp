@@ -48,8 +48,9 @@ class Order {
   Clock all_before(const Warp& warp);
   void join(Clock& into, const Clock& from) const;
 
-  // A shuffle orders no memory. But a load that it needs has ended by then, so any lane of the warp can vouch for it.
-  void note_exchange(const Warp& warp) { exchanges_[warp.index] = tick(); }
+  // A shuffle orders no memory. But it passes on what a lane has waited for, as cooperative groups assume.
+  void note_exchange(const Warp& warp, Lanes lanes);
+  // And a load that it needs has ended by then, so any lane of the warp can vouch for that.
   bool exchanged_load_comes_before(U32 reader, U32 time, U32 thread) const {
     return time < exchanges_[reader / kLanes] && comes_before({reader / kLanes, kAllLanes, time}, thread);
   }
@@ -69,6 +70,8 @@ class Order {
 
   // Splits groups so that each lies inside or outside the lanes. Returns the leaders inside.
   Lanes isolate(const Warp& warp, Lanes lanes);
+  // Makes one group of the lanes, and returns its clock.
+  Clock& unite(const Warp& warp, Lanes lanes);
   void advance(const Warp& warp, Lanes lanes, Clock& clock);
 
   U32 now_ = 1, start_ = 1, floor_ = 1, actors_ = 0;

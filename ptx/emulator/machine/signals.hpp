@@ -56,6 +56,12 @@ class Signals {
   Message compose(const Op& op, const Warp& warp);
   void send(const Message& message, const U8* at, U32 size);
   void receive(const Op& op, const Warp& warp, int lane, const U8* at, U32 size);
+  // At a shuffle or vote, by which one lane may tell the others of its ticket.
+  void share_receipts(const Warp& warp, Lanes lanes) {
+    for (Receipt& receipt : receipts_) {
+      if (receipt.step.warp == warp.index && (receipt.step.lanes & lanes) != 0) receipt.step.lanes |= lanes;
+    }
+  }
 
   // Whether that access of this launch was handed to the thread. A load through the L1 cache, which nothing keeps up
   // to date, also needs a fence after the signal.

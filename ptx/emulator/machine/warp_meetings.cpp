@@ -30,7 +30,8 @@ void Warp::exchange(const Op& op, Exchange& group) {
   if (group.undefined != 0) block->footprint.absent_lane_reads.insert(op.place);
   for_each_lane(group.undefined, [&](int lane) { group.out[0].words[lane] = block->conditions->poison; });
   if (op.has(kHandsOver)) return block->order.synchronise_lanes(*this, group.lanes);
-  block->order.note_exchange(*this);
+  block->order.note_exchange(*this, group.lanes);
+  block->signals.share_receipts(*this, group.lanes);
 }
 
 void Warp::deliver(const Op& op, const Exchange& group, Lanes lanes) {

@@ -49,7 +49,7 @@ int fp4check_gemv(const fp4check_gemv_args* p) {
   cudaMalloc(&sums, 4 * outputs);
   if (!is("uncleared")) cudaMemsetAsync(sums, 0, 4 * outputs, is("cleared aside") ? second : first);
   produce<<<outputs, 1, 0, first>>>(*p, sums);
-  cudaEventRecord(produced, first);
+  if (is("event")) cudaEventRecord(produced, first);
   if (is("event")) cudaStreamWaitEvent(second, produced);
   if (is("query")) cudaStreamQuery(first);
   while (is("queries") && cudaStreamQuery(first) == cudaErrorNotReady) {}

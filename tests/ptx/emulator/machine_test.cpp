@@ -204,6 +204,11 @@ constexpr Twins kTwins[] = {
      " ret;\npoll: {}\n"
      "st.global.u32 [%out], 1;",
      POLL " setp.eq.u32 %p, %r0, 0; @%p bra poll;", "", "one block .* out at k.cu:[24], .* k.cu:[24]", 2},
+    {"ticket_told_by_a_shuffle",
+     "@!%low ret; mad.wide.u32 %x, %b, 4, %out;\n@%first st.global.u32 [%x], 1;\n"
+     "{} @%first atom.global.add.u32 %r0, [%out+128], 1; shfl.sync.idx.b32 %r0, %r0, 0, 31, -1;\n"
+     "setp.eq.u32 %p, %r0, 0; @%p ret; membar.gl;\nld.global.v2.u32 {{%r1, %r2}}, [%out];",
+     "membar.gl;", "", "writes out at k.cu:2, .* reads it at k.cu:5", 2},
     {"signal_before_all_have_written",
      "@!%lead bra poll;\nsetp.eq.u32 %p, %t, 32; @%p st.global.u32 [%out], 1;\nmembar.gl; {} @%first " SIGNAL
      " ret;\npoll: " POLL " setp.eq.u32 %p, %r0, 0; @%p bra poll;\nmembar.gl;" READ,
