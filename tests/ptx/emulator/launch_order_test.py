@@ -31,6 +31,8 @@ __global__ void consume(fp4check_gemv_args p, float* sums, bool waits) {
   *(float*)c = sums[blockIdx.x];
 }
 
+__global__ void require_zero(float* sums) { if (*sums != 0) __trap(); }
+
 const char* fp4check_contract() {
   return "max_k = 256\nscale_layouts = ['linear']\noutputs = ['f32']\nalpha = false\nstreams = false";
 }
@@ -47,7 +49,8 @@ int fp4check_gemv(const fp4check_gemv_args* p) {
   unsigned outputs = p->m * p->l;
   float* sums;
   cudaMalloc(&sums, 4 * outputs);
-  if (!is("uncleared")) cudaMemsetAsync(sums, 0, 4 * outputs, is("cleared aside") ? second : first);
+  if (is("uncleared")) require_zero<<<1, 1, 0, first>>>(sums);
+  cudaMemsetAsync(sums, 0, 4 * outputs, is("cleared aside") ? second : first);
   produce<<<outputs, 1, 0, first>>>(*p, sums);
   if (is("event")) cudaEventRecord(produced, first);
   if (is("event")) cudaStreamWaitEvent(second, produced);
@@ -77,7 +80,7 @@ FAULTY = {
     "cleared aside": ("a copy or memset", "nothing to order their streams", WRITE),
     "freed aside": ("cudaFreeAsync frees", WRITE),
     "early": ("before griddepcontrol.wait", WRITE, READ),
-    "uncleared": ("an allocation that nothing wrote", WRITE),
+    "uncleared": ("it traps", "before that, it reads an allocation that nothing wrote at k.cu:"),
 }
 
 
