@@ -134,7 +134,7 @@ TEST(LowerPtx, TakesWhatTheEmulatorsParserRefuses) {
   const std::string after = "\r\n}\n.section .debug_info { .b32 .debug_abbrev }";
   const std::string copy = " [a + (1 == 1) * 16], [b, {0x10U}], [d];";
   const std::string ptx = before + "cp.async.bulk.tensor.1d.cta_group::1" + copy + after;
-  EXPECT_NE(ptx::parse(ptx).functions.at(0).unsupported, "");
+  EXPECT_THROW(static_cast<void>(ptx::parse(ptx)), ptx::Unsupported);
   EXPECT_EQ(ptx::lower_ptx(ptx, 90).text, before + "{ cp.async.bulk.tensor.1d" + copy + " }" + after);
 }
 
