@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import os
 import sys
@@ -27,6 +28,7 @@ def install(emulator: Emulator, run_dir: Path, building: Callable[[], AbstractCo
         {
             "cutlass.base_dsl.compiler": functools.partial(_patch_compiler, dumps, building),
             "cutlass.base_dsl.dsl": functools.partial(_patch_libraries, emulator),
+            "cuda.bindings.runtime": functools.partial(_patch_bindings, emulator),
         }
     )
 
@@ -35,6 +37,22 @@ def _patch_libraries(emulator: Emulator, module: Any) -> None:
     """Its host code takes each function from the first library that has it."""
     own = module.BaseDSL.get_shared_libs
     module.BaseDSL.get_shared_libs = lambda *args: [str(emulator.folder / "libcuda.so.1"), *own(*args)]
+
+
+def _patch_bindings(emulator: Emulator, runtime: Any) -> None:
+    """NVIDIA's Python bindings hold a CUDA runtime of their own. These are the functions of it that the DSL calls."""
+    library = ctypes.CDLL(str(emulator.folder / "libcuda.so.1"))
+
+    def call(name: str, gives_number: bool, *args: Any) -> tuple[Any, ...]:
+        number = ctypes.c_int()
+        words = [ctypes.byref(number)] * gives_number + [ctypes.c_void_p(int(arg)) for arg in args]
+        status = runtime.cudaError_t(getattr(library, name)(*words))
+        return (status, number.value) if gives_number else (status,)
+
+    for name in ("cudaGetDeviceCount", "cudaGetDevice", "cudaDeviceGetAttribute", "cudaRuntimeGetVersion"):
+        setattr(runtime, name, functools.partial(call, name, True))
+    for name in ("cudaSetDevice", "cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaLibraryUnload"):
+        setattr(runtime, name, functools.partial(call, name, False))
 
 
 def _patch_compiler(dumps: Path, building: Callable[[], AbstractContextManager[None]], module: Any) -> None:

@@ -93,9 +93,6 @@ class Submission:
             from fp4check import _operators
 
             self._libraries.append(_operators.install(self._emulator))
-            importlib.import_module(
-                "torch.utils.cpp_extension"
-            )  # With no driver to start, once is enough for all workers.
             patch_on_import({"triton.runtime.autotuner": self._tunings.patch})
             _cute.install(self._emulator, options.run_dir, self._worker.building)
         self._build_settings = _toolchain.install(
