@@ -178,12 +178,19 @@ class Parser {
   void definition(Function& function) {
     while (lexer_.at_dot()) {
       const std::string_view word = lexer_.take();
-      if (word == ".noreturn") continue;
+      if (word == ".noreturn" || word == ".explicitcluster") continue;
+      if (word == ".reqnctapercluster") {
+        function.required_cluster = {1, 1, 1};
+        for (std::size_t axis = 0; axis < 3 && (axis == 0 || lexer_.accept(",")); ++axis)
+          function.required_cluster.at(axis) = static_cast<std::uint32_t>(lexer_.integer());
+        continue;
+      }
       if (word == ".pragma") {
         lexer_.skip_past(";");
         continue;
       }
-      if (word != ".maxntid" && word != ".reqntid" && word != ".minnctapersm" && word != ".maxnreg")
+      if (word != ".maxntid" && word != ".reqntid" && word != ".minnctapersm" && word != ".maxnreg" &&
+          word != ".maxclusterrank")
         throw Unsupported("the directive " + std::string(word));
       std::uint64_t product = lexer_.integer();
       while (lexer_.accept(",")) product *= lexer_.integer();
@@ -311,6 +318,10 @@ std::optional<Space> space_named(std::string_view word) {
   return std::nullopt;
 }
 
-Syntax parse(std::string_view text) { return Parser(text).module(); }
+Syntax parse(std::string_view text) {
+  Syntax syntax = Parser(text).module();
+  syntax.has_pairs = text.find(".cta_group::2") != text.npos;
+  return syntax;
+}
 
 }  // namespace fp4check::ptx

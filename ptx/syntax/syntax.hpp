@@ -1,6 +1,7 @@
 // A PTX module as it is written. Its names are views of the text, which must outlive it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -77,12 +78,14 @@ struct Function {
   std::vector<Variable> results, parameters;
   std::uint64_t max_threads = 1024;
   std::uint64_t required_threads = 0;
+  std::array<std::uint32_t, 3> required_cluster{};
   Scope body;
   std::string unsupported;  // If not empty, what kept it from being read. It then has an empty body.
 };
 
 struct Syntax {
   std::string_view target;  // Such as "sm_100a".
+  bool has_pairs = false;   // Some instruction has .cta_group::2.
   std::vector<Variable> variables;
   std::vector<Function> functions;
   SourceMap sources;

@@ -12,6 +12,7 @@
 #include "ptx/emulator/decode/decoding.hpp"
 #include "ptx/emulator/errors.hpp"
 #include "ptx/emulator/instructions/table.hpp"
+#include "ptx/emulator/machine/cluster.hpp"
 
 namespace fp4check::ptx::emulator {
 namespace {
@@ -37,6 +38,8 @@ class Decoder final : public Surroundings {
     kernel_.sources = &syntax_.sources;
     kernel_.max_threads = std::min<U64>(entry.max_threads, 1024);
     kernel_.required_threads = entry.required_threads;
+    kernel_.required_cluster = entry.required_cluster;
+    kernel_.has_pairs = syntax_.has_pairs;
     Names names(code_);
     names.open();
     for (const Variable& parameter : entry.parameters) {
@@ -54,7 +57,7 @@ class Decoder final : public Surroundings {
     }
     code_.exit();
     kernel_.dynamic_shared_at = static_cast<U32>(round_up(shared_end_, kStaticSharedAt));
-    code_.graph().registers[dynamic_shared_.slot].constant = kernel_.dynamic_shared_at;
+    code_.graph().registers[dynamic_shared_.slot].constant = own_shared() + kernel_.dynamic_shared_at;
     order_blocks(code_.graph());
     mark_load_uses(code_.graph(), kernel_);
     lay_out(code_.graph(), kernel_);
@@ -117,7 +120,10 @@ class Decoder final : public Surroundings {
     return callee.find(formal.name);
   }
 
+  U32 own_shared() const { return kernel_.has_pairs ? kOwnInAPair : 0; }
+
   Binding variable_at(const Variable& variable, Space space, U64 address) {
+    if (space == Space::kShared) address += own_shared();
     return {Binding::Kind::kVariable, &variable, code_.constant(address, space != Space::kShared), space};
   }
 

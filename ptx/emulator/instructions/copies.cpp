@@ -6,6 +6,7 @@
 
 #include "ptx/emulator/errors.hpp"
 #include "ptx/emulator/instructions/accessing.hpp"
+#include "ptx/emulator/instructions/landing.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 #include "ptx/emulator/machine/block.hpp"
 
@@ -14,14 +15,7 @@ namespace {
 
 using Queue = AsyncState::Queue;
 
-enum Slots : U8 { kTo, kFrom, kSize, kValidSize, kMbarrier = kValidSize, kByteMask = kValidSize };
-
-// The address with its offset added, since an operation has room for one offset only.
-Value address_at(Decoding& d, std::size_t index, Space space) {
-  const Address address = d.address(index, space);
-  if (address.space != space) throw Unsupported("a variable of another space");
-  return address.offset == 0 ? address.base : sum_of(d, address.base, constant_like(d, address.base, address.offset));
-}
+enum Slots : U8 { kTo, kFrom, kSize, kValidSize, kMbarrier = kValidSize, kByteMask = kValidSize, kRanks };
 
 void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
   Block& block = *warp.block;
@@ -76,8 +70,6 @@ void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
     if (size % 16 != 0)
       warp.fail(op, lane, FaultKind::kMisuse, "a bulk copy's size is no multiple of 16", fmt::format("{} bytes", size));
     if (size == 0) return;
-    const Targets to = locate(
-        op, warp, own, {op.value != 0 ? Space::kShared : Space::kGlobal, op.slots[kTo], 0, size, 16, Use::kWrite});
     const Targets from = locate(op, warp, own, {op.space, op.slots[kFrom], 0, size, 16, Use::kRead});
     block.order.tick();
     if (from.watched != 0) GlobalWatch(op, warp, from, size).read();
@@ -85,21 +77,17 @@ void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
       block.shadow.require_proxy_fence(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
       block.shadow.read(op, warp, from, size);
     }
-    if (to.shared == 0) {
+    if (op.value == 0) {
+      const Targets to = locate(op, warp, own, {Space::kGlobal, op.slots[kTo], 0, size, 16, Use::kWrite});
       store_in_bulk(op, warp, lane, to, from.at[lane], size);
       const Copy copy = block.shadow.begin_copy(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
       return block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies).add(copy);
     }
-    const bool changes = std::memcmp(to.at[lane], from.at[lane], size) != 0;
-    if (changes && op.has(kAsyncProxy))
-      block.shadow.require_proxy_fence(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite);
-    std::memmove(to.at[lane], from.at[lane], size);
-    block.shadow.write(op, warp, to, size, changes ? own : 0);
-    const Targets flag = locate(op, warp, own, {Space::kShared, op.slots[kMbarrier], 0, 8, 8, Use::kRead});
-    Mbarrier& barrier = block.async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
-    barrier.tracked.push_back(block.shadow.begin_copy(op, warp, lane, offset_of(warp, to, lane), size, Use::kWrite));
-    barrier.pending_bytes -= size;
-    barrier.settle();
+    const auto word = [&](Slots slot) { return warp.row<U32>(op.slots[slot])[lane]; };
+    land(op, warp, lane,
+         {word(kTo), word(kMbarrier), 16, size,
+          op.sources > kRanks ? std::optional(word(kRanks) & 0xFFFF) : std::nullopt},
+         {from.at[lane], size});
   });
 }
 
@@ -154,15 +142,17 @@ void copy(Decoding& d) {
 void bulk_copy(Decoding& d) {
   const bool to_shared = !d.has("bulk_group");
   if (to_shared != (d.space(0) == Space::kShared)) throw Unsupported("such a direction");
-  ignore_policy(d, to_shared ? 4 : 3);
+  const bool multicasts = d.has("multicast::cluster");
+  ignore_policy(d, (to_shared ? 4 : 3) + (multicasts ? 1 : 0));
   d.kernel.has_bulk_copy = true;
   const Value byte_mask = d.has("cp_mask") ? d.source(d.operand_count() - 1, type_named("b16")) : d.word(~0U);
   // cuda::memcpy_async picks a bulk copy by itself, and asks its callers for no proxy fence.
   const bool is_hidden = d.kernel.sources->comes_from(d.place, "cuda/__memcpy_async/dispatch_memcpy_async.h");
   const U16 traits = kUncached | kHandsOver | (is_hidden ? 0 : kAsyncProxy);
-  d.act({.run = copy_in_bulk, .space = d.space(1), .traits = traits, .value = to_shared},
-        {address_at(d, 0, d.space(0)), address_at(d, 1, d.space(1)), d.word_at(2),
-         to_shared ? address_at(d, 3, Space::kShared) : byte_mask});
+  std::vector sources{address_at(d, 0, d.space(0)), address_at(d, 1, d.space(1)), d.word_at(2),
+                      to_shared ? address_at(d, 3, Space::kShared) : byte_mask};
+  if (multicasts) sources.push_back(d.source(4, type_named("b16")));
+  d.emit({.run = copy_in_bulk, .space = d.space(1), .traits = traits, .value = to_shared}, {}, sources);
 }
 
 void commit(Decoding& d) { d.act({.run = commit_groups, .value = queue_of(d)}); }

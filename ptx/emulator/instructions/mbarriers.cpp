@@ -17,7 +17,7 @@ void for_each_mbarrier(const Op& op, Warp& warp, const Visit& visit) {
   const Targets targets = locate_mbarriers(op, warp, Use::kRead);
   for_each_group(warp.active, targets.at.data(), [&](const U8* /*address*/, Lanes alike) {
     const int first = first_of(alike);
-    visit(warp.block->async.mbarrier_at(op, warp, first, offset_of(warp, targets, first)), alike);
+    visit(owner_of(warp, targets, first).async.mbarrier_at(op, warp, first, offset_of(warp, targets, first)), alike);
   });
 }
 
@@ -40,7 +40,7 @@ void invalidate(const Op& op, Warp& warp, void* /*result*/) {
 // The state that an arrival returns holds the phase above the pending count.
 void arrive_lanes(const Op& op, Warp& warp, void* result) {
   for_each_mbarrier(op, warp, [&](Mbarrier& barrier, Lanes lanes) {
-    warp.block->order.release(warp, lanes, barrier.arriving);
+    if (barrier.owner == warp.block) warp.block->order.release(warp, lanes, barrier.arriving);
     for_each_lane(lanes, [&](int lane) {
       const U32 count = warp.row<U32>(op.slots[2])[lane];
       static_cast<U64*>(result)[lane] = U64{barrier.phase} << 32 | static_cast<U32>(barrier.pending);
@@ -66,6 +66,7 @@ void test_phase(const Op& op, Warp& warp, void* result) {
     const Lanes ended = lanes & lanes_where([&](int lane) { return phases[lane] % 2 != barrier.phase % 2; });
     if (ended != 0) warp.block->async.see_end_of_phase(barrier, warp, ended);
     warp.has_polled |= ended != lanes;
+    barrier.is_awaited |= ended != lanes;
     for_each_lane(lanes, [&](int lane) { static_cast<U32*>(result)[lane] = stored(has_lane(ended, lane)); });
   });
 }

@@ -56,10 +56,14 @@ const auto kSpecialRegisters = std::to_array<SpecialRegister>({
     {"%clock", read_uniform<[](Block& block, U64) { return static_cast<U32>(next_time(block)); }>},
     {"%clock64", read_uniform<[](Block& block, U64) { return next_time(block); }>, true},
     {"%globaltimer", read_uniform<[](Block& block, U64) { return next_time(block); }>, true},
-    // Each block is a cluster of its own.
-    {"%clusterid", read_uniform<[](Block& block, U64 axis) { return block.id[axis]; }>},
-    {"%cluster_ctarank", read_uniform<[](Block&, U64) { return 0U; }>},
-    {"%cluster_nctarank", read_uniform<[](Block&, U64) { return 1U; }>},
+    {"%clusterid", read_uniform<[](Block& block, U64 axis) { return block.id[axis] / block.launch->cluster[axis]; }>},
+    {"%nclusterid", read_uniform<[](Block& block, U64 axis) { return block.launch->clusters()[axis]; }>},
+    {"%cluster_ctaid",
+     read_uniform<[](Block& block, U64 axis) { return block.id[axis] % block.launch->cluster[axis]; }>},
+    {"%cluster_nctaid", read_uniform<[](Block& block, U64 axis) { return block.launch->cluster[axis]; }>},
+    {"%cluster_ctarank", read_uniform<[](Block& block, U64) { return block.rank; }>},
+    {"%cluster_nctarank",
+     read_uniform<[](Block& block, U64) { return static_cast<U32>(block.cluster->blocks.size()); }>},
     // Cooperative groups find the barrier of their grid through these two.
     {"%envreg1", read_uniform<[](Block& block, U64) { return static_cast<U32>(block.launch->grid_barrier >> 32); }>},
     {"%envreg2", read_uniform<[](Block& block, U64) { return static_cast<U32>(block.launch->grid_barrier); }>},

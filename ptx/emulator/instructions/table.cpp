@@ -38,10 +38,16 @@ namespace collectives {
 Decode shuffle, vote, match, reduce, elect, active_mask, warp_barrier, barrier;
 }
 namespace copies {
-Decode copy, bulk_copy, commit, wait, track;
+Decode copy, bulk_copy, tensor_copy, commit, wait, track;
 }
 namespace mbarriers {
 Decode create, destroy, arrive, change_bytes, test, pending_count;
+}
+namespace clusters {
+Decode arrive, wait, map_address, rank_of;
+}
+namespace tensor_memory {
+Decode allocate, deallocate, relinquish, move, wait, copy, commit, multiply;
 }
 namespace control {
 Decode branch, branch_by_index, call, leave, trap, sleep, hint, make_policy;
@@ -73,6 +79,10 @@ constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_
     {"EVICTION", "L2::evict_normal|L2::evict_unchanged|L2::evict_first|L2::evict_last"},
     {"AHEAD", "L2::64B|L2::128B|L2::256B"},
     {"POLICY", "L2::cache_hint"},
+    {"RANK", "1d|2d|3d|4d|5d"},
+    {"GROUP", "cta_group::1|cta_group::2"},
+    {"MOVE", "32x32b|16x64b|16x128b|16x256b|16x32bx2"},
+    {"REPEATS", "x1|x2|x4|x8|x16|x32|x64|x128"},
 });
 
 constexpr auto kRows = std::to_array<TableRow>({
@@ -166,8 +176,12 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"bar|barrier", "cta? red popc|and|or aligned?", "u32|pred", collectives::barrier},
 
     {"cp", "async ca|cg SHARED global POLICY? AHEAD?", "", copies::copy},
-    {"cp", "async bulk SHARED global|SHARED mbarrier::complete_tx::bytes POLICY?", "", copies::bulk_copy},
+    {"cp", "async bulk SHARED global|SHARED mbarrier::complete_tx::bytes multicast::cluster? POLICY?", "",
+     copies::bulk_copy},
     {"cp", "async bulk global SHARED bulk_group POLICY? cp_mask?", "", copies::bulk_copy},
+    {"cp", "async bulk tensor RANK SHARED global tile? mbarrier::complete_tx::bytes multicast::cluster? GROUP? POLICY?",
+     "", copies::tensor_copy},
+    {"cp", "async bulk tensor RANK global SHARED tile? bulk_group POLICY?", "", copies::tensor_copy},
     {"cp", "async bulk? commit_group", "", copies::commit},
     {"cp", "async bulk? wait_group|wait_all read?", "", copies::wait},
     {"cp", "async mbarrier arrive noinc? SHARED?", "b64", copies::track},
@@ -177,6 +191,30 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"mbarrier", "expect_tx|complete_tx relaxed? SCOPE? SHARED?", "b64", mbarriers::change_bytes},
     {"mbarrier", "test_wait|try_wait parity? ORDER? SCOPE? SHARED?", "b64", mbarriers::test},
     {"mbarrier", "pending_count", "b64", mbarriers::pending_count},
+
+    {"barrier", "cluster arrive release|relaxed? aligned?", "", clusters::arrive},
+    {"barrier", "cluster wait acquire? aligned?", "", clusters::wait},
+    {"mapa", "shared::cluster?", "u32|u64", clusters::map_address},
+    {"getctarank", "shared::cluster?", "u32|u64", clusters::rank_of},
+
+    {"tcgen05", "alloc GROUP sync aligned SHARED?", "b32", tensor_memory::allocate},
+    {"tcgen05", "dealloc GROUP sync aligned", "b32", tensor_memory::deallocate},
+    {"tcgen05", "relinquish_alloc_permit GROUP sync aligned", "", tensor_memory::relinquish},
+    {"tcgen05", "ld sync aligned MOVE REPEATS pack::16b?", "b32", tensor_memory::move},
+    {"tcgen05", "st sync aligned MOVE REPEATS unpack::16b?", "b32", tensor_memory::move},
+    {"tcgen05", "wait::ld|wait::st sync aligned", "", tensor_memory::wait},
+    {"tcgen05", "cp GROUP 128x256b|128x128b", "", tensor_memory::copy},
+    {"tcgen05", "cp GROUP 64x128b warpx2::02_13|warpx2::01_23", "", tensor_memory::copy},
+    {"tcgen05", "cp GROUP 32x128b warpx4", "", tensor_memory::copy},
+    {"tcgen05", "commit GROUP mbarrier::arrive::one shared::cluster? multicast::cluster?", "b64",
+     tensor_memory::commit},
+    {"tcgen05", "mma GROUP kind::f16|kind::f8f6f4", "", tensor_memory::multiply},
+    {"tcgen05", "mma GROUP kind::mxf8f6f4 block_scale scale_vec::1X|block32?", "", tensor_memory::multiply},
+    {"tcgen05", "mma GROUP kind::mxf4 block_scale scale_vec::2X|block32?", "", tensor_memory::multiply},
+    {"tcgen05", "mma GROUP kind::mxf4nvf4 block_scale scale_vec::2X|block32|scale_vec::4X|block16", "",
+     tensor_memory::multiply},
+    // CUTLASS's pipelines have neither, so their lack is no finding.
+    {"tcgen05", "fence::before_thread_sync|fence::after_thread_sync", "", control::hint},
 
     {"bra", "uni?", "", control::branch},
     {"brx", "idx uni?", "", control::branch_by_index},
@@ -188,6 +226,9 @@ constexpr auto kRows = std::to_array<TableRow>({
     // These change no result here: there are no caches, aliases or limits on registers.
     {"prefetch|prefetchu", "global|local? L1|L2|EVICTION", "", control::hint},
     {"cp", "async bulk prefetch L2 global POLICY?", "", control::hint},
+    {"cp", "async bulk prefetch tensor RANK L2 global tile? POLICY?", "", control::hint},
+    {"prefetch", "const|param? tensormap", "", control::hint},
+    {"fence", "proxy tensormap::generic release|acquire SCOPE", "", control::hint},
     {"applypriority", "global? L2::evict_normal", "", control::hint},
     {"fence", "proxy alias", "", control::hint},
     {"fence", "mbarrier_init release cluster", "", control::hint},

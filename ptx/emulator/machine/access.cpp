@@ -15,6 +15,7 @@ struct Span {
   const U8* bytes = nullptr;
   U64 lane_stride = 0;
   const Region* region = nullptr;
+  Block* owner = nullptr;  // Of shared memory.
 };
 
 bool is_quiet(History& history, const Block& block, Use use) {
@@ -50,7 +51,7 @@ class Locator {
     const U64 window = access_.space == Space::kGlobal ? 0 : address & kWindowBits;
     Span span;
     if (window == kSharedWindow) {
-      span = shared_span(static_cast<U32>(address));
+      span = shared_span(static_cast<U32>(address), lane);
     } else if (window == kLocalWindow) {
       span = {window, block_.kernel->frame_bytes, warp_.frames.data(), block_.kernel->frame_bytes};
     } else if (window == kParamWindow && access_.use == Use::kRead) {
@@ -89,11 +90,21 @@ class Locator {
     return fmt::format("{} byte{} at {}", access_.size, access_.size == 1 ? "" : "s", where);
   }
 
-  Span shared_span(U32 offset) const {
-    const SharedVariable* variable = variable_near(*block_.kernel, offset);
+  Span shared_span(U32 address, int lane) const {
+    Block* owner = block_.cluster->owner_of(address, block_);
+    const U32 top = owner == nullptr ? 0 : address & ~kOffsetMask;
+    if (owner == nullptr) owner = warp_.block;
+    if (owner->has_ended())
+      warp_.fail(op_, lane, FaultKind::kOutside,
+                 fmt::format("it {} the shared memory of a block that has ended", verb()));
+    const SharedVariable* variable = variable_near(*block_.kernel, address - top);
     const U32 begin = variable != nullptr ? variable->offset : block_.kernel->dynamic_shared_at;
-    return {kSharedWindow + begin, variable != nullptr ? variable->size : block_.launch->dynamic_shared_bytes,
-            block_.shared.data() + begin};
+    return {kSharedWindow + top + begin,
+            variable != nullptr ? variable->size : block_.launch->dynamic_shared_bytes,
+            owner->shared.data() + begin,
+            0,
+            nullptr,
+            owner};
   }
 
   [[noreturn]] void report_outside(U64 address, int lane, const Span& span) const {
@@ -104,7 +115,9 @@ class Locator {
     }
     if ((span.begin & kWindowBits) == kSharedWindow) {
       where = "outside its shared memory";
-      offset = fmt::format("{}, which has {}", describe_shared(*block_.kernel, static_cast<U32>(address)), span.size);
+      offset = fmt::format(
+          "{}, which has {}",
+          describe_shared(*block_.kernel, static_cast<U32>(address - (span.begin & ~U64{kOffsetMask}))), span.size);
     }
     warp_.fail(op_, lane, FaultKind::kOutside, fmt::format("it {} {}", verb(), where), details(offset));
   }
@@ -115,20 +128,8 @@ class Locator {
   const Access& access_;
 };
 
-}  // namespace
-
-Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
-  alignas(64) std::array<U64, kLanes> addresses;
-  const U64 offset = access.offset;
-  if (access.space == Space::kShared) {
-    const U32* bases = warp.row<U32>(access.address);
-#pragma omp simd
-    for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = kSharedWindow | static_cast<U32>(bases[lane] + offset);
-  } else {
-    const U64* bases = warp.row<U64>(access.address);
-#pragma omp simd
-    for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = bases[lane] + offset;
-  }
+[[gnu::always_inline]] inline Targets locate_all(const Op& op, Warp& warp, Lanes lanes, const Access& access,
+                                                 const std::array<U64, kLanes>& addresses) {
   warp.block->work += 8;
   const Locator locator(op, warp, access);
   const U32 low_bits = access.alignment - 1;
@@ -152,7 +153,17 @@ Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
         targets.at[lane] = reinterpret_cast<U8*>(addresses[lane] + shift + lane * span.lane_stride);
       });
     }
-    if ((begin & kWindowBits) == kSharedWindow) targets.shared |= inside;
+    if (span.owner == warp.block) {
+      targets.shared |= inside;
+    } else if (span.owner != nullptr) {
+      targets.remote |= inside;
+      for_each_lane(inside, [&](int lane) {
+        targets.owners[lane] = span.owner;
+        if (access.use == Use::kWrite)
+          span.owner->shadow.write_from_afar(
+              op, warp, lane, static_cast<U32>(targets.at[lane] - span.owner->shared.data()), access.size);
+      });
+    }
     const Region* region = span.region;
     if (access.use == Use::kWrite && region != nullptr &&
         (!region->is_writable || region->read_only_bytes != nullptr)) {
@@ -166,6 +177,29 @@ Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
     rest &= ~inside;
   }
   return targets;
+}
+
+}  // namespace
+
+Targets locate(const Op& op, Warp& warp, Lanes lanes, const Access& access) {
+  alignas(64) std::array<U64, kLanes> addresses;
+  const U64 offset = access.offset;
+  if (access.space == Space::kShared) {
+    const U32* bases = warp.row<U32>(access.address);
+#pragma omp simd
+    for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = kSharedWindow | static_cast<U32>(bases[lane] + offset);
+  } else {
+    const U64* bases = warp.row<U64>(access.address);
+#pragma omp simd
+    for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = bases[lane] + offset;
+  }
+  return locate_all(op, warp, lanes, access, addresses);
+}
+
+Targets locate_at(const Op& op, Warp& warp, int lane, U64 address, const Access& access) {
+  alignas(64) std::array<U64, kLanes> addresses;
+  addresses.fill(address);
+  return locate_all(op, warp, kLaneBits[lane], access, addresses);
 }
 
 std::string describe_shared(const Kernel& kernel, U32 offset) {

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
+#include <utility>
+
 #include "ptx/emulator/machine/block.hpp"
 
 namespace fp4check::ptx::emulator {
@@ -36,6 +40,9 @@ void Mbarrier::settle() {
   completed = arriving;
   ended.insert(ended.end(), tracked.begin(), tracked.end());
   tracked.clear();
+  ended_commits.insert(ended_commits.end(), commits.begin(), commits.end());
+  commits.clear();
+  is_awaited = false;
 }
 
 void AsyncState::begin(U32 warps) {
@@ -58,9 +65,21 @@ void AsyncState::require_bulk_stores_awaited(const std::vector<Warp>& warps) {
   }
 }
 
+std::string AsyncState::describe_waits() const {
+  constexpr int kMost = 3;
+  std::string text;
+  for (int count = 0; const Mbarrier& barrier : mbarriers_) {
+    if (!barrier.is_awaited || ++count > kMost) continue;
+    text += fmt::format("{}phase {} of the mbarrier at {} lacks {} arrivals and {} bytes", text.empty() ? "" : "; ",
+                        barrier.phase, describe_shared(*block_.kernel, barrier.offset), barrier.pending,
+                        barrier.pending_bytes);
+  }
+  return text;
+}
+
 void AsyncState::create_mbarrier(U32 offset, U32 count) {
   destroy_mbarrier(offset);
-  mbarriers_.push_back({offset, static_cast<U32>(mbarriers_.size() % kCopyActors), count, count});
+  mbarriers_.push_back({offset, static_cast<U32>(mbarriers_.size() % kCopyActors), count, count, 0, &block_});
 }
 
 void AsyncState::destroy_mbarrier(U32 offset) {
@@ -73,14 +92,16 @@ Mbarrier& AsyncState::mbarrier_at(const Op& op, const Warp& warp, int lane, U32 
     warp.fail(op, lane, FaultKind::kMisuse, "it uses an mbarrier that is not yet initialised",
               describe_shared(*block_.kernel, offset));
   }
-  block_.shadow.observe(op, warp, lane, offset);
+  if (warp.block == &block_) block_.shadow.observe(op, warp, lane, offset);
   return *barrier;
 }
 
 void AsyncState::see_end_of_phase(Mbarrier& barrier, const Warp& warp, Lanes lanes) {
-  if (!barrier.ended.empty()) {
-    for (const Copy& copy : barrier.ended) block_.shadow.end_copy(copy, barrier.actor);
-    barrier.ended.clear();
+  if (!barrier.ended.empty() || !barrier.ended_commits.empty()) {
+    for (const Copy& copy : std::exchange(barrier.ended, {}))
+      copy.owner == &block_ ? block_.shadow.end_copy(copy, barrier.actor) : copy.owner->shadow.end_copy(copy);
+    for (const auto& [owner, count] : std::exchange(barrier.ended_commits, {}))
+      owner->tensor_memory.end_operations(count, owner == &block_ ? std::optional(barrier.actor) : std::nullopt);
     block_.order.release_actor(barrier.actor, barrier.arriving);
     block_.order.release_actor(barrier.actor, barrier.completed);
   }

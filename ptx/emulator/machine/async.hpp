@@ -47,9 +47,13 @@ class CopyGroups {
 struct Mbarrier {
   U32 offset = 0, actor = 0;
   S64 expected = 0, pending = 0, pending_bytes = 0;
+  const Block* owner = nullptr;
   U32 phase = 0;
   Clock arriving, completed;
   std::vector<Copy> tracked, ended;  // The copies of this phase, and of earlier ones that no thread has seen end.
+  // The same for tensor-core work: in which block, and how many of its operations.
+  std::vector<std::pair<Block*, U32>> commits, ended_commits;
+  bool is_awaited = false;
 
   void arrive(const Op& op, const Warp& warp, int lane, U32 count);
   // Ends the phase if nothing is pending.
@@ -70,6 +74,9 @@ class AsyncState {
 
   // Is checked when the block ends, since another block may then get its shared memory.
   void require_bulk_stores_awaited(const std::vector<Warp>& warps);
+
+  // What the mbarriers that threads wait at still lack, for the report of a hang.
+  std::string describe_waits() const;
 
   void create_mbarrier(U32 offset, U32 count);
   void destroy_mbarrier(U32 offset);

@@ -28,9 +28,17 @@ void Block::prepare(const Launch& new_launch, const GlobalMemory& global_memory,
 
 void Block::start(U64 block_number) {
   const Extent& grid = launch->grid;
-  number = block_number;
-  id = {static_cast<U32>(number % grid[0]), static_cast<U32>(number / grid[0] % grid[1]),
-        static_cast<U32>(number / grid[0] / grid[1])};
+  own_cluster_.blocks.assign(1, this);
+  own_cluster_.begin();
+  start(position_in(grid, block_number), own_cluster_, 0);
+}
+
+void Block::start(const Extent& block_id, Cluster& shared_cluster, U32 own_rank) {
+  const Extent& grid = launch->grid;
+  id = block_id;
+  number = id[0] + (id[1] + U64{id[2]} * grid[1]) * grid[0];
+  cluster = &shared_cluster;
+  rank = own_rank;
   random_ = (conditions->seed + number) * 0x9E3779B97F4A7C15;
   std::iota(turns_.begin(), turns_.end(), 0);
   live_ = static_cast<Warps>((U64{1} << turns_.size()) - 1);
@@ -40,6 +48,7 @@ void Block::start(U64 block_number) {
   async.begin(static_cast<U32>(turns_.size()));
   signals.begin(launch_watch->flags, static_cast<U32>(number));
   proxy_fences.clear();
+  tensor_memory.begin();
   for (const U8 turn : turns_) warps_[turn].start();
 }
 
@@ -64,7 +73,10 @@ bool Block::run_round() {
     }
   }
   if (!any_ran) report_hang();
-  if (live_ == 0) async.require_bulk_stores_awaited(warps_);
+  if (live_ == 0) {
+    async.require_bulk_stores_awaited(warps_);
+    tensor_memory.require_all_freed(warps_.front());
+  }
   return live_ != 0;
 }
 
@@ -116,6 +128,7 @@ void Block::report_hang() const {
     const std::string line = line_of(warps_[index].next_op().place);
     if (others.empty() && line != line_of(op.place)) others = fmt::format("warp {} is at {}", index, line);
   });
+  if (const std::string waits = async.describe_waits(); !waits.empty()) others += (others.empty() ? "" : "; ") + waits;
   culprit->fail(
       op, first_of(culprit->live), FaultKind::kDeadlock,
       culprit->is_ready() ? "it hangs in an endless loop" : "it hangs at a barrier that too few threads reach", others);

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "ptx/emulator/machine/async.hpp"
+#include "ptx/emulator/machine/cluster.hpp"
 #include "ptx/emulator/machine/global_watch.hpp"
 #include "ptx/emulator/machine/grid.hpp"
 #include "ptx/emulator/machine/order.hpp"
 #include "ptx/emulator/machine/shadow.hpp"
+#include "ptx/emulator/machine/tensor_memory.hpp"
 #include "ptx/emulator/machine/warp.hpp"
 
 namespace fp4check::ptx::emulator {
@@ -28,6 +30,8 @@ class Block {
   Footprint footprint;
 
   Extent id{};
+  Cluster* cluster = &own_cluster_;
+  U32 rank = 0;
   U64 number = 0, clock = 0;
   U64 work = 0;  // Since it started, in the units of Footprint::work.
   std::vector<U8> shared;
@@ -36,11 +40,14 @@ class Block {
   AsyncState async{*this};
   Signals signals{order};
   Fences proxy_fences{order};
+  TensorMemory tensor_memory{*this};
 
   // Call this once for a launch, then `start` for each of its blocks that this object runs.
   void prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions,
                LaunchWatch& watch);
   void start(U64 block_number);
+  // In place of that. The cluster holds all its blocks.
+  void start(const Extent& block_id, Cluster& shared_cluster, U32 own_rank);
   // Gives each warp a turn, in a seeded order. False once all have ended.
   bool run_round();
 
@@ -52,6 +59,8 @@ class Block {
     if (seen != address) idle_rounds_ = 0;
     seen = address;
   }
+  bool has_ended() const { return live_ == 0; }
+  bool is_live(U32 thread) const { return has_lane(warps_[thread / kLanes].live, static_cast<int>(thread % kLanes)); }
   U32 idle_rounds() const { return idle_rounds_; }
   [[noreturn]] void report_hang() const;
 
@@ -68,6 +77,7 @@ class Block {
 
   void open_if_complete(Barrier& barrier);
 
+  Cluster own_cluster_{};
   std::vector<Warp> warps_;
   std::vector<U8> turns_;
   Warps live_ = 0;

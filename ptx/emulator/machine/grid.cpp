@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -107,6 +108,19 @@ class Grid {
     }
   }
 
+  // One cluster at a time, so one that waits for a later one cannot be run.
+  void run_in_order() {
+    backward_ = false;
+    for (Block& block = new_block(); run_next(block);) {
+    }
+    try {
+      if (fault_) std::rethrow_exception(fault_);
+    } catch (const Fault& fault) {
+      if (fault.kind() != FaultKind::kDeadlock || !launch_.kernel->awaits_signals || count_ == 1) throw;
+      throw Unsupported("clusters that may wait for each other");
+    }
+  }
+
   // The first and the last block tell how many more there is time for.
   void run_sample(Sample& sample) {
     const U64 all = count_;
@@ -117,7 +131,7 @@ class Grid {
     while (!is_out_of_time_ && run_next(block)) most_work = std::max(most_work, block.work);
     if (fault_) std::rethrow_exception(fault_);
 
-    choose(is_out_of_time_ ? std::vector<U64>() : sample.further_blocks(launch_.grid, most_work));
+    choose(is_out_of_time_ ? std::vector<U64>() : sample.further_blocks(launch_.clusters(), most_work));
     const bool is_whole = count_ + 2 >= all;
     if (!communicate) {
       run_in_parallel();
@@ -142,6 +156,7 @@ class Grid {
   }
 
   Block& new_block() {
+    const std::scoped_lock lock(mutex_);
     blocks_.push_back(pool.take());
     blocks_.back()->prepare(launch_, memory_, conditions_, watch_);
     return *blocks_.back();
@@ -176,10 +191,43 @@ class Grid {
     return false;
   }
 
+  // Its blocks take turns. The first is the one that this thread of the host has; the others are found by that.
+  bool run_cluster(Block& first, U64 number) {
+    Cluster& cluster = cluster_of(first);
+    cluster.begin();
+    const Extent place = position_in(launch_.clusters(), number);
+    for (U32 rank = 0; rank < cluster.blocks.size(); ++rank) {
+      Extent id = position_in(launch_.cluster, rank);
+      for (int axis = 0; axis < 3; ++axis) id[axis] += place[axis] * launch_.cluster[axis];
+      cluster.blocks[rank]->start(id, cluster, rank);
+    }
+    std::vector<Block*> running = cluster.blocks;
+    if (backward_) std::ranges::reverse(running);
+    while (!running.empty()) {
+      std::erase_if(running, [this](Block* block) { return !run_round(*block); });
+      if (has_abandoned_ && conditions_.sample != nullptr) {
+        for (const Block* block : running) conditions_.sample->abandon(launch_.moment.task, block->number);
+        break;
+      }
+      const auto is_stuck = [](const Block* block) { return block->idle_rounds() >= kRoundsOfAHang; };
+      if (!running.empty() && std::ranges::all_of(running, is_stuck)) running.front()->report_hang();
+    }
+    return true;
+  }
+
+  Cluster& cluster_of(Block& first) {
+    const std::scoped_lock lock(mutex_);
+    Cluster& cluster = clusters_[&first];
+    while (cluster.blocks.size() < volume(launch_.cluster))
+      cluster.blocks.push_back(cluster.blocks.empty() ? &first : &new_block());
+    return cluster;
+  }
+
   bool run_next(Block& block) {
     const U64 turn = next_++;
     if (turn >= end_) return false;
     try {
+      if (volume(launch_.cluster) > 1) return run_cluster(block, index_at(turn));
       block.start(index_at(turn));
       while (run_round(block)) {
         if (block.idle_rounds() >= kRoundsOfAHang) block.report_hang();
@@ -198,14 +246,15 @@ class Grid {
   const GlobalMemory& memory_;
   const Conditions& conditions_;
   Footprint& footprint_;
-  U64 count_ = volume(launch_.grid);
-  std::vector<U64> chosen_;  // Of a sample.
+  U64 count_ = volume(launch_.clusters());  // Turns go to whole clusters.
+  std::vector<U64> chosen_;                 // Of a sample.
   std::atomic<bool> has_abandoned_ = false, is_out_of_time_ = false;
   bool backward_ = conditions_.seed % 2 == 1;
   std::vector<std::unique_ptr<Block>> blocks_;
   std::atomic<U64> next_ = 0, end_, work_ = 0;
   LaunchWatch watch_;
-  std::mutex mutex_;
+  std::map<const Block*, Cluster> clusters_;
+  std::recursive_mutex mutex_;
   std::exception_ptr fault_;
 };
 
@@ -232,6 +281,8 @@ void run_grid(const Launch& launch, const GlobalMemory& memory, const Conditions
   Grid grid(launch, memory, conditions, footprint);
   if (sample != nullptr) {
     grid.run_sample(*sample);
+  } else if (launch.kernel->blocks_communicate && volume(launch.cluster) > 1) {
+    grid.run_in_order();
   } else if (launch.kernel->blocks_communicate) {
     grid.run_interleaved();
   } else {

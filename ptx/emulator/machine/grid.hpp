@@ -21,6 +21,9 @@ struct Launch {
   U64 grid_barrier = 0;  // For a cooperative launch, the address of eight zeroed bytes.
   Chip chip = chip_of(90);
   Moment moment;
+  Extent cluster{1, 1, 1};  // It divides the grid.
+
+  Extent clusters() const { return {grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]}; }
 };
 
 struct Conditions {

@@ -22,6 +22,11 @@ using S64 = std::int64_t;
 using Extent = std::array<U32, 3>;
 constexpr U64 volume(const Extent& extent) { return U64{extent[0]} * extent[1] * extent[2]; }
 
+constexpr Extent position_in(const Extent& extent, U64 number) {
+  return {static_cast<U32>(number % extent[0]), static_cast<U32>(number / extent[0] % extent[1]),
+          static_cast<U32>(number / extent[0] / extent[1])};
+}
+
 inline constexpr int kLanes = 32;
 using Lanes = U32;  // A bit for each.
 inline constexpr Lanes kAllLanes = ~Lanes{0};
@@ -178,6 +183,8 @@ struct Kernel {
   U32 parameter_bytes = 0, frame_bytes = 0, static_shared_bytes = 0, dynamic_shared_at = 0;
   std::vector<SharedVariable> shared;
   U64 max_threads = 0, required_threads = 0;
+  Extent required_cluster{};  // Zeros if it names none.
+  bool has_pairs = false;     // Its module has instructions with .cta_group::2.
 
   U32 shadow_cell_bytes = 16;  // The size of its smallest write to shared memory.
   bool has_fence = false, has_shared_compare_and_swap = false;

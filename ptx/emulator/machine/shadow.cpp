@@ -58,6 +58,13 @@ void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use,
                     Use earlier_use) const {
   const std::string line = block_.line_of(earlier.bits >> Stamp::kPlaceShift);
   const std::string where = describe_shared(*block_.kernel, cell << shift_);
+  if (earlier.has(Stamp::kCopy) && earlier_use == Use::kRead && block_.tensor_memory.is_reading(earlier.time)) {
+    warp.fail(op, lane, FaultKind::kRace,
+              fmt::format("a race: a tensor core reads shared memory at {}, and before a commit of that has been "
+                          "awaited, a thread writes it",
+                          line),
+              where);
+  }
   if (earlier.has(Stamp::kCopy)) {
     warp.fail(
         op, lane, FaultKind::kRace,
@@ -181,11 +188,11 @@ void Shadow::require_proxy_fence(const Op& op, const Warp& warp, int lane, U32 o
     // If nothing orders the two at all, that is reported next.
     if (!block_.order.comes_before(earlier.actor(), earlier.time, thread)) return;
     if (block_.proxy_fences.stand_between(earlier.actor(), earlier.time, thread)) return;
-    warp.fail(
-        op, lane, FaultKind::kRace,
-        fmt::format("a race: a thread {} shared memory at {}, and with no fence.proxy.async between, a bulk copy {} it",
-                    verb_of(earlier_use), block_.line_of(earlier.bits >> Stamp::kPlaceShift), verb_of(use)),
-        describe_shared(*block_.kernel, cell << shift_));
+    warp.fail(op, lane, FaultKind::kRace,
+              fmt::format("a race: a thread {} shared memory at {}, and with no fence.proxy.async between, {} {} it",
+                          verb_of(earlier_use), block_.line_of(earlier.bits >> Stamp::kPlaceShift),
+                          op.has(kAsyncProxy) ? "a bulk copy" : "a tensor core", verb_of(use)),
+              describe_shared(*block_.kernel, cell << shift_));
   };
   for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
     const auto& [writer, readers] = cells_[index];
@@ -206,7 +213,7 @@ Copy Shadow::begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U3
   for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
     (use == Use::kWrite ? cells_[index].writer : cells_[index].readers[0]) = stamp;
   }
-  return {offset, size, stamp.time, op.place};
+  return {offset, size, stamp.time, op.place, 0, &block_};
 }
 
 bool Shadow::is_in_flight(const Copy& copy) const {
@@ -214,10 +221,51 @@ bool Shadow::is_in_flight(const Copy& copy) const {
   return writer.has(Stamp::kInFlight) && writer.time == copy.time;
 }
 
-void Shadow::end_copy(const Copy& copy, U32 actor) {
+void Shadow::begin_tensor_read(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, U32 time) {
+  const bool is_own = warp.block == &block_;
+  Stamp stamp = stamp_of(op, warp.thread(lane));
+  const Stamp access = stamp;
+  stamp = {time, stamp.bits | Stamp::kCopy | Stamp::kInFlight};
+  Stamp checked;
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    auto& [writer, readers] = cells_[index];
+    const bool is_unwritten = writer.time < block_.order.start();
+    if (is_unwritten || writer.time != checked.time || writer.bits != checked.bits) {
+      if (is_own || is_unwritten || writer.has(Stamp::kInFlight)) check_writer(op, warp, lane, index, access);
+      if (is_own && !writer.has(Stamp::kCopy)) require_proxy_fence(op, warp, lane, index << shift_, 1, Use::kRead);
+      checked = writer;
+    }
+    if (!readers[0].has(Stamp::kCopy)) readers[1] = readers[0];
+    readers[0] = stamp;
+  }
+}
+
+void Shadow::end_tensor_read(const Copy& copy) {
+  for (U32 index = copy.offset >> shift_; index << shift_ < copy.offset + copy.size; ++index) {
+    for (Stamp& reader : cells_[index].readers) {
+      if (reader.has(Stamp::kInFlight) && reader.time == copy.time) reader = {block_.order.start(), Stamp::kCopy};
+    }
+  }
+}
+
+void Shadow::write_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size) {
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    auto& [writer, readers] = cells_[index];
+    for (const Stamp& earlier : {writer, readers[0], readers[1]}) {
+      if (earlier.has(Stamp::kInFlight) && earlier.time >= block_.order.start())
+        report(op, warp, lane, index, Use::kWrite, earlier, Use::kRead);
+    }
+    cells_[index] = {{block_.order.start(), Stamp::kCopy}};
+  }
+}
+
+void Shadow::end_copy(const Copy& copy) { end_copy(copy, 0, block_.order.start()); }
+void Shadow::end_copy(const Copy& copy, U32 actor) { end_copy(copy, actor, block_.order.now()); }
+
+void Shadow::end_copy(const Copy& copy, U32 actor, U32 time) {
   const auto settle = [&](Stamp& stamp) {
     if (!stamp.has(Stamp::kInFlight) || stamp.time != copy.time) return false;
-    stamp.time = block_.order.now();
+    stamp.time = time;
     stamp.bits = (stamp.bits & ~(Stamp::kActor | Stamp::kInFlight)) | actor;
     return true;
   };

@@ -14,6 +14,7 @@ struct Copy {
   U32 offset = 0, size = 0, time = 0;
   Place place = 0;
   U32 group = 0;
+  Block* owner = nullptr;
 };
 
 class Shadow {
@@ -33,11 +34,20 @@ class Shadow {
   // Call it before a bulk copy touches those bytes. What threads did to them needs a proxy fence before that.
   void require_proxy_fence(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) const;
 
+  // These take a warp of any block of the cluster.
+  // Call it before a tensor core reads those bytes. The read is in flight until it is ended with this time.
+  void begin_tensor_read(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, U32 time);
+  void end_tensor_read(const Copy& copy);
+  // For a warp of another block.
+  void write_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size);
+
   // Marks the latest write or read of those bytes as in flight until `end_copy`.
   Copy begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use);
   bool is_in_flight(const Copy& copy) const;
   // From now on the copy counts as that actor's access.
   void end_copy(const Copy& copy, U32 actor);
+  // The same where another block has seen it end: it then comes before all that this one does.
+  void end_copy(const Copy& copy);
 
  private:
   // One access: its time, and its actor, flags and place packed by hand, since bit-fields slow the hot loops.
@@ -59,6 +69,7 @@ class Shadow {
     std::array<Stamp, 2> readers;
   };
 
+  void end_copy(const Copy& copy, U32 actor, U32 time);
   bool is_strong(const Op& op) const;
   Stamp stamp_of(const Op& op, U32 thread) const;
   Stamp read_stamp_of(const Op& op, U32 thread) const;

@@ -57,7 +57,7 @@ int attribute_of(cudaDeviceAttr attribute) {
     case cudaDevAttrConcurrentKernels:
     case cudaDevAttrUnifiedAddressing:
     case cudaDevAttrMemoryPoolsSupported: return 1;
-    case cudaDevAttrClusterLaunch: return 0;
+    case cudaDevAttrClusterLaunch: return architecture >= 90 ? 1 : 0;
     default: throw Unsupported(fmt::format("a query of device attribute {}", static_cast<int>(attribute)));
   }
 }

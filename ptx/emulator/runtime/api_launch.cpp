@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "ptx/emulator/machine/cluster.hpp"
 #include "ptx/emulator/runtime/api.hpp"
 
 namespace fp4check::ptx::emulator {
@@ -33,6 +34,7 @@ void require_within(const char* what, const Extent& extent, const Extent& limits
 
 struct LaunchWishes {
   bool cooperates = false, starts_early = false;
+  std::optional<Extent> cluster;
 };
 
 // Other attributes are ignored, since they only steer caches and priorities.
@@ -40,8 +42,7 @@ LaunchWishes wishes_of(const cudaLaunchConfig_t& configuration) {
   LaunchWishes wishes;
   for (const cudaLaunchAttribute& attribute : std::span(configuration.attrs, configuration.numAttrs)) {
     const auto& [x, y, z] = attribute.val.clusterDim;
-    if (attribute.id == cudaLaunchAttributeClusterDimension && x * y * z > 1)
-      throw Unsupported("a launch with clusters");
+    if (attribute.id == cudaLaunchAttributeClusterDimension) wishes.cluster = {x, y, z};
     if (attribute.id == cudaLaunchAttributeProgrammaticEvent ||
         attribute.id == cudaLaunchAttributeLaunchCompletionEvent) {
       throw Unsupported("a launch that records an event");
@@ -51,6 +52,19 @@ LaunchWishes wishes_of(const cudaLaunchConfig_t& configuration) {
                            attribute.val.programmaticStreamSerializationAllowed != 0;
   }
   return wishes;
+}
+
+Extent cluster_of(const Launch& launch, const LaunchWishes& wishes) {
+  const Extent& required = launch.kernel->required_cluster;
+  const Extent cluster = wishes.cluster.value_or(volume(required) > 0 ? required : Extent{1, 1, 1});
+  require(volume(required) == 0 || cluster == required, cudaErrorInvalidClusterSize,
+          "a launch's cluster is not the one that its kernel requires");
+  require(volume(cluster) >= 1 && volume(cluster) <= (launch.chip.architecture >= 90 ? kMostClusterBlocks : 1),
+          cudaErrorInvalidClusterSize, "a launch's cluster is too large");
+  for (int axis = 0; axis < 3; ++axis)
+    require(launch.grid[axis] % cluster[axis] == 0, cudaErrorInvalidClusterSize,
+            "a launch's grid is no multiple of its cluster");
+  return cluster;
 }
 
 void run(Runtime& runtime, Launch launch, const Moment& moment, bool cooperates) {
@@ -89,6 +103,7 @@ cudaError_t submit_launch(const cudaLaunchConfig_t& configuration, const void* f
             "a launch has more dynamic shared memory than its kernel was allowed");
     const LaunchWishes wishes = wishes_of(configuration);
     cooperates |= wishes.cooperates;
+    launch.cluster = cluster_of(launch, wishes);
     require(!cooperates ||
                 volume(launch.grid) <= most_resident_blocks(launch, runtime.conditions.multiprocessors(launch.chip)),
             cudaErrorCooperativeLaunchTooLarge, "a cooperative launch has more blocks than can be resident");
@@ -218,6 +233,17 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
     *blocks = fits ? static_cast<int>(
                          resident_blocks_per_sm(runtime.chip(), kernel_at(runtime, function), threads, shared_bytes))
                    : 0;
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* function,
+                                           const cudaLaunchConfig_t* configuration) {
+  return serve([&](Runtime& runtime) {
+    const auto [x, y, z] = configuration->blockDim;
+    const U32 blocks = resident_blocks_per_sm(runtime.chip(), kernel_at(runtime, function), U64{x} * y * z,
+                                              configuration->dynamicSmemBytes);
+    *clusters = static_cast<int>(kMultiprocessors /
+                                 volume(wishes_of(*configuration).cluster.value_or(Extent{1, 1, 1})) * blocks);
   });
 }
 

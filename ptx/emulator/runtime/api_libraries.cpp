@@ -53,6 +53,13 @@ int _cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* func
 int _cudaLaunchKernelEx(const cudaLaunchConfig_t* configuration, const void* function, void** arguments) {
   return cudaLaunchKernelExC(configuration, function, arguments);
 }
+int _cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* address,
+                            const cuuint64_t* sizes, const cuuint64_t* strides, const cuuint32_t* box,
+                            const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                            CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill filling) {
+  return cuTensorMapEncodeTiled(map, type, rank, address, sizes, strides, box, steps, interleave, swizzle, promotion,
+                                filling);
+}
 int _cudaGetDevice(int* device) { return cudaGetDevice(device); }
 int _cudaSetDevice(int device) { return cudaSetDevice(device); }
 int _cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {

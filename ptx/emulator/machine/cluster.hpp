@@ -1,0 +1,40 @@
+// Blocks that run side by side and reach each other's shared memory. A block that was launched alone is one too.
+//
+// Each block has its own clocks. So between blocks, only an access to what is still in flight is seen to race.
+#pragma once
+
+#include <vector>
+
+#include "ptx/emulator/machine/order.hpp"
+
+namespace fp4check::ptx::emulator {
+
+// The top byte of a shared address tells whose memory it is. Code for pairs clears bit 24 of an address of its own to
+// reach the even block (Sm100MmaPeerBitMask in cute/arch/copy_sm100_tma.hpp), so there that bit is set.
+inline constexpr U32 kOwnerShift = 24, kOffsetMask = (1 << kOwnerShift) - 1;
+inline constexpr U32 kOwnInAPair = 1 << kOwnerShift, kFirstRank = 0x20;
+inline constexpr U32 kMostClusterBlocks = 16;
+
+class Cluster {
+ public:
+  std::vector<Block*> blocks;  // By rank.
+
+  void begin();
+  // Null if the address names no block of the cluster.
+  Block* owner_of(U32 address, const Block& own) const;
+
+  // barrier.cluster. Threads that have ended count as arrived.
+  void arrive(const Warp& warp);
+  Lanes lanes_that_may_pass(const Warp& warp);
+
+ private:
+  struct Member {
+    std::vector<U32> arrivals;  // Of each thread.
+    Clock arriving, completed;
+  };
+
+  std::vector<Member> members_;
+  U32 phase_ = 0;
+};
+
+}  // namespace fp4check::ptx::emulator
