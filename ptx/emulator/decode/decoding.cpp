@@ -22,6 +22,10 @@ bool Decoding::has(std::string_view modifier) const {
   return std::ranges::count(instruction_->modifiers, modifier) > 0;
 }
 
+std::ptrdiff_t Decoding::position_of(std::string_view modifier) const {
+  return std::ranges::find(instruction_->modifiers, modifier) - instruction_->modifiers.begin();
+}
+
 int Decoding::which(std::initializer_list<std::string_view> modifiers) const {
   const auto* found = std::ranges::find_if(modifiers, [this](std::string_view modifier) { return has(modifier); });
   return found == modifiers.end() ? -1 : static_cast<int>(found - modifiers.begin());

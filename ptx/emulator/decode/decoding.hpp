@@ -43,6 +43,8 @@ class Decoding : public Builder {
 
   std::string_view opcode() const { return instruction_->opcode; }
   bool has(std::string_view modifier) const;
+  // Among its modifiers; past them all if it lacks that one.
+  std::ptrdiff_t position_of(std::string_view modifier) const;
   // The index of the first of them that it has, or -1.
   int which(std::initializer_list<std::string_view> modifiers) const;
   const Type& type(std::size_t index = 0) const { return *instruction_->types.at(index); }

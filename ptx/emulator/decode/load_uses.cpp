@@ -81,7 +81,7 @@ void mark_load_uses(FlowGraph& graph, Kernel& kernel) {
   const std::vector<bool> steers =
       registers_that_feed(graph, [](const Op& op) { return op.flow == Flow::kBranch || op.has(kSwaps); });
   const std::vector<bool> is_exchanged =
-      registers_that_feed(graph, [](const Op& op) { return op.flow == Flow::kCollective; });
+      registers_that_feed(graph, [](const Op& op) { return op.flow == Flow::kCollective || op.has(kSharesSources); });
   for (U32 block = 0; block < graph.blocks.size(); ++block) {
     for (std::size_t i = 0; i < graph.blocks[block].ops.size(); ++i) {
       Op& op = graph.blocks[block].ops[i];

@@ -37,6 +37,12 @@ Decode fence, proxy_fence, launch_dependents, await_earlier_launch;
 namespace collectives {
 Decode shuffle, vote, match, reduce, elect, active_mask, warp_barrier, barrier;
 }
+namespace matrices {
+Decode load, store, transpose;
+}
+namespace tensor {
+Decode multiply, multiply_in_quads;
+}
 namespace copies {
 Decode copy, bulk_copy, commit, wait, track;
 }
@@ -58,6 +64,8 @@ constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_
     {"HALF", "f16|bf16"},
     {"HALVES", "HALF|f16x2|bf16x2"},
     {"SMALL_PAIR", "e4m3x2|e5m2x2|e2m3x2|e3m2x2|e2m1x2"},
+    {"FP8", "e4m3|e5m2"},
+    {"SMALL", "FP8|e3m2|e2m3|e2m1"},
     {"DATA", "b8|BITS|b128|ANY_INT|FLOAT"},
     {"ROUND", "rn|rz|rm|rp"},
     {"TO_WHOLE", "rni|rzi|rmi|rpi"},
@@ -68,6 +76,8 @@ constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_
     {"SCOPE", "cta|cluster|gpu|sys"},
     {"ORDER", "relaxed|acquire|release|acq_rel"},
     {"VECTOR", "v2|v4|v8"},
+    {"MATRICES", "x1|x2|x4"},
+    {"PADDED", "b6x16_p32|b4x16_p64"},
     {"CACHING",
      "ca|cg|cs|lu|cv|wb|wt|L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"},
     {"EVICTION", "L2::evict_normal|L2::evict_unchanged|L2::evict_first|L2::evict_last"},
@@ -164,6 +174,31 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"bar", "warp sync", "", collectives::warp_barrier},
     {"bar|barrier", "cta? sync|arrive aligned?", "", collectives::barrier},
     {"bar|barrier", "cta? red popc|and|or aligned?", "u32|pred", collectives::barrier},
+
+    {"ldmatrix", "sync aligned m8n8 MATRICES trans? SHARED?", "b16", matrices::load},
+    {"ldmatrix", "sync aligned m16n16 x1|x2 trans SHARED?", "b8", matrices::load},
+    {"ldmatrix", "sync aligned m16n16 x1|x2 trans SHARED? b8x16 PADDED", "", matrices::load},
+    {"ldmatrix", "sync aligned m8n16 MATRICES SHARED? b8x16 PADDED", "", matrices::load},
+    {"stmatrix", "sync aligned m8n8 MATRICES trans? SHARED?", "b16", matrices::store},
+    {"stmatrix", "sync aligned m16n8 MATRICES trans SHARED?", "b8", matrices::store},
+    {"movmatrix", "sync aligned m8n8 trans", "b16", matrices::transpose},
+    {"mma", "sync aligned m8n8k4 row|col row|col", "f16|f32 f16 f16 f16", tensor::multiply_in_quads},
+    {"mma", "sync aligned m8n8k4 row|col row|col", "f32 f16 f16 f32", tensor::multiply_in_quads},
+    {"mma", "sync aligned row col m16n8k8|m16n8k16", "f16|f32 f16 f16 f16|f32", tensor::multiply},
+    {"mma", "sync aligned row col m16n8k8|m16n8k16", "f32 bf16 bf16 f32", tensor::multiply},
+    {"mma", "sync aligned row col m16n8k4|m16n8k8", "f32 tf32 tf32 f32", tensor::multiply},
+    {"mma", "sync aligned row col m16n8k16|m16n8k32", "f16|f32 FP8 FP8 f16|f32", tensor::multiply},
+    {"mma", "sync aligned row col m16n8k32 kind::f8f6f4", "f16|f32 SMALL SMALL f16|f32", tensor::multiply},
+    {"mma", "sync aligned row col m8n8k16|m16n8k16|m16n8k32 satfinite?", "s32 s8|u8 s8|u8 s32", tensor::multiply},
+    {"mma", "sync aligned row col m8n8k32|m16n8k32|m16n8k64 satfinite?", "s32 s4|u4 s4|u4 s32", tensor::multiply},
+    {"mma", "sync aligned row col m16n8k32 kind::mxf8f6f4 block_scale scale_vec::1X?", "f32 SMALL SMALL f32 ue8m0",
+     tensor::multiply},
+    {"mma", "sync aligned row col m16n8k64 kind::mxf4 block_scale scale_vec::2X?", "f32 e2m1 e2m1 f32 ue8m0",
+     tensor::multiply},
+    {"mma", "sync aligned row col m16n8k64 kind::mxf4nvf4 block_scale scale_vec::2X", "f32 e2m1 e2m1 f32 ue8m0",
+     tensor::multiply},
+    {"mma", "sync aligned row col m16n8k64 kind::mxf4nvf4 block_scale scale_vec::4X", "f32 e2m1 e2m1 f32 ue8m0|ue4m3",
+     tensor::multiply},
 
     {"cp", "async ca|cg SHARED global POLICY? AHEAD?", "", copies::copy},
     {"cp", "async bulk SHARED global|SHARED mbarrier::complete_tx::bytes POLICY?", "", copies::bulk_copy},

@@ -117,15 +117,16 @@ enum Traits : U16 {
   kAcquires = 1 << 2,
   kReleases = 1 << 3,
   kSwaps = 1 << 4,
-  kReplaces = 1 << 5,    // An exchange.
-  kUncached = 1 << 6,    // It passes the L1 cache by.
-  kReadOnly = 1 << 7,    // It goes through a cache that takes the memory for constant during the launch.
-  kAsyncProxy = 1 << 8,  // A bulk copy.
-  kHandsOver = 1 << 9,   // Orders memory, but does not wait for the thread's loads as a block's barrier does.
-  kUnused = 1 << 10,     // Nothing needs its result.
-  kTakesData = 1 << 11,  // No branch depends on its result, so it is no poll.
-  kLingers = 1 << 12,    // Its thread hands the memory over before it needs the result.
-  kExchanged = 1 << 13,  // A shuffle, vote or the like needs its result.
+  kReplaces = 1 << 5,        // An exchange.
+  kUncached = 1 << 6,        // It passes the L1 cache by.
+  kReadOnly = 1 << 7,        // It goes through a cache that takes the memory for constant during the launch.
+  kAsyncProxy = 1 << 8,      // A bulk copy.
+  kHandsOver = 1 << 9,       // Orders memory, but does not wait for the thread's loads as a block's barrier does.
+  kUnused = 1 << 10,         // Nothing needs its result.
+  kTakesData = 1 << 11,      // No branch depends on its result, so it is no poll.
+  kLingers = 1 << 12,        // Its thread hands the memory over before it needs the result.
+  kExchanged = 1 << 13,      // A shuffle, vote or the like needs its result.
+  kSharesSources = 1 << 14,  // It is the like of those, but no Collective.
 };
 
 struct Op {
