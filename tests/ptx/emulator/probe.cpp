@@ -33,6 +33,7 @@ std::vector<std::uint8_t> emulate(const Probe& probe) {
   std::ranges::copy(probe.input, in.bytes);
   const std::array addresses{in.begin, out.begin};
   Launch launch{module.find_kernel("probe"), {probe.blocks, 1, 1}, {probe.threads, 1, 1}};
+  launch.chip = chip_of(probe.architecture);
   launch.parameters.resize(sizeof addresses);
   std::memcpy(launch.parameters.data(), &addresses, sizeof addresses);
   Footprint footprint;

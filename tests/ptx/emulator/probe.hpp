@@ -15,6 +15,7 @@ struct Probe {
   std::vector<std::uint8_t> input;
   std::size_t output_bytes = 0;
   std::uint64_t seed = 0;  // Of the emulator's warp order.
+  int architecture = 90;   // That it emulates.
 };
 
 // Both return `out`, and may be called from several threads at once.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tests/ptx/emulator/instructions/forms.hpp"
+#include "tests/ptx/emulator/instructions/warp_probe.hpp"
 #include "tests/support/checkout.hpp"
 
 namespace fp4check::testing {
@@ -46,6 +47,9 @@ TEST(InstructionForms, UseEveryRowOfTheEmulatorsTable) {
   std::vector<std::string> modules;
   for (const auto* forms : {&sm90_forms(), &blackwell_forms()}) {
     for (const Form& form : *forms) modules.push_back(module_of({&form, 1}));
+  }
+  for (const auto& instructions : {matrix_move_instructions(), mma_instructions()}) {
+    for (const std::string& instruction : instructions) modules.push_back(warp_module(instruction));
   }
   for (const std::string& row : table_rows_not_used_by(modules)) ADD_FAILURE() << "No form uses " << row;
 }
