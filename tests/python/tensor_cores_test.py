@@ -27,3 +27,4 @@ def test_a_sound_product_passes(check):
 def test_stale_scales_are_found(check):
     status, report = check("stale", "--operands", "nvfp4,nvfp4")
     assert status == 1, report
+    assert "sfb" in report["findings"][0]["diagnosis"]

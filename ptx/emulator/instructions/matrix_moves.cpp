@@ -31,7 +31,7 @@ void pair_up(Lines& lines, int index, U32* words, const Visit& visit) {
     for (int i = 0; i < 4 / kSize; ++i) {
       // The same section: with .trans they hold a column.
       U8* place = nullptr;
-      if (kArrangement == kTransposedHalves) place = &lines[first + 2 * t + i][g * kSize];
+      if (kArrangement == kTransposedHalves) place = &lines[first + 2 * t + i][std::size_t{2} * g];
       // SM100_U8x8_LDSM_T in cute/atom/copy_traits_sm100.hpp, less the exchange of bytes in cute/arch/copy_sm100.hpp.
       if (kArrangement == kTransposedBytes16x16) place = &lines[index / 2 * 16 + 4 * t + i][g + index % 2 * 8];
       // SM100_U8x4_STSM_T in cute/atom/copy_traits_sm100.hpp.
@@ -74,7 +74,7 @@ void load_lines(const Op& op, Warp& warp, void* /*result*/) {
   Lines lines;
   for_each_lane(targets.shared, [&](int lane) { read_line<kBits>(targets.at[lane], lines[lane]); });
   for (int i = 0; i < op.results; ++i) pair_up<kArrangement>(lines, i, warp.row<U32>(op.slots[i]), kToRegister);
-  warp.block->work += U64{op.results} * ((kArrangement == kStraight ? 1 : 6) + (kBits == 8 ? 0 : 12));
+  warp.block->work += U64{op.results} * ((kArrangement == kStraight ? 1 : 4) + (kBits == 8 ? 0 : 8));
 }
 
 template <Arrangement kArrangement>
@@ -89,7 +89,7 @@ void store_lines(const Op& op, Warp& warp, void* /*result*/) {
     std::memcpy(targets.at[lane], &lines[lane], kLineBytes);
   });
   warp.block->shadow.write(op, warp, targets, kLineBytes, changed);
-  warp.block->work += U64{op.sources} * (kArrangement == kStraight ? 2 : 7);
+  warp.block->work += U64{op.sources} * (kArrangement == kStraight ? 2 : 5);
 }
 
 // PTX ISA 9.7.14.5.17.
@@ -97,7 +97,7 @@ void transpose_halves(const Op& op, Warp& warp, void* /*result*/) {
   Lines lines;
   pair_up<kStraight>(lines, 0, warp.row<U32>(op.slots[1]), kToLines);
   pair_up<kTransposedHalves>(lines, 0, warp.row<U32>(op.slots[0]), kToRegister);
-  warp.block->work += 6;
+  warp.block->work += 4;
 }
 
 int matrix_count(const Decoding& d) { return 1 << d.which({"x1", "x2", "x4"}); }

@@ -12,7 +12,7 @@
 namespace fp4check::ptx::emulator::tensor {
 namespace {
 
-// Nothing runs between the two operations. The m8n8 shapes leave the second panel of A as it was, and drop its sums.
+// Nothing runs between the two operations.
 thread_local Factors unpacked;
 
 enum class Sums : U8 { kFloat, kHalf, kWrapped, kSaturated };
@@ -81,6 +81,7 @@ void unpack_factors(const Op& op, Warp& warp, void* /*result*/) {
       unpack_register(warp.row<U32>(op.slots[slot++]), i, a, factors.a[half]);
   }
   for (int i = 0; i < count; ++i) unpack_register(warp.row<U32>(op.slots[slot++]), i, b, factors.b);
+  if (form.panels == 1) std::fill_n(factors.a[1].at.begin(), form.depth, Numbers{});
   if (form.scales == 0) return;
   select_scales(op, warp, form, slot, factors.a);
   select_scales(op, warp, form, slot + 2, {&factors.b, 1});
@@ -118,14 +119,14 @@ void add_to_sums(const Op& op, Warp& warp, void* /*result*/) {
   if (form.sums >= Sums::kWrapped) {
     accumulate<S32>(op, warp,
                     [&](Tile<S32>& sums) { add_integers(unpacked, form.depth, form.sums == Sums::kSaturated, sums); });
-    warp.block->work += 20 + 3 * form.depth;
+    warp.block->work += 5 + 2 * form.depth;
   } else if (form.bits == 4) {
     accumulate<float>(op, warp, [](Tile<float>& sums) { add_scaled_groups(unpacked, sums); });
-    warp.block->work += 300;
+    warp.block->work += 160;
   } else {
     const Model model = model_of(warp.block->launch->chip.architecture, form.bits, form.sums == Sums::kHalf);
     accumulate<float>(op, warp, [&](Tile<float>& sums) { add_products(unpacked, form.depth, model, sums); });
-    warp.block->work += 20 + 10 * form.depth + 50 * ((form.depth + model.step - 1) / model.step);
+    warp.block->work += 15 + 5 * form.depth + 30 * ((form.depth + model.step - 1) / model.step);
   }
 }
 

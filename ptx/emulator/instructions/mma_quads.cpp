@@ -31,7 +31,7 @@ void sum_in_quads(const Op& op, Warp& warp, void* result) {
     }
     static_cast<U32*>(result)[lane] = stored(sum);
   }
-  warp.block->work += 500;
+  warp.block->work += 160;
 }
 
 // Moves a sum from the layout of fp16 to that of fp32. The sources are the two that it can come from.

@@ -40,7 +40,7 @@ void start_step(const Tile<float>& sums, const Model& model, Step& step) {
 }
 
 [[gnu::always_inline]] inline float nearest_half(double exact) {
-  const double binade = std::bit_cast<double>(std::bit_cast<U64>(exact) & U64{0x7FF} << 52);
+  const auto binade = std::bit_cast<double>(std::bit_cast<U64>(exact) & U64{0x7FF} << 52);
   const double shifter = (binade < 0x1p-14 ? 0x1p-14 : binade) * 0x1.8p42;
   const double rounded = exact + shifter - shifter;
   return static_cast<float>(std::abs(rounded) > 65504 ? rounded * 0x1p200 : rounded);
@@ -48,7 +48,7 @@ void start_step(const Tile<float>& sums, const Model& model, Step& step) {
 
 // Keeps the bits of the mask, and of a subnormal those that a float has.
 [[gnu::always_inline]] inline float cut_to_float(double exact, U64 mask) {
-  const double cut = std::bit_cast<double>(std::bit_cast<U64>(exact) & mask);
+  const auto cut = std::bit_cast<double>(std::bit_cast<U64>(exact) & mask);
   return static_cast<float>(std::trunc(cut * 0x1p149) * 0x1p-149);
 }
 

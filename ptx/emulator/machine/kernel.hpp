@@ -126,7 +126,7 @@ enum Traits : U16 {
   kTakesData = 1 << 11,      // No branch depends on its result, so it is no poll.
   kLingers = 1 << 12,        // Its thread hands the memory over before it needs the result.
   kExchanged = 1 << 13,      // A shuffle, vote or the like needs its result.
-  kSharesSources = 1 << 14,  // It is the like of those, but no Collective.
+  kSharesSources = 1 << 14,  // It needs the sources of all lanes, as a Collective does.
 };
 
 struct Op {

@@ -126,6 +126,8 @@ TEST(MatrixMoves, Race) {
   EXPECT_THAT(fault_on_warp(STORE_X4 + other_warp + LOAD_X4, 64), ContainsRegex("a race.*k.cu:1"));
   EXPECT_THAT(fault_on_warp(STORE_X4 "bar.sync 0;\n" LOAD_X4 + other_warp + STORE_X4, 64),
               ContainsRegex("a race.*k.cu:3"));
+  EXPECT_EQ(fault_on_warp(FILL_LINES "bar.warp.sync -1; xor.b32 %own, %own, 16;" LOAD_X4), "");
+  EXPECT_THAT(fault_on_warp(FILL_LINES "xor.b32 %own, %own, 16;" LOAD_X4), ContainsRegex("a race"));
   // The whole warp has its values by then.
   EXPECT_EQ(fault_on_warp(LOAD_X4 "xor.b32 %own, %own, 16;" STORE_X4), "");
 }
