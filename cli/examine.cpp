@@ -5,6 +5,7 @@
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "harness/contract/breaches.hpp"
+#include "harness/process/emulation.hpp"
 #include "reports/writers/writers.hpp"
 
 namespace fp4check::cli {
@@ -75,7 +76,7 @@ void apply_baseline(reports::Baseline& baseline, Examination& examination, const
 KernelReport Examination::report() const {
   KernelReport report = noted;
   report.device = emulation ? report_on_emulator(emulation->architecture, emulation->target) : report_on_device(device);
-  if (emulation && emulation->lacks_a_gpu) report.device.why_emulated = find_gpu().why_none;
+  if (emulation) report.device.why_emulated = emulation->reason;
   if (contract) report.contract = to_toml(*contract);
   report.counts = static_cast<const Counts&>(result);
   report.seconds = result.seconds;
@@ -119,7 +120,8 @@ Examination examine(const std::string& name, const KernelOptions& options, const
     examination.noted.contract_origin = kernel.contract_origin;
     examination.not_tried = kernel.not_asked;
     if (const std::optional<std::string>& architecture = kernel.runner->source().emulated)
-      examination.emulation = {*architecture, kernel.runner->emulated_target(), !options.compile.emulated};
+      examination.emulation = {*architecture, kernel.runner->emulated_target(),
+                               options.compile.emulated ? "" : find_gpu().why_none};
     Judge judge(*kernel.runner, kernel.contract);
     run(judge, kernel, status, examination);
     std::ranges::move(examination.result.not_tried, std::back_inserter(examination.not_tried));
@@ -137,6 +139,22 @@ Examination examine(const std::string& name, const KernelOptions& options, const
   } catch (const std::bad_alloc& error) {
     examination.why_not_run = with_memory_limits(error);
   }
+  return examination;
+}
+
+Examination examine_where_it_runs(const std::string& name, KernelOptions& options, const Opener& open,
+                                  const Examiner& run) {
+  Examination examination = examine(name, options, open, run);
+  const std::optional<std::string> wanted = architecture_wanted_by(examination.why_not_run);
+  if (!wanted || examination.emulation || options.device || options.sanitizer || !why_no_emulator().empty() ||
+      !find_gpu().gpu)
+    return examination;
+  options.device = DeviceKind::kCuda;
+  options.compile.emulated = true;
+  options.compile.architecture = wanted;
+  examination = examine(name, options, open, run);
+  if (examination.emulation)
+    examination.emulation->reason = fmt::format("it is for {}, and {} cannot run it", *wanted, find_gpu().gpu->name);
   return examination;
 }
 

@@ -24,8 +24,8 @@ struct VerdictOptions : KernelOptions {
 
 struct EmulatedDevice {
   std::string architecture;
-  std::string target;        // Of the PTX, which may be older. Empty if it did not load.
-  bool lacks_a_gpu = false;  // The user did not ask for the emulator.
+  std::string target;  // Of the PTX, which may be older. Empty if it did not load.
+  std::string reason;  // Why it is emulated, unless the user asked for that.
 };
 
 // A run on one kernel while it is under way, with the whole cases that failed.
@@ -51,6 +51,11 @@ using Examiner = std::function<void(Judge&, const OpenKernel&, StatusLine&, Exam
 // Trouble that keeps the kernel from being checked goes into `why_not_run`.
 [[nodiscard]] Examination examine(const std::string& name, const KernelOptions& options, const Opener& open,
                                   const Examiner& run);
+
+// The same, and then in the emulator if the kernel is for another GPU than this one. That changes `options`, which
+// `open` has to follow.
+[[nodiscard]] Examination examine_where_it_runs(const std::string& name, KernelOptions& options, const Opener& open,
+                                                const Examiner& run);
 
 // The saved findings that can be run on this kernel. The others are counted in the report.
 [[nodiscard]] std::vector<const fuzz::StoredFinding*> runnable_findings(

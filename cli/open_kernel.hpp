@@ -35,7 +35,7 @@ struct KernelOptions {
 struct OpenKernel {
   std::unique_ptr<Runner> runner;
   Contract contract;
-  std::string contract_origin;      // "full", "contest", "its own" or a path.
+  std::string contract_origin;      // A built-in name, "its own" or a path.
   std::vector<Omission> not_asked;  // What the contract allows and the kernel's protocol cannot express.
 };
 

@@ -86,7 +86,7 @@ Preflight& Preflight::reads(const KernelOptions& options) {
     require_kernel_exists(kernel);
     if (!reports::find_built_in(kernel)) reads(kernel, "the kernel");
   }
-  if (options.contract && options.contract != "full" && options.contract != "contest") {
+  if (options.contract && !is_built_in_contract(*options.contract)) {
     // A pipe can be read only once.
     if (std::error_code ignored; !fs::is_fifo(*options.contract, ignored)) (void)load_contract(*options.contract);
     reads(*options.contract, "the contract");

@@ -27,8 +27,8 @@ void add_device_flags(CLI::App& command, KernelOptions& options, bool can_emulat
 }  // namespace
 
 void add_kernel_flags(CLI::App& command, KernelOptions& options, Emulation emulation) {
-  add_path(command, "--contract", "FILE|contest|full", "What the kernel accepts, in place of what it declares",
-           options.contract);
+  add_path(command, "--contract", "FILE|contest|contest-gemm|full",
+           "What the kernel accepts, in place of what it declares", options.contract);
   add_repeated(command, "--operands", "A,B", "Keep to this pair of the contract's formats; may be repeated",
                [&](const std::string& text) {
                  const std::string names = to_lower(text);

@@ -37,13 +37,14 @@ Contract without_huge_shapes(Contract contract) {
 }
 
 // Enough to reach most of a kernel's code in a second or two. Races show in any case that runs their lines.
-std::vector<Recipe> shortened(std::vector<Recipe> plan) {
+std::vector<Recipe> shortened(std::vector<Recipe> plan, const Shape& smallest) {
   constexpr std::size_t kOneIn = 8;
-  constexpr std::int64_t kMostTerms = 1 << 20;
+  const std::int64_t most_terms = std::max<std::int64_t>(1 << 20, 4 * smallest.terms());
+  const std::int64_t most_outputs = std::max<std::int64_t>(1 << 12, 4 * smallest.outputs());
   std::size_t turn = 0;
-  std::erase_if(plan, [&turn](const Recipe& recipe) {
+  std::erase_if(plan, [&](const Recipe& recipe) {
     const bool has_a_turn = turn++ % (recipe.launch > Launch::kOwnStream ? 3 : kOneIn) == 0;
-    return !has_a_turn || recipe.shape.terms() > kMostTerms || recipe.shape.outputs() > kMostTerms / 256;
+    return !has_a_turn || recipe.shape.terms() > most_terms || recipe.shape.outputs() > most_outputs;
   });
   for (Recipe& recipe : plan) recipe.is_named = false;
   return plan;
@@ -246,7 +247,7 @@ CheckResult check(Judge& judge, const CheckOptions& options) {
     check.run_given();
     std::vector<Recipe> plan = options.shapes.empty() ? make_plan(contract, effort, options.seed)
                                                       : make_plan_for(inside, contract, effort, options.seed);
-    if (options.is_short) plan = shortened(std::move(plan));
+    if (options.is_short) plan = shortened(std::move(plan), contract.smallest_shape());
     check.run_plan(plan, options.shapes.empty());
     check.run_unplanned();
     check.run_other_tunings(inside);

@@ -89,7 +89,7 @@ ExitStatus run_check(const CheckCommandOptions& options) {
           check_with_weights(judge, std::move(wanted), data, options.data.vector_path.has_value(), status, examination);
       examination.result.leaves_out_large = options.skips_large && options.shapes.empty();
     };
-    Examination examination = examine(name, own, open, run);
+    Examination examination = examine_where_it_runs(name, own, open, run);
     add_further_passes(examination, own);
     settle(examination, baseline, options.out_dir, own);
     print_report(kernels.emplace_back(examination.report()), options);

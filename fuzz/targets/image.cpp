@@ -33,9 +33,9 @@ TensorPlacement choose_tensor(Choices& choices, Role role) {
 Call choose_call(Choices& choices, const Convention& convention) {
   const std::int64_t m = choices.between(1, 160);
   Shape shape{m, choices.between(1, 2048 / m), choices.between(1, 3)};
-  const bool has_tokens = convention.takes_the_family && choices.flag();
+  const bool has_tokens = convention.takes_tokens && choices.flag();
   if (has_tokens) shape.n = choices.between(1, 3);
-  const std::vector<Formats> pairs = convention.takes_the_family ? all_pairs() : std::vector{Formats()};
+  const std::vector<Formats> pairs = convention.takes_other_formats ? all_pairs() : std::vector{Formats()};
   Call call{Problem(shape, pairs[choices.between(0, std::ssize(pairs) - 1)]), {.has_token_axis = has_tokens}};
   call.problem.output = choices.up_to(OutputType::kF32);
   call.placement.b_rows = choices.between(1, std::min<std::int64_t>(160, 2048 / call.problem.shape.k));

@@ -66,7 +66,28 @@ Contract contest_contract() {
   return contract;
 }
 
+Contract contest_gemm_contract() {
+  Contract contract = contest_contract();
+  contract.tuple = ContestTask::kGemm;
+  contract.accumulate = Accumulator::kFp32;
+  contract.m_multiple = contract.k_multiple = 256;
+  contract.n_multiple = 128;
+  contract.max_n = kMaxN;
+  contract.max_l = contract.b_rows = 1;
+  contract.shapes = {{256, 256, 1, 128},   {1536, 7168, 1, 128},  {3072, 1536, 1, 128},  {7168, 256, 1, 256},
+                     {7168, 2048, 1, 256}, {4608, 7168, 1, 2304}, {7168, 2304, 1, 384},  {512, 7168, 1, 512},
+                     {4096, 512, 1, 512},  {1536, 7168, 1, 512},  {7168, 16384, 1, 128}, {4096, 7168, 1, 128},
+                     {7168, 2048, 1, 128}};
+  return contract;
+}
+
 namespace {
+
+std::optional<Contract> built_in_contract(std::string_view name) {
+  if (name == "contest") return contest_contract();
+  if (name == "contest-gemm") return contest_gemm_contract();
+  return name == "full" ? std::optional(Contract()) : std::nullopt;
+}
 
 struct Limits {
   std::int64_t outputs, elements, terms;
@@ -92,6 +113,8 @@ constexpr Limits kSpreadLimits{kMaxSpreadOutputs, kMaxSpreadElements, kMaxSpread
 
 }  // namespace
 
+bool is_built_in_contract(std::string_view name) { return built_in_contract(name).has_value(); }
+
 bool within_limits(const Shape& shape, std::int64_t b_rows) { return kWholeLimits.hold(shape, b_rows); }
 
 bool within_spread_limits(const Shape& shape, std::int64_t b_rows) { return kSpreadLimits.hold(shape, b_rows); }
@@ -113,14 +136,14 @@ Contract load_contract(const std::string& name, DeviceKind device) {
 }
 
 Contract load_contract(const std::string& name, const Contract& defaults) {
-  if (name == "full" || name == "contest") {
-    Contract contract = name == "full" ? Contract() : contest_contract();
-    contract.device = defaults.device;
-    return contract;
+  if (std::optional<Contract> contract = built_in_contract(name)) {
+    contract->device = defaults.device;
+    return *contract;
   }
   std::error_code ignored;
   if (!std::filesystem::exists(name, ignored)) {
-    throw InputError(fmt::format("the contract '{}' does not exist; give a TOML file, 'full' or 'contest'", name));
+    throw InputError(
+        fmt::format("the contract '{}' does not exist; give a TOML file, 'full', 'contest' or 'contest-gemm'", name));
   }
   constexpr std::size_t kMaxContractBytes = 1 << 20;
   return parse_contract(read_file(name, kMaxContractBytes), name, defaults);

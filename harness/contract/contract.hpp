@@ -30,6 +30,10 @@ inline constexpr std::int64_t kMaxVectorRows = 1024;
 
 enum class DeviceKind : std::uint8_t { kCuda, kCpu };
 
+// GPU MODE's tasks, which each hand a kernel a tuple of their own.
+enum class ContestTask : std::uint8_t { kGemv, kGemm };
+
+constexpr std::string_view name_of(ContestTask task) { return task == ContestTask::kGemv ? "gemv" : "gemm"; }
 constexpr std::string_view name_of(DeviceKind device) { return device == DeviceKind::kCuda ? "cuda" : "cpu"; }
 constexpr std::string_view name_of(OutputType type) { return format_of(type).name; }
 constexpr std::string_view name_of(LayoutKind kind) {
@@ -75,6 +79,7 @@ struct Contract {
   double min_scale = 0;
   ExponentRange scale_exponents{-40, 40};
   bool overlap = false;
+  ContestTask tuple = ContestTask::kGemv;
 
   // Whatever draws, shrinks or admits a shape asks these, so a key that limits a size belongs in them.
   SizeRange m_sizes() const { return {m_multiple, m_multiple, max_m}; }
@@ -110,6 +115,9 @@ struct Contract {
 
 // The rules of the GPU MODE nvfp4_gemv contest.
 [[nodiscard]] Contract contest_contract();
+// Those of its nvfp4_gemm task, whose M is our N and whose N is our M.
+[[nodiscard]] Contract contest_gemm_contract();
+[[nodiscard]] bool is_built_in_contract(std::string_view name);
 
 [[nodiscard]] bool within_limits(const Shape& shape, std::int64_t b_rows = 1);
 
@@ -126,7 +134,7 @@ void require_within_spread_limits(const Shape& shape, std::int64_t b_rows, std::
 // The same, where the keys that it leaves out have other values than those of `full`.
 [[nodiscard]] Contract parse_contract(std::string_view text, std::string_view origin, Contract defaults);
 
-// "full", "contest" or the path of a TOML file.
+// "full", "contest", "contest-gemm" or the path of a TOML file.
 [[nodiscard]] Contract load_contract(const std::string& name, DeviceKind device = DeviceKind::kCuda);
 [[nodiscard]] Contract load_contract(const std::string& name, const Contract& defaults);
 

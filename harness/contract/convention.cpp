@@ -36,6 +36,7 @@ Contract Convention::defaults(DeviceKind device, const std::vector<Formats>& ope
 }
 
 void Convention::settle_on(const Contract& contract) {
+  if (takes_scales_twice) takes_tokens = contract.tuple == ContestTask::kGemm;
   if (!names_its_tensors) return;
   has_batch_axis = contract.max_l > 1;
   for (const Role role : kScaleRoles) {
@@ -51,8 +52,8 @@ bool Convention::can_express(const Call& call) const {
     const Tiling tiling = call.placement[role].tiling;
     return takes_scales_twice ? tiling == Tiling::kLinear : scales(role).can_be(tiling);
   };
-  const bool is_a_gemv = problem.formats() == Formats() && problem.shape.n == 1;
-  return (takes_the_family || is_a_gemv) && (takes_alpha || problem.alpha == 1) && problem.shape.k % k_multiple == 0 &&
+  return (takes_other_formats || problem.formats() == Formats()) && (takes_tokens || problem.shape.n == 1) &&
+         (takes_alpha || problem.alpha == 1) && problem.shape.k % k_multiple == 0 &&
          (has_batch_axis || problem.shape.l == 1) && fits(problem) &&
          std::ranges::all_of(scale_roles(problem.formats()), has_usable_layout);
 }
@@ -60,10 +61,11 @@ bool Convention::can_express(const Call& call) const {
 Contract Convention::expressible_part(Contract contract) const {
   contract.k_multiple = std::lcm(contract.k_multiple, k_multiple);
   std::erase_if(contract.shapes, [this](const Shape& shape) {
-    return shape.k % k_multiple != 0 || (shape.n > 1 && !takes_the_family) || (shape.l > 1 && !has_batch_axis);
+    return shape.k % k_multiple != 0 || (shape.n > 1 && !takes_tokens) || (shape.l > 1 && !has_batch_axis);
   });
   contract.alpha = contract.alpha && takes_alpha;
-  if (!takes_the_family) contract.operands = {Formats()}, contract.max_n = contract.n_multiple = 1;
+  if (!takes_other_formats) contract.operands = {Formats()};
+  if (!takes_tokens) contract.max_n = contract.n_multiple = 1;
   if (takes_scales_twice) contract.scale_layouts = {Tiling::kLinear}, contract.sfa_layouts = contract.sfb_layouts = {};
   if (!has_batch_axis) contract.max_l = 1;
   const auto has_sfb = [](const Formats& pair) { return pair.b->has_scales; };
@@ -98,7 +100,7 @@ Convention named_convention(std::string_view names) {
   Convention convention = kContestConvention;  // For its costs, and since it too reads K off bytes.
   convention.default_contract = "a function's default";
   convention.takes_alpha = has("alpha");
-  convention.takes_the_family = true;
+  convention.takes_other_formats = convention.takes_tokens = true;
   convention.takes_scales_twice = false;
   convention.names_its_tensors = true;
   convention.prepares = has("prepare");

@@ -19,8 +19,9 @@ struct Convention {
 
   std::string_view default_contract;  // For a kernel that declares none.
   bool takes_alpha = true;
-  bool takes_the_family = true;  // Other formats than NVFP4, and more than one token.
-  std::int64_t k_multiple = 1;   // Above 1 where the kernel reads K off a tensor of bytes.
+  bool takes_other_formats = true;  // Than NVFP4.
+  bool takes_tokens = true;         // More than one. A tuple then is that of the contest's GEMM task.
+  std::int64_t k_multiple = 1;      // Above 1 where the kernel reads K off a tensor of bytes.
   // The scales always come linear, with copies in the 128x4 layout beside them, whatever the placement says.
   bool takes_scales_twice = false;
   // It gets a lighter plan, and is too slow to restart for each experiment.
@@ -41,7 +42,8 @@ struct Convention {
 
   // The values of the keys that a contract with these operands leaves out.
   [[nodiscard]] Contract defaults(DeviceKind device, const std::vector<Formats>& operands = {}) const;
-  // Takes from the contract what the kernel's parameters leave open: the batch axis, and what flat scales are.
+  // Takes from the contract what the kernel's parameters leave open: the tuple, the batch axis, and what flat scales
+  // are.
   void settle_on(const Contract& contract);
 
   bool can_express(const Call& call) const;
@@ -62,7 +64,8 @@ inline constexpr Convention kNativeConvention{.default_contract = "full"};
 inline constexpr Convention kContestConvention{
     .default_contract = "contest",
     .takes_alpha = false,
-    .takes_the_family = false,
+    .takes_other_formats = false,
+    .takes_tokens = false,
     .k_multiple = 2,
     .takes_scales_twice = true,
     .is_python = true,

@@ -407,6 +407,9 @@ const std::vector<ContractKey>& contract_keys() {  // NOLINT(readability-functio
      .edits_outside = {[](Call& call, const Contract& contract) {
        if (contract.device == DeviceKind::kCuda) call.launch = Launch::kOverlapped;
      }}},
+    {.name = "tuple", .format = 2,
+     .toml = printed_if_set(&Contract::tuple, &TomlEntry::one_of<ContestTask>,
+                            std::vector{ContestTask::kGemv, ContestTask::kGemm})},
   };
   return keys;
 }

@@ -7,6 +7,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "harness/support_directory.hpp"
+#include "ptx/lowering/lowering.hpp"
 
 namespace fp4check {
 
@@ -35,6 +36,20 @@ std::string parse_architecture(const std::string& text, const std::string& origi
         fmt::format("{} cannot be '{}'; give sm_80 or a later one, such as sm_90 or sm_100a", origin, printable(text)));
   }
   return fmt::format("sm_{}{}", number, suffix);
+}
+
+// The reason comes from a compiler or a library in another process, so it is text.
+std::optional<std::string> architecture_wanted_by(const std::string& reason) {
+  const auto is_unlowered = [&reason](std::string_view opcode) {
+    return reason.find(fmt::format("{}{}", ptx::kCannotLower, opcode)) != std::string::npos;
+  };
+  if (is_unlowered("wgmma")) return "sm_90a";
+  if (is_unlowered("mma") || is_unlowered("ldmatrix")) return "sm_120a";
+  if (is_unlowered("")) return kDefaultEmulatedArchitecture;
+  for (const char* architecture : {"sm_100a", "sm_103a", "sm_120a"}) {
+    if (reason.find(architecture) != std::string::npos) return architecture;
+  }
+  return std::nullopt;
 }
 
 }  // namespace fp4check

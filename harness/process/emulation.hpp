@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,8 @@ struct PtxCoverage {
 
 // Takes sm_90, compute_90 or 90, and returns the first form. Throws an InputError that starts with `origin`.
 [[nodiscard]] std::string parse_architecture(const std::string& text, const std::string& origin);
+
+// The architecture to emulate, if `reason` says that a kernel could not run on a GPU because it is for another.
+[[nodiscard]] std::optional<std::string> architecture_wanted_by(const std::string& reason);
 
 }  // namespace fp4check

@@ -87,7 +87,7 @@ struct Request {
   Poison shared_memory = Poison::kZero;
   bool new_addresses = false;
   bool traced = false;
-  bool prepares = false, has_batch_axis = true;  // As in a Convention.
+  bool prepares = false, has_batch_axis = true, takes_tokens = true;  // As in a Convention.
   // If not 0, the call is then timed this many times. The result is one double for the kernel and one for each
   // read-only variant, run after run, and the reply's value is the number of variants.
   int timed_runs = 0;

@@ -329,6 +329,7 @@ void Runner::send(const Image& image, int timed_runs) {
                             .traced = options_.traced || is_scouting_,
                             .prepares = source_.convention.prepares,
                             .has_batch_axis = source_.convention.has_batch_axis,
+                            .takes_tokens = source_.convention.takes_tokens,
                             .timed_runs = timed_runs,
                             .case_number = case_number_,
                             .tuning = image.tuning,

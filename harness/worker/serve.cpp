@@ -162,6 +162,7 @@ class Caller {
                   on_gpu_,
                   request.timed_runs > 0,
                   request.has_batch_axis,
+                  request.takes_tokens,
                   false,
                   request.tuning};
     const auto call_on = [&](const Placing& own, void* stream) {

@@ -16,6 +16,10 @@ Effort share_of(Effort effort, const Contract& contract) {
   for (const auto budget : {&Effort::suite_elements, &Effort::random_cases})
     effort.*budget = effort.*budget * kMostWholePlans / pairs;
   effort.pairwise_elements /= std::ssize(contract.operands);
+  // A kernel with large tiles has no small cases, and is the faster for each term.
+  constexpr std::int64_t kLeastCases = 64, kMostTerms = 1 << 30;
+  for (const auto budget : {&Effort::suite_elements, &Effort::most_elements})
+    effort.*budget = std::max(effort.*budget, std::min(kMostTerms, kLeastCases * contract.smallest_shape().terms()));
   return effort;
 }
 

@@ -82,7 +82,7 @@ def assert_correct(
 
     `kernel` is what the command takes, or a callable: one that names its tensors, such as
     linear(x, weight, weight_scales, alpha), or one like a submission's custom_kernel(data). The first kind may name
-    `prepared`, which is what `prepare` returned for the weight. `contract` is "contest", "full", a file, or a dict of
+    `prepared`, which is what `prepare` returned for the weight. `contract` is a built-in name, a file, or a dict of
     its keys. Cases are saved in `out`, else in a new temporary folder. `flags` are more words for the command.
 
     Raises AssertionError with the shrunk cases, ValueError for bad input, or CannotCheckError.

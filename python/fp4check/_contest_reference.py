@@ -1,4 +1,4 @@
-"""The names and signatures of the contest's `reference` module. Unlike the contest's, it needs no Blackwell GPU."""
+"""The names and signatures of the contest's `reference` modules. These need no Blackwell GPU."""
 
 from __future__ import annotations
 
@@ -31,21 +31,34 @@ def to_blocked(input_matrix: torch.Tensor) -> torch.Tensor:
 
 def ref_kernel(data: input_t) -> output_t:
     a, b, sfa, sfb, _, _, c = data
-    return c.copy_(fp4check.reference_gemv(a, b, sfa, sfb))
+    if c.shape[1] == 1:
+        return c.copy_(fp4check.reference_gemv(a, b, sfa, sfb))
+    for row in range(c.shape[1]):
+        c[:, row : row + 1] = fp4check.reference_gemv(a, b[row : row + 1], sfa, sfb[row : row + 1])
+    return c
 
 
-def generate_input(m: int, k: int, l: int, seed: int) -> input_t:  # noqa: E741 - the contest's name
-    """The contest's shapes, strides and range of values. As there, the plain scales stay on the host."""
-    torch.manual_seed(seed)
+def generate_input(*sizes: int, **named: int) -> input_t:
+    """Takes (m, k, l, seed) for the GEMV task, or (m, n, k, l, seed) for the GEMM task."""
+    is_gemm = len(sizes) + len(named) == 5
+    given = dict(zip(("m", "n", "k", "l", "seed") if is_gemm else ("m", "k", "l", "seed"), sizes, strict=False)) | named
+    torch.manual_seed(given["seed"])
+    return _task_input(given["m"], given.get("n"), given["k"], given["l"])
+
+
+def _task_input(m: int, n: int | None, k: int, batches: int) -> input_t:
+    """The contest's shapes, strides and range of values. In the GEMV task, the plain scales stay on the host."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
+    heights, bytes_below, scales_below = ((m, n), 256, 4) if n else ((m, _VECTOR_ROWS), 4, 3)
 
     def integers(rows: int, columns: int, bound: int) -> torch.Tensor:
-        return torch.randint(bound, (l, rows, columns), dtype=torch.uint8).permute(1, 2, 0)
+        return torch.randint(bound, (batches, rows, columns), dtype=torch.uint8).permute(1, 2, 0)
 
-    values = [integers(rows, k // 2, 4).to(device).view(torch.float4_e2m1fn_x2) for rows in (m, _VECTOR_ROWS)]
-    scales = [integers(rows, ceil_div(k, sf_vec_size), 3).to(torch.float8_e4m3fn) for rows in (m, _VECTOR_ROWS)]
-    c = torch.randn(l, m, 1, dtype=torch.float16, device=device).permute(1, 2, 0)
-    return (*values, *scales, *(_tiles(plain).to(device) for plain in scales), c)
+    values = [integers(rows, k // 2, bytes_below).to(device).view(torch.float4_e2m1fn_x2) for rows in heights]
+    scales = [integers(rows, ceil_div(k, sf_vec_size), scales_below).to(torch.float8_e4m3fn) for rows in heights]
+    c = torch.randn(batches, m, n or 1, dtype=torch.float16, device=device).permute(1, 2, 0)
+    tiles = [_tiles(plain).to(device) for plain in scales]
+    return (*values, *(plain.to(device if n else "cpu") for plain in scales), *tiles, c)
 
 
 check_implementation = make_match_reference(ref_kernel, rtol=1e-3, atol=1e-3)

@@ -41,6 +41,7 @@ class Emulator:
         of_operator = (ctypes.c_void_p, ctypes.c_char_p, ctypes.POINTER(Span), ctypes.c_size_t)
         library.fp4check_emulated_operator.argtypes = of_operator
         library.fp4check_emulated_capture.argtypes = (*of_operator, _Replay, ctypes.c_int64)
+        library.cudaMemsetAsync.argtypes = (ctypes.c_uint64, ctypes.c_int, ctypes.c_size_t, ctypes.c_void_p)
         library.fp4check_emulate(self.architecture)
         self._captured: dict[int, Callable[[], object]] = {}
         self._numbers = itertools.count(1)
@@ -53,6 +54,9 @@ class Emulator:
     def host_address(self, address: int, size: int) -> int | None:
         found: int | None = self._library.fp4check_emulated_bytes(address, size)
         return found
+
+    def clear(self, stream: int, address: int, size: int) -> None:
+        self._library.cudaMemsetAsync(address, 0, size, stream)
 
     def sampling(self) -> Sampling:
         return Sampling(self._library.fp4check_emulated_sampling())

@@ -95,6 +95,9 @@ def _with_user_options(settings: BuildSettings, arguments: dict[str, Any]) -> di
         own_flags = result["extra_cuda_cflags"]
         has_lines = {"-lineinfo", "--generate-line-info", "-G"} & set(own_flags)
         extend("extra_cuda_cflags", ["--no-compress", *([] if has_lines else ["-lineinfo"])])
+        # For -lcuda. What is loaded under that name is the emulator.
+        if home := sys.modules["torch.utils.cpp_extension"].CUDA_HOME:
+            extend("extra_ldflags", [for_ninja(f"-L{home}/lib64/stubs")])
     extend("extra_include_paths", [folder.replace("$", "$$") for folder in folders])  # PyTorch quotes these itself.
     return result
 

@@ -25,6 +25,7 @@ _LEFT_ALONE = frozenset(
 # These take tensors of the CPU beside those of the GPU.
 _CROSSING = frozenset({"copy_", "index", "index_put_", "_index_put_impl_", "_foreach_copy_"})
 _MOST_SAMPLED_BYTES = 32 << 20
+_MOST_BYTES_AT_ONCE = 4 << 30  # As in ptx/emulator/machine/global_memory.hpp.
 
 
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -67,6 +68,8 @@ class _Call:
 
     def run(self) -> Any:
         self._require_one_device()
+        if any(tensor.is_cuda and tensor.nbytes > _MOST_BYTES_AT_ONCE for tensor in self._tensors):
+            return self._clear_huge_tensor()
         spans = [span for tensor in self._tensors for span in self._spans(tensor, _holds(self._written, tensor))]
         if self._emulator.sampling() and sum(span.size for span in spans) > _MOST_SAMPLED_BYTES:
             raise LeftOut
@@ -90,6 +93,14 @@ class _Call:
             self._emulator.begin_operator(self._stream, self._name, new_spans)
         _store(self._emulator, result, views, written, outputs)
         return delivered
+
+    def _clear_huge_tensor(self) -> torch.Tensor:
+        """The emulator's own memset takes no memory for zeros."""
+        tensor = self._tensors[0]
+        if self._name != "zero_" or not tensor.is_contiguous():
+            raise CannotRun(f"the emulator cannot run PyTorch's {self._name} on more than 4 GiB")
+        self._emulator.clear(self._stream, tensor.data_ptr(), tensor.nbytes)
+        return tensor
 
     def _spans(self, tensor: torch.Tensor, is_written: bool) -> list[Span]:
         return Place.of(tensor).spans(self._emulator, is_written) if tensor.is_cuda else []

@@ -59,17 +59,23 @@ def _set_versions(tensors: tuple[torch.Tensor, ...], case_number: int) -> None:
 
 
 def contest_inputs(args: Arguments, extras: Extras) -> tuple[torch.Tensor, ...]:
-    """Returns (a, b, sfa, sfb, sfa_permuted, sfb_permuted, c)."""
+    """Returns (a, b, sfa, sfb, sfa_permuted, sfb_permuted, c). In the GEMM task, the tokens are `a`."""
     packed, blocks, on_gpu = args.k // 2, ceil_div(args.k, _BLOCK_SIZES[torch.float8_e4m3fn]), extras.on_gpu
-    tensors = (
-        _linear(args.a, (args.m, packed, args.l), on_gpu),
-        _linear(args.b, (extras.b_rows, packed, args.l), on_gpu),
-        _linear(args.sfa, (args.m, blocks, args.l), on_gpu),
-        _linear(args.sfb, (extras.b_rows, blocks, args.l), on_gpu),
-        _tiled(extras.sfa_tiles, args.m, blocks, args.l, on_gpu),
-        _tiled(extras.sfb_tiles, extras.b_rows, blocks, args.l, on_gpu),
-        _linear(args.c, (args.m, 1, args.l), on_gpu),
-    )
+    rows = args.n if extras.takes_tokens else extras.b_rows
+    pairs = [
+        (_linear(args.a, (args.m, packed, args.l), on_gpu), _linear(args.b, (rows, packed, args.l), on_gpu)),
+        (_linear(args.sfa, (args.m, blocks, args.l), on_gpu), _linear(args.sfb, (rows, blocks, args.l), on_gpu)),
+        (
+            _tiled(extras.sfa_tiles, args.m, blocks, args.l, on_gpu),
+            _tiled(extras.sfb_tiles, rows, blocks, args.l, on_gpu),
+        ),
+    ]
+    c = _linear(args.c, (args.m, args.n, args.l), on_gpu)
+    if extras.takes_tokens:
+        pairs = [(of_tokens, of_weights) for of_weights, of_tokens in pairs]
+        token_stride = c.stride(1) if args.n > 1 else args.m * c.stride(0)
+        c = c.as_strided((args.n, args.m, args.l), (token_stride, c.stride(0), c.stride(2)))
+    tensors = (*pairs[0], *pairs[1], *pairs[2], c)
     _set_versions(tensors, extras.case_number)
     return tensors
 

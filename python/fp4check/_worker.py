@@ -76,6 +76,7 @@ class Extras(ctypes.Structure):
         ("on_gpu", ctypes.c_bool),
         ("timed", ctypes.c_bool),
         ("has_batch_axis", ctypes.c_bool),
+        ("takes_tokens", ctypes.c_bool),
         ("prepares", ctypes.c_bool),
         ("tuning", ctypes.c_int64),
     )

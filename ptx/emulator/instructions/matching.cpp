@@ -17,6 +17,7 @@ bool allows(std::string_view choices, std::string_view word) {
   while (!choices.empty()) {
     const std::string_view choice = take_until(choices, '|');
     const std::string_view members = class_named(choice);
+    if (choice.ends_with('*') && word.starts_with(choice.substr(0, choice.size() - 1))) return true;
     if (members.empty() ? choice == word : allows(members, word)) return true;
   }
   return false;

@@ -10,50 +10,53 @@
 namespace fp4check::ptx::emulator {
 namespace {
 
-constexpr U32 kPieceBytes = 16, kCoreRows = 8;
+constexpr U32 kPieceBytes = TensorReads::kPieceBytes, kCoreRows = 8;
 
 constexpr U32 offset_field(U64 bits, int first) { return static_cast<U32>(bits >> first & 0x3FFF) * kPieceBytes; }
 
 }  // namespace
 
-MatrixDescriptor::MatrixDescriptor(const TensorMemory::Doer& doer, U64 bits)
-    : doer_(doer), start_(offset_field(bits, 0)), leading_(offset_field(bits, 16)), stride_(offset_field(bits, 32)) {
+MatrixDescriptor::MatrixDescriptor(const Issuer& issuer, Block& owner, U64 bits, Family family)
+    : issuer_(issuer),
+      owner_(owner),
+      start_(offset_field(bits, 0)),
+      leading_(offset_field(bits, 16)),
+      stride_(offset_field(bits, 32)) {
   constexpr auto kWidths = std::to_array<U32>({kPieceBytes, 0, 128, 0, 64, 0, 32, 0});
-  const U64 mode = bits >> 61;
+  const bool is_tcgen05 = family == Family::kTcgen05;
+  const U64 mode = is_tcgen05 ? bits >> 61 : bits >> 62 << 1;
   width_ = kWidths.at(mode);
-  if (mode == 1 || (bits >> 49 & 15) != 0)
+  if (mode == 1 || (bits >> 49 & (is_tcgen05 ? 15 : 7)) != 0)
     throw Unsupported("a matrix descriptor with atoms of 32 bytes, a base offset or an absolute address");
-  if (width_ == 0 || (bits >> 46 & 7) != 1) {
-    doer.warp.fail(doer.op, doer.lane, FaultKind::kMisuse,
-                   width_ == 0 ? "a matrix descriptor names no swizzle mode"
-                               : "a matrix descriptor lacks the constant 1 in its bits 46 to 48",
-                   fmt::format("it is {:#018x}", bits));
+  if (width_ == 0 || (is_tcgen05 && (bits >> 46 & 7) != 1)) {
+    issuer.misuse(width_ == 0 ? "a matrix descriptor names no swizzle mode"
+                              : "a matrix descriptor lacks the constant 1 in its bits 46 to 48",
+                  fmt::format("it is {:#018x}", bits));
   }
 }
 
-const U8* MatrixDescriptor::piece_at(TensorMemory& memory, U32 offset) const {
-  return memory.read_shared(doer_, swizzled(start_ + offset, width_), kPieceBytes);
+const U8* MatrixDescriptor::piece_at(U32 offset) const {
+  return owner_.tensor_reads.read_piece(issuer_, swizzled(start_ + offset, width_));
 }
 
-void MatrixDescriptor::read_k_major(TensorMemory& memory, U32 row_bytes, std::span<U8> rows) const {
+void MatrixDescriptor::read_k_major(U32 first, U32 row_bytes, std::span<U8> rows) const {
   const U32 step = width_ == kPieceBytes ? leading_ : kPieceBytes;
-  for (U32 row = 0; std::size_t{row} * row_bytes < rows.size(); ++row) {
-    for (U32 piece = 0; piece < row_bytes / kPieceBytes; ++piece) {
-      std::memcpy(&rows[row * row_bytes + piece * kPieceBytes],
-                  piece_at(memory, row / kCoreRows * stride_ + row % kCoreRows * width_ + piece * step), kPieceBytes);
-    }
+  U8* to = rows.data();
+  for (U32 row = first; to != std::to_address(rows.end()); ++row) {
+    for (U32 piece = 0; piece < row_bytes / kPieceBytes; ++piece, to += kPieceBytes)
+      std::memcpy(to, piece_at(row / kCoreRows * stride_ + row % kCoreRows * width_ + piece * step), kPieceBytes);
   }
 }
 
-void MatrixDescriptor::read_mn_major(TensorMemory& memory, U32 row_bytes, U32 element_bytes, std::span<U8> rows) const {
+void MatrixDescriptor::read_mn_major(U32 first, U32 row_bytes, U32 element_bytes, std::span<U8> rows) const {
   const auto count = static_cast<U32>(rows.size() / row_bytes);
   const auto [along_rows, along_k] =
       width_ == kPieceBytes ? std::pair(stride_, leading_) : std::pair(leading_, stride_);
   for (U32 k = 0; k < row_bytes / element_bytes; ++k) {
     for (U32 row = 0; row < count; row += kPieceBytes / element_bytes) {
-      const U32 byte = row * element_bytes;
-      const U8* piece = piece_at(
-          memory, byte % width_ + byte / width_ * along_rows + k % kCoreRows * width_ + k / kCoreRows * along_k);
+      const U32 byte = (first + row) * element_bytes;
+      const U8* piece =
+          piece_at(byte % width_ + byte / width_ * along_rows + k % kCoreRows * width_ + k / kCoreRows * along_k);
       for (U32 i = 0; i < kPieceBytes / element_bytes && row + i < count; ++i)
         std::memcpy(&rows[(row + i) * row_bytes + k * element_bytes], piece + std::size_t{i} * element_bytes,
                     element_bytes);
@@ -61,13 +64,12 @@ void MatrixDescriptor::read_mn_major(TensorMemory& memory, U32 row_bytes, U32 el
   }
 }
 
-std::vector<Block*> blocks_of_group(const TensorMemory::Doer& doer, bool is_pair) {
-  Block& own = *doer.warp.block;
+std::vector<Block*> blocks_of_group(const Issuer& issuer, bool is_pair) {
+  Block& own = *issuer.warp.block;
   if (!is_pair) return {&own};
   const std::vector<Block*>& all = own.cluster->blocks;
   if ((own.rank | 1) >= all.size() || all[own.rank ^ 1]->has_ended())
-    doer.warp.fail(doer.op, doer.lane, FaultKind::kMisuse,
-                   "an instruction for a pair finds no other block at work in its cluster");
+    issuer.misuse("an instruction for a pair finds no other block at work in its cluster");
   return {all[own.rank & ~1U], all[own.rank | 1]};
 }
 

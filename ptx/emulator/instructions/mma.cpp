@@ -87,33 +87,6 @@ void unpack_factors(const Op& op, Warp& warp, void* /*result*/) {
   select_scales(op, warp, form, slot + 2, {&factors.b, 1});
 }
 
-// The same sections: register i of lane 4g + t holds row g + 8 * (i / 2) and column 2t + i % 2.
-template <typename Number, typename Add>
-void accumulate(const Op& op, Warp& warp, const Add& add) {
-  Tile<Number> sums{};
-  for (int i = 0; i < op.sources; i += 2) {
-    const Number* even = warp.row<Number>(op.slots[op.results + i]);
-    const Number* odd = warp.row<Number>(op.slots[op.results + i + 1]);
-    Number* half = &sums[static_cast<std::size_t>(i) * kLanes];
-#pragma omp simd
-    for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      half[2 * lane] = even[lane];
-      half[2 * lane + 1] = odd[lane];
-    }
-  }
-  add(sums);
-  for (int i = 0; i < op.results; i += 2) {
-    auto* even = warp.row<Number>(op.slots[i]);
-    auto* odd = warp.row<Number>(op.slots[i + 1]);
-    const Number* half = &sums[static_cast<std::size_t>(i) * kLanes];
-#pragma omp simd
-    for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      even[lane] = half[2 * lane];
-      odd[lane] = half[2 * lane + 1];
-    }
-  }
-}
-
 void add_to_sums(const Op& op, Warp& warp, void* /*result*/) {
   const auto form = std::bit_cast<Form>(op.value);
   if (form.sums >= Sums::kWrapped) {

@@ -41,16 +41,16 @@ namespace matrices {
 Decode load, store, transpose;
 }
 namespace tensor {
-Decode multiply, multiply_in_quads;
+Decode multiply, multiply_in_quads, multiply_in_warpgroup, fence_warpgroup, commit_warpgroup, await_warpgroup;
 }
 namespace copies {
-Decode copy, bulk_copy, tensor_copy, commit, wait, track;
+Decode copy, bulk_copy, tensor_copy, replace_in_map, publish_map, commit, wait, track;
 }
 namespace mbarriers {
 Decode create, destroy, arrive, change_bytes, test, pending_count;
 }
 namespace clusters {
-Decode arrive, wait, map_address, rank_of;
+Decode arrive, wait, map_address, rank_of, store, try_to_cancel, read_answer;
 }
 namespace tensor_memory {
 Decode allocate, deallocate, relinquish, move, wait, copy, commit, multiply;
@@ -89,6 +89,9 @@ constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_
     {"EVICTION", "L2::evict_normal|L2::evict_unchanged|L2::evict_first|L2::evict_last"},
     {"AHEAD", "L2::64B|L2::128B|L2::256B"},
     {"POLICY", "L2::cache_hint"},
+    {"MAP_FIELD",
+     "global_address|rank|box_dim|global_dim|global_stride|element_stride|elemtype|interleave_layout|"
+     "swizzle_mode|swizzle_atomicity|fill_mode"},
     {"RANK", "1d|2d|3d|4d|5d"},
     {"GROUP", "cta_group::1|cta_group::2"},
     {"MOVE", "32x32b|16x64b|16x128b|16x256b|16x32bx2"},
@@ -217,6 +220,8 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"cp", "async bulk tensor RANK SHARED global tile? mbarrier::complete_tx::bytes multicast::cluster? GROUP? POLICY?",
      "", copies::tensor_copy},
     {"cp", "async bulk tensor RANK global SHARED tile? bulk_group POLICY?", "", copies::tensor_copy},
+    {"tensormap", "replace tile MAP_FIELD global|SHARED? b1024", "b32|b64", copies::replace_in_map},
+    {"tensormap", "cp_fenceproxy global SHARED tensormap::generic release SCOPE sync aligned", "", copies::publish_map},
     {"cp", "async bulk? commit_group", "", copies::commit},
     {"cp", "async bulk? wait_group|wait_all read?", "", copies::wait},
     {"cp", "async mbarrier arrive noinc? SHARED?", "b64", copies::track},
@@ -231,6 +236,20 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"barrier", "cluster wait acquire? aligned?", "", clusters::wait},
     {"mapa", "shared::cluster?", "u32|u64", clusters::map_address},
     {"getctarank", "shared::cluster?", "u32|u64", clusters::rank_of},
+    {"st", "async weak|cluster? shared::cluster? mbarrier::complete_tx::bytes v2|v4?", "b32|b64|LONG|FLOAT",
+     clusters::store},
+    {"clusterlaunchcontrol", "try_cancel async SHARED? mbarrier::complete_tx::bytes multicast::cluster::all?", "b128",
+     clusters::try_to_cancel},
+    {"clusterlaunchcontrol", "query_cancel is_canceled", "pred b128", clusters::read_answer},
+    {"clusterlaunchcontrol", "query_cancel get_first_ctaid v4", "b32 b128", clusters::read_answer},
+    {"clusterlaunchcontrol", "query_cancel get_first_ctaid::x|get_first_ctaid::y|get_first_ctaid::z", "b32 b128",
+     clusters::read_answer},
+
+    {"wgmma", "mma_async sync aligned m64n*", "f16|f32 HALF|tf32|FP8 HALF|tf32|FP8", tensor::multiply_in_warpgroup},
+    {"wgmma", "mma_async sync aligned m64n* satfinite?", "s32 s8|u8 s8|u8", tensor::multiply_in_warpgroup},
+    {"wgmma", "fence sync aligned", "", tensor::fence_warpgroup},
+    {"wgmma", "commit_group sync aligned", "", tensor::commit_warpgroup},
+    {"wgmma", "wait_group sync aligned", "", tensor::await_warpgroup},
 
     {"tcgen05", "alloc GROUP sync aligned SHARED?", "b32", tensor_memory::allocate},
     {"tcgen05", "dealloc GROUP sync aligned", "b32", tensor_memory::deallocate},

@@ -10,8 +10,8 @@ namespace fp4check::ptx::emulator {
 
 class Decoding;
 
-// A pattern is a list of choices such as "lo|hi sat?", where ? marks an optional one and a word in capitals stands for
-// a class. Modifiers may come in any order, and types only in theirs.
+// A pattern is a list of choices such as "lo|hi sat?", where ? marks an optional one, * any ending, and a word in
+// capitals stands for a class. Modifiers may come in any order, and types only in theirs.
 struct TableRow {
   std::string_view opcodes, modifiers, types;
   void (*decode)(Decoding& instruction);

@@ -19,13 +19,17 @@ class Box {
   Box(const Op& op, Warp& warp, int lane) : op_(op), warp_(warp), lane_(lane) {
     const Targets at = locate_at(op, warp, lane, warp.row<U64>(op.slots[kMap])[lane], {.size = 128, .alignment = 64});
     std::memcpy(&map, at.at[lane], sizeof map);
-    if (map.mark != TensorMap::kMark) warp.fail(op, lane, FaultKind::kMisuse, "a tensor copy is given no tensor map");
+    if (map.mark != TensorMap::kMark || map.bits == 0 || map.swizzle_bytes == 0)
+      warp.fail(op, lane, FaultKind::kMisuse, "a tensor copy is given no tensor map");
     if (map.rank != op.sources - kFirstCoordinate) {
       warp.fail(op, lane, FaultKind::kMisuse, "a tensor copy has another rank than its map",
                 fmt::format("the map has {}", map.rank));
     }
     for (U32 axis = 1; axis < map.rank; ++axis) rows *= map.box[axis];
     row_bytes = map.box[0] * map.bits / 8;
+    const U32 width = map.is_widened ? map.box[0] : row_bytes;
+    if (width % kPiece != 0 || (map.swizzle_bytes > kPiece && width != map.swizzle_bytes))
+      throw Unsupported("a tensor map whose inner box is not as wide as its swizzle");
     if (U64{rows} * row_bytes > kMaxSharedBytes)
       warp.fail(op, lane, FaultKind::kOutside, "a tensor copy's box is larger than shared memory");
   }

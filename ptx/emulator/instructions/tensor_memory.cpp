@@ -3,6 +3,7 @@
 
 #include "ptx/emulator/instructions/landing.hpp"
 #include "ptx/emulator/instructions/matrix_descriptor.hpp"
+#include "ptx/emulator/instructions/whole_warp.hpp"
 
 namespace fp4check::ptx::emulator::tensor_memory {
 namespace {
@@ -31,10 +32,10 @@ struct Move {
   U8 shape = 0, first = 0;
   bool is_packed = false;  // A register holds the low halves of two columns.
   bool stores = false;
-  U16 columns = 0, second_half = 0;  // The latter is where lanes 16 to 31 of 16x32bx2 begin.
+  U32 second_half = 0;  // Where lanes 16 to 31 of 16x32bx2 begin.
 };
 
-TensorMemory::Doer doer_of(const Op& op, const Warp& warp) { return {op, warp, first_of(warp.active)}; }
+Issuer issuer_of(const Op& op, const Warp& warp) { return {op, warp, first_of(warp.active)}; }
 
 U32 uniform_word(const Op& op, const Warp& warp, int slot) {
   const U32* words = warp.row<U32>(op.slots[slot]);
@@ -45,28 +46,25 @@ U32 uniform_word(const Op& op, const Warp& warp, int slot) {
   return words[first];
 }
 
-void check_move(const Op& op, Warp& warp, void* /*result*/) {
-  const auto move = std::bit_cast<Move>(op.value);
-  const U32 address = uniform_word(op, warp, 0);
-  for (const U32 start : {address, address + move.second_half}) {
-    warp.block->tensor_memory.access_by_warp(doer_of(op, warp),
-                                             Area::at(start, kMoveShapes.at(move.shape).rows, move.columns),
-                                             move.stores ? Use::kWrite : Use::kRead);
-    if (move.second_half == 0) break;
-  }
-}
-
 // Its last source is the address; the other slots are some of the registers.
 void move_registers(const Op& op, Warp& warp, void* /*result*/) {
   const auto move = std::bit_cast<Move>(op.value);
+  const MoveShape& shape = kMoveShapes.at(move.shape);
   const int count = op.results + op.sources - 1;
-  const Area origin = Area::at(warp.row<U32>(op.slots[count])[first_of(warp.active)], 0, 0);
+  const U32 address = uniform_word(op, warp, count), step = move.is_packed ? 2 : 1;
+  TensorMemory& memory = warp.block->tensor_memory;
+  const auto columns_of = [&](U32 registers) { return registers / shape.registers * shape.columns * step; };
+  for (const U32 start : {address, address + move.second_half}) {
+    memory.access_by_warp(issuer_of(op, warp), Area::at(start + columns_of(move.first), shape.rows, columns_of(count)),
+                          move.stores ? Use::kWrite : Use::kRead);
+    if (move.second_half == 0) break;
+  }
+  const Area origin = Area::at(address, 0, 0);
   for (int i = 0; i < count; ++i) {
     U32* registers = warp.row<U32>(op.slots[i]);
-    for_each_lane(warp.active, [&](int lane) {
-      const auto [row, column] = kMoveShapes[move.shape].place_of(lane, move.first + i);
-      U32* word = warp.block->tensor_memory.row(origin.row + row) + origin.column +
-                  (move.is_packed ? 2 * column : column) + (lane < 16 ? 0 : move.second_half);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto [row, column] = shape.place_of(lane, move.first + i);
+      U32* word = memory.row(origin.row + row) + (origin.column + step * column + (lane < 16 ? 0 : move.second_half));
       if (!move.stores) {
         registers[lane] = move.is_packed ? (word[0] & 0xFFFF) | word[1] << 16 : word[0];
       } else if (move.is_packed) {
@@ -75,18 +73,18 @@ void move_registers(const Op& op, Warp& warp, void* /*result*/) {
       } else {
         word[0] = registers[lane];
       }
-    });
+    }
   }
   warp.block->work += 4 * static_cast<U64>(count);
 }
 
 void allocate_columns(const Op& op, Warp& warp, void* /*result*/) {
-  const TensorMemory::Doer doer = doer_of(op, warp);
-  const U32 address = warp.block->tensor_memory.allocate(doer, uniform_word(op, warp, 1));
+  const Issuer issuer = issuer_of(op, warp);
+  const U32 address = warp.block->tensor_memory.allocate(issuer, uniform_word(op, warp, 1));
   // Each lane counts as a writer, so each may read it back at once.
   const Targets to = locate_shared(op, warp, warp.active, {op.space, op.slots[0], op.value, 4, 4, Use::kWrite});
-  std::memcpy(to.at[doer.lane], &address, sizeof address);
-  warp.block->shadow.write(op, warp, to, 4, kLaneBits[doer.lane]);
+  std::memcpy(to.at[issuer.lane], &address, sizeof address);
+  warp.block->shadow.write(op, warp, to, 4, kLaneBits[issuer.lane]);
 }
 
 // What an operation's `value` holds for tcgen05.cp.
@@ -100,15 +98,14 @@ struct CopyShape {
 void copy_matrix(const Op& op, Warp& warp, void* /*result*/) {
   const auto shape = std::bit_cast<CopyShape>(op.value);
   for_each_lane(warp.active, [&](int lane) {
-    const TensorMemory::Doer doer{op, warp, lane};
-    const MatrixDescriptor source(doer, warp.row<U64>(op.slots[1])[lane]);
+    const Issuer issuer{op, warp, lane};
     const Area area = Area::at(warp.row<U32>(op.slots[0])[lane], TensorMemory::kRows, shape.row_bytes / 4);
-    for (Block* block : blocks_of_group(doer, shape.is_pair)) {
+    for (Block* block : blocks_of_group(issuer, shape.is_pair)) {
       TensorMemory& memory = block->tensor_memory;
       std::vector<U8> rows(std::size_t{shape.rows} * shape.row_bytes);
-      memory.begin_operation(op);
-      source.read_k_major(memory, shape.row_bytes, rows);
-      memory.access_by_operation(doer, area, Use::kWrite);
+      memory.begin_operation();
+      MatrixDescriptor(issuer, *block, warp.row<U64>(op.slots[1])[lane]).read_k_major(0, shape.row_bytes, rows);
+      memory.access_by_operation(issuer, area, Use::kWrite);
       for (U32 row = 0; row < area.rows; ++row) {
         const U32 from = shape.joins_neighbours ? row / 64 * 32 + row % 32 : row % shape.rows;
         std::memcpy(memory.row(row) + area.column, &rows[std::size_t{from} * shape.row_bytes], shape.row_bytes);
@@ -135,17 +132,11 @@ void commit_operations(const Op& op, Warp& warp, void* /*result*/) {
   });
 }
 
-// For .sync.aligned: the lanes wait for each other, which orders no memory.
-void gather_warp(Decoding& d) {
-  constexpr Collective kNothing = [](Exchange& /*group*/) {};
-  d.emit({.flow = Flow::kCollective, .value = reinterpret_cast<U64>(kNothing)},
-         std::array{d.fresh(false), d.fresh(false)}, std::array{d.word(kAllLanes), d.word(0), d.word(0), d.word(0)});
-}
-
 }  // namespace
 
 void allocate(Decoding& d) {
   gather_warp(d);
+  d.kernel.has_bulk_copy = true;  // Its tensor cores work through the same proxy.
   const Address address = d.address(0, d.space());
   note_shared_write(d, 4);
   d.act(access_op(allocate_columns, address), {address.base, d.word_at(1)});
@@ -155,7 +146,8 @@ void deallocate(Decoding& d) {
   gather_warp(d);
   d.act({.run =
              [](const Op& op, Warp& warp, void*) {
-               warp.block->tensor_memory.free(doer_of(op, warp), uniform_word(op, warp, 0), uniform_word(op, warp, 1));
+               warp.block->tensor_memory.free(issuer_of(op, warp), uniform_word(op, warp, 0),
+                                              uniform_word(op, warp, 1));
              }},
         {d.word_at(0), d.word_at(1)});
 }
@@ -172,22 +164,23 @@ void move(Decoding& d) {
   Move move{.shape = static_cast<U8>(shape - kMoveShapes.begin()),
             .is_packed = d.has("pack::16b") || d.has("unpack::16b"),
             .stores = d.has("st")};
-  move.columns = static_cast<U16>(shape->columns * repeats * (move.is_packed ? 2 : 1));
   const std::span<const Operand> items = d.items(move.stores ? d.operand_count() - 1 : 0);
   if (items.size() != std::size_t{shape->registers} * repeats || items.size() > 128)
     throw Unsupported("a vector of the wrong size");
-  if (shape->name == "16x32bx2") move.second_half = static_cast<U16>(d.operand(move.stores ? 1 : 2).value);
+  if (shape->name == "16x32bx2") move.second_half = static_cast<U32>(d.operand(move.stores ? 1 : 2).value);
   // A copy, since a load may overwrite the register that holds it.
   const Value address = d.apply([](U32 bits) { return bits; }, d.word_at(move.stores ? 0 : 1));
   gather_warp(d);
-  d.act({.run = check_move, .value = std::bit_cast<U64>(move)}, {address});
   for (std::size_t first = 0; first < items.size(); first += kRegistersOfAnOp) {
     const std::span<const Operand> some = items.subspan(first, std::min(kRegistersOfAnOp, items.size() - first));
     std::vector<Value> registers;
     for (const Operand& item : some)
       registers.push_back(move.stores ? d.source(item, d.type()) : d.target(item, d.type()));
     move.first = static_cast<U8>(first);
-    const Op op{.run = move_registers, .value = std::bit_cast<U64>(move)};
+    const Op op{.run = move_registers,
+                .space = Space::kShared,
+                .traits = move.stores ? U16{0} : U16{kLoads},
+                .value = std::bit_cast<U64>(move)};
     if (move.stores) {
       registers.push_back(address);
       d.emit(op, {}, registers);
@@ -198,11 +191,12 @@ void move(Decoding& d) {
   }
 }
 
-// A load has ended once its registers are used (9.7.16.6.4.5), so only stores need their wait here.
 void wait(Decoding& d) {
   gather_warp(d);
-  if (d.has("wait::st"))
-    d.act({.run = [](const Op&, Warp& warp, void*) { warp.block->tensor_memory.await_stores(warp); }});
+  constexpr Handler kAwait = [](const Op& op, Warp& warp, void*) {
+    warp.block->tensor_memory.await(warp, static_cast<Use>(op.value));
+  };
+  d.act({.run = kAwait, .value = static_cast<U64>(d.has("wait::st") ? Use::kWrite : Use::kRead)});
 }
 
 void copy(Decoding& d) {

@@ -51,7 +51,7 @@ struct Side {
 class Mma {
  public:
   Mma(const Op& op, const Warp& warp, int lane)
-      : doer_{op, warp, lane}, form_(std::bit_cast<Form>(op.value)), bits_(word(kInstruction)) {
+      : issuer_{op, warp, lane}, form_(std::bit_cast<Form>(op.value)), bits_(word(kInstruction)) {
     const bool is_scaled = form_.scales > 0;
     m_ = field(24, 5) * 16;
     n_ = field(17, 6) * 8;
@@ -73,35 +73,34 @@ class Mma {
   }
 
   void run() {
-    const std::vector<Block*> blocks = blocks_of_group(doer_, form_.is_pair);
-    for (Block* block : blocks) block->tensor_memory.begin_operation(doer_.op);
+    const std::vector<Block*> blocks = blocks_of_group(issuer_, form_.is_pair);
+    for (Block* block : blocks) block->tensor_memory.begin_operation();
     std::vector<U8> right(std::size_t{n_} * kRowBytes), left(std::size_t{rows_} * kRowBytes);
     const std::size_t share = right.size() / blocks.size();
     for (std::size_t i = 0; i < blocks.size(); ++i)
-      read(blocks[i]->tensor_memory, kRight, right_, std::span(right).subspan(i * share, share));
+      read(*blocks[i], kRight, right_, std::span(right).subspan(i * share, share));
     for (Block* block : blocks) {
       TensorMemory& memory = block->tensor_memory;
       if (form_.takes_left_from_tensor_memory) {
         read_left_from(memory, left);
       } else {
-        read(memory, kLeft, left_, left);
+        read(*block, kLeft, left_, left);
       }
       multiply(memory, left, right);
-      doer_.warp.block->work += U64{rows_} * n_ * k_ / 200 + (rows_ + n_) * k_ / 8;
+      issuer_.warp.block->work += U64{rows_} * n_ * k_ / 200 + (rows_ + n_) * k_ / 8;
     }
   }
 
  private:
   static constexpr U32 kTileRows = 4, kTileColumns = 8;
-  using Four = double __attribute__((vector_size(32), aligned(8), may_alias));
+  using Four = double __attribute__((vector_size(32)));
 
-  U32 word(int slot) const { return doer_.warp.row<U32>(doer_.op.slots[slot])[doer_.lane]; }
+  U32 word(int slot) const { return issuer_.warp.row<U32>(issuer_.op.slots[slot])[issuer_.lane]; }
   U32 field(int first, int count) const { return bits_ >> first & ((1U << count) - 1); }
 
   void require(bool condition, std::string_view lack) const {
     if (condition) return;
-    doer_.warp.fail(doer_.op, doer_.lane, FaultKind::kMisuse, fmt::format("an instruction descriptor has {}", lack),
-                    fmt::format("it is {:#010x}", bits_));
+    issuer_.misuse(fmt::format("an instruction descriptor has {}", lack), fmt::format("it is {:#010x}", bits_));
   }
 
   Element element_at(int first) const {
@@ -115,11 +114,11 @@ class Mma {
     return code == 5 ? Element::kPaddedE2m1 : (code == 0 ? Element::kE4m3 : Element::kE5m2);
   }
 
-  void read(TensorMemory& memory, int slot, const Side& side, std::span<U8> rows) const {
-    const MatrixDescriptor matrix(doer_, doer_.warp.row<U64>(doer_.op.slots[slot])[doer_.lane]);
+  void read(Block& block, int slot, const Side& side, std::span<U8> rows) const {
+    const MatrixDescriptor matrix(issuer_, block, issuer_.warp.row<U64>(issuer_.op.slots[slot])[issuer_.lane]);
     require(!side.is_transposed || side.element != Element::kPaddedE2m1, "padded FP4 transposed");
-    side.is_transposed ? matrix.read_mn_major(memory, kRowBytes, kRowBytes / k_, rows)
-                       : matrix.read_k_major(memory, kRowBytes, rows);
+    side.is_transposed ? matrix.read_mn_major(0, kRowBytes, kRowBytes / k_, rows)
+                       : matrix.read_k_major(0, kRowBytes, rows);
   }
 
   // With M = 64, each quarter of the lanes holds 16 rows (tmem_frg in cute/atom/mma_traits_sm100.hpp).
@@ -128,7 +127,7 @@ class Mma {
   TensorMemory::Area access(TensorMemory& memory, int slot, U32 columns, Use use) const {
     const TensorMemory::Area area = TensorMemory::Area::at(word(slot), 16, columns);
     for (U32 row = 0; row < rows_; row += area.rows)
-      memory.access_by_operation(doer_, {area.row + lane_of(row), area.rows, area.column, columns}, use);
+      memory.access_by_operation(issuer_, {area.row + lane_of(row), area.rows, area.column, columns}, use);
     return area;
   }
 
@@ -195,8 +194,11 @@ class Mma {
   void multiply_tile(const double* x, const double* y, U32* outputs) const {
     std::array<Four, std::size_t{2} * kTileRows> sums{};
     for (U32 k = 0; k < k_; ++k, x += kTileRows, y += kTileColumns) {
+      Four low, high;
+      std::memcpy(&low, y, sizeof low);
+      std::memcpy(&high, y + 4, sizeof high);
 #pragma GCC unroll 8
-      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += x[i / 2] * reinterpret_cast<const Four*>(y)[i % 2];
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += x[i / 2] * (i % 2 == 0 ? low : high);
     }
     constexpr U64 kBitsOfAFloat = ~U64{0} << 29;
     const U32 kept = word(kAdds);  // All ones or all zeros.
@@ -210,7 +212,7 @@ class Mma {
     }
   }
 
-  TensorMemory::Doer doer_;
+  Issuer issuer_;
   Form form_;
   U32 bits_;
   U32 m_ = 0, n_ = 0, k_ = 0, rows_ = 0;  // The last is of each block.

@@ -33,6 +33,16 @@ void gather_warp(Decoding& d) {
   d.act({.run = require_all_lanes});
 }
 
+void poll(Decoding& d, const Op& test) {
+  const U32 waiting = d.new_block(), after = d.new_block();
+  d.jump(waiting);
+  d.continue_in(waiting);
+  const Value holds = d.fresh(false);
+  d.emit(test, {&holds, 1}, {});
+  d.branch(holds, after, waiting);
+  d.continue_in(after);
+}
+
 std::vector<Value> fragment_at(Decoding& d, std::size_t index, int count) {
   std::vector<Value> words;
   for (const Operand& item : list_at(d, index, count)) {

@@ -11,6 +11,9 @@ namespace fp4check::ptx::emulator {
 // The operations that follow, up to the end of the instruction, have all 32 lanes active. Otherwise that is a fault.
 void gather_warp(Decoding& d);
 
+// Repeats the operation, which has one predicate for its result, until that holds.
+void poll(Decoding& d, const Op& test);
+
 // The words of a list that must have so many.
 std::vector<Value> fragment_at(Decoding& d, std::size_t index, int count);
 // Emits an operation whose results go to the list that is the first operand.

@@ -48,7 +48,9 @@ void Block::start(const Extent& block_id, Cluster& shared_cluster, U32 own_rank)
   async.begin(static_cast<U32>(turns_.size()));
   signals.begin(launch_watch->flags, static_cast<U32>(number));
   proxy_fences.clear();
+  tensor_reads.clear();
   tensor_memory.begin();
+  warpgroups.begin(static_cast<U32>(turns_.size()));
   for (const U8 turn : turns_) warps_[turn].start();
 }
 
@@ -76,6 +78,7 @@ bool Block::run_round() {
   if (live_ == 0) {
     async.require_bulk_stores_awaited(warps_);
     tensor_memory.require_all_freed(warps_.front());
+    warpgroups.require_all_awaited(warps_);
   }
   return live_ != 0;
 }

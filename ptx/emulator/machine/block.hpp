@@ -13,6 +13,7 @@
 #include "ptx/emulator/machine/shadow.hpp"
 #include "ptx/emulator/machine/tensor_memory.hpp"
 #include "ptx/emulator/machine/warp.hpp"
+#include "ptx/emulator/machine/warpgroups.hpp"
 
 namespace fp4check::ptx::emulator {
 
@@ -40,7 +41,9 @@ class Block {
   AsyncState async{*this};
   Signals signals{order};
   Fences proxy_fences{order};
+  TensorReads tensor_reads{*this};
   TensorMemory tensor_memory{*this};
+  Warpgroups warpgroups;
 
   // Call this once for a launch, then `start` for each of its blocks that this object runs.
   void prepare(const Launch& new_launch, const GlobalMemory& global_memory, const Conditions& new_conditions,

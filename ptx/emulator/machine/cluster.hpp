@@ -18,6 +18,7 @@ inline constexpr U32 kMostClusterBlocks = 16;
 class Cluster {
  public:
   std::vector<Block*> blocks;  // By rank.
+  std::vector<U64> waiting;    // The numbers of the clusters that would run next in its place, which it may cancel.
 
   void begin();
   // Null if the address names no block of the cluster.

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include <unistd.h>
 #include <algorithm>
+#include <cstring>
 
 namespace fp4check::ptx::emulator {
 
@@ -22,6 +24,14 @@ LazyBytes lazy_bytes(U64 size) {
   void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (bytes == MAP_FAILED) throw std::bad_alloc();
   return {static_cast<U8*>(bytes), {size}};
+}
+
+void clear_lazily(U8* bytes, U64 size) {
+  const auto page = static_cast<U64>(getpagesize());
+  const U64 head = std::min(size, -reinterpret_cast<U64>(bytes) % page), middle = (size - head) / page * page;
+  std::memset(bytes, 0, head);
+  if (madvise(bytes + head, middle, MADV_DONTNEED) != 0) throw std::bad_alloc();
+  std::memset(bytes + head + middle, 0, size - head - middle);
 }
 
 void GlobalMemory::add(Region region) {

@@ -23,6 +23,9 @@ struct Region {
   std::shared_ptr<History> history;  // Null if nothing can write to it.
 };
 
+// An allocation past this is a pool, of which a kernel uses little. Nothing may fill or copy so much at once.
+inline constexpr U64 kMostBytesAtOnce = U64{4} << 30;
+
 // Zeros that take no memory until they are written.
 struct FreeBytes {
   U64 mapped_bytes;  // 0 for a few, which come from the heap.
@@ -31,6 +34,8 @@ struct FreeBytes {
 };
 using LazyBytes = std::unique_ptr<U8, FreeBytes>;
 [[nodiscard]] LazyBytes lazy_bytes(U64 size);
+// For bytes from that function. It gives whole pages back to the system.
+void clear_lazily(U8* bytes, U64 size);
 
 class GlobalMemory {
  public:

@@ -223,7 +223,9 @@ void watch_transfer(const Moment& moment, const Region& region, U64 offset, U64 
     if (const Timeline::Entry* task = moment.concurrent(reader.task))
       report({region, offset, reader, Use::kRead, use}, *task, doing);
     region.history->sole_writer = size == region.size && size >= kLargeBytes ? now.task : 0;
+    if (size > kMostBytesAtOnce && size == region.size && region.history->try_first_write(now.task)) return;
   }
+  if (size > kMostBytesAtOnce) throw Unsupported("a copy, memset or operator on more than 4 GiB");
   region.history->for_each_record(offset, size, [&](Record& record, U64 at, U64 /*size*/) {
     const auto require_order = [&](const Touch& earlier, Use earlier_use) {
       const Timeline::Entry* task = earlier.task == now.task ? nullptr : moment.concurrent(earlier.task);

@@ -62,6 +62,10 @@ class Grid {
     constexpr std::chrono::microseconds kWorthAThread(200);
     const auto start = std::chrono::steady_clock::now();
     Block& own = new_block();
+    if (launch_.kernel->cancels_clusters && conditions_.sample == nullptr) {
+      clusters_of_a_turn_ = 1 + conditions_.seed / 2 % 5;
+      end_ = count_ = (count_ + clusters_of_a_turn_ - 1) / clusters_of_a_turn_;
+    }
     // A sample shows early whether a huge grid has to be given up.
     const U64 sample = count_ >= 1 << 14 && chosen_.empty() ? 128 : 1;
     std::vector<std::jthread> helpers;
@@ -191,9 +195,22 @@ class Grid {
     return false;
   }
 
-  // Its blocks take turns. The first is the one that this thread of the host has; the others are found by that.
-  bool run_cluster(Block& first, U64 number) {
+  // The first block is the one that this thread of the host has; the others are found by that.
+  void run_clusters(Block& first, U64 turn_index) {
     Cluster& cluster = cluster_of(first);
+    const U64 begin = turn_index * clusters_of_a_turn_;
+    cluster.waiting.clear();
+    for (U64 end = std::min(begin + clusters_of_a_turn_, volume(launch_.clusters())); end > begin;)
+      cluster.waiting.push_back(--end);
+    while (!cluster.waiting.empty()) {
+      const U64 number = cluster.waiting.back();
+      cluster.waiting.pop_back();
+      run_cluster(cluster, number);
+    }
+  }
+
+  // Its blocks take turns.
+  void run_cluster(Cluster& cluster, U64 number) {
     cluster.begin();
     const Extent place = position_in(launch_.clusters(), number);
     for (U32 rank = 0; rank < cluster.blocks.size(); ++rank) {
@@ -212,7 +229,6 @@ class Grid {
       const auto is_stuck = [](const Block* block) { return block->idle_rounds() >= kRoundsOfAHang; };
       if (!running.empty() && std::ranges::all_of(running, is_stuck)) running.front()->report_hang();
     }
-    return true;
   }
 
   Cluster& cluster_of(Block& first) {
@@ -227,7 +243,10 @@ class Grid {
     const U64 turn = next_++;
     if (turn >= end_) return false;
     try {
-      if (volume(launch_.cluster) > 1) return run_cluster(block, index_at(turn));
+      if (volume(launch_.cluster) * clusters_of_a_turn_ > 1) {
+        run_clusters(block, index_at(turn));
+        return true;
+      }
       block.start(index_at(turn));
       while (run_round(block)) {
         if (block.idle_rounds() >= kRoundsOfAHang) block.report_hang();
@@ -247,6 +266,7 @@ class Grid {
   const Conditions& conditions_;
   Footprint& footprint_;
   U64 count_ = volume(launch_.clusters());  // Turns go to whole clusters.
+  U64 clusters_of_a_turn_ = 1;              // The first may cancel the others and do their work.
   std::vector<U64> chosen_;                 // Of a sample.
   std::atomic<bool> has_abandoned_ = false, is_out_of_time_ = false;
   bool backward_ = conditions_.seed % 2 == 1;

@@ -58,7 +58,7 @@ void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use,
                     Use earlier_use) const {
   const std::string line = block_.line_of(earlier.bits >> Stamp::kPlaceShift);
   const std::string where = describe_shared(*block_.kernel, cell << shift_);
-  if (earlier.has(Stamp::kCopy) && earlier_use == Use::kRead && block_.tensor_memory.is_reading(earlier.time)) {
+  if (earlier.has(Stamp::kCopy) && earlier_use == Use::kRead && block_.tensor_reads.has_read_at(earlier.time)) {
     warp.fail(op, lane, FaultKind::kRace,
               fmt::format("a race: a tensor core reads shared memory at {}, and before a commit of that has been "
                           "awaited, a thread writes it",
@@ -240,10 +240,14 @@ void Shadow::begin_tensor_read(const Op& op, const Warp& warp, int lane, U32 off
   }
 }
 
-void Shadow::end_tensor_read(const Copy& copy) {
-  for (U32 index = copy.offset >> shift_; index << shift_ < copy.offset + copy.size; ++index) {
-    for (Stamp& reader : cells_[index].readers) {
-      if (reader.has(Stamp::kInFlight) && reader.time == copy.time) reader = {block_.order.start(), Stamp::kCopy};
+// Several mbarriers may tell of one read, and its stamp can name one actor only. So it counts as seen by all.
+void Shadow::end_tensor_reads(std::span<const U32> offsets, U32 size, U32 time) {
+  const Stamp ended{block_.order.start(), Stamp::kCopy};
+  for (const U32 offset : offsets) {
+    for (Cell& cell : std::span(cells_).subspan(offset >> shift_, size >> shift_)) {
+      for (Stamp& reader : cell.readers) {
+        if (reader.time == time && reader.has(Stamp::kInFlight)) reader = ended;
+      }
     }
   }
 }

@@ -37,7 +37,7 @@ class Shadow {
   // These take a warp of any block of the cluster.
   // Call it before a tensor core reads those bytes. The read is in flight until it is ended with this time.
   void begin_tensor_read(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, U32 time);
-  void end_tensor_read(const Copy& copy);
+  void end_tensor_reads(std::span<const U32> offsets, U32 size, U32 time);
   // For a warp of another block.
   void write_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size);
 

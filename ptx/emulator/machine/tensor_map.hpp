@@ -10,6 +10,7 @@ constexpr U32 swizzled(U32 address, U32 width) { return address ^ ((address >> 7
 
 struct TensorMap {
   static constexpr U32 kMark = 0x70616D74, kMostRank = 5;
+  static constexpr U16 kNanFilling = 0x7FF7;  // NaN in each type of floats.
 
   U32 mark = kMark;
   U8 rank = 0;

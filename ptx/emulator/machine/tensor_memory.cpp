@@ -7,58 +7,50 @@
 #include "ptx/emulator/machine/block.hpp"
 
 namespace fp4check::ptx::emulator {
-namespace {
-
-[[noreturn]] void misuse(const TensorMemory::Doer& doer, std::string_view what, std::string_view details = {}) {
-  doer.warp.fail(doer.op, doer.lane, FaultKind::kMisuse, what, details);
-}
-
-}  // namespace
 
 void TensorMemory::begin() {
   allocations_.clear();
-  shared_reads_.clear();
   endings_.clear();
   may_allocate_ = true;
   last_columns_ = kColumns;
   operations_ = 0;
 }
 
-U32 TensorMemory::allocate(const Doer& doer, U32 columns) {
+U32 TensorMemory::allocate(const Issuer& issuer, U32 columns) {
   const std::string size = fmt::format("{} columns", columns);
   if (columns < 32 || columns > kColumns || !std::has_single_bit(columns))
-    misuse(doer, "an allocation of tensor memory is no power of two from 32 to 512", size);
-  if (!may_allocate_) misuse(doer, "it allocates tensor memory after giving up the right to", size);
+    issuer.misuse("an allocation of tensor memory is no power of two from 32 to 512", size);
+  if (!may_allocate_) issuer.misuse("it allocates tensor memory after giving up the right to", size);
   if (columns > std::exchange(last_columns_, columns))
-    misuse(doer, "an allocation of tensor memory is larger than an earlier one", size);
+    issuer.misuse("an allocation of tensor memory is larger than an earlier one", size);
   U32 column = 0;
   const auto overlaps = [&](const Allocation& other) {
     return column < other.column + other.columns && other.column < column + columns;
   };
   while (std::ranges::any_of(allocations_, overlaps)) column += columns;
   if (column + columns > kColumns)
-    doer.warp.fail(doer.op, doer.lane, FaultKind::kDeadlock, "it hangs: its block already holds too much tensor memory",
-                   size);
-  allocations_.push_back({column, columns, doer.op.place});
+    issuer.warp.fail(issuer.op, issuer.lane, FaultKind::kDeadlock,
+                     "it hangs: its block already holds too much tensor memory", size);
+  allocations_.push_back({column, columns, issuer.op.place});
   words_.resize(std::size_t{kRows} * kColumns);
   records_.resize(std::size_t{kRows} / kRowsOfARecord * kColumns);
   for (U32 index = 0; index < kRows; ++index) std::fill_n(row(index) + column, columns, ~0U);  // NaN in each type.
-  for_each_record(doer, {0, kRows, column, columns}, [](Record& record) { record = {}; });
+  for_each_record(issuer, {0, kRows, column, columns}, [](Record& record) { record = {}; });
   block_.work += columns;
   return column;
 }
 
-void TensorMemory::free(const Doer& doer, U32 address, U32 columns) {
+void TensorMemory::free(const Issuer& issuer, U32 address, U32 columns) {
   // Any part that begins an allocation may go first.
   const auto found = std::ranges::find(allocations_, address, &Allocation::column);
   if (found == allocations_.end() || columns > found->columns || columns < 32 || !std::has_single_bit(columns))
-    misuse(doer, "it frees tensor memory that it has not allocated",
-           fmt::format("{} columns at {:#x}", columns, address));
-  for_each_record(doer, {0, kRows, address, columns}, [&](const Record& record) {
+    issuer.misuse("it frees tensor memory that it has not allocated",
+                  fmt::format("{} columns at {:#x}", columns, address));
+  for_each_record(issuer, {0, kRows, address, columns}, [&](const Record& record) {
     // The other block of a pair may have told it that all is done, and its clocks do not know of that.
     if (block_.cluster->blocks.size() > 1) return;
-    require_order(record.writer, Use::kWrite, doer, "frees");
-    require_order(record.loader, Use::kRead, doer, "frees");
+    require_order(record.writer, Use::kWrite, issuer, "frees");
+    require_order(record.loader, Use::kRead, issuer, "frees");
   });
   *found = {address + columns, found->columns - columns, found->place};
   if (found->columns == 0) allocations_.erase(found);
@@ -72,7 +64,7 @@ void TensorMemory::require_all_freed(const Warp& warp) const {
 }
 
 template <typename Visit>
-void TensorMemory::for_each_record(const Doer& doer, const Area& area, const Visit& visit) {
+void TensorMemory::for_each_record(const Issuer& issuer, const Area& area, const Visit& visit) {
   U32 held = 0;
   for (const Allocation& own : allocations_) {
     const U32 first = std::max(own.column, area.column),
@@ -80,21 +72,23 @@ void TensorMemory::for_each_record(const Doer& doer, const Area& area, const Vis
     held += std::max(first, end) - first;
   }
   if (held != area.columns || area.row + area.rows > kRows) {
-    doer.warp.fail(doer.op, doer.lane, FaultKind::kOutside, "it uses tensor memory that it has not allocated",
-                   fmt::format("{} columns from {}, {} lanes from {}", area.columns, area.column, area.rows, area.row));
+    issuer.warp.fail(
+        issuer.op, issuer.lane, FaultKind::kOutside, "it uses tensor memory that it has not allocated",
+        fmt::format("{} columns from {}, {} lanes from {}", area.columns, area.column, area.rows, area.row));
   }
   for (U32 group = area.row / kRowsOfARecord; group * kRowsOfARecord < area.row + area.rows; ++group) {
     for (U32 column = 0; column < area.columns; ++column) visit(records_[group * kColumns + area.column + column]);
   }
 }
 
-bool TensorMemory::comes_before(const Mark& mark, const Doer& doer) const {
-  const U32 thread = doer.warp.thread(doer.lane);
+bool TensorMemory::comes_before(const Mark& mark, const Issuer& issuer) const {
+  const U32 thread = issuer.warp.thread(issuer.lane);
   switch (mark.kind) {
     case Mark::kNone: return true;
-    case Mark::kStoreInFlight: return false;
+    case Mark::kStoreInFlight:
+    case Mark::kLoadInFlight: return false;
     case Mark::kWarp:
-      return doer.warp.block != &block_ || mark.warp == doer.warp.index ||
+      return issuer.warp.block != &block_ || mark.warp == issuer.warp.index ||
              block_.order.comes_before(Step{mark.warp, kAllLanes, mark.time}, thread);
     case Mark::kOperation: break;
   }
@@ -104,82 +98,62 @@ bool TensorMemory::comes_before(const Mark& mark, const Doer& doer) const {
   return false;
 }
 
-void TensorMemory::require_order(const Mark& mark, Use earlier_use, const Doer& doer, std::string_view doing) const {
-  if (comes_before(mark, doer)) return;
+void TensorMemory::require_order(const Mark& mark, Use earlier_use, const Issuer& issuer,
+                                 std::string_view doing) const {
+  if (comes_before(mark, issuer)) return;
   constexpr std::array kLacks{"", "before it has awaited a commit of that", "with no barrier between",
-                              "before tcgen05.wait::st"};
-  doer.warp.fail(doer.op, doer.lane, FaultKind::kRace,
-                 fmt::format("a race: {} {} tensor memory at {}, and {}, a thread {} it",
-                             mark.kind == Mark::kOperation ? "a tensor core" : "a warp", verb_of(earlier_use),
-                             block_.line_of(mark.place), kLacks.at(mark.kind), doing));
+                              "before tcgen05.wait::st", "before tcgen05.wait::ld"};
+  issuer.warp.fail(issuer.op, issuer.lane, FaultKind::kRace,
+                   fmt::format("a race: {} {} tensor memory at {}, and {}, a thread {} it",
+                               mark.kind == Mark::kOperation ? "a tensor core" : "a warp", verb_of(earlier_use),
+                               block_.line_of(mark.place), kLacks.at(mark.kind), doing));
 }
 
-void TensorMemory::access_by_warp(const Doer& doer, const Area& area, Use use) {
-  const U32 first = doer.warp.index % 4 * kLanes;
+void TensorMemory::access_by_warp(const Issuer& issuer, const Area& area, Use use) {
+  const U32 first = issuer.warp.index % 4 * kLanes;
   if (area.row < first || area.row + area.rows > first + kLanes) {
-    misuse(doer, "a warp reaches for lanes of tensor memory that are another's",
-           fmt::format("{} lanes from {}, while its own begin at {}", area.rows, area.row, first));
+    issuer.misuse("a warp reaches for lanes of tensor memory that are another's",
+                  fmt::format("{} lanes from {}, while its own begin at {}", area.rows, area.row, first));
   }
-  const Mark now{use == Use::kRead ? Mark::kWarp : Mark::kStoreInFlight, static_cast<U8>(doer.warp.index),
-                 doer.op.place, block_.order.now()};
-  for_each_record(doer, area, [&](Record& record) {
+  const Mark::Kind of_a_load = issuer.op.has(kLingers) ? Mark::kLoadInFlight : Mark::kWarp;
+  const Mark now{use == Use::kRead ? of_a_load : Mark::kStoreInFlight, static_cast<U8>(issuer.warp.index),
+                 issuer.op.place, block_.order.now()};
+  for_each_record(issuer, area, [&](Record& record) {
     const bool is_own_store =
         use == Use::kWrite && record.writer.kind == Mark::kStoreInFlight && record.writer.warp == now.warp;
-    if (!is_own_store) require_order(record.writer, Use::kWrite, doer, verb_of(use));
+    if (!is_own_store) require_order(record.writer, Use::kWrite, issuer, verb_of(use));
     if (use == Use::kWrite) {
       for (const Mark& reader : {record.loader, record.reading_operation})
-        require_order(reader, Use::kRead, doer, "writes");
+        require_order(reader, Use::kRead, issuer, "writes");
     }
     (use == Use::kRead ? record.loader : record.writer) = now;
   });
   block_.work += 2 * U64{area.columns};
 }
 
-void TensorMemory::await_stores(const Warp& warp) {
+void TensorMemory::await(const Warp& warp, Use use) {
   const std::size_t first = std::size_t{warp.index} % 4 * kLanes / kRowsOfARecord * kColumns;
   for (std::size_t i = first; i < std::min(records_.size(), first + 2 * std::size_t{kColumns}); ++i) {
-    Mark& writer = records_[i].writer;
-    if (writer.kind == Mark::kStoreInFlight && writer.warp == warp.index)
-      writer = {Mark::kWarp, writer.warp, writer.place, block_.order.now()};
+    Mark& mark = use == Use::kRead ? records_[i].loader : records_[i].writer;
+    if (mark.kind > Mark::kWarp && mark.warp == warp.index)
+      mark = {Mark::kWarp, mark.warp, mark.place, block_.order.now()};
   }
 }
 
-void TensorMemory::begin_operation(const Op& op) {
-  shared_reads_.emplace_back(++operations_, Copy{.time = block_.order.tick(), .place = op.place, .owner = &block_});
-  block_.note_address(operations_);
-}
+void TensorMemory::begin_operation() { block_.tensor_reads.begin_operation(0, ++operations_); }
 
-void TensorMemory::access_by_operation(const Doer& doer, const Area& area, Use use) {
-  const Mark now{Mark::kOperation, 0, doer.op.place, operations_};
+void TensorMemory::access_by_operation(const Issuer& issuer, const Area& area, Use use) {
+  const Mark now{Mark::kOperation, 0, issuer.op.place, operations_};
   const char* doing = use == Use::kRead ? "has a tensor core read" : "has a tensor core write";
-  for_each_record(doer, area, [&](Record& record) {
-    if (record.writer.kind != Mark::kOperation) require_order(record.writer, Use::kWrite, doer, doing);
-    if (use == Use::kWrite) require_order(std::exchange(record.loader, {}), Use::kRead, doer, doing);
+  for_each_record(issuer, area, [&](Record& record) {
+    if (record.writer.kind != Mark::kOperation) require_order(record.writer, Use::kWrite, issuer, doing);
+    if (use == Use::kWrite) require_order(std::exchange(record.loader, {}), Use::kRead, issuer, doing);
     (use == Use::kRead ? record.reading_operation : record.writer) = now;
   });
 }
 
-const U8* TensorMemory::read_shared(const Doer& doer, U32 offset, U32 size) {
-  const Kernel& kernel = *block_.kernel;
-  const auto holds = [&](U32 begin, U32 bytes) { return offset >= begin && offset + size <= begin + bytes; };
-  if (!holds(kernel.dynamic_shared_at, block_.launch->dynamic_shared_bytes) &&
-      std::ranges::none_of(kernel.shared,
-                           [&](const SharedVariable& variable) { return holds(variable.offset, variable.size); })) {
-    doer.warp.fail(doer.op, doer.lane, FaultKind::kOutside, "a matrix descriptor leads outside its shared memory",
-                   describe_shared(kernel, offset));
-  }
-  Copy& copy = shared_reads_.back().second;
-  const U32 end = std::max(copy.offset + copy.size, offset + size);
-  copy.offset = copy.size == 0 ? offset : std::min(copy.offset, offset);
-  copy.size = end - copy.offset;
-  block_.shadow.begin_tensor_read(doer.op, doer.warp, doer.lane, offset, size, copy.time);
-  return &block_.shared[offset];
-}
-
 void TensorMemory::end_operations(U32 count, std::optional<U32> actor) {
-  // Several mbarriers may tell of one read, and its stamp can name one actor only. So it counts as seen by all.
-  for (; !shared_reads_.empty() && shared_reads_.front().first <= count; shared_reads_.pop_front())
-    block_.shadow.end_tensor_read(shared_reads_.front().second);
+  block_.tensor_reads.end_operations(0, count);
   endings_.push_back({count, actor.value_or(0), actor ? block_.order.now() : block_.order.start()});
 }
 

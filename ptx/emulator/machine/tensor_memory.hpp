@@ -5,11 +5,11 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <optional>
 #include <vector>
 
 #include "ptx/emulator/machine/shadow.hpp"
+#include "ptx/emulator/machine/tensor_reads.hpp"
 
 namespace fp4check::ptx::emulator {
 
@@ -23,39 +23,25 @@ class TensorMemory {
     static Area at(U32 address, U32 rows, U32 columns) { return {address >> 16, rows, address & 0xFFFF, columns}; }
   };
 
-  // Who makes an access: a thread of this block, or of its pair.
-  struct Doer {
-    const Op& op;
-    const Warp& warp;
-    int lane;
-  };
-
   explicit TensorMemory(Block& block) : block_(block) {}
 
   void begin();
   U32* row(U32 index) { return &words_[std::size_t{index} * kColumns]; }
 
   // These throw Fault.
-  U32 allocate(const Doer& doer, U32 columns);
-  void free(const Doer& doer, U32 address, U32 columns);
+  U32 allocate(const Issuer& issuer, U32 columns);
+  void free(const Issuer& issuer, U32 address, U32 columns);
   void relinquish() { may_allocate_ = false; }
   void require_all_freed(const Warp& warp) const;
 
-  // By tcgen05.ld and tcgen05.st. A store is in flight until its warp has awaited it.
-  void access_by_warp(const Doer& doer, const Area& area, Use use);
-  void await_stores(const Warp& warp);
+  // By tcgen05.ld and tcgen05.st. A store is in flight until its warp has awaited it. So is a load whose registers
+  // are not used before the warp hands the memory over.
+  void access_by_warp(const Issuer& issuer, const Area& area, Use use);
+  void await(const Warp& warp, Use use);
 
   // By tcgen05.mma and tcgen05.cp. Each such operation begins with the first of these.
-  void begin_operation(const Op& op);
-  void access_by_operation(const Doer& doer, const Area& area, Use use);
-  // The bytes of shared memory at that offset.
-  const U8* read_shared(const Doer& doer, U32 offset, U32 size);
-
-  // Whether the read of shared memory that began at that time is an operation's, and in flight.
-  bool is_reading(U32 time) const {
-    return std::ranges::any_of(shared_reads_, [time](const auto& read) { return read.second.time == time; });
-  }
-
+  void begin_operation();
+  void access_by_operation(const Issuer& issuer, const Area& area, Use use);
   U32 operations() const { return operations_; }
   // The first `count` have ended, which is known to whoever knows of that actor, or else to all.
   void end_operations(U32 count, std::optional<U32> actor);
@@ -64,7 +50,7 @@ class TensorMemory {
   static constexpr U32 kRowsOfARecord = 16;
 
   struct Mark {
-    enum Kind : U8 { kNone, kOperation, kWarp, kStoreInFlight } kind = kNone;
+    enum Kind : U8 { kNone, kOperation, kWarp, kStoreInFlight, kLoadInFlight } kind = kNone;
     U8 warp = 0;
     Place place = 0;
     U32 time = 0;  // For an operation, its number.
@@ -81,9 +67,9 @@ class TensorMemory {
   };
 
   template <typename Visit>
-  void for_each_record(const Doer& doer, const Area& area, const Visit& visit);
-  bool comes_before(const Mark& mark, const Doer& doer) const;
-  void require_order(const Mark& mark, Use earlier_use, const Doer& doer, std::string_view doing) const;
+  void for_each_record(const Issuer& issuer, const Area& area, const Visit& visit);
+  bool comes_before(const Mark& mark, const Issuer& issuer) const;
+  void require_order(const Mark& mark, Use earlier_use, const Issuer& issuer, std::string_view doing) const;
 
   Block& block_;
   std::vector<U32> words_;
@@ -92,7 +78,6 @@ class TensorMemory {
   bool may_allocate_ = true;
   U32 last_columns_ = kColumns;
   U32 operations_ = 0;
-  std::deque<std::pair<U32, Copy>> shared_reads_;  // In flight, each with the number of its operation.
   std::vector<Ending> endings_;
 };
 

@@ -10,12 +10,12 @@
 namespace fp4check::ptx::emulator {
 namespace {
 
-constexpr std::size_t kLargestAllocation = std::size_t{4} << 30;
+constexpr std::size_t kLargestAllocation = std::size_t{128} << 30;
 
 U64 address_of(const void* pointer) { return reinterpret_cast<U64>(pointer); }
 
 void* allocate(Runtime& runtime, std::size_t size) {
-  if (size > kLargestAllocation) throw Unsupported("an allocation of more than 4 GB");
+  if (size > kLargestAllocation) throw Unsupported("an allocation of more than 128 GiB");
   return reinterpret_cast<void*>(
       runtime.memory.allocate("an allocation", size, runtime.conditions.clears_allocations).begin);
 }
@@ -30,6 +30,12 @@ U8* device_bytes(Runtime& runtime, const Moment& moment, U64 address, std::size_
   watch_transfer(moment, *region, address - region->begin, size, writes ? Use::kWrite : Use::kRead,
                  writes ? "a copy or memset writes" : "a copy reads");
   return region->bytes + (address - region->begin);
+}
+
+void fill(U8* bytes, int value, std::size_t size) {
+  if (size <= kMostBytesAtOnce) return void(std::memset(bytes, value, size));
+  if (value != 0) throw Unsupported("a memset of more than 4 GiB to other bytes than zero");
+  clear_lazily(bytes, size);
 }
 
 // A sample leaves out what is huge, and copies of what it has left out.
@@ -171,12 +177,13 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     if (stream_of(stream).end.is_captured) {
       runtime.streams.capture->clean_ups.emplace_back(free);
     } else {
-      runtime.streams.submit(stream_of(stream), {[=, &runtime](const Moment& moment) {
-                               const Region* region = runtime.memory.find(address_of(pointer), 0);
-                               if (region != nullptr && runtime.conditions.sample == nullptr)
-                                 watch_transfer(moment, *region, 0, region->size, Use::kWrite, "cudaFreeAsync frees");
-                               free();
-                             }});
+      runtime.streams.submit(
+          stream_of(stream), {[=, &runtime](const Moment& moment) {
+            const Region* region = runtime.memory.find(address_of(pointer), 0);
+            if (region != nullptr && region->size <= kMostBytesAtOnce && runtime.conditions.sample == nullptr)
+              watch_transfer(moment, *region, 0, region->size, Use::kWrite, "cudaFreeAsync frees");
+            free();
+          }});
     }
   });
 }
@@ -248,8 +255,8 @@ cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, s
     runtime.streams.submit(stream_of(stream), {[=, &runtime](const Moment& moment) {
                              if (is_left_out(runtime, moment, width * height, false)) return;
                              for (std::size_t i = 0; i < height && width > 0; ++i)
-                               std::memset(device_bytes(runtime, moment, address_of(to) + i * pitch, width, true),
-                                           value, width);
+                               fill(device_bytes(runtime, moment, address_of(to) + i * pitch, width, true), value,
+                                    width);
                            }});
   });
 }

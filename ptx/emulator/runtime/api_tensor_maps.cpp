@@ -20,7 +20,7 @@ void set_type(TensorMap& map, CUtensorMapDataType type, CUtensorMapFloatOOBfill 
   map.is_widened = type >= CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B;
   if (filling == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) return;
   require_of_map(type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16 && map.bits >= 16, "only floats are filled with NaN");
-  map.filling = 0x7FF7;  // NaN in each of those types.
+  map.filling = TensorMap::kNanFilling;
 }
 
 void require_valid(const TensorMap& map) {
@@ -38,8 +38,6 @@ void require_valid(const TensorMap& map) {
   require_of_map(inner_bits % 128 == 0, "the inner box is a multiple of 16 bytes");
   require_of_map(map.swizzle_bytes == 16 || inner_bits / 8 <= map.swizzle_bytes,
                  "the inner box is no wider than the swizzle");
-  if (map.swizzle_bytes > 16 && inner_bits / 8 < map.swizzle_bytes)
-    throw Unsupported("a tensor map whose inner box is narrower than its swizzle");
 }
 
 }  // namespace

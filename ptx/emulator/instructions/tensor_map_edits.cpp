@@ -1,0 +1,97 @@
+// A tensor map that a kernel makes or changes itself, as Triton's descriptors do (PTX ISA 9.7.9.28 and 9.7.13.16).
+#include <cstring>
+
+#include "ptx/emulator/instructions/accessing.hpp"
+#include "ptx/emulator/instructions/landing.hpp"
+#include "ptx/emulator/instructions/whole_warp.hpp"
+#include "ptx/emulator/machine/global_watch.hpp"
+#include "ptx/emulator/machine/tensor_map.hpp"
+
+namespace fp4check::ptx::emulator::copies {
+namespace {
+
+constexpr U32 kMapBytes = 128;
+
+enum class Field : U8 { kAddress, kRank, kBox, kSize, kStride, kStep, kType, kInterleave, kSwizzle, kAtoms, kFilling };
+
+void set_field(TensorMap& map, Field field, U64 axis, U64 value) {
+  constexpr auto kBits = std::to_array<U8>({8, 16, 32, 32, 64, 64, 16, 32, 32, 64, 16, 32, 32, 4, 4, 6});
+  const auto require = [](bool condition) {
+    if (!condition) throw Unsupported("tensormap.replace with such a value");
+  };
+  require(axis < TensorMap::kMostRank - (field == Field::kStride ? 1 : 0));
+  switch (field) {
+    case Field::kAddress: map.address = value; break;
+    case Field::kRank:
+      require(value < TensorMap::kMostRank);
+      map.rank = static_cast<U8>(value + 1);
+      map.mark = TensorMap::kMark;  // A map may begin as zeros.
+      break;
+    case Field::kBox:
+      require(value >= 1 && value <= 256);
+      map.box.at(axis) = static_cast<U16>(value);
+      break;
+    case Field::kSize: map.sizes.at(axis) = value; break;
+    case Field::kStride: map.strides.at(axis + 1) = value; break;
+    case Field::kStep: require(value == 1); break;
+    case Field::kType:
+      require(value < kBits.size());
+      map.bits = kBits.at(value);
+      map.is_widened = value >= 14;
+      break;
+    case Field::kInterleave:
+    case Field::kAtoms: require(value == 0); break;
+    case Field::kSwizzle:
+      require(value <= 3);
+      map.swizzle_bytes = static_cast<U8>(16 << value);
+      break;
+    case Field::kFilling: map.filling = value == 0 ? 0 : TensorMap::kNanFilling; break;
+  }
+}
+
+void write_map(const Op& op, Warp& warp, int lane, const Targets& to, const U8* bytes) {
+  if (to.watched != 0) GlobalWatch(op, warp, to, kMapBytes).write(lane, bytes);
+  const bool changes = std::memcmp(to.at[lane], bytes, kMapBytes) != 0;
+  std::memcpy(to.at[lane], bytes, kMapBytes);
+  if (to.shared != 0) warp.block->shadow.write(op, warp, to, kMapBytes, changes ? kLaneBits[lane] : 0);
+}
+
+// Its sources are the address, the field, the axis and the value.
+void replace_field(const Op& op, Warp& warp, void* /*result*/) {
+  for_each_lane(warp.active, [&](int lane) {
+    const Targets at = locate(op, warp, kLaneBits[lane], {op.space, op.slots[0], op.value, kMapBytes, 64, Use::kWrite});
+    const auto source = [&](int slot) { return warp.row<U64>(op.slots[slot])[lane]; };
+    std::array<U8, kMapBytes> bytes{};
+    std::memcpy(bytes.data(), at.at[lane], kMapBytes);
+    TensorMap map;
+    std::memcpy(&map, bytes.data(), sizeof map);
+    set_field(map, static_cast<Field>(source(1)), source(2), source(3));
+    std::memcpy(bytes.data(), &map, sizeof map);
+    write_map(op, warp, lane, at, bytes.data());
+  });
+}
+
+void copy_map(const Op& op, Warp& warp, void* /*result*/) {
+  const Targets from = locate(op, warp, kLaneBits[0], {Space::kShared, op.slots[1], 0, kMapBytes, 64, Use::kRead});
+  write_map(op, warp, 0, locate(op, warp, kLaneBits[0], {Space::kGlobal, op.slots[0], 0, kMapBytes, 64, Use::kWrite}),
+            from.at[0]);
+}
+
+}  // namespace
+
+void replace_in_map(Decoding& d) {
+  const int field = d.which({"global_address", "rank", "box_dim", "global_dim", "global_stride", "element_stride",
+                             "elemtype", "interleave_layout", "swizzle_mode", "swizzle_atomicity", "fill_mode"});
+  const Address address = d.address(0, d.space());
+  const Value axis = d.operand_count() > 2 ? d.widened(d.word_at(1), false) : d.wide(0);
+  d.act(access_op(replace_field, address),
+        {address.base, d.wide(field), axis, d.widened(d.source(d.operand_count() - 1), false)});
+}
+
+void publish_map(Decoding& d) {
+  gather_warp(d);
+  d.ignore_from(2);  // The size is always 128.
+  d.act({.run = copy_map}, {address_at(d, 0, Space::kGlobal), address_at(d, 1, Space::kShared)});
+}
+
+}  // namespace fp4check::ptx::emulator::copies
