@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fp4check._arrays import E4M3, E8M0, PACKED, host_codes, host_floats, like, type_name
 from fp4check._installation import reference_library
-from fp4check._operands import Operand, read_operand
+from fp4check._operands import FORMATS, Operand, read_operand
 from fp4check._worker import Arguments, Tensor
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ Swizzle = Literal["128x4", "8x4"]
 # The numbers are those of kernel.h.
 _OUTPUTS = {"f16": (2, np.int16, "float16"), "bf16": (3, np.int16, "bfloat16"), "f32": (4, np.int32, "float32")}
 _SWIZZLES = {"128x4": 1, "8x4": 2}
+_MX_TYPES = {name: FORMATS[name].value_id for name in ("mxfp4", "mxfp8")}
 _REFUSED = 1
-_BLOCK_SIZE = 16
 
 _Choice = TypeVar("_Choice")
 
@@ -82,10 +82,6 @@ def _batch_last(batches: NDArray[Any], has_batch_axis: bool) -> NDArray[Any]:
 
 def _describe(array: NDArray[Any], type_number: int) -> Tensor:
     return Tensor(array.ctypes.data, type_number, 0, *_three_axes(array).strides)
-
-
-def _blocks(k: int) -> int:
-    return -(-k // _BLOCK_SIZE)
 
 
 def _format_names(operands: Sequence[str] | None) -> Sequence[str | None]:
@@ -212,7 +208,7 @@ def quantise(
     The axis K becomes K/2 packed bytes in `values` and K/16 linear `scales`, rounded up. The MX formats have K/32
     scales, by `recipe` or else "floor", and a global scale of 1. MXFP8 has K values.
     """
-    mx_type = _choose("format", format, {"nvfp4": None, "mxfp4": _E2M1X2, "mxfp8": _E4M3})
+    mx_type = _choose("format", format, {"nvfp4": None, **_MX_TYPES})
     if mx_type is None and recipe is not None:
         raise ValueError("recipe is for 'mxfp4' and 'mxfp8'; 'nvfp4' has only one")
     mx_recipe = _choose("recipe", "floor" if recipe is None else recipe, {"floor": 0, "rceil": 1, "ceil": 2, "even": 3})
