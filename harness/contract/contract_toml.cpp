@@ -110,7 +110,7 @@ std::string to_toml(const Contract& contract) {
     lines += fmt::format("{} = {}\n", key->name, *value);
     format = std::max(format, key->format);
   }
-  if (contract.accumulate == Accumulator::kBf16) format = 2;  // A new value of an old key.
+  if (contract.accumulate == Accumulator::kBf16 || contract.has_tokens()) format = 2;  // New values of old keys.
   return fmt::format("format = {}\n{}", format, lines);
 }
 
