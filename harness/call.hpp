@@ -56,6 +56,7 @@ struct Detection {
 };
 
 inline constexpr std::string_view kUnwrittenAllocationNote = "it reads an allocation that nothing wrote";
+inline constexpr std::string_view kSwizzleNote = "a tensor copy wrote shared memory";
 
 // What the emulator tells of a spread call.
 struct SampleNote {

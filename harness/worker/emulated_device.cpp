@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include <ranges>
 #include "base/errors.hpp"
 #include "base/machine.hpp"
 #include "harness/worker/device.hpp"
@@ -48,6 +49,21 @@ std::uint64_t seed_of(const Job& job) {
     mix(job.image[tensor.pieces[0].position + (tensor.base() - tensor.pieces[0].address)]);
   }
   return seed >> 32;
+}
+
+std::string text_of(const emulator::Doubt& doubt) {
+  const auto swizzle = [](std::uint32_t width) {
+    return width == 16 ? "with no swizzle" : fmt::format("with a swizzle of {} bytes", width);
+  };
+  switch (doubt.kind) {
+    case emulator::Doubt::kUnwrittenShared: return "it reads shared memory that nothing wrote";
+    case emulator::Doubt::kUnwrittenTensorMemory: return "it reads tensor memory that nothing wrote";
+    case emulator::Doubt::kUnwrittenGlobal: return std::string(kUnwrittenAllocationNote);
+    case emulator::Doubt::kAbsentLane: return "a shuffle reads a lane that has ended or is not in its mask";
+    case emulator::Doubt::kOtherSwizzle: break;
+  }
+  return fmt::format("{} {}, and a descriptor reads it {}", kSwizzleNote, swizzle(doubt.copied_width),
+                     swizzle(doubt.described_width));
 }
 
 std::string hint_for(std::string_view what, const std::set<std::string>& lines) {
@@ -100,9 +116,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
       for (const auto& [arguments, graph] : std::exchange(graphs_, {})) destroy(graph);
     }
     runtime_.first_error.clear();
-    unwritten_reads_.clear();
-    unwritten_global_reads_.clear();
-    absent_lane_reads_.clear();
+    doubts_.clear();
     EmulatedTensors tensors(job, runtime_.memory);
     JobResult result;
     try {
@@ -215,11 +229,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     if (status == FP4CHECK_ERROR && !runtime_.first_error.empty())
       return "it returned FP4CHECK_ERROR, and " + runtime_.first_error;
     std::vector<std::string> hints;
-    if (!unwritten_reads_.empty())
-      hints.push_back(hint_for("it reads shared memory that nothing wrote", unwritten_reads_));
-    if (!unwritten_global_reads_.empty()) hints.push_back(hint_for(kUnwrittenAllocationNote, unwritten_global_reads_));
-    if (!absent_lane_reads_.empty())
-      hints.push_back(hint_for("a shuffle reads a lane that has ended or is not in its mask", absent_lane_reads_));
+    for (const auto& [what, lines] : doubts_ | std::views::reverse) hints.push_back(hint_for(what, lines));
     return status == FP4CHECK_OK ? fmt::format("{}", fmt::join(hints, ", or ")) : "";
   }
 
@@ -242,19 +252,16 @@ class EmulatedDevice final : public Device, emulator::Observer {
       add_to_trace(job_->trace, &protocol::TraceBuffer::place_count, &protocol::TraceBuffer::places,
                    kDevicePlaces | static_cast<std::uint32_t>(first + block) << 2);
     }
-    for (const ptx::Place place : footprint.unwritten_reads) unwritten_reads_.insert(kernel.sources->describe(place));
-    for (const ptx::Place place : footprint.unwritten_global_reads)
-      unwritten_global_reads_.insert(kernel.sources->describe(place));
-    for (const ptx::Place place : footprint.absent_lane_reads)
-      absent_lane_reads_.insert(kernel.sources->describe(place));
+    for (const emulator::Doubt& doubt : footprint.doubts)
+      doubts_[text_of(doubt)].insert(kernel.sources->describe(doubt.place));
   }
 
   void on_fault(const Fault& fault) override {
     // What a counter or an index happened to hold may be all that there is to a hang or a stray access.
-    const bool may_follow = !unwritten_global_reads_.empty() && fault.kind() != FaultKind::kGlobalRace &&
-                            fault.kind() != FaultKind::kLaunchRace;
-    const std::string before =
-        may_follow ? "; before that, " + hint_for(kUnwrittenAllocationNote, unwritten_global_reads_) : "";
+    const auto unwritten = doubts_.find(std::string(kUnwrittenAllocationNote));
+    const bool may_follow =
+        unwritten != doubts_.end() && fault.kind() != FaultKind::kGlobalRace && fault.kind() != FaultKind::kLaunchRace;
+    const std::string before = may_follow ? "; before that, " + hint_for(unwritten->first, unwritten->second) : "";
     fp4check_worker_end(
         static_cast<int>(protocol::Event::kDetected),
         fmt::format("{}\n{}\n{}{}", property_of(fault.kind()), fault.cause(), fault.what(), before).c_str());
@@ -276,7 +283,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
   std::map<const Kernel*, std::size_t> first_blocks_;  // Basic blocks are numbered through all kernels.
   std::size_t block_count_ = 0;
   const Job* job_ = nullptr;
-  std::set<std::string> unwritten_reads_, unwritten_global_reads_, absent_lane_reads_;
+  std::map<std::string, std::set<std::string>> doubts_;  // The source lines of each.
 };
 
 std::unique_ptr<EmulatedDevice> early_device;

@@ -77,7 +77,8 @@ Diagnosis explain_launch(const DiagnosisContext& context) {
       return {"graph", {{kGraph}}, "the call cannot be captured in a graph: " + observation.message};
     const std::string_view sign = failure.trial.wrote_outputs
                                       ? "gives wrong outputs, so something was fixed at capture or left out of it"
-                                      : "writes no output, so the work is not on the caller's stream";
+                                      : "writes no output, as when the work is not on the caller's stream, or the host "
+                                        "passes a count that has to change with each call";
     return diagnosed("graph", {failure.trial.wrote_outputs ? kGraph : kStream}, "a graph replayed over new values {}",
                      sign);
   }
@@ -102,14 +103,19 @@ Diagnosis explain_outgrown_graph(const DiagnosisContext& context) {
       to_string(failure.calls.calls[failure.trial.call - 1].shape()), effect);
 }
 
+// The one of the emulator's notes that begins with those words, or nothing.
+std::string note_in(const Observation& observation, std::string_view beginning) {
+  const std::string& message = observation.message;
+  const std::size_t at = message.find(beginning);
+  return at == message.npos ? "" : message.substr(at, message.find(", or ", at) - at);
+}
+
 // The emulator tells of such a read. It is the cause if the case passes where new allocations hold zeros.
 Explanation explain_unwritten_allocation(const DiagnosisContext& context) {
-  const std::string& message = context.failure.trial.observation.message;
-  const std::size_t at = message.find(kUnwrittenAllocationNote);
-  if (at == message.npos || context.judge.run_with_cleared_allocations(context.failure.calls).failed()) return {};
+  const std::string note = note_in(context.failure.trial.observation, kUnwrittenAllocationNote);
+  if (note.empty() || context.judge.run_with_cleared_allocations(context.failure.calls).failed()) return {};
   return diagnosed("memory", {kUnwrittenAllocation},
-                   "{}; it passes if new allocations hold zeros, which nothing promises",
-                   message.substr(at, message.find(", or ", at) - at));
+                   "{}; it passes if new allocations hold zeros, which nothing promises", note);
 }
 
 }  // namespace
@@ -150,7 +156,11 @@ Diagnosis diagnose(const DiagnosisContext& context) {
     return diagnosis::explain_dependence(context);
   }
   if (symptom != Symptom::kWrongOutput) return diagnosis::explain_ending(context);
-  return diagnosis::explain_wrong_output(context, failure.call(), failure.trial);
+  Diagnosis found = diagnosis::explain_wrong_output(context, failure.call(), failure.trial);
+  // Data that was swizzled beforehand makes that sound, so it is only told beside what the experiments show.
+  const std::string swizzles = diagnosis::note_in(failure.trial.observation, kSwizzleNote);
+  if (!swizzles.empty() && found.text.find(swizzles) == std::string::npos) found.text += "; " + swizzles;
+  return found;
 }
 
 }  // namespace fp4check

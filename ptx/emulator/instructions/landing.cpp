@@ -27,6 +27,7 @@ void land_at(const Op& op, Warp& warp, int lane, const Landing& landing, U64 add
     owner.shadow.write(op, warp, to, size, changes ? kLaneBits[lane] : 0);
   }
   std::memmove(to.at[lane], bytes.data(), size);
+  owner.tensor_reads.note_copy(offset, size, landing.swizzle_bytes);
   const Targets flag = locate_at(op, warp, lane, mbarrier, {.size = 8, .alignment = 8});
   Mbarrier& barrier = owner_of(warp, flag, lane).async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
   barrier.tracked.push_back(owner.shadow.begin_copy(op, warp, lane, offset, size, Use::kWrite));

@@ -13,6 +13,7 @@ struct Landing {
   U32 counted_bytes = 0;
   std::optional<U32> ranks;    // For a multicast, a bit for each block.
   bool is_for_a_pair = false;  // The mbarrier may be in the other block of the pair.
+  U32 swizzle_bytes = 0;       // That of its tensor map, if it has one.
 };
 
 void land(const Op& op, Warp& warp, int lane, const Landing& landing, std::span<const U8> bytes);

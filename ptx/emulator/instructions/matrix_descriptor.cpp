@@ -33,6 +33,7 @@ MatrixDescriptor::MatrixDescriptor(const Issuer& issuer, Block& owner, U64 bits,
                               : "a matrix descriptor lacks the constant 1 in its bits 46 to 48",
                   fmt::format("it is {:#018x}", bits));
   }
+  owner.tensor_reads.compare_swizzle(issuer, start_, width_);
 }
 
 const U8* MatrixDescriptor::piece_at(U32 offset) const {

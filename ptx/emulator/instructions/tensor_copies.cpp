@@ -92,7 +92,9 @@ void load_box(const Op& op, Warp& warp, void* /*result*/) {
       std::memcpy(&tile[box.place_of(piece)], dense + std::size_t{piece} * used, used);
     const std::optional<U32> ranks =
         (op.value & kMulticasts) != 0 ? std::optional(box.word(kMask) & 0xFFFF) : std::nullopt;
-    land(op, warp, lane, {box.word(kTile), box.word(kFlag), kTileAlignment, size, ranks, (op.value & kInAPair) != 0},
+    land(op, warp, lane,
+         {box.word(kTile), box.word(kFlag), kTileAlignment, size, ranks, (op.value & kInAPair) != 0,
+          box.map.swizzle_bytes},
          tile);
   });
 }

@@ -183,6 +183,7 @@ class Mma {
     thread_local std::vector<double> x, y;
     scaled_numbers(left_, left, scale_words(memory, kLeftScales, rows_), kTileRows, x);
     scaled_numbers(right_, right, scale_words(memory, kRightScales, n_), kTileColumns, y);
+    if (word(kAdds) != 0) access(memory, kAccumulator, n_, Use::kRead);
     const TensorMemory::Area area = access(memory, kAccumulator, n_, Use::kWrite);
     for (U32 row = 0; row < rows_; row += kTileRows) {
       for (U32 column = 0; column < n_; column += kTileColumns)

@@ -127,7 +127,7 @@ bool GlobalWatch::races(const Touch& earlier, Use earlier_use, const Touch& now,
 void GlobalWatch::require_visible(Record& record, const Touch& now) const {
   const Sample* sample = block_.conditions->sample;
   if (sample != nullptr && !sample->is_certain(record.writer, now.task)) throw Abandoned();
-  if (!region_->history->is_written(record)) block_.footprint.unwritten_global_reads.insert(op_.place);
+  if (!region_->history->is_written(record)) block_.footprint.doubts.insert({Doubt::kUnwrittenGlobal, op_.place});
   for (Touch* writer : {&record.writer, &record.other_writer}) {
     require_order(*writer, Use::kWrite, now, Use::kRead);
     // Having seen a flag, a thread may reset it with a plain store.
@@ -198,7 +198,7 @@ void GlobalWatch::update(int lane) {
     if (!op_.has(kUnused)) {
       require_visible(record, now);
     } else if (!op_.has(kReplaces) && !region_->history->is_written(record)) {
-      block_.footprint.unwritten_global_reads.insert(op_.place);
+      block_.footprint.doubts.insert({Doubt::kUnwrittenGlobal, op_.place});
     }
     overwrite(record, now, true);
   });

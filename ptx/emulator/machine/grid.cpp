@@ -50,9 +50,7 @@ class Grid {
     for (std::unique_ptr<Block>& block : blocks_) {
       const Footprint& own = block->footprint;
       for (std::size_t i = 0; i < own.reached.size(); ++i) footprint_.reached[i] |= own.reached[i];
-      footprint_.unwritten_reads.insert(own.unwritten_reads.begin(), own.unwritten_reads.end());
-      footprint_.unwritten_global_reads.insert(own.unwritten_global_reads.begin(), own.unwritten_global_reads.end());
-      footprint_.absent_lane_reads.insert(own.absent_lane_reads.begin(), own.absent_lane_reads.end());
+      footprint_.doubts.insert(own.doubts.begin(), own.doubts.end());
       pool.put_back(std::move(block));
     }
   }

@@ -43,11 +43,21 @@ struct Conditions {
   }
 };
 
+// Something that is no fault unless a result depends on it. The first kinds hand out poison.
+struct Doubt {
+  enum Kind : U8 { kUnwrittenShared, kUnwrittenTensorMemory, kUnwrittenGlobal, kAbsentLane, kOtherSwizzle };
+
+  Kind kind = kUnwrittenShared;
+  Place place = 0;
+  U32 copied_width = 0, described_width = 0;  // Of the swizzles, in bytes; 16 for none.
+
+  friend auto operator<=>(const Doubt&, const Doubt&) = default;
+};
+
 // What a launch did besides computing. It is filled in even if the launch ends in a fault.
 struct Footprint {
   std::vector<U8> reached;  // A flag for each basic block.
-  // Where poison was handed out. That is no fault until a result depends on it.
-  std::set<Place> unwritten_reads, unwritten_global_reads, absent_lane_reads;
+  std::set<Doubt> doubts;
   // Operations of a warp, weighted by what they cost the emulator: a measure of time that is the same everywhere.
   U64 work = 0;
 };

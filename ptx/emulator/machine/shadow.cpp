@@ -60,7 +60,7 @@ void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use,
   const std::string where = describe_shared(*block_.kernel, cell << shift_);
   if (earlier.has(Stamp::kCopy) && earlier_use == Use::kRead && block_.tensor_reads.has_read_at(earlier.time)) {
     warp.fail(op, lane, FaultKind::kRace,
-              fmt::format("a race: a tensor core reads shared memory at {}, and before a commit of that has been "
+              fmt::format("a race: a tensor core reads shared memory at {}, and before the commit of that has been "
                           "awaited, a thread writes it",
                           line),
               where);
@@ -88,7 +88,7 @@ void Shadow::check_writer(const Op& op, const Warp& warp, int lane, U32 cell, co
   for (U32 at = cell << shift_; at < (cell + 1) << shift_; ++at) {
     block_.shared[at] = static_cast<U8>(block_.conditions->poison >> at % 4 * 8);
   }
-  block_.footprint.unwritten_reads.insert(op.place);
+  block_.footprint.doubts.insert({Doubt::kUnwrittenShared, op.place});
 }
 
 // Without a fence, atomics order nothing but themselves.

@@ -34,7 +34,7 @@ U32 TensorMemory::allocate(const Issuer& issuer, U32 columns) {
   allocations_.push_back({column, columns, issuer.op.place});
   words_.resize(std::size_t{kRows} * kColumns);
   records_.resize(std::size_t{kRows} / kRowsOfARecord * kColumns);
-  for (U32 index = 0; index < kRows; ++index) std::fill_n(row(index) + column, columns, ~0U);  // NaN in each type.
+  for (U32 index = 0; index < kRows; ++index) std::fill_n(row(index) + column, columns, block_.conditions->poison);
   for_each_record(issuer, {0, kRows, column, columns}, [](Record& record) { record = {}; });
   block_.work += columns;
   return column;
@@ -109,6 +109,11 @@ void TensorMemory::require_order(const Mark& mark, Use earlier_use, const Issuer
                                block_.line_of(mark.place), kLacks.at(mark.kind), doing));
 }
 
+void TensorMemory::note_if_unwritten(const Record& record, const Issuer& issuer) {
+  if (record.writer.kind == Mark::kNone)
+    block_.footprint.doubts.insert({Doubt::kUnwrittenTensorMemory, issuer.op.place});
+}
+
 void TensorMemory::access_by_warp(const Issuer& issuer, const Area& area, Use use) {
   const U32 first = issuer.warp.index % 4 * kLanes;
   if (area.row < first || area.row + area.rows > first + kLanes) {
@@ -126,6 +131,7 @@ void TensorMemory::access_by_warp(const Issuer& issuer, const Area& area, Use us
       for (const Mark& reader : {record.loader, record.reading_operation})
         require_order(reader, Use::kRead, issuer, "writes");
     }
+    if (use == Use::kRead) note_if_unwritten(record, issuer);
     (use == Use::kRead ? record.loader : record.writer) = now;
   });
   block_.work += 2 * U64{area.columns};
@@ -148,6 +154,7 @@ void TensorMemory::access_by_operation(const Issuer& issuer, const Area& area, U
   for_each_record(issuer, area, [&](Record& record) {
     if (record.writer.kind != Mark::kOperation) require_order(record.writer, Use::kWrite, issuer, doing);
     if (use == Use::kWrite) require_order(std::exchange(record.loader, {}), Use::kRead, issuer, doing);
+    if (use == Use::kRead) note_if_unwritten(record, issuer);
     (use == Use::kRead ? record.reading_operation : record.writer) = now;
   });
 }

@@ -68,6 +68,7 @@ class TensorMemory {
 
   template <typename Visit>
   void for_each_record(const Issuer& issuer, const Area& area, const Visit& visit);
+  void note_if_unwritten(const Record& record, const Issuer& issuer);
   bool comes_before(const Mark& mark, const Issuer& issuer) const;
   void require_order(const Mark& mark, Use earlier_use, const Issuer& issuer, std::string_view doing) const;
 

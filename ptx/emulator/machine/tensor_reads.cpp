@@ -6,6 +6,18 @@
 
 namespace fp4check::ptx::emulator {
 
+void TensorReads::note_copy(U32 offset, U32 size, U32 width) {
+  if (width == 0 && swizzles_.empty()) return;
+  swizzles_.resize(block_.shared.size() / kLineBytes + 1);
+  std::fill_n(swizzles_.begin() + offset / kLineBytes, size / kLineBytes, width);
+}
+
+void TensorReads::compare_swizzle(const Issuer& issuer, U32 offset, U32 width) {
+  const U32 copied = offset / kLineBytes < swizzles_.size() ? swizzles_[offset / kLineBytes] : 0;
+  if (copied != 0 && copied != width)
+    block_.footprint.doubts.insert({Doubt::kOtherSwizzle, issuer.op.place, copied, width});
+}
+
 void TensorReads::begin_operation(U32 queue, U32 number) {
   constexpr std::size_t kUsualPieces = 768;
   operations_.emplace_back(Operation{queue, number, block_.order.tick()}).pieces.reserve(kUsualPieces);

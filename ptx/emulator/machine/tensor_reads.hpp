@@ -24,7 +24,14 @@ class TensorReads {
   static constexpr U32 kPieceBytes = 16;
 
   explicit TensorReads(Block& block) : block_(block) {}
-  void clear() { operations_.clear(); }
+  void clear() {
+    operations_.clear();
+    swizzles_.clear();
+  }
+
+  // `width` is 0 for a copy without a tensor map. A descriptor of another swizzle than a copy's raises a doubt.
+  void note_copy(U32 offset, U32 size, U32 width);
+  void compare_swizzle(const Issuer& issuer, U32 offset, U32 width);
 
   // The operations of one queue end in the order of their numbers.
   void begin_operation(U32 queue, U32 number);
@@ -35,6 +42,8 @@ class TensorReads {
   bool has_read_at(U32 time) const;
 
  private:
+  static constexpr U32 kLineBytes = 128;
+
   struct Operation {
     U32 queue = 0, number = 0, time = 0;
     std::vector<U32> pieces;
@@ -42,6 +51,7 @@ class TensorReads {
 
   Block& block_;
   std::deque<Operation> operations_;
+  std::vector<U8> swizzles_;  // For each line of shared memory.
 };
 
 }  // namespace fp4check::ptx::emulator

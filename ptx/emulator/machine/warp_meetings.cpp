@@ -27,7 +27,7 @@ void Warp::resume(const Exchange& group) {
 void Warp::exchange(const Op& op, Exchange& group) {
   reinterpret_cast<Collective>(op.value)(group);
   block->work += 10;
-  if (group.undefined != 0) block->footprint.absent_lane_reads.insert(op.place);
+  if (group.undefined != 0) block->footprint.doubts.insert({Doubt::kAbsentLane, op.place});
   for_each_lane(group.undefined, [&](int lane) { group.out[0].words[lane] = block->conditions->poison; });
   if (op.has(kHandsOver)) return block->order.synchronise_lanes(*this, group.lanes);
   block->order.note_exchange(*this, group.lanes);

@@ -61,6 +61,11 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, 
       cuGetProcAddress(name, function, 0, 0, reinterpret_cast<CUdriverProcAddressQueryResult*>(found)));
 }
 
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* found) {
+  return cudaGetDriverEntryPointByVersion(name, function, 0, flags, found);
+}
+
 // The real runtime's private way into the driver.
 CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) {
   return result_of(serve([](Runtime&) {

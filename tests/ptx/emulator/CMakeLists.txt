@@ -16,6 +16,7 @@ fp4check_add_pytest(emulated_command_test.py)
 fp4check_add_pytest(families_test.py)
 fp4check_add_pytest(launch_order_test.py)
 fp4check_add_pytest(other_architectures_test.py)
+fp4check_add_pytest(tensor_faults_test.py)
 set_tests_properties(families_test.py PROPERTIES COST 200 TIMEOUT 1800)
 
 # Built as docs/emulation.md tells users to build a library.

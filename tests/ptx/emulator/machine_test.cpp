@@ -16,7 +16,7 @@ using ::testing::HasSubstr;
 
 // Each line of the body counts as that line of k.cu. `in` has 1,023 bytes; %own is the thread's word of `cells`.
 Probe probe_of(std::string_view body, unsigned threads = 64, unsigned blocks = 1) {
-  std::string ptx = R"(.version 8.8
+  const std::string ptx = R"(.version 8.8
 .target sm_90
 .address_size 64
 .file 1 "/home/k.cu"
@@ -31,21 +31,7 @@ ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;
 setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32; mov.u32 %b, %ctaid.x; setp.eq.u32 %lead, %b, 0;
 mad.lo.u32 %own, %t, 4, cells; xor.b32 %other, %own, 128;
 )";
-  for (int line = 1; !body.empty(); ++line) {
-    const std::string_view text = body.substr(0, body.find('\n'));
-    ptx += fmt::format(".loc 1 {} 0\n{}\n", line, text);
-    body.remove_prefix(std::min(body.size(), text.size() + 1));
-  }
-  return {ptx + "}", blocks, threads, std::vector<std::uint8_t>(1023, 7), 1024};
-}
-
-std::string report_of(const Probe& probe) {
-  try {
-    (void)emulate(probe);
-  } catch (const std::runtime_error& error) {
-    return error.what();
-  }
-  return "";
+  return {ptx + with_line_numbers(body) + "}", blocks, threads, std::vector<std::uint8_t>(1023, 7), 1024};
 }
 
 std::uint32_t first_word(const Probe& probe) {
@@ -226,8 +212,7 @@ constexpr Twins kTwins[] = {
     {"mask_names_absent_lanes", "@%first shfl.sync.idx.b32 %r0, %t, 0, 31, {};\nbar.sync 0;", "1", "3",
      "never join it at k.cu:1 .*lane 1 waits at k.cu:2"},
     {"trap", "setp.eq.u32 %p, %t, {}; @%p trap;", "64", "63", "it traps at k.cu:1 .thread .63, 0, 0."},
-    {"unknown_instruction", "\n{};", "mov.u32 %r0, 1", "wgmma.fence.sync.aligned",
-     "the instruction wgmma.fence.sync.aligned at k.cu:2"},
+    {"unknown_instruction", "\n{};", "mov.u32 %r0, 1", "pmevent 1", "the instruction pmevent at k.cu:2"},
     {"unknown_modifier", "ld.global{}.u32 %r0, [%in];", "", ".mmio", "the instruction ld.global.mmio.u32"},
     {"operand_too_many", "add.u32 %r0, %t, %t{};", "", ", %t", "add.u32 at k.cu:1, with an operand too many"},
     {"unknown_register", "mov.u32 %r0, {};", "%laneid", "%pm0", "the register %pm0"},
@@ -260,8 +245,8 @@ TEST(Emulator, IsNotStoppedByKernelsThatItDoesNotRun) {
   probe.ptx += R"(
 .func callee() { ret; }
 .global .u64 table[1] = {callee};
-.entry tensor_cores() { wgmma.fence.sync.aligned; }
-.entry clusters() .explicitcluster .reqnctapercluster 2 { { ret; } }
+.entry events() { pmevent 1; }
+.entry directive() .blocksareclusters { { ret; } }
 .entry pointers() { { shape: .callprototype _ (); } })";
   EXPECT_EQ(first_word(probe), 7);
 }

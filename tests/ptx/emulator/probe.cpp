@@ -34,11 +34,31 @@ std::vector<std::uint8_t> emulate(const Probe& probe) {
   const std::array addresses{in.begin, out.begin};
   Launch launch{module.find_kernel("probe"), {probe.blocks, 1, 1}, {probe.threads, 1, 1}};
   launch.chip = chip_of(probe.architecture);
+  launch.cluster = {probe.cluster, 1, 1};
   launch.parameters.resize(sizeof addresses);
   std::memcpy(launch.parameters.data(), &addresses, sizeof addresses);
   Footprint footprint;
   run_grid(launch, memory, {.seed = probe.seed}, footprint);
   return {out.bytes, out.bytes + out.size};
+}
+
+std::string with_line_numbers(std::string_view body) {
+  std::string ptx;
+  for (int line = 1; !body.empty(); ++line) {
+    const std::string_view text = body.substr(0, body.find('\n'));
+    ptx += fmt::format(".loc 1 {} 0\n{}\n", line, text);
+    body.remove_prefix(std::min(body.size(), text.size() + 1));
+  }
+  return ptx;
+}
+
+std::string report_of(const Probe& probe) {
+  try {
+    (void)emulate(probe);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "";
 }
 
 std::vector<std::string> table_rows_not_used_by(const std::vector<std::string>& modules) {

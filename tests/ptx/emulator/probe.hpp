@@ -16,6 +16,7 @@ struct Probe {
   std::size_t output_bytes = 0;
   std::uint64_t seed = 0;  // Of the emulator's warp order.
   int architecture = 90;   // That it emulates.
+  unsigned cluster = 1;    // Blocks in each, for the emulator.
 };
 
 // Both return `out`, and may be called from several threads at once.
@@ -23,6 +24,11 @@ struct Probe {
 [[nodiscard]] std::vector<std::uint8_t> emulate(const Probe& probe);
 // Throws std::runtime_error with the compiler's log or the driver's error.
 [[nodiscard]] std::vector<std::uint8_t> run_on_gpu(const Probe& probe);
+
+// The text with each line counted as that line of k.cu, which must be file 1.
+[[nodiscard]] std::string with_line_numbers(std::string_view body);
+// What the emulator throws, or nothing.
+[[nodiscard]] std::string report_of(const Probe& probe);
 
 // The rows of the emulator's instruction table that no instruction of these modules is decoded by.
 [[nodiscard]] std::vector<std::string> table_rows_not_used_by(const std::vector<std::string>& modules);

@@ -6,7 +6,7 @@ fp4check_build_in_batches(instruction_forms)
 set_source_files_properties(float_forms.cpp integer_forms.cpp memory_forms.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 fp4check_add_test(instructions_test
-  SOURCES blackwell_test.cpp matrix_moves_test.cpp mma_test.cpp recorded_test.cpp warp_probe.cpp
+  SOURCES async_units_test.cpp blackwell_test.cpp matrix_moves_test.cpp mma_test.cpp recorded_test.cpp warp_probe.cpp
   LIBRARIES instruction_forms emulator_probe)
 # Only the toolkit's headers are used: its conversions run on the host.
 target_include_directories(instructions_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

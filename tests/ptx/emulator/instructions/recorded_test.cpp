@@ -44,7 +44,7 @@ TEST(EmulatedInstructions, MatchTheRecordedH100) {
 }
 
 TEST(InstructionForms, UseEveryRowOfTheEmulatorsTable) {
-  std::vector<std::string> modules;
+  std::vector<std::string> modules = async_unit_modules();
   for (const auto* forms : {&sm90_forms(), &blackwell_forms()}) {
     for (const Form& form : *forms) modules.push_back(module_of({&form, 1}));
   }

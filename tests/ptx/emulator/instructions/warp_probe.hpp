@@ -25,5 +25,6 @@ using WarpRegisters = std::array<std::array<std::uint32_t, 32>, 16>;
 // All that the tests of those names run.
 [[nodiscard]] std::vector<std::string> matrix_move_instructions();
 [[nodiscard]] std::vector<std::string> mma_instructions();
+[[nodiscard]] std::vector<std::string> async_unit_modules();
 
 }  // namespace fp4check::testing
