@@ -44,14 +44,14 @@ static uint8_t* row_of(const fp4check_tensor* tensor, int64_t row) {
 
 /* Each weight is decoded once, for all tokens. */
 static void multiply_row(const fp4check_gemv_args* args, int64_t row, int64_t tokens, float alpha) {
-  static const float kValues[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
+  static const float e2m1_values[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
   const int block_bits = args->sfa.type == FP4CHECK_E8M0 ? 5 : 4;
   const uint8_t* values = row_of(&args->a, row);
   const uint8_t* scales = row_of(&args->sfa, row);
   float sums[kMostTokens] = {0};
   for (int64_t j = 0; j < args->k; ++j) {
     const float weight =
-        kValues[values[j / 2] >> (j % 2 * 4) & 15] * decode_scale(args->sfa.type, scales[j >> block_bits]);
+        e2m1_values[values[j / 2] >> (j % 2 * 4) & 15] * decode_scale(args->sfa.type, scales[j >> block_bits]);
     for (int64_t t = 0; t < tokens; ++t)
       sums[t] += weight * from_bits((uint32_t)((const uint16_t*)row_of(&args->b, t))[j] << 16);
   }

@@ -60,7 +60,7 @@ class TomlEntry {
 
   double least_scale() const {
     const double value = node_.is_number() ? node_.value_or(0.0) : -1.0;
-    if (!(value >= 0 && value <= 1)) refuse("must be a number from 0 to 1, such as 0.015625 for 2^-6");
+    if (std::isnan(value) || value < 0 || value > 1) refuse("must be a number from 0 to 1, such as 0.015625 for 2^-6");
     return value;
   }
 

@@ -129,7 +129,7 @@ class InputWriter {
       return;
     }
     // Any other poison repeats itself, so what is there can be doubled.
-    const std::int64_t drawn = poison == Poison::kRandom ? to : std::min<std::int64_t>(to, from + sizeof(Code));
+    const std::int64_t drawn = poison == Poison::kRandom ? to : std::min(to, from + std::int64_t{sizeof(Code)});
     for (std::int64_t at = from; at < drawn; ++at) bytes_[at] = poison_byte(poison, *matrix_.type, at - tensor_.origin);
     for (std::int64_t at = drawn; at < to; at += at - from)
       std::memcpy(bytes_ + at, bytes_ + from, std::min(at - from, to - at));

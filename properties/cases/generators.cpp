@@ -40,7 +40,7 @@ rc::Gen<Shape> allowed_shapes(const Dimensions& dimensions) {
                                            {1, any_magnitude(11, 16)}});
   const auto l = gen::weightedOneOf<Size>(
       {{8, gen::just<Size>(1)}, {8, uniform(2, 4)}, {2, uniform(5, 9)}, {1, any_magnitude(3, 7)}});
-  const auto shapes = gen::apply(
+  auto shapes = gen::apply(
       [dimensions](Size rows, Size columns, Size batches) { return dimensions.snap({rows, columns, batches}); }, m, k,
       l);
   if (dimensions.n.most == 1) return shapes;

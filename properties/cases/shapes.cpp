@@ -3,8 +3,11 @@
 #include <set>
 
 namespace fp4check {
+namespace {
 
 using Size = std::int64_t;
+
+}  // namespace
 
 std::vector<Size> Dimension::around(const std::vector<Size>& values) const {
   std::set<Size> sizes;

@@ -12,7 +12,7 @@ constexpr int kAlignedBits = 24, kAlignedFp4Bits = 35;
 // The least or the largest product of two or more of the factors. Zeros stand for factors that are not there.
 template <typename Order>
 double extreme_product(std::array<double, 6> factors, Order is_further) {
-  const auto end = std::remove(factors.begin(), factors.end(), 0.0);
+  const auto end = std::ranges::remove(factors, 0.0).begin();
   if (end - factors.begin() < 2) return 1;
   double product = 1;
   for (auto factor = factors.begin(); factor != end; ++factor) {

@@ -24,6 +24,7 @@ std::string coverage_text(const Coverage& seen) {
   std::vector<std::string> parts;
   if (seen.operands != std::set{Formats()}) {
     std::vector<std::string> pairs;
+    pairs.reserve(seen.operands.size());
     for (const Formats& pair : seen.operands) pairs.push_back(to_string(pair));
     constexpr std::size_t kMostPairs = 4;
     parts.push_back(pairs.size() > kMostPairs ? fmt::format("{} pairs of formats", pairs.size())

@@ -9,7 +9,7 @@ namespace {
 
 std::vector<int> codes_in(const CodeMatrix& matrix) {
   std::vector<int> codes(matrix.places());
-  for (std::int64_t j = 0; j < matrix.places(); ++j) codes[j] = matrix.codes(0, 0)[j];
+  for (std::int64_t j = 0; j < matrix.places(); ++j) codes[j] = static_cast<int>(matrix.codes(0, 0)[j]);
   return codes;
 }
 

@@ -47,8 +47,8 @@ TEST(E2m1, RoundsTiesToEvenAndSaturates) {
 }
 
 TEST(E4m3, DecodesAndEncodesEveryCode) {
-  for (std::uint8_t code = 0; code < kE4m3.nan(); ++code) {
-    const double value = code < 8 ? code * 0x1p-9 : std::ldexp(1 + code % 8 / 8.0, code / 8 - 7);
+  for (Code code = 0; code < kE4m3.nan(); ++code) {
+    const double value = code < 8 ? code * 0x1p-9 : std::ldexp(1 + code % 8 / 8.0, static_cast<int>(code / 8) - 7);
     EXPECT_EQ(kE4m3.decode(code), value);
     EXPECT_EQ(kE4m3.decode(static_cast<std::uint8_t>(code | 0x80)), -value);
     EXPECT_EQ(kE4m3.encode(static_cast<float>(value)), code);

@@ -70,7 +70,8 @@ void ranges(Planner& plan) {
       recipe.values.output = contract.outputs.back();  // It shows the most.
     return recipe;
   };
-  const auto codes = static_cast<std::uint64_t>(contract.scale_exponents.most - contract.scale_exponents.least + 1);
+  const int exponents = contract.scale_exponents.most - contract.scale_exponents.least + 1;
+  const auto codes = static_cast<std::uint64_t>(exponents);
   for (const Role role : scale_roles(formats)) {
     for (std::uint64_t code = 0; code < 2 * codes && &type_of(role, formats) == &kE8m0; ++code)
       plan.require(draw(contract.smallest_shape(), Pattern::kScaleExponent, 2 * code + (is_vector(role) ? 1 : 0)));
