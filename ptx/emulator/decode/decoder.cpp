@@ -130,7 +130,7 @@ class Decoder final : public Surroundings {
   // ptxas packs a function's variables in their order, so each is only as well aligned as that leaves it.
   U64 add_shared(const Variable& variable) {
     const U64 packed = round_up(kernel_.static_shared_bytes, variable.alignment);
-    if (packed + variable.size > kDefaultSharedBytes) throw Unsupported("more than 48 KB of static shared memory");
+    if (packed + variable.size > kMaxSharedBytes) throw Unsupported("more static shared memory than any GPU has");
     const bool is_global = std::ranges::count(syntax_.variables, variable.name, &Variable::name) > 0;
     const U64 offset =
         round_up(shared_end_, std::max(variable.alignment, kSharedGap)) + (is_global ? 0 : packed % kSharedGap);

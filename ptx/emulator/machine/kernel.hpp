@@ -157,7 +157,7 @@ inline constexpr U64 kSharedWindow = U64{0xF001} << 48, kLocalWindow = U64{0xF00
                      kParamWindow = U64{0xF003} << 48;
 inline constexpr U64 kWindowBits = ~U64{0xFFFFFFFF}, kConstantsAt = 1 << 28;
 inline constexpr U32 kStaticSharedAt = 1024, kMaxSharedBytes = 227 << 10;
-inline constexpr U32 kDefaultSharedBytes = 48 << 10;  // More must be dynamic, and asked for.
+inline constexpr U32 kDefaultSharedBytes = 48 << 10;  // More that is dynamic must be asked for.
 
 struct SharedVariable {
   std::string name;

@@ -21,7 +21,8 @@ const Kernel& kernel_at(Runtime& runtime, const void* function) {
 }
 
 U32 most_dynamic_shared_bytes(Runtime& runtime, const void* function) {
-  const U32 unasked = kDefaultSharedBytes - kernel_at(runtime, function).static_shared_bytes;
+  const U32 unasked =
+      kDefaultSharedBytes - std::min(kDefaultSharedBytes, kernel_at(runtime, function).static_shared_bytes);
   return runtime.programs.symbol_at(function).most_dynamic_shared_bytes.value_or(unasked);
 }
 
@@ -99,6 +100,8 @@ cudaError_t submit_launch(const cudaLaunchConfig_t& configuration, const void* f
     require_within("block", launch.block, {1024, 1024, 64}, kernel.max_threads);
     require(kernel.required_threads == 0 || kernel.required_threads == volume(launch.block), cudaErrorInvalidValue,
             "a launch's block is not the one that its kernel requires");
+    require(kernel.static_shared_bytes <= launch.chip.shared_bytes_per_block(), cudaErrorInvalidValue,
+            "a launch has more static shared memory than its GPU");
     require(configuration.dynamicSmemBytes <= most_dynamic_shared_bytes(runtime, function), cudaErrorInvalidValue,
             "a launch has more dynamic shared memory than its kernel was allowed");
     const LaunchWishes wishes = wishes_of(configuration);
