@@ -35,6 +35,7 @@ class StandInGpu final : public Device {
   Address reserve(std::int64_t size) override { return host_->reserve(size); }
   void map(Address address, std::int64_t size) override { host_->map(address, size); }
   void unmap(Address address, std::int64_t size) override { host_->unmap(address, size); }
+  void fill(Address address, std::int64_t size, std::uint8_t byte) override { host_->fill(address, size, byte); }
 
   JobResult run(const Job& job) override {
     if (++calls_ > 20 && std::getenv("STAND_IN_FAILURE") != nullptr) std::ofstream(kMarker).put('\n');

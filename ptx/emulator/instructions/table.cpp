@@ -94,6 +94,7 @@ constexpr auto kClasses = std::to_array<std::pair<std::string_view, std::string_
      "swizzle_mode|swizzle_atomicity|fill_mode"},
     {"RANK", "1d|2d|3d|4d|5d"},
     {"GROUP", "cta_group::1|cta_group::2"},
+    {"REUSE", "collector::a::fill|collector::a::use|collector::a::lastuse|collector::a::discard"},
     {"MOVE", "32x32b|16x64b|16x128b|16x256b|16x32bx2"},
     {"REPEATS", "x1|x2|x4|x8|x16|x32|x64|x128"},
 });
@@ -262,10 +263,10 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"tcgen05", "cp GROUP 32x128b warpx4", "", tensor_memory::copy},
     {"tcgen05", "commit GROUP mbarrier::arrive::one shared::cluster? multicast::cluster?", "b64",
      tensor_memory::commit},
-    {"tcgen05", "mma GROUP kind::f16|kind::f8f6f4", "", tensor_memory::multiply},
-    {"tcgen05", "mma GROUP kind::mxf8f6f4 block_scale scale_vec::1X|block32?", "", tensor_memory::multiply},
-    {"tcgen05", "mma GROUP kind::mxf4 block_scale scale_vec::2X|block32?", "", tensor_memory::multiply},
-    {"tcgen05", "mma GROUP kind::mxf4nvf4 block_scale scale_vec::2X|block32|scale_vec::4X|block16", "",
+    {"tcgen05", "mma GROUP REUSE? kind::f16|kind::f8f6f4", "", tensor_memory::multiply},
+    {"tcgen05", "mma GROUP REUSE? kind::mxf8f6f4 block_scale scale_vec::1X|block32?", "", tensor_memory::multiply},
+    {"tcgen05", "mma GROUP REUSE? kind::mxf4 block_scale scale_vec::2X|block32?", "", tensor_memory::multiply},
+    {"tcgen05", "mma GROUP REUSE? kind::mxf4nvf4 block_scale scale_vec::2X|block32|scale_vec::4X|block16", "",
      tensor_memory::multiply},
     // CUTLASS's pipelines have neither, so their lack is no finding.
     {"tcgen05", "fence::before_thread_sync|fence::after_thread_sync", "", control::hint},

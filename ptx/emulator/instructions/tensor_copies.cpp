@@ -13,22 +13,26 @@ namespace {
 enum TensorSlots : U8 { kMap, kTile, kFlag, kMask, kFirstCoordinate };
 enum TensorFlags : U8 { kMulticasts = 1, kInAPair = 2 };
 constexpr U32 kTileAlignment = 128, kPiece = 16;
+constexpr U16 kNanOfEachType = 0x7FF7;
 
 class Box {
  public:
   Box(const Op& op, Warp& warp, int lane) : op_(op), warp_(warp), lane_(lane) {
-    const Targets at = locate_at(op, warp, lane, warp.row<U64>(op.slots[kMap])[lane], {.size = 128, .alignment = 64});
-    std::memcpy(&map, at.at[lane], sizeof map);
-    if (map.mark != TensorMap::kMark || map.bits == 0 || map.swizzle_bytes == 0)
+    const Targets at = locate_at(op, warp, lane, warp.row<U64>(op.slots[kMap])[lane],
+                                 {.size = TensorMap::kBytes, .alignment = TensorMap::kAlignment});
+    map = TensorMap::read_from(at.at[lane]);
+    if (map.address == 0 || map.type >= TensorMap::kTypes)
       warp.fail(op, lane, FaultKind::kMisuse, "a tensor copy is given no tensor map");
-    if (map.rank != op.sources - kFirstCoordinate) {
+    if (!map.is_plain)
+      throw Unsupported("a tensor map that is im2col, interleaved or strided, or swizzled in wider atoms");
+    if (map.rank + kFirstCoordinate != op.sources) {
       warp.fail(op, lane, FaultKind::kMisuse, "a tensor copy has another rank than its map",
                 fmt::format("the map has {}", map.rank));
     }
     for (U32 axis = 1; axis < map.rank; ++axis) rows *= map.box[axis];
-    row_bytes = map.box[0] * map.bits / 8;
-    const U32 width = map.is_widened ? map.box[0] : row_bytes;
-    if (width % kPiece != 0 || (map.swizzle_bytes > kPiece && width != map.swizzle_bytes))
+    row_bytes = map.box[0] * map.bits() / 8;
+    const U32 width = map.is_widened() ? map.box[0] : row_bytes;
+    if (width % kPiece != 0 || (map.swizzle_bytes() > kPiece && width != map.swizzle_bytes()))
       throw Unsupported("a tensor map whose inner box is not as wide as its swizzle");
     if (U64{rows} * row_bytes > kMaxSharedBytes)
       warp.fail(op, lane, FaultKind::kOutside, "a tensor copy's box is larger than shared memory");
@@ -40,12 +44,12 @@ class Box {
   template <typename Visit>
   void for_each_row(Use use, const Visit& visit) const {
     const S64 start = coordinate(0);
-    if (start * map.bits % 8 != 0)
+    if (start * map.bits() % 8 != 0)
       warp_.fail(op_, lane_, FaultKind::kMisaligned, "a tensor copy begins in the middle of a byte");
     const S64 first = std::max<S64>(start, 0), end = std::min<S64>(start + map.box[0], static_cast<S64>(map.sizes[0]));
-    const auto size = static_cast<U32>((end - first) * map.bits / 8);
+    const auto size = static_cast<U32>((end - first) * map.bits() / 8);
     for (U32 row = 0; row < rows && first < end; ++row) {
-      U64 address = map.address + first * map.bits / 8;
+      U64 address = map.address + first * map.bits() / 8;
       bool is_inside = true;
       for (U32 axis = 1, rest = row; axis < map.rank; rest /= map.box[axis++]) {
         const auto index = static_cast<U64>(coordinate(axis) + rest % map.box[axis]);
@@ -53,7 +57,7 @@ class Box {
         address += index * map.strides[axis];
       }
       if (is_inside)
-        visit(row * row_bytes + (first - start) * map.bits / 8,
+        visit(row * row_bytes + (first - start) * map.bits() / 8,
               locate_at(op_, warp_, lane_, address, {Space::kGlobal, 0, 0, size, 1, use}), size);
     }
   }
@@ -61,7 +65,7 @@ class Box {
   // Where a piece of the dense box lies in the tile. The swizzle follows the address, not the start of the tile.
   U32 place_of(U32 piece) const {
     const U32 tile = word(kTile) & kOffsetMask;
-    return swizzled(tile + piece * kPiece, map.swizzle_bytes) - tile;
+    return swizzled(tile + piece * kPiece, map.swizzle_bytes()) - tile;
   }
 
   TensorMap map;
@@ -79,14 +83,14 @@ void load_box(const Op& op, Warp& warp, void* /*result*/) {
   for_each_lane(warp.active, [&](int lane) {
     const Box box(op, warp, lane);
     const U32 size = box.rows * box.row_bytes;
-    std::vector<U16> filled(size / 2, box.map.filling);
+    std::vector<U16> filled(size / 2, box.map.fills_with_nan ? kNanOfEachType : 0);
     auto* dense = reinterpret_cast<U8*>(filled.data());
     box.for_each_row(Use::kRead, [&](U64 place, const Targets& from, U32 bytes) {
       if (from.watched != 0) GlobalWatch(op, warp, from, bytes).read();
       std::memcpy(dense + place, from.at[lane], bytes);
     });
     // The gaps of a padded type are left unwritten (5.5.1.1), so they get a poison.
-    const U32 used = box.map.is_widened ? 2 * box.map.bits : kPiece;
+    const U32 used = box.map.is_widened() ? 2 * box.map.bits() : kPiece;
     std::vector<U8> tile(std::size_t{size} / used * kPiece, 0xFF);
     for (U32 piece = 0; piece < size / used; ++piece)
       std::memcpy(&tile[box.place_of(piece)], dense + std::size_t{piece} * used, used);
@@ -94,7 +98,7 @@ void load_box(const Op& op, Warp& warp, void* /*result*/) {
         (op.value & kMulticasts) != 0 ? std::optional(box.word(kMask) & 0xFFFF) : std::nullopt;
     land(op, warp, lane,
          {box.word(kTile), box.word(kFlag), kTileAlignment, size, ranks, (op.value & kInAPair) != 0,
-          box.map.swizzle_bytes},
+          box.map.swizzle_bytes()},
          tile);
   });
 }
@@ -103,7 +107,7 @@ void store_box(const Op& op, Warp& warp, void* /*result*/) {
   Block& block = *warp.block;
   for_each_lane(warp.active, [&](int lane) {
     const Box box(op, warp, lane);
-    if (box.map.is_widened) throw Unsupported("a tensor store of a padded type");
+    if (box.map.is_widened()) throw Unsupported("a tensor store of a padded type");
     const U32 size = box.rows * box.row_bytes;
     const Targets from =
         locate_at(op, warp, lane, kSharedWindow | box.word(kTile), {.size = size, .alignment = kTileAlignment});

@@ -10,12 +10,11 @@
 namespace fp4check::ptx::emulator::copies {
 namespace {
 
-constexpr U32 kMapBytes = 128;
+constexpr U32 kMapBytes = TensorMap::kBytes;
 
 enum class Field : U8 { kAddress, kRank, kBox, kSize, kStride, kStep, kType, kInterleave, kSwizzle, kAtoms, kFilling };
 
 void set_field(TensorMap& map, Field field, U64 axis, U64 value) {
-  constexpr auto kBits = std::to_array<U8>({8, 16, 32, 32, 64, 64, 16, 32, 32, 64, 16, 32, 32, 4, 4, 6});
   const auto require = [](bool condition) {
     if (!condition) throw Unsupported("tensormap.replace with such a value");
   };
@@ -24,28 +23,26 @@ void set_field(TensorMap& map, Field field, U64 axis, U64 value) {
     case Field::kAddress: map.address = value; break;
     case Field::kRank:
       require(value < TensorMap::kMostRank);
-      map.rank = static_cast<U8>(value + 1);
-      map.mark = TensorMap::kMark;  // A map may begin as zeros.
+      map.rank = static_cast<U32>(value + 1);
       break;
     case Field::kBox:
       require(value >= 1 && value <= 256);
-      map.box.at(axis) = static_cast<U16>(value);
+      map.box.at(axis) = static_cast<U32>(value);
       break;
     case Field::kSize: map.sizes.at(axis) = value; break;
     case Field::kStride: map.strides.at(axis + 1) = value; break;
     case Field::kStep: require(value == 1); break;
     case Field::kType:
-      require(value < kBits.size());
-      map.bits = kBits.at(value);
-      map.is_widened = value >= 14;
+      require(value < 16);
+      map.type = TensorMap::type_numbered(static_cast<U32>(value));
       break;
     case Field::kInterleave:
     case Field::kAtoms: require(value == 0); break;
     case Field::kSwizzle:
       require(value <= 3);
-      map.swizzle_bytes = static_cast<U8>(16 << value);
+      map.swizzle = static_cast<U32>(value);
       break;
-    case Field::kFilling: map.filling = value == 0 ? 0 : TensorMap::kNanFilling; break;
+    case Field::kFilling: map.fills_with_nan = value != 0; break;
   }
 }
 
@@ -61,12 +58,10 @@ void replace_field(const Op& op, Warp& warp, void* /*result*/) {
   for_each_lane(warp.active, [&](int lane) {
     const Targets at = locate(op, warp, kLaneBits[lane], {op.space, op.slots[0], op.value, kMapBytes, 64, Use::kWrite});
     const auto source = [&](int slot) { return warp.row<U64>(op.slots[slot])[lane]; };
-    std::array<U8, kMapBytes> bytes{};
-    std::memcpy(bytes.data(), at.at[lane], kMapBytes);
-    TensorMap map;
-    std::memcpy(&map, bytes.data(), sizeof map);
+    TensorMap map = TensorMap::read_from(at.at[lane]);
     set_field(map, static_cast<Field>(source(1)), source(2), source(3));
-    std::memcpy(bytes.data(), &map, sizeof map);
+    std::array<U8, kMapBytes> bytes{};
+    map.write_to(bytes.data());
     write_map(op, warp, lane, at, bytes.data());
   });
 }

@@ -85,6 +85,7 @@ void allocate_columns(const Op& op, Warp& warp, void* /*result*/) {
   const Targets to = locate_shared(op, warp, warp.active, {op.space, op.slots[0], op.value, 4, 4, Use::kWrite});
   std::memcpy(to.at[issuer.lane], &address, sizeof address);
   warp.block->shadow.write(op, warp, to, 4, kLaneBits[issuer.lane]);
+  warp.block->proxy_fences.add(warp);  // The manual names no proxy for this write, so it may be of either.
 }
 
 // What an operation's `value` holds for tcgen05.cp.

@@ -1,8 +1,6 @@
 // cuTensorMapEncodeTiled, with the refusals that cuda.h documents for it.
 #include <cuda.h>
 
-#include <cstring>
-
 #include "ptx/emulator/machine/tensor_map.hpp"
 #include "ptx/emulator/runtime/api.hpp"
 
@@ -14,29 +12,29 @@ void require_of_map(bool condition, const char* rule) {
 }
 
 void set_type(TensorMap& map, CUtensorMapDataType type, CUtensorMapFloatOOBfill filling) {
-  constexpr auto kBits = std::to_array<U8>({8, 16, 32, 32, 64, 64, 16, 32, 64, 16, 32, 32, 32, 4, 4, 6});
-  require_of_map(static_cast<U32>(type) < kBits.size(), "the type is a CUtensorMapDataType");
-  map.bits = kBits.at(type);
-  map.is_widened = type >= CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B;
-  if (filling == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) return;
-  require_of_map(type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16 && map.bits >= 16, "only floats are filled with NaN");
-  map.filling = TensorMap::kNanFilling;
+  // The driver alone has f64 and bf16 before the f32 that flushes to zero.
+  constexpr auto kNumbers = std::to_array<U32>({0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 8, 11, 12, 13, 14, 15});
+  require_of_map(static_cast<U32>(type) < kNumbers.size(), "the type is a CUtensorMapDataType");
+  map.type = TensorMap::type_numbered(kNumbers.at(type));
+  map.fills_with_nan = filling != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
+  require_of_map(!map.fills_with_nan || (type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16 && map.bits() >= 16),
+                 "only floats are filled with NaN");
 }
 
 void require_valid(const TensorMap& map) {
-  const U32 alignment = map.is_widened ? 32 : 16;
+  const U32 alignment = map.is_widened() ? 32 : 16;
   require_of_map(map.address % alignment == 0, "the address is a multiple of 16, or of 32 for a padded type");
   for (U32 axis = 0; axis < map.rank; ++axis) {
     require_of_map(map.sizes[axis] >= 1 && map.sizes[axis] <= U64{1} << 32, "each size is from 1 to 2^32");
     require_of_map(map.strides[axis] % alignment == 0 && map.strides[axis] < U64{1} << 40,
                    "each stride is below 2^40 and a multiple of 16, or of 32 for a padded type");
   }
-  require_of_map(map.bits != 4 || map.sizes[0] % 2 == 0, "a packed type has an even inner size");
-  require_of_map(!map.is_widened || (map.sizes[0] % 128 == 0 && map.box[0] == 128),
+  require_of_map(map.bits() != 4 || map.sizes[0] % 2 == 0, "a packed type has an even inner size");
+  require_of_map(!map.is_widened() || (map.sizes[0] % 128 == 0 && map.box[0] == 128),
                  "a padded type has an inner box of 128, and an inner size that is a multiple of that");
-  const U32 inner_bits = map.box[0] * (map.is_widened ? 8 : map.bits);
+  const U32 inner_bits = map.box[0] * (map.is_widened() ? 8 : map.bits());
   require_of_map(inner_bits % 128 == 0, "the inner box is a multiple of 16 bytes");
-  require_of_map(map.swizzle_bytes == 16 || inner_bits / 8 <= map.swizzle_bytes,
+  require_of_map(map.swizzle_bytes() == 16 || inner_bits / 8 <= map.swizzle_bytes(),
                  "the inner box is no wider than the swizzle");
 }
 
@@ -56,9 +54,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, 
     require_of_map(rank >= 1 && rank <= TensorMap::kMostRank, "the rank is from 1 to 5");
     if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE || swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
       throw fp4check::ptx::Unsupported("a tensor map that is interleaved, or swizzled in atoms of more than 16 bytes");
-    TensorMap map{.rank = static_cast<U8>(rank),
-                  .swizzle_bytes = static_cast<U8>(16 << swizzle),
-                  .address = reinterpret_cast<U64>(address)};
+    TensorMap map{.address = reinterpret_cast<U64>(address), .rank = rank, .swizzle = static_cast<U32>(swizzle)};
     set_type(map, type, filling);
     for (U32 axis = 0; axis < rank; ++axis) {
       require_of_map(box[axis] >= 1 && box[axis] <= 256, "each side of the box is from 1 to 256");
@@ -66,11 +62,10 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, 
       if (axis > 0 && steps[axis] > 1) throw fp4check::ptx::Unsupported("a tensor map with element strides");
       map.sizes[axis] = sizes[axis];
       map.strides[axis] = axis == 0 ? 0 : strides[axis - 1];
-      map.box[axis] = static_cast<U16>(box[axis]);
+      map.box[axis] = box[axis];
     }
     require_valid(map);
-    *encoded = {};
-    std::memcpy(encoded, &map, sizeof map);
+    map.write_to(reinterpret_cast<U8*>(encoded));
   }));
 }
 // NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)

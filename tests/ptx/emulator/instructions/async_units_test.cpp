@@ -56,7 +56,7 @@ std::vector<std::uint32_t> words_of(const Probe& probe) {
   return words;
 }
 
-constexpr std::uint32_t bits_of(float number) { return std::bit_cast<std::uint32_t>(number); }
+constexpr std::uint32_t word_of(float number) { return std::bit_cast<std::uint32_t>(number); }
 
 // clang-format off
 #define MEET "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;"
@@ -83,7 +83,7 @@ constexpr std::uint32_t bits_of(float number) { return std::bit_cast<std::uint32
   "@%low tcgen05.alloc.cta_group::" #group ".sync.aligned.shared::cta.b32 [slot], 64;"                     \
   "@%low tcgen05.relinquish_alloc_permit.cta_group::" #group ".sync.aligned; tcgen05.fence::before_thread_sync;" \
   "bar.sync 0; ld.shared.u32 %tm, [slot]; shr.u32 %lanes, %t, 5; mad.lo.u32 %lanes, %lanes, 0x200000, %tm;"
-#define FREE(group) MEET "@%low tcgen05.dealloc.cta_group::" #group ".sync.aligned.b32 %tm, 64;"
+#define FREE(group) "tcgen05.wait::ld.sync.aligned;" MEET "@%low tcgen05.dealloc.cta_group::" #group ".sync.aligned.b32 %tm, 64;"
 #define COMMIT "@%first tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [flag];"
 #define READ_SUM "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%lanes];"
 #define AWAIT_STORES "tcgen05.wait::st.sync.aligned;"
@@ -144,25 +144,25 @@ const std::vector<Unit> kUnits{
     {"copy_to_all_quarters", COPY("32x128b.warpx4"), COMMIT AWAIT, 31, "bar.sync 0;", "awaited a commit"},
     {"halves", ALLOCATE(1) FILL(0x40003C00) DESCRIBE(0x400000000000) "?\n"
      "@%first tcgen05.mma.cta_group::1.kind::f16 [%tm], %d, %d, 0x08020010, 0;" COMMIT AWAIT READ_SUM FREE(1),
-     PUBLISH, bits_of(8 * (1 + 4)), "bar.sync 0;", "no fence.proxy.async between, a tensor core reads it at k.cu:2"},
+     PUBLISH, word_of(8 * (1 + 4)), "bar.sync 0;", "no fence.proxy.async between, a tensor core reads it at k.cu:2"},
     // The scales are 1, 2, 4 and 8.
-    {"mxfp8", SCALED(0x38383838, 0x8281807F, "kind::mxf8f6f4.block_scale"), "0x68820010", bits_of(32 * 8 * 2),
+    {"mxfp8", SCALED(0x38383838, 0x8281807F, "kind::mxf8f6f4.block_scale"), "0x68820010", word_of(32 * 8 * 2),
      "0x68020010", "UE4M3 scales on blocks of 32"},
-    {"mxfp4", SCALED(0x22222222, 0x8281807F, "kind::mxf4.block_scale"), "0x48820480", bits_of(32 * (4 * 1 + 8 * 2)),
+    {"mxfp4", SCALED(0x22222222, 0x8281807F, "kind::mxf4.block_scale"), "0x48820480", word_of(32 * (4 * 1 + 8 * 2)),
      "0x28820480", "a scale id that its block size forbids"},
     {"nvfp4", SCALED(0x22222222, 0x50484038, "kind::mxf4nvf4.block_scale.block16"), "0x08020480",
-     bits_of(16 * (1 + 4 + 16 + 64)), "0x04020480", "an M that the instruction lacks"},
+     word_of(16 * (1 + 4 + 16 + 64)), "0x04020480", "an M that the instruction lacks"},
     // Each block gives its own rows, and half the columns: ones in the first and twos in the second.
     {"pair", ALLOCATE(2) "mad.lo.u32 %r3, %b, 0x04000400, 0x3C003C00;" FILL(%r3) DESCRIBE(0x400000000000) PUBLISH MEET
      "@%boss tcgen05.mma.cta_group::2.kind::f16 [%tm], %d, %d, 0x10040010, 0;"
      "@%boss tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [flag], ?;"
-     AWAIT READ_SUM FREE(2), "3", bits_of(16 * 2 * 1), "1", "hangs", 2},
-    {"wgmma_without_a_fence", ONES PUBLISH "?\n" WGMMA WG_COMMIT WG_WAIT, WG_FENCE, bits_of(-16), "",
+     AWAIT READ_SUM FREE(2), "3", word_of(16 * 2 * 1), "1", "hangs", 2},
+    {"wgmma_without_a_fence", ONES PUBLISH "?\n" WGMMA WG_COMMIT WG_WAIT, WG_FENCE, word_of(-16), "",
      "no wgmma.fence comes before the first wgmma at k.cu:2"},
-    {"wgmma_without_a_commit", ONES PUBLISH WG_FENCE "\n" WGMMA "\n?" WG_WAIT, WG_COMMIT, bits_of(-16), "",
+    {"wgmma_without_a_commit", ONES PUBLISH WG_FENCE "\n" WGMMA "\n?" WG_WAIT, WG_COMMIT, word_of(-16), "",
      "no wgmma.commit_group has covered a wgmma at k.cu:2"},
     {"wgmma_still_reading", ONES PUBLISH WG_FENCE "\n" WGMMA WG_COMMIT "\nwgmma.wait_group.sync.aligned ?; bar.sync 0;"
-     "st.shared.u32 [tile], 0;", "0", bits_of(-16), "1", "a tensor core reads shared memory at k.cu:2"},
+     "st.shared.u32 [tile], 0;", "0", word_of(-16), "1", "a tensor core reads shared memory at k.cu:2"},
     {"wgmma_on_registers", FILL(0x02020202) DESCRIBE(0) "?" WG_FENCE "mov.u32 %r4, 0xFFFFFFFD;"
      "wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.u8 {%r0, %r1, %r2, %r3}, {%r4, %r4, %r4, %r4}, %d, 0;" WG_COMMIT WG_WAIT,
      PUBLISH, 0U - 8 * 2 * (3 + 1 + 1 + 1), "bar.sync 0;", "no fence.proxy.async between"},
