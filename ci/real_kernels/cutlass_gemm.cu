@@ -10,15 +10,15 @@
 using namespace cutlass; using cute::Int; using Fp4 = nv_float4_t<float_e2m1_t>; using Rows = layout::RowMajor;
 using Scaled = arch::OpClassBlockScaledTensorOp;
 #ifdef BLOCKS
-using Chip = arch::Sm100; using Tile = cute::Shape<Int<128 * BLOCKS>, Int<128>, Int<256>>;
+using Chip = arch::Sm100; using TileSize = cute::Shape<Int<128 * BLOCKS>, Int<128>, Int<256>>;
 using Blocks = cute::Shape<Int<BLOCKS>, Int<BLOCKS>, Int<1>>;
 #else
-using Chip = arch::Sm120; using Tile = cute::Shape<Int<128>, Int<128>, Int<128>>; using Blocks = cute::Shape<Int<1>, Int<1>, Int<1>>;
+using Chip = arch::Sm120; using TileSize = cute::Shape<Int<128>, Int<128>, Int<128>>; using Blocks = cute::Shape<Int<1>, Int<1>, Int<1>>;
 #endif
 
-using Epilogue = epilogue::collective::CollectiveBuilder<Chip, Scaled, Tile, Blocks, epilogue::collective::EpilogueTileAuto,
+using Epilogue = epilogue::collective::CollectiveBuilder<Chip, Scaled, TileSize, Blocks, epilogue::collective::EpilogueTileAuto,
     float, float, void, Rows, 8, bfloat16_t, Rows, 8, epilogue::collective::EpilogueScheduleAuto>::CollectiveOp;
-using Mainloop = gemm::collective::CollectiveBuilder<Chip, Scaled, Fp4, Rows, 32, Fp4, layout::ColumnMajor, 32, float, Tile, Blocks,
+using Mainloop = gemm::collective::CollectiveBuilder<Chip, Scaled, Fp4, Rows, 32, Fp4, layout::ColumnMajor, 32, float, TileSize, Blocks,
     gemm::collective::StageCountAutoCarveout<sizeof(Epilogue::SharedStorage)>, gemm::collective::KernelScheduleAuto>::CollectiveOp;
 using Gemm = gemm::device::GemmUniversalAdapter<gemm::kernel::GemmUniversal<cute::Shape<int, int, int, int>, Mainloop, Epilogue, void>>;
 

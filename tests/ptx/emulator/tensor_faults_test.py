@@ -20,14 +20,17 @@ __host__ __device__ inline bool has(int fault) {
 }
 """
 LAUNCH = "  const auto blocks ="
-SETTING = 'const int fault = atoi(getenv("FAULT")); cudaMemcpyToSymbol(planted, &fault, sizeof fault);'
+SETTING = (
+    'static const int fault = atoi(getenv("FAULT"));'
+    "static const bool is_set = !cudaMemcpyToSymbol(planted, &fault, sizeof fault) && !cudaDeviceSynchronize();"
+)
 
 # The text that is there, what takes its place, and what the diagnosis has to say. In the second, @ is the first and
 # ON tells whether the fault is switched on.
 FAULTS = {
     "descriptor_without_its_constant": ("1ULL << 46", "(ON ? 0 : @)", "lacks the constant 1"),
     "descriptor_of_no_swizzle_mode": ("swizzle << 61", "(ON ? 3ULL << 61 : @)", "names no swizzle mode"),
-    "descriptor_with_a_long_stride": ("8 * kStageK / 2", "(ON ? 64 * 1024 : @)", "descriptor leads outside"),
+    "descriptor_with_a_long_stride": ("start, 8 * kStageK", "@ * (ON ? 64 : 1)", "descriptor leads outside"),
     "descriptor_of_another_swizzle": ("/ 2, 2)", "/ 2, ON ? 4 : 2)", "swizzle of 128 bytes, .* swizzle of 64 bytes at"),
     "map_without_a_swizzle": (
         "CU_TENSOR_MAP_SWIZZLE_128B",
@@ -51,7 +54,7 @@ FAULTS = {
         "copy_scales(ON ? memory + kSfaAt : sfa,",
         "tensor memory that nothing wrote",
     ),
-    "scales_of_b_over_those_of_a": ("memory + kSfbAt", "(ON ? memory + kSfaAt : @)", "sfa"),
+    "scales_of_b_over_those_of_a": ("memory + kSfbAt", "(ON ? memory + kSfaAt : @)", "sfb 2 .* acts as 4"),
     "scales_past_the_allocation": (
         "memory + kSfaAt + 4",
         "(ON ? 128 : 0) + @",
@@ -64,7 +67,11 @@ FAULTS = {
         "[slot], ON ? 0 : turn / kStages)",
         "asynchronous copy|hangs",
     ),
-    "stage_refilled_early": ("if (turn >= kStages", "@ && !ON", "tensor core reads shared memory|more threads arrive"),
+    "stage_refilled_early": (
+        "if (turn >= kStages",
+        "@ && !ON",
+        "asynchronous copy .* writes the same|tensor core reads shared memory",
+    ),
     "stage_released_without_a_commit": (
         "commit(shared.emptied[slot]);",
         'if (ON) asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(address_of(&shared.emptied[slot]))); else @',
@@ -75,11 +82,11 @@ FAULTS = {
     "sums_awaited_in_the_wrong_phase": (
         "(shared.summed, 0)",
         "(shared.summed, ON ? 1 : 0)",
-        "tensor memory .*(commit|nothing wrote)",
+        "a race: .* tensor memory",
     ),
     "lanes_of_another_warp": ("threadIdx.x / 32 * 32", "(ON ? 0 : @)", "lanes of tensor memory that are another's"),
     "allocation_of_160_columns": (
-        'tensor_memory)),\n                 "r"(kColumns',
+        'tensor_memory)),\n        "r"(kColumns',
         "@ - (ON ? 96 : 0)",
         "no power of two",
     ),
