@@ -57,9 +57,17 @@ bool SourceMap::comes_from(Place place, std::string_view part_of_path) const {
 }
 
 std::string SourceMap::describe(Place place) const {
+  // Template libraries inline a dozen calls, of which the outer ones tell the most.
+  constexpr std::size_t kMostCallers = 4;
+  const std::vector<SourceLine> lines = lines_of(place, true);
   std::string text;
-  for (const auto& [file, line] : lines_of(place, true)) {
-    text += (text.empty() ? "" : " from ") + file + ":" + std::to_string(line);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const auto& [file, line] = lines[i];
+    if (i == 0 || i + kMostCallers >= lines.size()) {
+      text += (i == 0 ? "" : " from ") + file + ":" + std::to_string(line);
+    } else if (i == 1) {
+      text += " from ...";
+    }
   }
   return text.empty() ? "an unknown line" : text;
 }

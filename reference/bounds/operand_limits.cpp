@@ -1,5 +1,6 @@
 #include "reference/bounds/operand_limits.hpp"
 
+#include <bit>
 #include <climits>
 #include <cmath>
 
@@ -106,7 +107,26 @@ const std::vector<OperandLimits::Extremes>& OperandLimits::groups_of(const Opera
     group.total = take_all(values, begin, end, group.largest, group.finest);
     first = last;
   }
+  cache.exponents = exponents_of(*operand.format, cache.groups);
   return cache.groups;
+}
+
+std::vector<OperandLimits::Exponents> OperandLimits::exponents_of(const Format& format,
+                                                                  const std::vector<Extremes>& groups) const {
+  constexpr std::int16_t kOfZero = -4096;
+  const bool are_both_fp4 = &problem_.a.format->value == &kE2m1 && &problem_.b.format->value == &kE2m1;
+  const Exponents::Vector none = Exponents::Vector{} + kOfZero;
+  std::vector<Exponents> runs((groups.size() + Exponents::kGroups - 1) / Exponents::kGroups, {none, none, none});
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    Exponents& run = runs[g / Exponents::kGroups];
+    const std::size_t i = g % Exponents::kGroups;
+    const double scale = format.has_scales ? groups[g].largest_scale : 1, element = groups[g].largest * scale;
+    if (groups[g].largest_scale > 0) run.scale[i] = static_cast<std::int16_t>(exponent_of(scale));
+    if (element == 0) continue;
+    run.counted[i] = static_cast<std::int16_t>(counted_exponent(format, element, scale));
+    run.own[i] = are_both_fp4 ? static_cast<std::int16_t>(exponent_of(element)) : run.counted[i];
+  }
+  return runs;
 }
 
 OperandLoss OperandLimits::range_loss(const Extremes& a, const Extremes& b) const {
@@ -140,6 +160,14 @@ int OperandLimits::alignment_exponent(const Extremes& a, const Extremes& b) cons
                                 kAlignedBits);
 }
 
+inline bool OperandLimits::any_alignment_above(const Exponents& a, const Exponents& b, int exponent) {
+  const auto of_scales = static_cast<std::int16_t>(exponent + kAlignedFp4Bits);
+  const auto of_products = static_cast<std::int16_t>(exponent + kAlignedBits);
+  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(
+      (a.scale + b.scale > of_scales) | (a.counted + b.own > of_products) | (a.own + b.counted > of_products));
+  return (low | high) != 0;
+}
+
 // The step at which a tensor core cuts each product off, where that can lose bits that fp32 would keep; else 0.
 double OperandLimits::alignment_step(const Output& output, const RowTerms& terms) {
   // Up to the size of the terms themselves, this is the rounding of fp32 that the rules allow for anyway.
@@ -150,14 +178,20 @@ double OperandLimits::alignment_step(const Output& output, const RowTerms& terms
   const std::vector<Extremes>& b_groups = groups_of(problem_.b, token, batch, tokens_[token]);
   const ConstCodeRow a_values = problem_.a.values.codes(row, batch), b_values = problem_.b.values.codes(token, batch);
   int step = covered;
-  for (std::int64_t g = 0; g < std::ssize(a_groups); ++g) {
+  const auto look_into = [&](std::int64_t g) {
     Extremes a = a_groups[g], b = b_groups[g];
-    if (alignment_exponent(a, b) <= step) continue;
+    if (alignment_exponent(a, b) <= step) return;
     for (std::int64_t j = g * group_size_; j < std::min(problem_.shape.k, (g + 1) * group_size_); ++j) {
       a.largest = std::abs(a_values.number(j));
       b.largest = std::abs(b_values.number(j));
       step = std::max(step, alignment_exponent(a, b));
     }
+  };
+  const std::span<const Exponents> a_runs = row_.exponents, b_runs = tokens_[token].exponents;
+  for (std::size_t run = 0; run < a_runs.size(); ++run) {
+    if (!any_alignment_above(a_runs[run], b_runs[run], step)) continue;
+    for (std::size_t g = run * Exponents::kGroups; g < std::min(a_groups.size(), (run + 1) * Exponents::kGroups); ++g)
+      look_into(static_cast<std::int64_t>(g));
   }
   return step > covered ? two_to(step) : 0;
 }

@@ -19,9 +19,10 @@ def check(fp4check, tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("architecture", ["sm_90a", "sm_100a", "sm_120a"])
-def test_a_sound_product_passes(check, architecture):
-    status, report = check(architecture, "")
+# For Hopper, Triton makes wgmma of MXFP4 and cannot compile NVFP4.
+@pytest.mark.parametrize("words", [("sm_90a", "", "--operands", "mxfp4,mxfp4"), ("sm_100a", ""), ("sm_120a", "")])
+def test_a_sound_product_passes(check, words):
+    status, report = check(*words)
     assert status == 0, report
 
 

@@ -77,7 +77,8 @@ void random_cases(Planner& plan) {
 
 // `rounds` of every pattern and relation, as far as the budget goes, after a few calls that are never left out.
 void concentrate_on(Planner& plan, const Shape& shape, int rounds, Size budget) {
-  plan.require(plan.draw_refilled(shape));
+  // Without its second call, it would only repeat a promised one.
+  if (const Recipe recipe = plan.draw_refilled(shape); recipe.relation == Relation::kRefilled) plan.require(recipe);
   if (plan.effort.thorough_on_listed || shape.terms() <= plan.effort.suite_elements / 4) {
     for (const Pattern pattern : {Pattern::kOneHot, Pattern::kDense, Pattern::kLargeScales})
       plan.require(plan.draw(shape, pattern));
@@ -110,7 +111,8 @@ void listed(Planner& plan) {
 void add_promised_calls(Planner& plan, const std::vector<Shape>& shapes) {
   std::map<Shape, std::size_t> refills;
   for (std::size_t i = 0; i < plan.recipes.size() && plan.contract.layouts.size() == 1; ++i) {
-    if (plan.recipes[i].relation == Relation::kRefilled) refills.emplace(plan.recipes[i].shape, i);
+    const Recipe& recipe = plan.recipes[i];
+    if (recipe.relation == Relation::kRefilled) refills.emplace(recipe.shape, i);
   }
   for (const Recipe& recipe : plan_named_shapes(shapes, plan.contract, plan.effort, plan.rng().next())) {
     if (recipe.values.pattern == Pattern::kComb && refills.contains(recipe.shape)) {

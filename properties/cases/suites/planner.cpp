@@ -65,7 +65,9 @@ PlacementStyle Planner::fast_style() {
 
 Recipe Planner::draw_refilled(const Shape& shape) {
   constexpr Size kMostElements = Size{1} << 31;  // Both calls are in memory at once.
-  return with(shape.elements() <= kMostElements ? Relation::kRefilled : Relation::kNone, draw(shape, Pattern::kComb));
+  constexpr Size kMostTerms = Size{1} << 32;     // A second call on more would take seconds.
+  return with(shape.elements() <= kMostElements && shape.terms() <= kMostTerms ? Relation::kRefilled : Relation::kNone,
+              draw(shape, Pattern::kComb));
 }
 
 }  // namespace fp4check::suites

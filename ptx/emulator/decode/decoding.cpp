@@ -71,6 +71,7 @@ const Binding& Decoding::binding(const Operand& operand, Binding::Kind kind) {
 }
 
 Value Decoding::source(const Operand& operand, const Type& type) {
+  if (operand.kind == Operand::Kind::kList && operand.items.size() == 1) return source(operand.items.front(), type);
   if (operand.kind == Operand::Kind::kList || operand.kind == Operand::Kind::kPair)
     throw Unsupported("a list for one value");
   if (operand.kind != Operand::Kind::kName) return constant(bits_of(operand, type), type.is_wide());

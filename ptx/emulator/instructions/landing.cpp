@@ -21,16 +21,13 @@ void land_at(const Op& op, Warp& warp, int lane, const Landing& landing, U64 add
   Block& owner = owner_of(warp, to, lane);
   const U32 offset = offset_of(warp, to, lane);
   owner.order.tick();
-  if (to.shared != 0) {
-    const bool changes = std::memcmp(to.at[lane], bytes.data(), size) != 0;
-    if (changes && op.has(kAsyncProxy)) owner.shadow.require_proxy_fence(op, warp, lane, offset, size, Use::kWrite);
-    owner.shadow.write(op, warp, to, size, changes ? kLaneBits[lane] : 0);
-  }
+  const bool changes = std::memcmp(to.at[lane], bytes.data(), size) != 0;
+  const Copy copy = owner.shadow.begin_bulk_write(op, warp, lane, offset, size, changes);
   std::memmove(to.at[lane], bytes.data(), size);
   owner.tensor_reads.note_copy(offset, size, landing.swizzle_bytes);
   const Targets flag = locate_at(op, warp, lane, mbarrier, {.size = 8, .alignment = 8});
   Mbarrier& barrier = owner_of(warp, flag, lane).async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
-  barrier.tracked.push_back(owner.shadow.begin_copy(op, warp, lane, offset, size, Use::kWrite));
+  barrier.tracked.push_back(copy);
   barrier.pending_bytes -= landing.counted_bytes;
   barrier.settle();
   warp.block->work += size / 32;

@@ -275,7 +275,7 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"brx", "idx uni?", "", control::branch_by_index},
     {"call", "uni?", "", control::call},
     {"ret|exit", "uni?", "", control::leave},
-    {"trap", "", "", control::trap},
+    {"trap|brkpt", "", "", control::trap},
     {"nanosleep", "", "u32", control::sleep},
     {"createpolicy", "fractional|range|cvt global? EVICTION? EVICTION? L2?", "b64", control::make_policy},
     // These change no result here: there are no caches, aliases or limits on registers.

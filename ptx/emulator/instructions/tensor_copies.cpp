@@ -125,7 +125,9 @@ void store_box(const Op& op, Warp& warp, void* /*result*/) {
       std::memcpy(to.at[lane], &dense[place], bytes);
       groups.add(BulkWrite{to.regions[lane], to.at[lane], bytes});
     });
-    groups.add(block.shadow.begin_copy(op, warp, lane, offset, size, Use::kRead));
+    Copy copy = block.shadow.begin_copy(op, warp, lane, offset, size, Use::kRead);
+    copy.may_outlast_block = true;  // CUTLASS's epilogues for sm_100 end without a wait.
+    groups.add(copy);
   });
 }
 

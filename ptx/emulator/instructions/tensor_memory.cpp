@@ -46,12 +46,17 @@ U32 uniform_word(const Op& op, const Warp& warp, int slot) {
   return words[first];
 }
 
+// DeepGEMM gives every warp the address of the first quarter, since the hardware puts in the warp's own.
+U32 within_own_lanes(const Warp& warp, U32 address) {
+  return address >> 16 < kLanes ? address + (warp.index % 4 * kLanes << 16) : address;
+}
+
 // Its last source is the address; the other slots are some of the registers.
 void move_registers(const Op& op, Warp& warp, void* /*result*/) {
   const auto move = std::bit_cast<Move>(op.value);
   const MoveShape& shape = kMoveShapes.at(move.shape);
   const int count = op.results + op.sources - 1;
-  const U32 address = uniform_word(op, warp, count), step = move.is_packed ? 2 : 1;
+  const U32 address = within_own_lanes(warp, uniform_word(op, warp, count)), step = move.is_packed ? 2 : 1;
   TensorMemory& memory = warp.block->tensor_memory;
   const auto columns_of = [&](U32 registers) { return registers / shape.registers * shape.columns * step; };
   for (const U32 start : {address, address + move.second_half}) {

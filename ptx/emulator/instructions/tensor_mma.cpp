@@ -167,14 +167,27 @@ class Mma {
         double factor =
             form_.scales == 0 ? 1 : factors[scales[row] >> 8 * (side.scale_byte + first / block) & scale_mask];
         if (side.is_negated) factor = -factor;
+        if (side.element == Element::kE2m1) {
+          scale_packed_fp4(codes + first / 2, block, factor, values, to + std::size_t{first} * tile, tile);
+          continue;
+        }
         for (std::size_t k = first; k < first + block; ++k)
           to[k * tile] = factor * values[code_at(side.element, codes, k)];
       }
     }
   }
 
+  static void scale_packed_fp4(const U8* codes, U32 count, double factor, const double* values, double* to,
+                               std::size_t step) {
+#pragma GCC unroll 8
+    for (const U8 pair : std::span(codes, count / 2)) {
+      to[0] = factor * values[pair & 15];
+      to[step] = factor * values[pair >> 4];
+      to += 2 * step;
+    }
+  }
+
   static U32 code_at(Element element, const U8* row, std::size_t k) {
-    if (element == Element::kE2m1) return row[k / 2] >> k % 2 * 4 & 15;
     if (element == Element::kPaddedE2m1) return row[k / 16 * 16 + k % 16 / 2] >> k % 2 * 4 & 15;
     return element <= Element::kBf16 ? row[2 * k] | row[2 * k + 1] << 8 : row[k];
   }
@@ -183,8 +196,12 @@ class Mma {
     thread_local std::vector<double> x, y;
     scaled_numbers(left_, left, scale_words(memory, kLeftScales, rows_), kTileRows, x);
     scaled_numbers(right_, right, scale_words(memory, kRightScales, n_), kTileColumns, y);
-    if (word(kAdds) != 0) access(memory, kAccumulator, n_, Use::kRead);
-    const TensorMemory::Area area = access(memory, kAccumulator, n_, Use::kWrite);
+    const TensorMemory::Area area = TensorMemory::Area::at(word(kAccumulator), rows_, n_);
+    if (!memory.continues_sums(issuer_, area)) {
+      if (word(kAdds) != 0) access(memory, kAccumulator, n_, Use::kRead);
+      access(memory, kAccumulator, n_, Use::kWrite);
+      if (rows_ == TensorMemory::kRows) memory.begin_run(issuer_, area);
+    }
     for (U32 row = 0; row < rows_; row += kTileRows) {
       for (U32 column = 0; column < n_; column += kTileColumns)
         multiply_tile(&x[std::size_t{row} * k_], &y[std::size_t{column} * k_],

@@ -59,8 +59,9 @@ void AsyncState::begin(U32 warps) {
 void AsyncState::require_bulk_stores_awaited(const std::vector<Warp>& warps) {
   for (std::size_t thread = 0; has_copies_ && thread < groups_.size(); ++thread) {
     const std::vector<Copy>& copies = groups_[thread][kBulkCopies].copies();
-    if (copies.empty()) continue;
-    warps[thread / kLanes].fail({.place = copies[0].place}, static_cast<int>(thread % kLanes), FaultKind::kRace,
+    const auto copy = std::ranges::find(copies, false, &Copy::may_outlast_block);
+    if (copy == copies.end()) continue;
+    warps[thread / kLanes].fail({.place = copy->place}, static_cast<int>(thread % kLanes), FaultKind::kRace,
                                 "a race: the block ends, and nothing has awaited the copy out of its shared memory");
   }
 }

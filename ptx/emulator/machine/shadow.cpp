@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include <cstring>
 #include "ptx/emulator/machine/block.hpp"
 
 namespace fp4check::ptx::emulator {
@@ -214,6 +215,24 @@ Copy Shadow::begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U3
     (use == Use::kWrite ? cells_[index].writer : cells_[index].readers[0]) = stamp;
   }
   return {offset, size, stamp.time, op.place, 0, &block_};
+}
+
+// A stage has long runs of equal cells, and the first of each stands for the rest.
+Copy Shadow::begin_bulk_write(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, bool changes) {
+  const Stamp access = stamp_of(op, warp.thread(lane));
+  const Stamp in_flight{access.time, access.bits | Stamp::kCopy | Stamp::kInFlight};
+  std::optional<Cell> checked;
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    Cell& cell = cells_[index];
+    if (warp.block == &block_ && (!checked || std::memcmp(&cell, &*checked, sizeof cell) != 0)) {
+      checked = cell;
+      if (changes && op.has(kAsyncProxy)) require_proxy_fence(op, warp, lane, index << shift_, 1, Use::kWrite);
+      overwrite(op, warp, lane, index, access, changes);
+    }
+    cell.writer = in_flight;
+  }
+  block_.work += (size >> shift_) / 16;
+  return {offset, size, access.time, op.place, 0, &block_};
 }
 
 bool Shadow::is_in_flight(const Copy& copy) const {

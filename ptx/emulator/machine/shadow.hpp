@@ -15,6 +15,7 @@ struct Copy {
   Place place = 0;
   U32 group = 0;
   Block* owner = nullptr;
+  bool may_outlast_block = false;
 };
 
 class Shadow {
@@ -38,6 +39,8 @@ class Shadow {
   // Call it before a tensor core reads those bytes. The read is in flight until it is ended with this time.
   void begin_tensor_read(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, U32 time);
   void end_tensor_reads(std::span<const U32> offsets, U32 size, U32 time);
+  // Checks a bulk copy into those bytes, and marks it as in flight.
+  Copy begin_bulk_write(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, bool changes);
   // For a warp of another block.
   void write_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size);
 

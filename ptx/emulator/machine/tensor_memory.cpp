@@ -14,6 +14,7 @@ void TensorMemory::begin() {
   may_allocate_ = true;
   last_columns_ = kColumns;
   operations_ = 0;
+  run_ = {};
 }
 
 U32 TensorMemory::allocate(const Issuer& issuer, U32 columns) {
@@ -76,6 +77,7 @@ void TensorMemory::for_each_record(const Issuer& issuer, const Area& area, const
         issuer.op, issuer.lane, FaultKind::kOutside, "it uses tensor memory that it has not allocated",
         fmt::format("{} columns from {}, {} lanes from {}", area.columns, area.column, area.rows, area.row));
   }
+  if (area.column < run_.column + run_.columns && run_.column < area.column + area.columns) end_run();
   for (U32 group = area.row / kRowsOfARecord; group * kRowsOfARecord < area.row + area.rows; ++group) {
     for (U32 column = 0; column < area.columns; ++column) visit(records_[group * kColumns + area.column + column]);
   }
@@ -157,6 +159,26 @@ void TensorMemory::access_by_operation(const Issuer& issuer, const Area& area, U
     if (use == Use::kRead) note_if_unwritten(record, issuer);
     (use == Use::kRead ? record.reading_operation : record.writer) = now;
   });
+}
+
+bool TensorMemory::continues_sums(const Issuer& issuer, const Area& area) {
+  if (area != run_) return false;
+  latest_of_run_ = {Mark::kOperation, 0, issuer.op.place, operations_};
+  return true;
+}
+
+void TensorMemory::begin_run(const Issuer& issuer, const Area& area) {
+  end_run();
+  run_ = area;
+  continues_sums(issuer, area);
+}
+
+void TensorMemory::end_run() {
+  for (U32 group = 0; group < run_.rows / kRowsOfARecord; ++group) {
+    for (Record& record : std::span(records_).subspan(group * kColumns + run_.column, run_.columns))
+      record.writer = latest_of_run_;
+  }
+  run_ = {};
 }
 
 void TensorMemory::end_operations(U32 count, std::optional<U32> actor) {

@@ -20,6 +20,7 @@ class TensorMemory {
   struct Area {
     U32 row = 0, rows = 0, column = 0, columns = 0;
 
+    friend bool operator==(const Area&, const Area&) = default;
     static Area at(U32 address, U32 rows, U32 columns) { return {address >> 16, rows, address & 0xFFFF, columns}; }
   };
 
@@ -42,6 +43,11 @@ class TensorMemory {
   // By tcgen05.mma and tcgen05.cp. Each such operation begins with the first of these.
   void begin_operation();
   void access_by_operation(const Issuer& issuer, const Area& area, Use use);
+  // In place of that for the sums of an mma. True if they are those of the run, which ends once anything else touches
+  // them.
+  bool continues_sums(const Issuer& issuer, const Area& area);
+  // After an mma has written all lanes of those columns.
+  void begin_run(const Issuer& issuer, const Area& area);
   U32 operations() const { return operations_; }
   // The first `count` have ended, which is known to whoever knows of that actor, or else to all.
   void end_operations(U32 count, std::optional<U32> actor);
@@ -68,6 +74,7 @@ class TensorMemory {
 
   template <typename Visit>
   void for_each_record(const Issuer& issuer, const Area& area, const Visit& visit);
+  void end_run();
   void note_if_unwritten(const Record& record, const Issuer& issuer);
   bool comes_before(const Mark& mark, const Issuer& issuer) const;
   void require_order(const Mark& mark, Use earlier_use, const Issuer& issuer, std::string_view doing) const;
@@ -80,6 +87,9 @@ class TensorMemory {
   U32 last_columns_ = kColumns;
   U32 operations_ = 0;
   std::vector<Ending> endings_;
+  // The records of a run of mmas get the latest one's mark only when it ends.
+  Area run_;
+  Mark latest_of_run_;
 };
 
 }  // namespace fp4check::ptx::emulator

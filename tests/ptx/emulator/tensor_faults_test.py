@@ -84,7 +84,7 @@ FAULTS = {
         "(shared.summed, ON ? 1 : 0)",
         "a race: .* tensor memory",
     ),
-    "lanes_of_another_warp": ("threadIdx.x / 32 * 32", "(ON ? 0 : @)", "lanes of tensor memory that are another's"),
+    "lanes_of_another_warp": ("threadIdx.x / 32 * 32", "(ON ? 32 : @)", "lanes of tensor memory that are another's"),
     "allocation_of_160_columns": (
         'tensor_memory)),\n        "r"(kColumns',
         "@ - (ON ? 96 : 0)",

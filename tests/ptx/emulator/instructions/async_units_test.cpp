@@ -133,7 +133,7 @@ const std::vector<Unit> kUnits{
     {"shape_16x64b", NUMBER_CELLS "?\ntcgen05.ld.sync.aligned.16x64b.x2.b32 {%r1, %r0}, [%lanes];" FREE(1),
      AWAIT_STORES, (96 + 15) * 256 + 3, "", "before tcgen05.wait::st, a thread reads it at k.cu:2"},
     {"shape_16x128b", NUMBER_CELLS AWAIT_STORES "tcgen05.ld.sync.aligned.16x128b.x2.b32 {%r1, %r2, %r0, %r3}, [?];" FREE(1),
-     "%lanes", (96 + 7) * 256 + 7, "%tm", "lanes of tensor memory that are another's"},
+     "%tm", (96 + 7) * 256 + 7, "0x400000", "lanes of tensor memory that are another's"},
     {"shape_16x256b", NUMBER_CELLS AWAIT_STORES "tcgen05.ld.sync.aligned.16x256b.x1.b32 {%r1, %r2, %r0, %r3}, [%lanes];?",
      FREE(1), (96 + 15) * 256 + 6, "", "has not freed the tensor memory"},
     {"load_in_flight", NUMBER_CELLS AWAIT_STORES FILL(0) DESCRIBE(0x400000000000) PUBLISH "\n" READ_SUM "?\n"
