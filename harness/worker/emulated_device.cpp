@@ -197,6 +197,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     tensors.place(false);
     result.status = job.call(&stream_);
     job.twin->call(&second_stream_);
+    runtime_.conditions.meanwhile = [this] { runtime_.streams.run_others_meanwhile(); };
     finish_all();
   }
 

@@ -77,7 +77,7 @@ def test_a_named_contract_keeps_the_kernels_device(fp4check):
         (["check", "missing.cu"], "cannot read the kernel 'missing.cu'"),
         (["check", "."], "is a folder"),
         (["check", "notes.txt"], "neither a shared library"),
-        (["check", "cpu", "--contract", "nope"], "give a TOML file, 'full' or 'contest'"),
+        (["check", "cpu", "--contract", "nope"], "give a TOML file, 'full', 'contest' or 'contest-gemm'"),
         (["check", "cpu", "--contract", "notes.txt"], "notes.txt:1: aligment is not a contract key"),
         (["check", "cpu", "--shape", "12x"], "write MxKxL"),
         (["check", "cpu", "--seed", "-1"], "--seed"),

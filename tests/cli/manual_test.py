@@ -13,6 +13,12 @@ CODE_BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)  # Its language an
 CASE_FILE = re.compile(r"fp4check-cases/\S+")
 
 
+@pytest.fixture
+def fp4check(fp4check):
+    del fp4check.environment["FP4CHECK_SKIP_LARGE"]  # The manual shows what the defaults print.
+    return fp4check
+
+
 def without_what_varies(report):
     """Drops times, counts of cases, the processor's name, and the hash that a kernel's path gives a case's name."""
     return re.sub(

@@ -36,6 +36,15 @@ def test_a_baseline_and_a_case_with_slack_of_format_2(fp4check):
     assert (status, "are ignored" in report["findings"][0]["diagnosis"]) == (1, True)
 
 
+def test_a_spread_case_of_format_2(fp4check):
+    source = (fp4check.examples / "kernel.cpp").read_text()
+    kernel = fp4check.write("kernel.cpp", source.replace("XXX", "XXX"))
+    case = Path(__file__).parent / "format-2" / "spread.safetensors"
+    status, report = fp4check.report("replay", case, kernel)
+    assert (status, report["findings"][0]["shape"]["m"]) == (1, 65536)
+    assert fp4check("replay", case, fp4check.examples / "kernel.cpp").returncode == 0
+
+
 def test_a_contract_a_corpus_and_a_baseline_with_tokens(fp4check):
     shutil.copytree(Path(__file__).parent / "format-2" / "tokens", fp4check.folder, dirs_exist_ok=True)
     source = (fp4check.examples / "tokens_kernel.c").read_text()

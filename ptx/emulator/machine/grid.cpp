@@ -92,6 +92,7 @@ class Grid {
     backward_ &= count_ <= room;  // Kernels may rely on blocks being started in order, as every GPU does it.
     std::vector<Block*> resident;
     std::vector<Block*> spare;
+    bool lets_others_in = conditions_.meanwhile && launch_.kernel->awaits_signals;
     for (U64 window = 1 + conditions_.seed / 2 % 3; next_ < count_ || !resident.empty();) {
       while (next_ < count_ && resident.size() < window) {
         resident.push_back(spare.empty() ? &new_block() : spare.back());
@@ -103,6 +104,7 @@ class Grid {
         spare.push_back(block);
         return true;
       });
+      if (!spare.empty() && std::exchange(lets_others_in, false)) conditions_.meanwhile();
       U32 idle = resident.empty() ? 0 : kRoundsOfAHang;
       for (const Block* block : resident) idle = std::min(idle, block->idle_rounds());
       if (idle >= 4) window = std::min(room, 2 * window);

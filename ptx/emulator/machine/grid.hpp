@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "ptx/emulator/machine/chip.hpp"
 #include "ptx/emulator/machine/global_memory.hpp"
 #include "ptx/emulator/machine/sample.hpp"
@@ -35,6 +36,8 @@ struct Conditions {
   // A kernel may rely on all its blocks being resident. One that has not asked how many SMs there are gets as many as
   // any card has.
   bool has_told_multiprocessors = false;
+  // If set, a launch whose blocks signal each other calls this once one has ended, to let other streams in between.
+  std::function<void()> meanwhile;
   // A block that does more work counts as hung. A launch that does more is given up.
   U64 most_work_of_a_block = ~U64{0}, most_work = ~U64{0};
 

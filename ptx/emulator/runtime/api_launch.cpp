@@ -76,6 +76,9 @@ void run(Runtime& runtime, Launch launch, const Moment& moment, bool cooperates)
     run_grid(launch, runtime.memory, runtime.conditions, footprint);
   } catch (const Fault& fault) {
     runtime.observer->on_end(*launch.kernel, footprint);
+    // It may wait for a lock of the launch that it has interrupted, which a GPU would go on with.
+    if (fault.kind() == FaultKind::kDeadlock && runtime.streams.is_running_meanwhile())
+      runtime.observer->on_giving_up();
     runtime.observer->on_fault(fault);
   } catch (const GivenUp&) {
     runtime.observer->on_giving_up();

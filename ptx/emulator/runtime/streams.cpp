@@ -76,15 +76,28 @@ TaskRef Streams::submit(Stream& stream, Work work, const Mark& also_after) {
   return task;
 }
 
+void Streams::run(const TaskRef& task) {
+  task->is_done = true;
+  task->after.clear();
+  running_.push_back(task);
+  if (task->work.run) std::exchange(task->work.run, {})(task->moment);
+  running_.pop_back();
+}
+
+void Streams::run_others_meanwhile() {
+  if (is_running_meanwhile()) return;
+  const auto has_ended = [this](const TaskRef& task) { return task->is_done && task != running_.front(); };
+  for (const TaskRef& task : std::vector(pending_)) {
+    if (!task->is_done && std::ranges::all_of(task->after, has_ended)) run(task);
+  }
+}
+
 // One pass, since a launcher may queue a task for each of many thousands of batches.
 void Streams::run_if(const std::function<bool(const Task&)>& is_wanted) {
   // By index, since Python may free a tensor, and so submit a task, while it replays an operator.
   for (std::size_t i = 0; i < pending_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     const TaskRef task = pending_[i];
-    if (!is_wanted(*task)) continue;
-    task->is_done = true;
-    task->after.clear();
-    if (task->work.run) std::exchange(task->work.run, {})(task->moment);
+    if (!task->is_done && is_wanted(*task)) run(task);
   }
   std::erase_if(pending_, [](const TaskRef& task) { return task->is_done; });
 }

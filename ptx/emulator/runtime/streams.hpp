@@ -69,6 +69,9 @@ class Streams {
   // With `backward`, streams that are not ordered run in the opposite order of their submission.
   void finish_all(bool backward = false);
   void finish_all_that_can_pass(const TaskRef& obstacle);
+  // From within a task: runs all that need not wait for it.
+  void run_others_meanwhile();
+  bool is_running_meanwhile() const { return running_.size() > 1; }
 
   void begin_capture(Stream& origin);
   Capture end_capture();
@@ -76,12 +79,14 @@ class Streams {
 
  private:
   void queue(const TaskRef& task);
+  void run(const TaskRef& task);
   void run_if(const std::function<bool(const Task&)>& is_wanted);
 
   std::list<Stream> streams_{Stream{.place = 1}};
   U32 created_ = 0;
   U64 captures_begun_ = 0;
   std::vector<TaskRef> pending_;
+  std::vector<TaskRef> running_;
   Timeline timeline_;
   StreamClock awaited_{};  // By the host.
 };

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <stdexcept>
 
 #include "tests/ptx/emulator/probe.hpp"
 
@@ -23,11 +22,7 @@ ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; setp.lt.u3
 mad.wide.u32 %in, %t, 4, %in; mad.wide.u32 %out, %t, 4, %out; mad.lo.u32 %own, %t, 16, tile;
 )";
   for (int i = 0; i < 16; ++i) ptx += fmt::format("ld.global.b32 %r{}, [%in+{}];\n", i, 128 * i);
-  for (int line = 1; !body.empty(); ++line) {
-    const std::string_view text = body.substr(0, body.find('\n'));
-    ptx += fmt::format(".loc 1 {} 0\n{}\n", line, text);
-    body.remove_prefix(std::min(body.size(), text.size() + 1));
-  }
+  ptx += with_line_numbers(body);
   for (int i = 0; i < 16; ++i) ptx += fmt::format("st.global.b32 [%out+{}], %r{};\n", 128 * i, i);
   return ptx + "}";
 }
@@ -41,12 +36,7 @@ WarpRegisters run_on_warp(std::string_view body, const WarpRegisters& registers,
 }
 
 std::string fault_on_warp(std::string_view body, unsigned threads) {
-  try {
-    (void)emulate({warp_module(std::string(body) + " ret;"), 1, threads, std::vector<std::uint8_t>(4096), 4096});
-  } catch (const std::runtime_error& error) {
-    return error.what();
-  }
-  return "";
+  return report_of({warp_module(std::string(body) + " ret;"), 1, threads, std::vector<std::uint8_t>(4096), 4096});
 }
 
 std::string register_list(int first, int count) {
