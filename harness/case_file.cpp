@@ -18,8 +18,8 @@ namespace {
 
 using namespace stored;
 
-// Format 2 adds tokens, other formats than NVFP4, slack around a tensor, spread calls, tunings and two launches. A case
-// without any is written as format 1, which more releases read.
+// Format 2 adds tokens, other formats than NVFP4, slack around a tensor, spread calls, tunings, lockstep and two
+// launches. A case without any is written as format 1, which more releases read.
 constexpr std::array<std::string_view, 2> kCaseFormats{"1", "2"};
 constexpr std::int64_t kMaxRepeats = 1 << 20;
 

@@ -127,6 +127,7 @@ Json settings_json(const Call& call) {
   if (call.placement.has_token_axis) json["n"] = problem.shape.n;
   if (problem.formats() != Formats()) json["operands"] = {problem.a.format->name, problem.b.format->name};
   if (call.placement.tuning != 0) json["tuning"] = call.placement.tuning;
+  if (call.placement.is_in_lockstep) json["lockstep"] = true;
   if (const std::optional<Spread>& spread = call.spread) {
     json["spread"] = {{"m", spread->shape.m}, {"l", spread->shape.l},       {"n", spread->shape.n},
                       {"rows", spread->rows}, {"batches", spread->batches}, {"tokens", spread->tokens},
@@ -141,7 +142,7 @@ Json settings_json(const Call& call) {
 
 bool fits_format_1(const Call& call) {
   return !call.placement.has_token_axis && call.problem.formats() == Formats() && !call.spread &&
-         call.placement.tuning == 0 && call.launch <= Launch::kGraph &&
+         call.placement.tuning == 0 && !call.placement.is_in_lockstep && call.launch <= Launch::kGraph &&
          std::ranges::none_of(call.placement.tensors, &TensorPlacement::has_slack);
 }
 
@@ -165,6 +166,7 @@ Call read_settings(const Json& json) {
   problem.output = read_name<OutputType>(json.at("output"), kOutputs);
   call.launch = read_name<Launch>(json.at("launch"), kLaunches);
   if (json.contains("tuning")) call.placement.tuning = read_number(json, "tuning", 0, 1 << 20);
+  call.placement.is_in_lockstep = json.value("lockstep", false);
   call.placement.shared_memory = read_name<Poison>(json.at("shared_memory"), kPoisonNames);
   for (const Json& name : json.at("poisoned")) call.placement.poisons(read_name<Padding>(name, kPaddingNames)) = true;
   for (const Role role : kRoles) {

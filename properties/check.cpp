@@ -6,6 +6,7 @@
 #include "properties/cases/few_shapes.hpp"
 #include "properties/cases/outgrown_graphs.hpp"
 #include "properties/cases/plan.hpp"
+#include "properties/cases/shapes.hpp"
 #include "properties/cases/tunings.hpp"
 #include "properties/large/large_run.hpp"
 #include "properties/outside.hpp"
@@ -149,13 +150,15 @@ class Check {
       run(prepare_case(judge_, std::move(calls), triage_.known()), Isolation::kNewProcess);
   }
 
-  void run_large_sizes(const LargeEffort& effort) {
+  void run_large_sizes(const Effort& effort) {
     const Contract& contract = judge_.contract();
     std::vector<LargeRecipe> plan =
         plan_named_large_sizes(contract, shapes_held(named_shapes(contract, options_), contract, false), options_.seed);
     if (options_.tries_large_sizes && options_.shapes.empty() && goes_on() && !judge_.compiles_for_each_shape()) {
       const std::vector<Shape> compared = options_.compared_shapes ? options_.compared_shapes() : std::vector<Shape>();
-      plan = joined({plan, plan_large_sizes(contract, effort, compared, options_.seed)});
+      plan = joined({plan, plan_large_sizes(contract, effort.large,
+                                            joined({large_neighbours(contract, effort.most_elements), compared}),
+                                            options_.seed)});
     }
     for (std::size_t i = 0; i < plan.size() && goes_on(); ++i) {
       if (options_.progress) options_.progress(fmt::format("large sizes, now {}", to_string(plan[i].shape)));
@@ -253,7 +256,7 @@ CheckResult check(Judge& judge, const CheckOptions& options) {
     check.run_other_tunings(inside);
     check.look_for_a_plain_pass(plan);
     check.run_outgrown_graphs();
-    if (!options.is_short) check.run_large_sizes(effort.large);
+    if (!options.is_short) check.run_large_sizes(effort);
     check.probe_outside_the_contract();
   } catch (const CannotCheck& error) {
     if (!check.survives(error)) throw;

@@ -229,6 +229,7 @@ Image make_image(const Call& call, const Convention& convention, std::int64_t al
               problem.output, call.launch,       call.placement.shared_memory};
   image.spread = call.spread;
   image.tuning = call.placement.tuning;
+  image.is_in_lockstep = call.placement.is_in_lockstep;
   const std::size_t count = convention.takes_scales_twice ? kMaxTensors : index_of(Role::kSfaTiles);
   const auto is_input = [&image](Role role) { return role != Role::kC && role != Role::kAlpha && image.has(role); };
   std::int64_t size = 0;

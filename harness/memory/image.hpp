@@ -53,6 +53,7 @@ struct Image {
   std::vector<std::uint8_t> bytes;
   std::optional<Spread> spread;
   std::int64_t tuning = 0;
+  bool is_in_lockstep = false;
 
   const TensorImage& operator[](Role role) const { return tensors[index_of(role)]; }
   // What the kernel is told of a tensor, but for its address.

@@ -139,6 +139,8 @@ struct Placement {
   std::array<bool, kPaddings.size()> poisoned{};  // The other kinds of padding hold zero.
   Poison shared_memory = Poison::kZero;           // What a GPU kernel finds in shared memory.
   std::int64_t tuning = 0;  // In the emulator, which of its configurations a kernel that tunes itself takes.
+  // To see past a known race: the emulator runs the lanes of a warp in lockstep anyway, and needs no proxy fence.
+  bool is_in_lockstep = false;
 
   TensorPlacement& operator[](Role role) { return tensors[index_of(role)]; }
   const TensorPlacement& operator[](Role role) const { return tensors[index_of(role)]; }

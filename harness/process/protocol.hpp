@@ -95,7 +95,7 @@ struct Request {
   std::int64_t image_bytes = 0;
   Room room;
   std::int64_t most_work = 0;  // Of the emulator.
-  bool is_spread = false, clears_allocations = false;
+  bool is_spread = false, clears_allocations = false, is_in_lockstep = false;
   std::uint32_t tensor_count = 0;
   std::array<TensorRequest, kMaxTensors> tensors{};
 };

@@ -337,7 +337,8 @@ void Runner::send(const Image& image, int timed_runs) {
                             .room = room,
                             .most_work = most_work_for(image),
                             .is_spread = image.spread.has_value(),
-                            .clears_allocations = clears_allocations_};
+                            .clears_allocations = clears_allocations_,
+                            .is_in_lockstep = image.is_in_lockstep};
   auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
   std::uint32_t segment_count = 0;
   for (const TensorImage& tensor : image.tensors) {

@@ -64,7 +64,7 @@ struct Job {
   std::span<std::uint8_t> reached;         // A flag for each basic block. They outlive the worker.
   protocol::TraceBuffer* trace = nullptr;  // Null unless the call is traced.
   std::int64_t most_work = 0;
-  bool is_spread = false, clears_allocations = false;
+  bool is_spread = false, clears_allocations = false, is_in_lockstep = false;
 };
 
 struct JobResult {

@@ -109,6 +109,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     runtime_.conditions.most_work_of_a_block = 50'000'000 + 1000 * job.shape.terms() + 10'000 * job.shape.outputs();
     runtime_.conditions.most_work = job.most_work;
     runtime_.conditions.clears_allocations = job.clears_allocations;
+    runtime_.conditions.is_in_lockstep = job.is_in_lockstep;
     emulator::Sample sample(job.most_work);
     runtime_.conditions.sample = job.is_spread ? &sample : nullptr;
     runtime_.most_shared_bytes = work_ = 0;

@@ -192,7 +192,8 @@ class Caller {
                  .trace = trace,
                  .most_work = request.most_work,
                  .is_spread = request.is_spread,
-                 .clears_allocations = request.clears_allocations};
+                 .clears_allocations = request.clears_allocations,
+                 .is_in_lockstep = request.is_in_lockstep};
     };
     Job job = job_for(placing);
     // A job of its own, so that it sees the real weight and may wait for the device, whatever the launch is.

@@ -1,5 +1,6 @@
 #include "properties/cases/shapes.hpp"
 
+#include <ranges>
 #include <set>
 
 namespace fp4check {
@@ -57,6 +58,18 @@ std::vector<Shape> neighbours(const Shape& shape, const Contract& contract) {
   }
   add(dimensions.k, shape.k + 256);  // One more pipeline stage.
   add(dimensions.m, shape.m + 128);  // One more tile.
+  return shapes;
+}
+
+std::vector<Shape> large_neighbours(const Contract& contract, Size most_terms) {
+  constexpr std::size_t kNearest = 3;
+  std::vector<Shape> shapes;
+  for (const Shape& listed : contract.shapes) {
+    const std::vector<Shape> all = neighbours(listed, contract);
+    std::ranges::copy_if(all | std::views::take(kNearest), std::back_inserter(shapes),
+                         [&](const Shape& shape) { return shape.terms() > most_terms; });
+  }
+  std::ranges::stable_sort(shapes, std::greater(), &Shape::terms);
   return shapes;
 }
 

@@ -39,4 +39,7 @@ struct Dimensions {
 // and guard them by too few of the sizes.
 [[nodiscard]] std::vector<Shape> neighbours(const Shape& shape, const Contract& contract);
 
+// The nearest few of each listed shape that have more terms than that, the largest first.
+[[nodiscard]] std::vector<Shape> large_neighbours(const Contract& contract, std::int64_t most_terms);
+
 }  // namespace fp4check

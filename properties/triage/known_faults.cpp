@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <utility>
 #include "properties/cases/recipe.hpp"
 #include "properties/cases/resize.hpp"
 
@@ -164,6 +165,9 @@ bool narrow_sums_allow(int bits, const RowTerms& terms, float alpha, OutputType 
 }
 
 bool KnownFault::repair(Call& call) const {
+  // It changes no value, so it can go by the whole shape of a spread call.
+  if (model.kind == ModelKind::kLockstep)
+    return trigger.holds(call.shape()) && !std::exchange(call.placement.is_in_lockstep, true);
   if (!model.repairs() || !trigger.holds(call)) return false;
   Problem& problem = call.problem;
   for (const Feature* probe : model.probes) probe->remove(call);
@@ -232,14 +236,16 @@ bool KnownFaults::depends_on_extent(const Call& spread) const {
     const auto is_an_extent = [](const SizeRule& rule) {
       return rule.dimension.size != &Shape::k && !rule.holds_for_all();
     };
-    return fault->trigger.holds(spread.shape()) && std::ranges::any_of(fault->trigger.sizes, is_an_extent);
+    return fault->model.kind != ModelKind::kLockstep && fault->trigger.holds(spread.shape()) &&
+           std::ranges::any_of(fault->trigger.sizes, is_an_extent);
   });
 }
 
 bool KnownFaults::tells_apart(const Shape& own, const Shape& other) const {
   return std::ranges::any_of(faults_, [&](const auto& fault) {
     const auto is_setting = [](const Feature* feature) { return feature->condition.has_value(); };
-    const bool hides_values = fault->model.kind > ModelKind::kOffset && fault->model.kind != ModelKind::kSlack;
+    const bool hides_values = fault->model.kind > ModelKind::kOffset && fault->model.kind != ModelKind::kSlack &&
+                              fault->model.kind != ModelKind::kLockstep;
     const bool hides_outputs = fault->model.kind == ModelKind::kUnwritten || fault->model.kind == ModelKind::kFactor;
     return (hides_values || hides_outputs) && std::ranges::none_of(fault->trigger.features, is_setting) &&
            fault->trigger.holds(other) && !fault->trigger.holds(own);

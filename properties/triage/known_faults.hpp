@@ -27,6 +27,7 @@ struct FaultModel {
     kSameEnding,
     // These repair.
     kSlack,
+    kLockstep,
     kZeroTail,
     kWithoutFeatures,
     kEqualColumns,
@@ -52,8 +53,9 @@ struct FaultModel {
 
 // In the order of FaultModel::Kind. Baselines store these spellings.
 inline constexpr auto kModelNames = std::to_array<std::string_view>(
-    {"output_rule", "narrow_sums", "unwritten", "factor", "offset", "tail_outputs", "same_ending", "slack", "zero_tail",
-     "without_features", "equal_columns", "equal_tokens", "equal_rows", "equal_batches", "one_batch", "none"});
+    {"output_rule", "narrow_sums", "unwritten", "factor", "offset", "tail_outputs", "same_ending", "slack", "lockstep",
+     "zero_tail", "without_features", "equal_columns", "equal_tokens", "equal_rows", "equal_batches", "one_batch",
+     "none"});
 
 // What two crashes, or two stray writes, of one fault have in common.
 [[nodiscard]] std::string ending_signature(const Trial& trial);

@@ -28,8 +28,9 @@ class ModelFitter {
   ModelFitter(Judge& judge, const Failure& minimal, Trigger trigger, const KnownFaults& known)
       : judge_(judge), minimal_(minimal), trigger_(std::move(trigger)), known_(known) {}
 
-  // An over-read is given slack, so that the values can still be judged.
+  // An over-read is given slack, and a race that lockstep hides is let pass, so that the values can still be judged.
   KnownFault for_ending(const Causes& causes) const {
+    if (ends_in_lockstep()) return {trigger_, {FaultModel::Kind::kLockstep}};
     if (std::optional<KnownFault> fault = with_slack()) {
       // What is summed past the end of one row is the next row or a gap, unless b is zero there.
       if (find_cause(causes, Cause::Kind::kOverrun) != nullptr) fault->model.kind = FaultModel::Kind::kOneBatch;
@@ -146,6 +147,14 @@ class ModelFitter {
     Trial trial = failure.trial;
     if (const Excuse excuse = alone.excuse_for(failure.call(), judge_.contract())) excuse(trial);
     return !trial.failed();
+  }
+
+  bool ends_in_lockstep() const {
+    const std::optional<Detection>& detection = minimal_.trial.observation.detection;
+    Call call = minimal_.call();
+    if (!detection || detection->property != "state" || std::exchange(call.placement.is_in_lockstep, true))
+      return false;
+    return !is_fatal(judge_.run(call).symptom);
   }
 
   // Slack for those inputs that crash the call when they alone have a guard page.

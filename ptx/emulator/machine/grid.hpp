@@ -32,7 +32,8 @@ struct Conditions {
   U32 poison = 0x7FFF7FFF;  // What unwritten shared memory holds, and what a shuffle gets from an absent lane.
   unsigned cores = 1;
   bool clears_allocations = false;
-  Sample* sample = nullptr;  // If not null, it takes the place of the limits on work.
+  bool is_in_lockstep = false;  // Shared memory then needs no __syncwarp and no proxy fence.
+  Sample* sample = nullptr;     // If not null, it takes the place of the limits on work.
   // A kernel may rely on all its blocks being resident. One that has not asked how many SMs there are gets as many as
   // any card has.
   bool has_told_multiprocessors = false;

@@ -39,6 +39,7 @@ Shadow::Stamp Shadow::read_stamp_of(const Op& op, U32 thread) const {
 inline bool Shadow::conflicts(const Stamp& earlier, const Stamp& access) const {
   if (earlier.has(Stamp::kInFlight)) return earlier.time >= block_.order.start();
   if (earlier.has(Stamp::kStrong) && access.has(Stamp::kStrong)) return false;
+  if (earlier.actor() / kLanes == access.actor() / kLanes && block_.conditions->is_in_lockstep) return false;
   const auto comes_before = [&](U32 actor) {
     return block_.order.comes_before(actor, earlier.time, access.actor() - kCopyActors);
   };
@@ -183,6 +184,7 @@ void Shadow::observe(const Op& op, const Warp& warp, int lane, U32 offset) {
 }
 
 void Shadow::require_proxy_fence(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) const {
+  if (block_.conditions->is_in_lockstep) return;
   const U32 thread = warp.thread(lane);
   const auto require_fence_after = [&](const Stamp& earlier, Use earlier_use, U32 cell) {
     if (earlier.time < block_.order.start() || earlier.has(Stamp::kCopy)) return;

@@ -4,6 +4,8 @@ import json
 import shlex
 from pathlib import Path
 
+import re
+
 import pytest
 
 EMULATED = ("--device", "emulated")
@@ -160,7 +162,7 @@ def test_fuzz_follows_the_blocks_of_the_ptx(fp4check):
     ("planted", "host", "reason"),
     [
         ('asm volatile("pmevent 1;");', "", f"cannot run the instruction pmevent at k.cu:{PLANTED_LINE}"),
-        ("", "cudaGraphLaunch(nullptr, stream);", "no stand-in for cudaGraphLaunch"),
+        ("", "cudaDestroyTextureObject(0);", "cannot run a call of cudaDestroyTextureObject"),
         (
             "",
             "int n; if (cudaDeviceGetAttribute(&n, cudaDevAttrEccEnabled, 0)) abort();",
@@ -172,6 +174,19 @@ def test_what_cannot_be_emulated_exits_3_and_is_named(fp4check, planted, host, r
     status, report = fp4check.report("check", source(fp4check, planted, host), *EMULATED)
     assert status == 3
     assert reason in report["reason"]
+
+
+def test_a_race_that_lockstep_hides_hides_no_wrong_value(fp4check):
+    racy = "__shared__ volatile int cell[32]; cell[threadIdx.x] = 1; if (cell[0] == 2) return;"
+    kernel = (fp4check.examples / "kernel.cu").read_text()
+    kernel, count = re.subn(r"(__global__ void gemv.*\{)", rf"\1 {racy} if (args.l == 3) return;", kernel)
+    assert count == 1
+    status, report = fp4check.report(
+        "check", fp4check.write("k.cu", kernel), *EMULATED, "--shape", "2x32x1", "--shape", "2x32x3"
+    )
+    race, unwritten = (finding for finding in report["findings"] if finding["in_contract"])
+    assert (status, "a race" in race["diagnosis"], "never written" in unwritten["diagnosis"]) == (1, True, True)
+    assert "never written" in fp4check("replay", unwritten["case"], "k.cu").stdout
 
 
 def test_what_is_never_run_blocks_nothing(fp4check):
@@ -211,15 +226,13 @@ def test_a_library_with_its_own_runtime_is_not_accused(fp4check):
     ("words", "message"),
     [
         (["check", "cpu", *EMULATED], "runs on the CPU"),
-        (["check", "k.py", *EMULATED], "PyTorch"),
         (["check", "exact", *EMULATED, "--sanitize", "memcheck"], "needs a GPU"),
         (["check", "exact", *EMULATED, "--arch", "sm_70"], "sm_80 or a later one"),
-        (["check", "exact", "--arch", "sm_90"], "is for --device emulated"),
+        (["check", "exact", "--device", "cuda", "--arch", "sm_90"], "is for --device emulated"),
         (["bench", "exact", *EMULATED], "needs a real device"),
     ],
 )
 def test_bad_usage_exits_2(fp4check, words, message):
-    fp4check.write("k.py", "")
     done = fp4check(*words)
     assert done.returncode == 2
     assert message in done.stderr

@@ -80,7 +80,7 @@ FAULTY = {
     "cleared aside": ("a copy or memset", "nothing to order their streams", WRITE),
     "freed aside": ("cudaFreeAsync frees", WRITE),
     "early": ("before griddepcontrol.wait", WRITE, READ),
-    "uncleared": ("it traps", "before that, it reads an allocation that nothing wrote at k.cu:"),
+    "uncleared": ("it reads an allocation that nothing wrote at k.cu:", "passes if new allocations hold zeros"),
 }
 
 
@@ -98,3 +98,12 @@ def test_each_fault_is_named_and_no_twin_is_accused(fp4check):
         done = check(fp4check, way)
         assert done.returncode == 1, way
         assert all(part in done.stdout for part in parts), f"{way}: {done.stdout}"
+
+
+def test_calls_that_overlap_may_not_share_their_counters(fp4check):
+    kernel = fp4check.examples.parent / "tests/faults/reported/counters_shared_by_streams.cu"
+    for fault in (0, 1):
+        done = fp4check(
+            "check", kernel, f"--flag=-DFAULT={fault}", "--device", "emulated", "--shape", "8x256x1", "--fail-fast"
+        )
+        assert (done.returncode, "another call is under way" in done.stdout) == (fault, fault == 1), done.stdout
