@@ -45,6 +45,8 @@ if(FP4CHECK_HAS_CUDA)
 
   add_executable(fp4check_emulated_worker emulated_main.cpp missing_functions.cpp)
   target_link_libraries(fp4check_emulated_worker PRIVATE fp4check_emulated_cuda fp4check_library_hooks fp4check_protocol)
+  # Its own path then comes before LD_LIBRARY_PATH, where containers put the real driver.
+  target_link_options(fp4check_emulated_worker PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(fp4check_emulated_worker PROPERTIES
     OUTPUT_NAME worker-emulated RUNTIME_OUTPUT_DIRECTORY ${FP4CHECK_SUPPORT_DIR})
   fp4check_build_in_batches(fp4check_emulated_worker)

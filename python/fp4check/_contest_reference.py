@@ -33,9 +33,8 @@ def ref_kernel(data: input_t) -> output_t:
     a, b, sfa, sfb, _, _, c = data
     if c.shape[1] == 1:
         return c.copy_(fp4check.reference_gemv(a, b, sfa, sfb))
-    for row in range(c.shape[1]):
-        c[:, row : row + 1] = fp4check.reference_gemv(a, b[row : row + 1], sfa, sfb[row : row + 1])
-    return c
+    tokens, weights, token_scales, weight_scales = (tensor.permute(2, 0, 1) for tensor in (a, b, sfa, sfb))
+    return c.copy_(fp4check.reference_linear(tokens, weights, weight_scales, token_scales).permute(1, 2, 0))
 
 
 def generate_input(*sizes: int, **named: int) -> input_t:

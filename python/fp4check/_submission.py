@@ -207,6 +207,8 @@ class Submission:
             sys.modules["torch"].cuda.synchronize()  # As the contest does, so work on other streams counts.
         shares_memory = result.untyped_storage().data_ptr() == c.untyped_storage().data_ptr()
         c.copy_(result.detach().clone() if shares_memory else result.detach())
+        if settle and self._emulator:
+            sys.modules["torch"].cuda.synchronize()  # The result may be freed on another stream than this copy's.
 
 
 def main() -> None:

@@ -174,3 +174,35 @@ def test_a_pytorch_without_the_fp4_type_is_explained(check, fp4check):
     assert status == 3
     assert "needs PyTorch 2.8 or later" in report["reason"]
     assert "float4_e2m1fn_x2" in report["reason"]
+
+
+GEMM = """
+    assert c.shape == (len(a), len(b), 1) and c[..., 0].is_contiguous()
+    tokens, weights = real(a, untiled(sfa_permuted, *sfa.shape[:2])), real(b, untiled(sfb_permuted, *sfb.shape[:2]))
+    assert torch.equal(tokens, real(a, sfa))
+    return (tokens[..., 0] @ weights[..., 0].T)[..., None]
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (GEMM, 0),
+        (GEMM.replace("real(b, untiled(sfb_p", "real(b, untiled(sfb_permuted.flip(1), *sfb.shape[:2]))  #"), 1),
+    ],
+)
+def test_the_tuple_of_the_gemm_task(fp4check, device, body, expected):
+    file = fp4check.write("submission.py", SOUND + body)
+    words = ("--contract", "contest-gemm", "--device", device, "--shape", "512x256x1x128", "--fail-fast")
+    status, report = fp4check.report("check", file, *words)
+    assert status == expected, report
+    if expected:
+        assert "sfa" in report["findings"][0]["diagnosis"]  # The task's sfb.
+        assert fp4check("replay", report["findings"][0]["case"], file).returncode == 1
+
+
+def test_the_supplied_reference_serves_the_gemm_task(fp4check, device):
+    warm_up = "import reference\nassert reference.generate_input(128, 256, 64, 1, seed=1)[-1].shape == (128, 256, 1)\n"
+    file = fp4check.write("submission.py", warm_up + "custom_kernel = reference.ref_kernel")
+    done = fp4check("check", file, "--contract", "contest-gemm", "--device", device, "--shape", "256x256x1x128")
+    assert done.returncode == 0, done.stdout

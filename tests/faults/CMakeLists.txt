@@ -76,3 +76,11 @@ add_custom_target(fp4check_planted ALL DEPENDS ${planted_files} chosen_faults se
 
 # Its last column is a regular expression that the fault's diagnosis has to contain.
 configure_file(catalogue.tsv catalogue.tsv COPYONLY)
+
+# ci/score-reported builds these as a user would. This target holds them to the project's lint.
+if(FP4CHECK_HAS_CUDA)
+  file(GLOB reported CONFIGURE_DEPENDS reported/*.cu)
+  add_library(fp4check_reported OBJECT EXCLUDE_FROM_ALL ${reported})
+  target_link_libraries(fp4check_reported PRIVATE fp4check_options)
+  set_target_properties(fp4check_reported PROPERTIES CUDA_ARCHITECTURES 90-virtual)
+endif()

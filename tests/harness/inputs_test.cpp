@@ -133,7 +133,7 @@ TEST(ShapeText, IsReadOrRefused) {
   for (const char* text : {"", "1x2", "1x2x3x4x5", "1xx3", "axbxc", "1.5x2x3"}) {
     EXPECT_THAT(refusal_of([&] { return parse_shape(text, "--shape"); }), HasSubstr("write MxKxL")) << text;
   }
-  for (const char* text : {"0x1x1", "-1x1x1", "1x1048577x1", "99999999999999999999x1x1", "65536x1048576x1"}) {
+  for (const char* text : {"0x1x1", "-1x1x1", "1x1048577x1", "99999999999999999999x1x1", "131072x1048576x1"}) {
     EXPECT_THAT(refusal_of([&] { return parse_shape(text, "--shape"); }), HasSubstr("past the limits")) << text;
   }
 }

@@ -71,6 +71,12 @@ int cuDeviceGet(int* device, int index) {
   return 0;
 }
 
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  constexpr int kMajorVersion = 75;
+  *value = attribute == kMajorVersion ? 9 : 0;
+  return 0;
+}
+
 int cuDeviceTotalMem_v2(std::size_t* bytes, int /*device*/) {
   *bytes = std::size_t{1} << 36;
   return 0;

@@ -38,10 +38,10 @@ def test_a_baseline_and_a_case_with_slack_of_format_2(fp4check):
 
 def test_a_spread_case_of_format_2(fp4check):
     source = (fp4check.examples / "kernel.cpp").read_text()
-    kernel = fp4check.write("kernel.cpp", source.replace("row < args->m;", "row < args->m % (1 << 18);"))
+    kernel = fp4check.write("kernel.cpp", source.replace("row < args->m;", "row < args->m % (1 << 23);"))
     case = Path(__file__).parent / "format-2" / "spread.safetensors"
     status, report = fp4check.report("replay", case, kernel)
-    assert (status, report["findings"][0]["shape"]["m"]) == (1, 1 << 18)
+    assert (status, report["findings"][0]["shape"]["m"]) == (1, 1 << 23)
     assert fp4check("replay", case, fp4check.examples / "kernel.cpp").returncode == 0
 
 

@@ -185,8 +185,8 @@ def test_a_race_that_lockstep_hides_hides_no_wrong_value(fp4check):
         "check", fp4check.write("k.cu", kernel), *EMULATED, "--shape", "2x32x1", "--shape", "2x32x3"
     )
     race, unwritten = (finding for finding in report["findings"] if finding["in_contract"])
-    assert (status, "a race" in race["diagnosis"], "never written" in unwritten["diagnosis"]) == (1, True, True)
-    assert "never written" in fp4check("replay", unwritten["case"], "k.cu").stdout
+    assert (status, "a race" in race["diagnosis"], "ever written" in unwritten["diagnosis"]) == (1, True, True)
+    assert "ever written" in fp4check("replay", unwritten["case"], "k.cu").stdout
 
 
 def test_what_is_never_run_blocks_nothing(fp4check):

@@ -31,3 +31,13 @@ def test_a_kernel_that_asks_for_the_limit_must_keep_to_a_small_one(fp4check, che
 def test_a_fixed_amount_must_fit_each_architecture_that_it_is_built_for(check):
     status, report = check("fixed_shared", *BOTH)
     assert (status, [finding["emulated"] for finding in report["findings"]]) == (1, ["sm_89"])
+
+
+def test_a_kernel_whose_instructions_the_gpu_lacks_is_emulated(fp4check):
+    fp4check.environment["LD_LIBRARY_PATH"] = str(fp4check.build / "tests" / "harness")  # A stand-in for a Hopper card.
+    words = ("check", fp4check.examples / "tcgen05_gemm.cu", "--shape", "5x64x1x2")
+    done = fp4check(*words)
+    assert done.returncode == 0, done.stdout
+    assert "is emulated, since it is for sm_100a" in done.stdout.splitlines()[0]
+    done = fp4check(*words, "--device", "cuda")
+    assert (done.returncode, "cannot lower tcgen05" in done.stdout) == (3, True)
