@@ -183,9 +183,9 @@ def _replay(emulator: Emulator, operator: Any, arguments: Any, written: list[Pla
         _store(emulator, *_compute(emulator, operator, arguments), written, outputs)
 
 
-def install(emulator: Emulator) -> torch.library.Library:
+def install(emulator: Emulator) -> object:
     """The replacements last as long as what this returns."""
-    library = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+    library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
 
     def kernel_for(name: str, overload: str) -> Callable[..., Any]:
         def kernel(*args: Any, **kwargs: Any) -> Any:

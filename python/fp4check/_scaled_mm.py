@@ -74,7 +74,10 @@ def _first_form(
 ) -> torch.Tensor:
     if scale_a.dtype == torch.float8_e8m0fnu and hasattr(torch.ops.aten, "_scaled_mm_v2"):
         # The checks of this form take MXFP4's bytes for elements.
-        recipe, swizzle = [torch._C._ScalingType.BlockWise1x32.value], [torch._C._SwizzleType.SWIZZLE_32_4_4.value]
+        recipe, swizzle = (
+            [torch.nn.functional.ScalingType.BlockWise1x32.value],
+            [torch.nn.functional.SwizzleType.SWIZZLE_32_4_4.value],
+        )
         _check(
             torch.ops.aten._scaled_mm_v2, a, b, [scale_a], recipe, swizzle, [scale_b], recipe, swizzle, bias, out_dtype
         )

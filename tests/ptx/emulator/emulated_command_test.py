@@ -1,10 +1,9 @@
 """--device emulated, as users meet it."""
 
 import json
+import re
 import shlex
 from pathlib import Path
-
-import re
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A block-scaled GEMM in Triton, for the tensor cores of any architecture. FAULT in the environment switches a bug on."""
+"""A block-scaled GEMM in Triton, for any tensor cores. FAULT in the environment switches a bug on."""
 
 import os
 

@@ -44,7 +44,8 @@ __global__ void gemv(const uint8_t* weight, const float* scales, const float* x,
 }
 
 int launch(const long long* w) {
-  gemv<<<w[4], 32, 0, c10::cuda::getCurrentCUDAStream()>>>((uint8_t*)w[0], (float*)w[1], (float*)w[2], (float*)w[3], w[5], w[6]);
+  gemv<<<w[4], 32, 0, c10::cuda::getCurrentCUDAStream()>>>(
+      (uint8_t*)w[0], (float*)w[1], (float*)w[2], (float*)w[3], w[5], w[6]);
   return cudaGetLastError();
 }
 """
