@@ -125,6 +125,8 @@ class EmulatedDevice final : public Device, emulator::Observer {
       finish_all();
     } catch (const Fault& fault) {
       on_fault(fault);
+    } catch (const ptx::Unsupported& error) {
+      on_unsupported(error);
     }
     result.hint = hint(result.status);
     // Counters and workspaces that the blocks which were left out would have reset are not fit for another call.

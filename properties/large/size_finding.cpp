@@ -185,6 +185,9 @@ Diagnosis describe_effect(Judge& judge, const Failure& failure, const KnownFault
   const WorkLimit limit(judge, kEffectWork);
   const DiagnosisContext context{judge, failure, known, limit};
   const Observation& seen = failure.trial.observation;
+  if (seen.message.find(kUnwrittenAllocationNote) != std::string::npos &&
+      !judge.run_with_cleared_allocations(failure.calls).failed())
+    return diagnose(context);
   if (seen.detection) return {seen.detection->property, {}, seen.detection->text};
   if (failure.trial.symptom != Symptom::kWrongOutput) return diagnosis::explain_ending(context);
   const Call& call = failure.call();
@@ -227,6 +230,8 @@ std::optional<SizeFinding> explain_size(Judge& judge, Failure failure, const Kno
       fmt::format("at {}{}, {}; {}", to_string(failure.call().shape()),
                   failure.dependence == Dependence::kNone ? "" : " after a smaller call", effect.text, cause.text);
   std::vector<std::string_view> keys = breaches(failure.call(), judge.contract());
+  // The size then only decides whether a workspace grows.
+  if (find_cause(effect.causes, Kind::kUnwrittenAllocation)) cause.cause = effect.causes.front(), cause.conditions = {};
   return SizeFinding{{effect.property, text, {{cause.cause}, cause.conditions}, std::move(keys), std::move(failure)},
                      std::move(cause.covers)};
 }

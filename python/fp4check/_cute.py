@@ -29,6 +29,7 @@ def install(emulator: Emulator, run_dir: Path, building: Callable[[], AbstractCo
             "cutlass.base_dsl.compiler": functools.partial(_patch_compiler, dumps, building),
             "cutlass.base_dsl.dsl": functools.partial(_patch_libraries, emulator),
             "cuda.bindings.runtime": functools.partial(_patch_bindings, emulator),
+            "cutlass.utils.hardware_info": _patch_hardware_info,
         }
     )
 
@@ -37,6 +38,15 @@ def _patch_libraries(emulator: Emulator, module: Any) -> None:
     """Its host code takes each function from the first library that has it."""
     own = module.BaseDSL.get_shared_libs
     module.BaseDSL.get_shared_libs = lambda *args: [str(emulator.folder / "libcuda.so.1"), *own(*args)]
+
+
+def _patch_hardware_info(module: Any) -> None:
+    """It would load machine code to ask how many blocks fit that take all shared memory, and that is one an SM."""
+
+    def most_clusters(info: Any, cluster_size: int, stream: object = None) -> int:
+        return int(info.get_device_multiprocessor_count()) // cluster_size
+
+    module.HardwareInfo.get_max_active_clusters = most_clusters
 
 
 def _patch_bindings(emulator: Emulator, runtime: Any) -> None:

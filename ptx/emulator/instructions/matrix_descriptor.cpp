@@ -26,7 +26,8 @@ MatrixDescriptor::MatrixDescriptor(const Issuer& issuer, Block& owner, U64 bits,
   const bool is_tcgen05 = family == Family::kTcgen05;
   const U64 mode = is_tcgen05 ? bits >> 61 : bits >> 62 << 1;
   width_ = kWidths.at(mode);
-  if (mode == 1 || (bits >> 49 & (is_tcgen05 ? 15 : 7)) != 0)
+  const bool has_base_offset = mode != 0 && (bits >> 49 & 7) != 0;  // It means nothing without a swizzle.
+  if (mode == 1 || has_base_offset || (is_tcgen05 && (bits >> 52 & 1) != 0))
     throw Unsupported("a matrix descriptor with atoms of 32 bytes, a base offset or an absolute address");
   if (width_ == 0 || (is_tcgen05 && (bits >> 46 & 7) != 1)) {
     issuer.misuse(width_ == 0 ? "a matrix descriptor names no swizzle mode"

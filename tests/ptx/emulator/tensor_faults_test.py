@@ -28,6 +28,7 @@ SETTING = (
 # The text that is there, what takes its place, and what the diagnosis has to say. In the second, @ is the first and
 # ON tells whether the fault is switched on.
 FAULTS = {
+    "descriptor_with_a_base_offset": ("stride >> 4 << 32", "@ | (ON ? 1ULL << 49 : 0)", None),
     "descriptor_without_its_constant": ("1ULL << 46", "(ON ? 0 : @)", "lacks the constant 1"),
     "descriptor_of_no_swizzle_mode": ("swizzle << 61", "(ON ? 3ULL << 61 : @)", "names no swizzle mode"),
     "descriptor_with_a_long_stride": ("start, 8 * kStageK", "@ * (ON ? 64 : 1)", "descriptor leads outside"),
@@ -110,19 +111,25 @@ def source(tmp_path_factory):
     return path
 
 
-def check(fp4check, source, number):
+def check(fp4check, source, name):
+    number = [None, *FAULTS].index(name)
     fp4check.environment |= {"FP4CHECK_CACHE": str(source.with_name("cache")), "FAULT": str(number)}
     fp4check.folder = source.parent  # The working folder is part of a build.
     return fp4check.report("check", source, "--device", "emulated", "--shape", SHAPE, "--fail-fast")
 
 
 def test_it_passes_with_no_fault_switched_on(fp4check, source):
-    status, report = check(fp4check, source, 0)
+    status, report = check(fp4check, source, None)
     assert status == 0, report
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", [name for name, (_, _, diagnosis) in FAULTS.items() if diagnosis])
 def test_each_fault_is_caught_and_named(fp4check, source, name):
-    status, report = check(fp4check, source, list(FAULTS).index(name) + 1)
+    status, report = check(fp4check, source, name)
     assert status == 1, report
     assert re.search(FAULTS[name][2], report["findings"][0]["diagnosis"]), report["findings"][0]["diagnosis"]
+
+
+def test_an_operand_that_the_emulator_cannot_follow_is_no_finding(fp4check, source):
+    status, report = check(fp4check, source, "descriptor_with_a_base_offset")
+    assert (status, report["findings"], "base offset" in report["reason"]) == (3, [], True)
