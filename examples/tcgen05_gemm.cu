@@ -27,7 +27,7 @@ constexpr unsigned kInstruction = 1U << 7 | 1U << 10 | (kTile / 8U) << 17 | (kTi
 
 struct alignas(1024) Stage {  // The swizzle repeats every 1024 bytes.
   std::uint8_t a[kTile * kStageK / 2], b[kTile * kStageK / 2];
-  std::uint8_t sfa[kSteps * kScaleTileBytes], sfb[kSteps * kScaleTileBytes];
+  std::uint8_t sfa[kSteps][kScaleTileBytes], sfb[kSteps][kScaleTileBytes];
 };
 
 struct Shared {
@@ -47,7 +47,7 @@ __device__ void init_barrier(std::uint64_t& barrier) {
 }
 
 __device__ void wait_for(std::uint64_t& barrier, int phase) {
-  for (unsigned has_ended = 0; has_ended == 0;) {
+  for (unsigned has_ended = 0; has_ended == 0;) {  // NOLINT(bugprone-infinite-loop): the assembly sets it.
     asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
                  : "=r"(has_ended)
                  : "r"(address_of(&barrier)), "r"(phase & 1)
@@ -77,8 +77,8 @@ __device__ void load_scales(void* to, const std::uint8_t* from, int bytes, std::
 }
 
 // PTX ISA 9.7.16.4.1. `stride` is the distance between groups of eight rows.
-__device__ std::uint64_t descriptor(const void* start, std::uint64_t stride, std::uint64_t swizzle) {
-  return (address_of(start) & 0x3FFFF) >> 4 | stride >> 4 << 32 | 1ULL << 46 | swizzle << 61;
+__device__ std::uint64_t descriptor(const void* start, unsigned stride, std::uint64_t swizzle) {
+  return (address_of(start) & 0x3FFFF) >> 4 | std::uint64_t{stride} >> 4 << 32 | 1ULL << 46 | swizzle << 61;
 }
 
 __device__ std::uint64_t describe_values(const void* start) { return descriptor(start, 8 * kStageK / 2, 2); }
@@ -143,8 +143,8 @@ __device__ void multiply_stages(Shared& shared, const Tile& tile) {
     for (int step = 0; step < min(kSteps, tile.steps - turn * kSteps); ++step) {
       const unsigned sfa = memory + kSfaAt + 4 * step;
       const unsigned sfb = memory + kSfbAt + 4 * step;
-      copy_scales(sfa, stage.sfa + step * kScaleTileBytes);
-      copy_scales(sfb, stage.sfb + step * kScaleTileBytes);
+      copy_scales(sfa, stage.sfa[step]);
+      copy_scales(sfb, stage.sfb[step]);
       const int byte = step * kStepK / 2;
       multiply(memory + kSumsAt, describe_values(stage.a + byte), describe_values(stage.b + byte), sfa, sfb,
                turn + step > 0);

@@ -69,7 +69,7 @@ std::vector<Shape> large_neighbours(const Contract& contract, Size most_terms) {
     std::ranges::copy_if(all | std::views::take(kNearest), std::back_inserter(shapes),
                          [&](const Shape& shape) { return shape.terms() > most_terms; });
   }
-  std::ranges::stable_sort(shapes, std::greater(), &Shape::terms);
+  std::ranges::sort(shapes, std::greater(), [](const Shape& shape) { return std::pair(shape.terms(), shape); });
   return shapes;
 }
 

@@ -41,7 +41,7 @@ class LargePlanner {
       return !contract_.allows(shape) || !within_spread_limits(shape, contract_.b_rows);
     });
     std::vector<Shape> kept = shapes;
-    std::ranges::stable_sort(kept, {}, &Shape::terms);
+    std::ranges::sort(kept, {}, [](const Shape& shape) { return std::pair(shape.terms(), shape); });
     std::erase_if(kept, [&budget](const Shape& shape) { return (budget -= shape.terms()) < 0; });
     for (const Shape& shape : shapes) {
       if (contains(kept, shape)) add(shape, next_pair(), work).is_paced = true;

@@ -57,7 +57,7 @@ class Box {
         address += index * map.strides[axis];
       }
       if (is_inside)
-        visit(row * row_bytes + (first - start) * map.bits() / 8,
+        visit(S64{row} * row_bytes + (first - start) * map.bits() / 8,
               locate_at(op_, warp_, lane_, address, {Space::kGlobal, 0, 0, size, 1, use}), size);
     }
   }
@@ -128,6 +128,7 @@ void store_box(const Op& op, Warp& warp, void* /*result*/) {
     Copy copy = block.shadow.begin_copy(op, warp, lane, offset, size, Use::kRead);
     copy.may_outlast_block = true;  // CUTLASS's epilogues for sm_100 end without a wait.
     groups.add(copy);
+    block.work += size / 8;
   });
 }
 

@@ -104,7 +104,8 @@ WideForm wide_form_of(Decoding& d, bool has_descriptor_of_a) {
   if (form.tiles == 0) throw Unsupported("such a shape");
   std::size_t index = 4;
   const auto next_is = [&](int value) {
-    return index < d.operand_count() && static_cast<int>(d.operand(index++).value) == value;
+    if (index == d.operand_count()) return false;
+    return static_cast<int>(d.operand(index++).value) == value;
   };
   form.negates_a = next_is(-1);
   form.negates_b = next_is(-1);

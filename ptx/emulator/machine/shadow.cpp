@@ -117,9 +117,13 @@ void Shadow::read(const Op& op, const Warp& warp, const Targets& targets, U32 si
     settled = at == std::exchange(previous, at) ? at : nullptr;
     const Stamp access{first.time, first.bits + lane};
     Cell* cell = cells + ((at - base) >> shift);
+    Stamp checked;
     for (const Cell* end = cell + count; cell != end; ++cell) {
       if (cell->writer.time - start >= floor - start || cell->writer.has(Stamp::kInFlight)) [[unlikely]] {
-        check_writer(op, warp, lane, static_cast<U32>(cell - cells), access);
+        const Stamp writer = cell->writer;
+        if (writer.time < start || writer.time != checked.time || writer.bits != checked.bits)
+          check_writer(op, warp, lane, static_cast<U32>(cell - cells), access);
+        checked = writer;
         settled = nullptr;
       }
       const Stamp latest = cell->readers[0];
@@ -186,11 +190,18 @@ void Shadow::observe(const Op& op, const Warp& warp, int lane, U32 offset) {
 void Shadow::require_proxy_fence(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use) const {
   if (block_.conditions->is_in_lockstep) return;
   const U32 thread = warp.thread(lane);
+  // A fence after one access of an actor is after its earlier ones too, which saves most of the work on a large tile.
+  constexpr U32 kLargeBytes = 1024;
+  std::vector<U32> fenced(size >= kLargeBytes ? Stamp::kActor + 1 : 0);
   const auto require_fence_after = [&](const Stamp& earlier, Use earlier_use, U32 cell) {
+    if (!fenced.empty() && earlier.time <= fenced[earlier.actor()]) return;
     if (earlier.time < block_.order.start() || earlier.has(Stamp::kCopy)) return;
     // If nothing orders the two at all, that is reported next.
     if (!block_.order.comes_before(earlier.actor(), earlier.time, thread)) return;
-    if (block_.proxy_fences.stand_between(earlier.actor(), earlier.time, thread)) return;
+    if (block_.proxy_fences.stand_between(earlier.actor(), earlier.time, thread)) {
+      if (!fenced.empty()) fenced[earlier.actor()] = earlier.time;
+      return;
+    }
     warp.fail(op, lane, FaultKind::kRace,
               fmt::format("a race: a thread {} shared memory at {}, and with no fence.proxy.async between, {} {} it",
                           verb_of(earlier_use), block_.line_of(earlier.bits >> Stamp::kPlaceShift),

@@ -14,8 +14,8 @@ constexpr int kTileBlocks = 256;
 
 __global__ void gemv(const Args args) {
   __shared__ alignas(kBlockBytes) std::uint8_t tile[kTileBlocks * kBlockBytes];
-#pragma nv_diag_suppress static_var_with_dynamic_init
-  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  __shared__ std::uint64_t word;  // Clang refuses a shared variable that has a constructor.
+  auto& barrier = reinterpret_cast<cuda::barrier<cuda::thread_scope_block>&>(word);
   const auto group = cooperative_groups::this_thread_block();
   if (threadIdx.x == 0) init(&barrier, kThreads);
   group.sync();

@@ -25,7 +25,7 @@ bool launch(const Args& args, cudaStream_t stream) {
   const dim3 grid(kFault ? wanted : lesser(wanted, resident_blocks(gemv)));
   Args copy = args;
   float* parts = scratch.get();
-  void* parameters[] = {&copy, &parts};
+  void* parameters[] = {&copy, static_cast<void*>(&parts)};
   return cudaLaunchCooperativeKernel(gemv, grid, kThreads, parameters, 0, stream) == cudaSuccess;
 }
 

@@ -46,7 +46,7 @@ TEST(EmulatedCheck, SkipsASlowKernelsRecipesAllAlongThePlan) {
     work += work_of_a_call;
     ++run_by_quarter[4 * i / plan.size()];
   }
-  EXPECT_NEAR(work, kBudget, kBudget / 10);
+  EXPECT_NEAR(work, kBudget, kBudget / 10.0);
   EXPECT_THAT(run_by_quarter, ::testing::Each(::testing::Gt(plan.size() / 100)));
 }
 

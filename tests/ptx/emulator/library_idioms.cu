@@ -11,8 +11,6 @@
 #include <cuda/barrier>
 #include <cuda/pipeline>
 
-#pragma nv_diag_suppress static_var_with_dynamic_init
-
 namespace {
 
 namespace cg = cooperative_groups;
@@ -117,9 +115,16 @@ __device__ auto bytes_from(const Workspace& w, int first) {
   return cuda::aligned_size_t<16>(min(kThreads, w.width - first) * sizeof(Sum));
 }
 
+// Clang refuses a shared variable that has a constructor.
+template <typename Object>
+__device__ Object& in_shared_memory() {
+  __shared__ alignas(Object) unsigned char bytes[sizeof(Object)];
+  return *reinterpret_cast<Object*>(bytes);
+}
+
 __global__ void await_barrier(Workspace w) {
   __shared__ alignas(16) Sum tile[kThreads];
-  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  auto& barrier = in_shared_memory<cuda::barrier<cuda::thread_scope_block>>();
   const auto block = cg::this_thread_block();
   if (threadIdx.x == 0) init(&barrier, kThreads);
   block.sync();
@@ -134,7 +139,7 @@ __global__ void await_barrier(Workspace w) {
 
 __global__ void fill_pipeline(Workspace w) {
   __shared__ alignas(16) Sum stages[2][kThreads];
-  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+  auto& state = in_shared_memory<cuda::pipeline_shared_state<cuda::thread_scope_block, 2>>();
   const auto block = cg::this_thread_block();
   auto pipeline = cuda::make_pipeline(block, &state);
   for (int first = 0, next = 0; first < w.width; first += kThreads) {
@@ -180,7 +185,8 @@ void add_up(Workspace w, int64_t choice, cudaStream_t stream) {
     default:
       for (int output = 0; output < w.outputs; ++output) {
         run_with_storage(stream, [&](void* storage, size_t& bytes) {
-          cub::DeviceReduce::Sum(storage, bytes, &w.terms[output * w.width], &w.sums[output], w.width, stream);
+          cub::DeviceReduce::Sum(storage, bytes, &w.terms[std::ptrdiff_t{output} * w.width], &w.sums[output], w.width,
+                                 stream);
         });
       }
   }
@@ -200,12 +206,13 @@ int fp4check_gemv(const fp4check_gemv_args* args) {
     return FP4CHECK_REFUSED;
   auto* stream = static_cast<cudaStream_t>(p.stream);
   Workspace w{static_cast<int>(p.m * p.l), static_cast<int>(p.k / 16), nullptr, nullptr, nullptr, nullptr};
-  const size_t terms = (w.outputs * w.width + 15) / 16 * 16;  // No cache line holds both terms and partial sums.
-  const size_t bytes = sizeof(Sum) * (terms + w.outputs * (kSplits + 2));
+  const auto outputs = static_cast<size_t>(w.outputs);
+  const size_t terms = (outputs * w.width + 15) / 16 * 16;  // No cache line holds both terms and partial sums.
+  const size_t bytes = sizeof(Sum) * (terms + outputs * (kSplits + 2));
   cudaMallocAsync(&w.terms, bytes, stream);
   cudaMemsetAsync(w.terms, 0, bytes, stream);
   w.partials = w.terms + terms;
-  w.sums = w.partials + w.outputs * kSplits;
+  w.sums = w.partials + outputs * kSplits;
   w.tickets = reinterpret_cast<unsigned*>(w.sums + w.outputs);
   multiply<<<w.outputs * w.width / kThreads + 1, kThreads, 0, stream>>>(p, w);
   add_up(w, p.m, stream);

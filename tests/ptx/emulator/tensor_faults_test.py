@@ -28,7 +28,7 @@ SETTING = (
 # The text that is there, what takes its place, and what the diagnosis has to say. In the second, @ is the first and
 # ON tells whether the fault is switched on.
 FAULTS = {
-    "descriptor_with_a_base_offset": ("stride >> 4 << 32", "@ | (ON ? 1ULL << 49 : 0)", None),
+    "descriptor_with_a_base_offset": (">> 4 << 32", "@ | (ON ? 1ULL << 49 : 0)", None),
     "descriptor_without_its_constant": ("1ULL << 46", "(ON ? 0 : @)", "lacks the constant 1"),
     "descriptor_of_no_swizzle_mode": ("swizzle << 61", "(ON ? 3ULL << 61 : @)", "names no swizzle mode"),
     "descriptor_with_a_long_stride": ("start, 8 * kStageK", "@ * (ON ? 64 : 1)", "descriptor leads outside"),
