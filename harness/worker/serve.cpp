@@ -163,6 +163,7 @@ class Caller {
                   request.timed_runs > 0,
                   request.has_batch_axis,
                   request.takes_tokens,
+                  request.is_spread,
                   false,
                   request.tuning};
     const auto call_on = [&](const Placing& own, void* stream) {

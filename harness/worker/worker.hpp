@@ -14,7 +14,7 @@ struct Extras {
   std::int64_t case_number;  // Calls of one case look alike to a cache; calls of different cases need not.
   bool on_gpu;
   bool timed;  // Nothing reads the result, and handing it over must cost nothing.
-  bool has_batch_axis, takes_tokens;
+  bool has_batch_axis, takes_tokens, is_spread;
   bool prepares;  // This is no call of the kernel: the weight is to be prepared for those that follow.
   std::int64_t tuning;
 };

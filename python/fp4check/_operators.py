@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from fp4check._emulator import Emulator, Sampling, Span
+from fp4check._host_budget import BUDGET
 from fp4check._host_views import Place
 from fp4check._worker import CannotRun, LeftOut
 
@@ -24,7 +25,7 @@ _LEFT_ALONE = frozenset(
 )
 # These take tensors of the CPU beside those of the GPU.
 _CROSSING = frozenset({"copy_", "index", "index_put_", "_index_put_impl_", "_foreach_copy_"})
-_MOST_SAMPLED_BYTES = 32 << 20
+_MOST_SPREAD_BYTES, _MOST_SPREAD_OPERATORS = 64 << 20, 2048
 _MOST_BYTES_AT_ONCE = 4 << 30  # As in ptx/emulator/machine/global_memory.hpp.
 
 
@@ -71,8 +72,7 @@ class _Call:
         if any(tensor.is_cuda and tensor.nbytes > _MOST_BYTES_AT_ONCE for tensor in self._tensors):
             return self._clear_huge_tensor()
         spans = [span for tensor in self._tensors for span in self._spans(tensor, _holds(self._written, tensor))]
-        if self._emulator.sampling() and sum(span.size for span in spans) > _MOST_SAMPLED_BYTES:
-            raise LeftOut
+        BUDGET.spend(sum(span.size for span in spans) / _MOST_SPREAD_BYTES + 1 / _MOST_SPREAD_OPERATORS)
         is_captured = torch._C._cuda_isCurrentStreamCapturing()
         if not is_captured:
             self._emulator.begin_operator(self._stream, self._name, spans)

@@ -9,11 +9,13 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
+from fp4check._host_budget import BUDGET
 from fp4check._reference import reference_linear, unswizzle
 from fp4check._worker import CannotRun, LeftOut
 
 _OUTPUTS = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32"}
 _BLOCK_SIZES = {torch.float8_e4m3fn: 16, torch.float8_e8m0fnu: 32}
+_MOST_SPREAD_TERMS, _MOST_SPREAD_PRODUCTS = 1 << 31, 256
 
 
 def _check(operator: Any, *args: Any) -> None:
@@ -46,6 +48,7 @@ def _product(
     if a.is_cuda and torch.cuda.is_current_stream_capturing():
         raise LeftOut  # The reference runs on the host.
     k = 2 * a.shape[1]
+    BUDGET.spend(a.shape[0] * b.shape[1] * k / _MOST_SPREAD_TERMS + 1 / _MOST_SPREAD_PRODUCTS)
     alpha = torch.ones((), dtype=torch.float32, device="cpu")
     for scale in (*scales_a[1:], *scales_b[1:]):
         alpha = alpha * scale.cpu().reshape(())

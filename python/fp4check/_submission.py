@@ -20,6 +20,7 @@ from fp4check import _cute, _toolchain
 from fp4check._autotuning import Tunings
 from fp4check._contract import contract_text
 from fp4check._emulator import Emulator
+from fp4check._host_budget import BUDGET
 from fp4check._imports import ignore_users_bytecode, patch_on_import
 from fp4check._signatures import SignatureError, names_its_tensors
 from fp4check._stand_in import BuildError, BuildSettings
@@ -166,6 +167,7 @@ class Submission:
                 Status.CANNOT_RUN, "the emulator needs a PyTorch that was built for CUDA, as PyPI's is"
             )
         self._tunings.chosen = extras.tuning
+        BUDGET.begin_call(extras.is_spread)
         try:
             inputs = self._kernel.inputs(args, extras)
         except Exception as error:

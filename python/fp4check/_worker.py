@@ -77,6 +77,7 @@ class Extras(ctypes.Structure):
         ("timed", ctypes.c_bool),
         ("has_batch_axis", ctypes.c_bool),
         ("takes_tokens", ctypes.c_bool),
+        ("is_spread", ctypes.c_bool),
         ("prepares", ctypes.c_bool),
         ("tuning", ctypes.c_int64),
     )

@@ -67,6 +67,16 @@ def test_the_reference_stands_in_for_scaled_mm(check):
     assert "divisible by 16" in check("scaled_mm.py", "ragged", "--shape", "5x64x1")[2]
 
 
+def test_a_large_size_of_very_many_operators_is_left_out(fp4check):
+    source = (
+        "def custom_kernel(data):\n    for batch in data[-1].unbind(2):\n        batch.zero_()\n    return data[-1]\n"
+    )
+    status, report = fp4check.report(
+        "check", fp4check.write("k.py", source), "--device", "emulated", "--shape", "128x256x65536"
+    )
+    assert (status, report["shapes_left_out"]) == (3, [{"m": 128, "k": 256, "l": 65536}])
+
+
 def test_what_cannot_be_run_is_named(fp4check):
     source = "import torch\ndef fp4check_gemv(x, weight):\n    torch.cuda.cudart().cudaHostRegister(0, 0, 0)\n"
     status, report = fp4check.report("check", fp4check.write("k.py", source), "--device", "emulated")
