@@ -39,7 +39,12 @@ void add_pass(Examination& examination, const VerdictOptions& options, const std
                       .is_short = true});
   };
   const Stopwatch stopwatch;
-  Examination pass = examine(name, own, open, run);
+  Examination pass;
+  try {
+    pass = examine(name, own, open, run);
+  } catch (const InputError& error) {  // The user's input was good for the check that they asked for.
+    pass.why_not_run = error.what();
+  }
   examination.result.seconds += stopwatch.seconds();
   if (examination.result.hungriest.calls.empty()) {
     examination.result.most_shared = pass.result.most_shared;
@@ -85,7 +90,8 @@ bool adapts_to_limit(const std::string& name, const KernelOptions& options, cons
 
 void add_further_passes(Examination& examination, const VerdictOptions& options) {
   const std::string& name = examination.noted.name;
-  const bool has_source = name.ends_with(".cu") || reports::find_built_in(name);
+  const std::optional<BuiltIn> built_in = reports::find_built_in(name);
+  const bool has_source = built_in ? built_in->device == DeviceKind::kCuda : name.ends_with(".cu");
   if (!has_source || examination.device != DeviceKind::kCuda || options.sanitizer || !examination.why_not_run.empty() ||
       !examination.result.stopped_because.empty() || !why_no_emulator().empty())
     return;

@@ -127,8 +127,7 @@ def test_a_submission_is_not_blamed_for_memory_that_a_limit_denies(fp4check, all
 def check_on_stand_in(fp4check, name):
     fp4check.environment["LD_PRELOAD"] = str(fp4check.build / "tests" / "harness" / "libcuda.so.1")
     contract = fp4check.write("gpu.toml", "device = 'cuda'")
-    done = fp4check("check", name, "--contract", contract, *SMALL, "--json", "-")
-    return done.returncode, json.loads(done.stdout)["kernels"][0]
+    return fp4check.report("check", name, "--contract", contract, *SMALL)
 
 
 @pytest.mark.parametrize("failure", ["fault", "signal", "status", "outputs", "upload", "hang"])
