@@ -152,10 +152,10 @@ Examination examine_where_it_runs(const std::string& name, KernelOptions& option
   options.device = DeviceKind::kCuda;
   options.compile.emulated = true;
   options.compile.architecture = wanted;
-  examination = examine(name, options, open, run);
-  if (examination.emulation)
-    examination.emulation->reason = fmt::format("it is for {}, and {} cannot run it", *wanted, find_gpu().gpu->name);
-  return examination;
+  Examination emulated = examine(name, options, open, run);
+  if (!emulated.contract || !emulated.emulation) return examination;  // It loads nowhere, and the first reason stands.
+  emulated.emulation->reason = fmt::format("it is for {}, and {} cannot run it", *wanted, find_gpu().gpu->name);
+  return emulated;
 }
 
 std::vector<const fuzz::StoredFinding*> runnable_findings(const std::vector<fuzz::StoredFinding>& findings,

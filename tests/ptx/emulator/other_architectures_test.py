@@ -41,3 +41,5 @@ def test_a_kernel_whose_instructions_the_gpu_lacks_is_emulated(fp4check):
     assert "is emulated, since it is for sm_100a" in done.stdout.splitlines()[0]
     done = fp4check(*words, "--device", "cuda")
     assert (done.returncode, "cannot lower tcgen05" in done.stdout) == (3, True)
+    done = fp4check("check", fp4check.write("broken.cu", "this is no program"))
+    assert (done.returncode, "is emulated" in done.stdout) == (3, False)
