@@ -8,6 +8,7 @@ endif()
 
 add_library(gpu_probe STATIC gpu_probe.cpp)
 target_link_libraries(gpu_probe PUBLIC fp4check_options CUDA::cudart_static)
+add_subdirectory(hopper)
 add_subdirectory(instructions)
 
 fp4check_add_test(emulated_kernels_test SOURCES kernels_test.cpp lost_poison_test.cpp production_test.cpp LIBRARIES fp4check_planted_suite)

@@ -1,3 +1,4 @@
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <array>
@@ -18,6 +19,24 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
   void* memory = nullptr;
   check_cuda(cudaMallocAsync(&memory, bytes + 1, cudaStreamPerThread));
   return {memory, [](void* own) { cudaFreeAsync(own, cudaStreamPerThread); }};
+}
+
+// The driver is looked up, so that the program starts on a machine that has none.
+void upload_map(const ProbeTensor& tensor, void* in, void* out) {
+  constexpr unsigned kDriverVersion = 12000;
+  void* function = nullptr;
+  check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, kDriverVersion, cudaEnableDefault));
+  std::vector<std::uint64_t> strides = tensor.strides;
+  strides.push_back(0);  // The driver wants an array even at rank 1.
+  const std::vector<std::uint32_t> steps(tensor.sizes.size(), 1);
+  CUtensorMap map{};
+  const CUresult status = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function)(
+      &map, static_cast<CUtensorMapDataType>(tensor.type), steps.size(),
+      tensor.is_output ? out : static_cast<char*>(in) + ProbeTensor::kStart, tensor.sizes.data(), strides.data(),
+      tensor.box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, static_cast<CUtensorMapSwizzle>(tensor.swizzle),
+      CU_TENSOR_MAP_L2_PROMOTION_NONE, static_cast<CUtensorMapFloatOOBfill>(tensor.fills_with_nan));
+  if (status != CUDA_SUCCESS) throw std::runtime_error("the driver refuses the tensor map");
+  check_cuda(cudaMemcpyAsync(in, &map, sizeof map, cudaMemcpyHostToDevice, cudaStreamPerThread));
 }
 
 }  // namespace
@@ -41,6 +60,7 @@ std::vector<std::uint8_t> run_on_gpu(const Probe& probe) {
   std::array arguments{static_cast<void*>(&pointers[0]), static_cast<void*>(&pointers[1])};
   check_cuda(
       cudaMemcpyAsync(in.get(), probe.input.data(), probe.input.size(), cudaMemcpyHostToDevice, cudaStreamPerThread));
+  if (probe.tensor) upload_map(*probe.tensor, in.get(), out.get());
   check_cuda(cudaMemsetAsync(out.get(), 0, output.size(), cudaStreamPerThread));
   check_cuda(cudaLaunchKernel(kernel, probe.blocks, probe.threads, arguments.data(), 0, cudaStreamPerThread),
              log.data());

@@ -8,6 +8,7 @@
 
 #include "ptx/emulator/instructions/table.hpp"
 #include "ptx/emulator/machine/grid.hpp"
+#include "ptx/emulator/machine/tensor_map.hpp"
 #include "ptx/emulator/module.hpp"
 
 namespace fp4check::testing {
@@ -23,6 +24,18 @@ void collect_rows(const Scope& scope, std::set<std::string_view>& spellings, std
   }
 }
 
+void write_map(const ProbeTensor& tensor, const Region& in, const Region& out) {
+  TensorMap map{.address = tensor.is_output ? out.begin : in.begin + ProbeTensor::kStart,
+                .rank = static_cast<U32>(tensor.sizes.size()),
+                .type = tensor.type,
+                .swizzle = tensor.swizzle,
+                .fills_with_nan = tensor.fills_with_nan};
+  std::ranges::copy(tensor.sizes, map.sizes.begin());
+  std::ranges::copy(tensor.strides, map.strides.begin() + 1);
+  std::ranges::copy(tensor.box, map.box.begin());
+  map.write_to(in.bytes);
+}
+
 }  // namespace
 
 std::vector<std::uint8_t> emulate(const Probe& probe) {
@@ -31,6 +44,7 @@ std::vector<std::uint8_t> emulate(const Probe& probe) {
   const Region in = memory.allocate("in", probe.input.size());
   const Region out = memory.allocate("out", probe.output_bytes, true);
   std::ranges::copy(probe.input, in.bytes);
+  if (probe.tensor) write_map(*probe.tensor, in, out);
   const std::array addresses{in.begin, out.begin};
   Launch launch{module.find_kernel("probe"), {probe.blocks, 1, 1}, {probe.threads, 1, 1}};
   launch.chip = chip_of(probe.architecture);

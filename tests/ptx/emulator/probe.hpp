@@ -2,10 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace fp4check::testing {
+
+// A tensor map for the first 128 bytes of a probe's `in`. Its tensor is the rest of `in` from byte 256 on, or `out`.
+struct ProbeTensor {
+  static constexpr std::size_t kStart = 256;
+
+  unsigned type = 0;     // A CUtensorMapDataType up to that of fp32, where tensormap.replace has the same numbers.
+  unsigned swizzle = 0;  // A CUtensorMapSwizzle.
+  bool fills_with_nan = false;
+  bool is_output = false;
+  std::vector<std::uint64_t> sizes, strides;  // The first axis has no stride.
+  std::vector<std::uint32_t> box;
+};
 
 // A module with `.entry probe(.param .u64 in, .param .u64 out)`. Both are global buffers aligned to 256 bytes, and
 // `out` starts as zeros.
@@ -16,7 +29,8 @@ struct Probe {
   std::size_t output_bytes = 0;
   std::uint64_t seed = 0;  // Of the emulator's warp order.
   int architecture = 90;   // That it emulates.
-  unsigned cluster = 1;    // Blocks in each, for the emulator.
+  unsigned cluster = 1;    // Blocks in each, for the emulator. A GPU goes by the module's .reqnctapercluster.
+  std::optional<ProbeTensor> tensor;
 };
 
 // Both return `out`, and may be called from several threads at once.
