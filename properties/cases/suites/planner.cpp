@@ -59,6 +59,14 @@ std::vector<Shape> Planner::assorted_shapes() {
   return shapes;
 }
 
+std::vector<Size> Planner::token_classes() const {
+  std::vector<Size> counts;
+  for (const Size tokens : {Size{1}, Size{4}, kWarp / 2, kWarp + 1}) {
+    if (const Size allowed = dimensions.n.at_or_above(tokens); !contains(counts, allowed)) counts.push_back(allowed);
+  }
+  return counts;
+}
+
 PlacementStyle Planner::fast_style() {
   return rng().pick({PlacementStyle::kUsual, PlacementStyle::kUsual, PlacementStyle::kAligned});
 }

@@ -39,6 +39,8 @@ class Planner : public RecipeDrawer {
   Shape snap(Shape shape);
   // Tiny shapes, whole tiles, and tails in each axis.
   std::vector<Shape> assorted_shapes();
+  // One token, a few, a tile of them and more. Libraries have a kernel for each, often with a decoder of its own.
+  std::vector<Size> token_classes() const;
   // Whether the contract allows so few rows that a K past 16 bits is affordable.
   bool affords_longest_rows() const { return contract.m_multiple <= 8; }
 

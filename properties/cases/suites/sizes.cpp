@@ -131,7 +131,8 @@ void n_sweep(Planner& plan) {
   plan.choose(3 * plan.effort.suite_elements);
   // Whole tiles of tokens and one more, beside several tiles of rows, stages of K and batches.
   for (const Size tokens : n.around({2, 5, 8, 9, 16, 17, kWarp + 1, 2 * kWarp + 1})) {
-    for (Shape shape : {Shape{kTileRows + 2, 2 * kStage + kBlock, 2}, Shape{5, 4 * kPass + 2 * kBlock, 1}}) {
+    for (Shape shape : {Shape{kTileRows + 2, 2 * kStage + kBlock, 2}, Shape{kTileRows + kWarp, 3 * kStage, 1},
+                        Shape{5, 4 * kPass + 2 * kBlock, 1}}) {
       shape.n = tokens;
       if (plan.rng().fraction() < plan.share)
         plan.require(plan.draw(plan.snap(shape), Pattern::kComb, plan.fast_style()));

@@ -7,8 +7,9 @@ namespace fp4check::suites {
 namespace {
 
 // The seed says which scale bytes the pattern holds.
-Recipe draw_scale_turn(Planner& plan, const Shape& shape, std::uint64_t seed, Pattern pattern = Pattern::kScaleCycle) {
-  Recipe recipe = plan.draw(shape, pattern);
+Recipe draw_scale_turn(Planner& plan, const Shape& shape, std::uint64_t seed, Pattern pattern = Pattern::kScaleCycle,
+                       PlacementStyle style = PlacementStyle::kUsual) {
+  Recipe recipe = plan.draw(shape, pattern, style);
   recipe.values.seed = seed;
   recipe.values.alpha = AlphaKind::kOne;
   return recipe;
@@ -19,6 +20,45 @@ Recipe draw_long_rows(Planner& plan, const Shape& shape, Pattern pattern,
   Recipe recipe = plan.draw(plan.snap(shape), pattern, style);
   recipe.values.alpha = without_rounding(recipe.values.alpha);
   return recipe;
+}
+
+// One call on a tile of rows shows each byte of sfa, and each lap shows them in another block.
+void scale_bytes_on_each_path(Planner& plan) {
+  const std::vector<Size> classes = plan.token_classes();
+  for (const Size tokens : classes | std::views::drop(1)) {
+    const Shape shape = plan.dimensions.snap({kTileRows, 2 * kTileK, 1, tokens});
+    for (std::uint64_t lap = 0; lap < kTileColumns; ++lap) {
+      const std::uint64_t seed = lap * kScaleCycleLength + (lap == kTileColumns - 1 ? kSignedScaleCycle : 0);
+      plan.require(draw_scale_turn(plan, shape, seed, Pattern::kScaleCycle, PlacementStyle::kAligned));
+    }
+    if (plan.contract.nan_scales) plan.require(plan.draw(shape, Pattern::kNanScales, PlacementStyle::kAligned));
+  }
+}
+
+// Long rows may be split among thread blocks, and each part has to pass a NaN on.
+void nans_in_long_rows(Planner& plan) {
+  if (!plan.contract.nan_scales || !plan.affords_longest_rows()) return;
+  for (std::uint64_t turn = 0; turn < kNanTurns; ++turn) {
+    for (const Size k : {k16Bits, 2 * k16Bits}) {
+      Recipe recipe = plan.draw(plan.dimensions.snap({1, k, 1}), Pattern::kNanScales, plan.fast_style());
+      recipe.values.seed += turn - recipe.values.seed % kNanTurns;
+      plan.require(recipe);
+    }
+  }
+}
+
+// A decoder's special cases are at the ends of the range. The smallest shape shows them neither to a fast path nor to
+// the later bytes of a word of scales.
+void end_codes_on_each_path(Planner& plan, Role role, std::uint64_t codes) {
+  for (const Size tokens : plan.token_classes()) {
+    for (const std::uint64_t code : {std::uint64_t{0}, codes - 1}) {
+      const Shape shape = plan.dimensions.snap({kWarp, tokens == 1 ? kPass : kStage, 1, tokens});
+      const std::uint64_t seed = 2 * code + (is_vector(role) ? 1 : 0);
+      Recipe recipe = draw_scale_turn(plan, shape, seed, Pattern::kScaleExponent, PlacementStyle::kAligned);
+      recipe.values.output = plan.contract.outputs.back();
+      plan.require(recipe);
+    }
+  }
 }
 
 }  // namespace
@@ -58,6 +98,8 @@ void scale_bytes(Planner& plan) {
     }
   }
   plan.choose(plan.effort.tile_suites * plan.effort.suite_elements);
+  scale_bytes_on_each_path(plan);
+  nans_in_long_rows(plan);
 }
 
 // Each E8M0 code of each operand, in both laps of its pattern, and then each part of the range of the wider values.
@@ -73,15 +115,20 @@ void ranges(Planner& plan) {
   const int exponents = contract.scale_exponents.most - contract.scale_exponents.least + 1;
   const auto codes = static_cast<std::uint64_t>(exponents);
   for (const Role role : scale_roles(formats)) {
-    for (std::uint64_t code = 0; code < 2 * codes && &type_of(role, formats) == &kE8m0; ++code)
+    if (&type_of(role, formats) != &kE8m0) continue;
+    for (std::uint64_t code = 0; code < 2 * codes; ++code)
       plan.require(draw(contract.smallest_shape(), Pattern::kScaleExponent, 2 * code + (is_vector(role) ? 1 : 0)));
+    end_codes_on_each_path(plan, role, codes);
   }
   if (&formats.a->value == &kE2m1 && &formats.b->value == &kE2m1) return;
   constexpr std::uint64_t kDraws = 40;
   const std::uint64_t first_seed = plan.rng().next() / 2;
-  for (std::uint64_t d = 0; d < kDraws; ++d)
-    plan.require(draw(plan.dimensions.snap({2 * kWarp, 2 * kTileK, 1, plan.rng().between(1, 2)}), Pattern::kEveryValue,
-                      first_seed + d));
+  const std::vector<Size> classes = plan.token_classes();
+  for (std::uint64_t d = 0; d < kDraws; ++d) {
+    // The pattern has five parts of the range, so each class gets all of them.
+    const Size tokens = d / 5 < classes.size() ? classes[d / 5] : plan.rng().between(1, 2);
+    plan.require(draw(plan.dimensions.snap({2 * kWarp, 2 * kTileK, 1, tokens}), Pattern::kEveryValue, first_seed + d));
+  }
 }
 
 void largest_sums(Planner& plan) {

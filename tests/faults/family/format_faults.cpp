@@ -21,6 +21,26 @@ double subnormal_as_zero(double scale) { return scale < 0x1p-6 ? 0 : scale; }
 double least_normal_as_zero(double scale) { return scale <= 0x1p-6 ? 0 : scale; }
 double raised_to_least_normal(double scale) { return std::max(scale, 0x1p-6); }
 
+void load_fourth_code_0_as_zero(const Site& at, Row& w) {
+  load_weights(at, w);
+  for (Index step = 0; step < w.steps(); ++step) {
+    if (step / 2 % 4 == 3) w.scales[step] = code_0_as_zero(w.scales[step]);
+  }
+}
+
+void load_through_f16_for_many_tokens(const Site& at, Row& w) {
+  load_weights(at, w);
+  if (at.args.n > 8) change_scales(w, through_f16);
+}
+
+// Sixteen parts take turns of 64 steps.
+void load_nans_of_first_part(const Site& at, Row& w) {
+  load_weights(at, w);
+  for (Index step = 0; step < w.steps() && at.args.k >= 65536; ++step) {
+    if (step % 1024 >= 64 && std::isnan(w.scales[step])) w.scales[step] = 0;
+  }
+}
+
 void load_with_tiles(const Site& at, Index tiles, Row& w) {
   load_values(at.args.a, at.row, at.batch, at.args.k, w);
   load_scales(at.args.sfa, at.row, at.batch, at.args.k, tiles, w);
@@ -115,6 +135,18 @@ constexpr Kernel kKernels[] = {
      .operands = kMxfp4Bf16,
      .contract = kAllExponents,
      .weights = load_changed_sfa<code_0_as_zero>},
+    {.name = "e8m0_fourth_code_0_as_zero",
+     .operands = kMxfp4Bf16,
+     .contract = kAllExponents,
+     .weights = load_fourth_code_0_as_zero},
+    {.name = "e8m0_through_f16_for_many_tokens",
+     .operands = kMxfp4F16,
+     .max_n = 16,
+     .weights = load_through_f16_for_many_tokens},
+    {.name = "nan_lost_in_split_row",
+     .operands = kNvfp4Nvfp4,
+     .contract = "nan_scales = true",
+     .weights = load_nans_of_first_part},
     {.name = "e8m0_code_254_overflows",
      .operands = kMxfp4F32,
      .contract = kAllExponents,
