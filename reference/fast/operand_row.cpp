@@ -6,12 +6,19 @@
 namespace fp4check {
 namespace {
 
-// E4M3's powers of two, from the least on.
-constexpr auto kE4m3Powers = [] {
-  std::array<std::uint8_t, kE4m3.largest_exponent() - kE4m3.least_exponent() + 1> codes{};
-  for (int i = 0; i < std::ssize(codes); ++i) codes[i] = kE4m3.power_of_two(kE4m3.least_exponent() + i);
-  return codes;
-}();
+constexpr int kE4m3Powers = kE4m3.largest_exponent() - kE4m3.least_exponent() + 1;
+
+// The code of 2^step times E4M3's least number. A table would keep the loop over a row from being vectorised.
+constexpr std::uint8_t e4m3_power(std::uint8_t step) {
+  return static_cast<std::uint8_t>(step >= 3 ? 8 * (step - 2) : std::max(1, 2 * step));
+}
+static_assert(e4m3_power(0) == 1 && e4m3_power(kE4m3Powers - 1) == kE4m3.power_of_two(kE4m3.largest_exponent()));
+
+std::pair<std::uint8_t, std::uint8_t> range_of(std::span<const std::uint8_t> codes) {
+  std::uint8_t least = UINT8_MAX, most = 0;
+  for (const std::uint8_t code : codes) least = std::min(least, code), most = std::max(most, code);
+  return {least, most};
+}
 
 bool is_all_zero(std::span<const std::uint8_t> bytes) {
   std::uint64_t any = 0;
@@ -57,20 +64,31 @@ OperandRow::OperandRow(const Format& format, const TensorView& values, const Ten
 
 void OperandRow::load(std::int64_t i, std::int64_t batch) {
   bytes_ = {values_.row(i, batch), format_.has_scales ? scales_.row(i, batch) : nullptr};
-  has_non_zeros_ = false;
+  has_integers_ = has_non_zeros_ = false;
 }
 
 std::optional<ShiftedRow> OperandRow::as_nvfp4() {
   if (&format_ == &kNvfp4) return ShiftedRow{bytes_};
   if (&format_ != &kMxfp4) return std::nullopt;
   const std::span scales(bytes_.scales, kMxfp4.blocks(k_));
-  std::uint8_t least = scales.front(), most = least;
-  for (const std::uint8_t scale : scales) least = std::min(least, scale), most = std::max(most, scale);
-  if (kE8m0.is_nan(most) || most - least >= std::ssize(kE4m3Powers)) return std::nullopt;
-  nvfp4_scales_.resize(2 * scales.size());
-  std::uint8_t* halves = nvfp4_scales_.data();
-  for (std::size_t s = 0; s < scales.size(); ++s) halves[2 * s] = halves[2 * s + 1] = kE4m3Powers[scales[s] - least];
-  return ShiftedRow{{bytes_.values, halves}, kE8m0.step_exponent(least) - kE4m3.least_exponent()};
+  const auto [least, most] = range_of(scales);
+  if (kE8m0.is_nan(most) || most - least >= kE4m3Powers) return std::nullopt;
+  nvfp4_scales_.resize(scales.size());
+  std::uint16_t* pairs = nvfp4_scales_.data();
+  for (std::size_t s = 0; s < scales.size(); ++s) pairs[s] = e4m3_power(scales[s] - least) * 0x0101;
+  return ShiftedRow{{bytes_.values, reinterpret_cast<const std::uint8_t*>(pairs)},
+                    kE8m0.step_exponent(least) - kE4m3.least_exponent()};
+}
+
+const IntegerRow* OperandRow::as_mxfp8() {
+  if (&format_ != &kMxfp8) return nullptr;
+  if (std::exchange(has_integers_, true)) return &integers_;
+  integers_.units.resize(kMxfp8.blocks(k_));
+  integers_.scales = std::span(bytes_.scales, kMxfp8.blocks(k_));
+  std::tie(integers_.least_scale, integers_.largest_scale) = range_of(integers_.scales);
+  integers_.has_nan =
+      kE8m0.is_nan(integers_.largest_scale) || !decode_e4m3(std::span(bytes_.values, k_), integers_.units.data());
+  return &integers_;
 }
 
 const Elements& OperandRow::non_zeros() {

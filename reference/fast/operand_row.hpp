@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "reference/fast/block_kernels.hpp"
 #include "reference/fast/row_kernels.hpp"
 #include "reference/layout.hpp"
 
@@ -28,6 +29,14 @@ struct ShiftedRow {
   int exponent = 0;
 };
 
+// A row in MXFP8 as whole numbers, with zeros up to the end of its last block.
+struct IntegerRow {
+  std::vector<IntegerBlock> units;
+  std::span<const std::uint8_t> scales;
+  int least_scale = 0, largest_scale = 0;
+  bool has_nan = false;
+};
+
 // Some elements of a row, each its value times its scale.
 struct Elements {
   std::span<const std::int32_t> columns;
@@ -41,10 +50,10 @@ class OperandRow {
 
   void load(std::int64_t i, std::int64_t batch);
 
-  const Format& format() const { return format_; }
-  PackedRow bytes() const { return bytes_; }
   // Any E2M1 row whose scales lie within E4M3's range of each other can be written so.
   std::optional<ShiftedRow> as_nvfp4();
+  // Null for another format.
+  const IntegerRow* as_mxfp8();
   // A NaN is among them, even where only its scale makes it one.
   const Elements& non_zeros();
 
@@ -53,11 +62,12 @@ class OperandRow {
   std::int64_t k_;
   RowGatherer values_, scales_;
   PackedRow bytes_{};
-  std::vector<std::uint8_t> nvfp4_scales_;
+  std::vector<std::uint16_t> nvfp4_scales_;  // Each MXFP4 scale is there twice.
+  IntegerRow integers_;
   std::vector<std::int32_t> columns_;
   std::vector<double> numbers_;
   Elements non_zeros_;
-  bool has_non_zeros_ = false;
+  bool has_integers_ = false, has_non_zeros_ = false;
 };
 
 }  // namespace fp4check

@@ -2,7 +2,6 @@
 
 #include <climits>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "reference/exact_sum.hpp"
@@ -25,16 +24,7 @@ void split_into_parts(std::span<double> terms, double magnitude, std::vector<Par
   }
 }
 
-constexpr auto kE4m3Units = [] {
-  std::array<std::int64_t, 256> units{};
-  for (Code code = 0; code < units.size(); ++code) units[code] = kE4m3.units(code);
-  return units;
-}();
-
-bool has_e4m3_nan(std::span<const std::uint8_t> codes) {
-  return std::memchr(codes.data(), kE4m3.nan(), codes.size()) != nullptr ||
-         std::memchr(codes.data(), kE4m3.negated(kE4m3.nan()), codes.size()) != nullptr;
-}
+constexpr int kWideDigitBits = 31;  // Beside a sign.
 
 }  // namespace
 
@@ -43,6 +33,7 @@ Token::Token(const GemvView& inputs) : inputs_(inputs), row_(*inputs.formats.b, 
 void Token::load(std::int64_t token, std::int64_t batch) {
   row_.load(token, batch);
   is_decoded_ = has_fixed_point_ = false;
+  digits_.clear();
 }
 
 void Token::decode() {
@@ -109,29 +100,39 @@ RowTerms Token::terms_with(OperandRow& a) {
   return row;
 }
 
-std::optional<OutputBits> Token::fixed_point_answer(const OperandRow& a) {
-  // With an E4M3 value's 18 bits, a block's 5 and a row's 15, these fill 64 bits for a block and 128 for a row.
-  constexpr int kMostTokenBits = 40, kMostScaleBits = 40;
-  const FixedPoint* token = &a.format() == &kMxfp8 ? fixed_point() : nullptr;
-  if (token == nullptr || token->bits > kMostTokenBits) return std::nullopt;
-  const std::int64_t k = inputs_.shape.k;
-  const std::uint8_t* values = a.bytes().values;
-  const std::span scales(a.bytes().scales, kMxfp8.blocks(k));
-  const auto [least, most] = std::ranges::minmax(scales);
-  if (kE8m0.is_nan(most) || most - least > kMostScaleBits || has_e4m3_nan({values, values + k})) return std::nullopt;
-  const std::int64_t* units = token->units.data();
-  __int128 total = 0;
-  for (std::int64_t s = 0; s < std::ssize(scales); ++s) {
-    const std::int64_t first = s * kMxfp8.block_size, count = std::min(kMxfp8.block_size, k - first);
-    std::int64_t dot = 0;
-#pragma GCC unroll 8
-    for (std::int64_t j = first; j < first + count; ++j) dot += kE4m3Units[values[j]] * units[j];
-    total += static_cast<__int128>(dot) * (std::int64_t{1} << (scales[s] - least));
+void Token::split_into_digits() {
+  const std::vector<std::int64_t>& units = fixed_point_.units;
+  for (int first = 0; first < fixed_point_.bits; first += kWideDigitBits) {
+    std::vector<IntegerBlock>& digits = digits_.emplace_back(kMxfp8.blocks(std::ssize(units)));
+    for (std::size_t j = 0; j < units.size(); ++j)
+      digits[j / kMxfp8.block_size].numbers[j % kMxfp8.block_size] =
+          static_cast<std::int32_t>(units[j] / (std::int64_t{1} << first) % (std::int64_t{1} << kWideDigitBits));
   }
-  constexpr int kLowBits = 62;
-  const int exponent = kE4m3.least_exponent() + kE8m0.step_exponent(least) + token->exponent;
-  const std::array parts{Part{static_cast<std::int64_t>(total & ((std::int64_t{1} << kLowBits) - 1)), exponent},
-                         Part{static_cast<std::int64_t>(total >> kLowBits), exponent + kLowBits}};
+}
+
+std::optional<OutputBits> Token::fixed_point_answer(OperandRow& a) {
+  // With an E4M3 value's 18 bits, a digit's and a row's 20, this leaves the upper part of a total under 2^62.
+  constexpr int kMostScaleBits = 50, kLowBits = 62;
+  const IntegerRow* row = a.as_mxfp8();
+  if (row == nullptr || row->has_nan || row->largest_scale - row->least_scale > kMostScaleBits ||
+      fixed_point() == nullptr)
+    return std::nullopt;
+  if (digits_.empty()) split_into_digits();
+  thread_local std::vector<std::int64_t> dots;
+  thread_local std::vector<Part> parts;
+  dots.resize(row->scales.size());
+  parts.clear();
+  int exponent = kE4m3.least_exponent() + kE8m0.step_exponent(row->least_scale) + fixed_point_.exponent;
+  for (const std::vector<IntegerBlock>& digits : digits_) {
+    multiply_blocks(row->units.data(), digits.data(), dots);
+    __int128 total = 0;
+    const std::uint8_t* scale = row->scales.data();
+    for (const std::int64_t dot : dots)
+      total += static_cast<__int128>(dot) * (std::int64_t{1} << (*scale++ - row->least_scale));
+    parts.push_back({static_cast<std::int64_t>(total & ((std::int64_t{1} << kLowBits) - 1)), exponent});
+    parts.push_back({static_cast<std::int64_t>(total >> kLowBits), exponent + kLowBits});
+    exponent += kWideDigitBits;
+  }
   return add_exactly(parts, inputs_.alpha, inputs_.output).answer;
 }
 

@@ -28,10 +28,11 @@ class Token {
   // For any row of a.
   RowTerms terms_with(OperandRow& a);
   // The answer alone, several times faster. Nothing if the two rows' ranges are too wide.
-  std::optional<OutputBits> fixed_point_answer(const OperandRow& a);
+  std::optional<OutputBits> fixed_point_answer(OperandRow& a);
 
  private:
   void decode();
+  void split_into_digits();
 
   const GemvView& inputs_;
   OperandRow row_;
@@ -39,6 +40,7 @@ class Token {
   bool is_decoded_ = false, is_finite_ = true, has_fixed_point_ = false;
   std::vector<double> numbers_;
   FixedPoint fixed_point_;
+  std::vector<std::vector<IntegerBlock>> digits_;  // Of the fixed point's units, from the lowest on.
 };
 
 }  // namespace fp4check
