@@ -68,6 +68,7 @@ fp4check_add_kernel(vector cuda "32-byte loads with L2 hints, after a repack of 
 fp4check_add_kernel(pipelined cuda "eight threads to a row, fed by three stages of cp.async" pipelined.cu)
 fp4check_add_kernel(persistent cuda "a loader warp and mbarriers, in a grid sized from the device" persistent.cu)
 fp4check_add_kernel(exact cuda "integer dot products rounded once: the reference's bits on every GPU" exact.cu)
+fp4check_add_kernel(tokens cuda "FP4 weights as stored times 16-bit tokens, on tensor cores" tokens.cu)
 
 file(GENERATE OUTPUT ${kernel_dir}/index.tsv CONTENT "${kernel_index}")
 

@@ -23,10 +23,29 @@ __device__ __forceinline__ void copy_16_async(SharedAddress destination, const v
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(valid) : "memory");
 }
 
-// The same for 4 bytes. It also brings their neighbours into the L2 cache, as memory serves small pieces slowly.
+// Fills a whole piece of 16 bytes, or leaves it as it is.
+__device__ __forceinline__ void copy_16_async_if(bool is_wanted, SharedAddress destination, const void* source) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0; @wanted cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(
+          destination),
+      "l"(source), "r"(static_cast<unsigned>(is_wanted))
+      : "memory");
+}
+
+// As copy_16_async, for 4 bytes. It also brings their neighbours into the L2 cache, as memory serves small pieces
+// slowly.
 __device__ __forceinline__ void copy_4_async(SharedAddress destination, const void* source, int valid) {
   asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], 4, %2;" ::"r"(destination), "l"(source), "r"(valid)
                : "memory");
+}
+
+__device__ __forceinline__ void copy_4_async_if(bool is_wanted, SharedAddress destination, const void* source,
+                                                int valid) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %3, 0; @wanted cp.async.ca.shared.global.L2::256B [%0], [%1], 4, %2; "
+      "}" ::"r"(destination),
+      "l"(source), "r"(valid), "r"(static_cast<unsigned>(is_wanted))
+      : "memory");
 }
 
 // Closes a batch of this thread's copies, which may be empty.

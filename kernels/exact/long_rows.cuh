@@ -1,9 +1,11 @@
-// The path for a few long rows, in any layout: a thread block to a row, a lane to a block of values.
+// The path for a few long rows, in any layout: a thread block or a cluster to a row, a lane to a block of values.
 #pragma once
 
 #include <cuda_runtime.h>
 #include <fp4check/kernel.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "../common/reduce.cuh"
@@ -15,17 +17,42 @@ namespace fp4check::kernels::exact {
 // As many warps as lanes, so that one warp adds up their sums.
 inline constexpr int kLongRowThreads = kWarpSize * kWarpSize;
 
+inline constexpr int kMaxRowParts = 8;  // The largest cluster that every GPU with clusters has.
+
+// Gives the first thread of the first block the sum of what each block's first thread has. All threads must call it.
+__device__ __forceinline__ RowSum sum_over_cluster(RowSum part) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  __shared__ std::uint64_t units[kMaxRowParts];
+  __shared__ bool nans[kMaxRowParts];
+  const bool is_first = threadIdx.x == 0 && threadIdx.y == 0;
+  // A block's shared memory may be written only once it has started.
+  __cluster_barrier_arrive_relaxed();
+  __cluster_barrier_wait();
+  if (is_first) {
+    *static_cast<std::uint64_t*>(__cluster_map_shared_rank(&units[blockIdx.x], 0)) = part.units;
+    *static_cast<bool*>(__cluster_map_shared_rank(&nans[blockIdx.x], 0)) = part.nan;
+  }
+  __cluster_barrier_arrive();
+  __cluster_barrier_wait();
+  if (!is_first || blockIdx.x != 0) return {};
+#pragma unroll 1
+  for (unsigned block = 1; block < gridDim.x; ++block) part = {part.units + units[block], part.nan || nans[block]};
+#endif
+  return part;
+}
+
+// The grid's x axis is one cluster.
 static __global__ void __launch_bounds__(kLongRowThreads)
     long_row_gemv(const fp4check_gemv_args args, const double unit) {
   __shared__ std::uint64_t warp_units[kWarpSize];
-  const auto thread = static_cast<int>(threadIdx.y * kWarpSize + threadIdx.x);
-  const RowSum part = sum_blocks(args, blockIdx.x, blockIdx.y, thread, kLongRowThreads);
+  const auto thread = static_cast<int>(blockIdx.x * kLongRowThreads + threadIdx.y * kWarpSize + threadIdx.x);
+  const RowSum part = sum_blocks(args, blockIdx.y, blockIdx.z, thread, static_cast<int>(gridDim.x * kLongRowThreads));
   const std::uint64_t units = sum_lanes<kWarpSize>(part.units);
   if (threadIdx.x == 0) warp_units[threadIdx.y] = units;
-  const bool nan = __syncthreads_or(static_cast<int>(part.nan)) != 0;
-  if (threadIdx.y != 0) return;
-  const RowSum sum{sum_lanes<kWarpSize>(warp_units[threadIdx.x]), nan};
-  if (threadIdx.x == 0) store_sum(args.c, blockIdx.x, blockIdx.y, sum, unit);
+  RowSum sum{0, __syncthreads_or(static_cast<int>(part.nan)) != 0};
+  if (threadIdx.y == 0) sum.units = sum_lanes<kWarpSize>(warp_units[threadIdx.x]);
+  if (gridDim.x > 1) sum = sum_over_cluster(sum);
+  if (thread == 0) store_sum(args.c, blockIdx.y, blockIdx.z, sum, unit);
 }
 
 // The other paths give a thread block four rows, which would leave most multiprocessors idle. Streaming is still
@@ -34,12 +61,30 @@ inline bool has_few_long_rows(const fp4check_gemv_args& args, int multiprocessor
   return args.m * args.l <= multiprocessors && args.k > std::int64_t{kMaxWarps} * kSlabColumns;
 }
 
+// A cluster needs its multiprocessors close together, so only half of them count. A part is at least two steps.
+inline unsigned count_row_parts(const fp4check_gemv_args& args, int multiprocessors) {
+  const std::int64_t steps = args.k / kBlockSize / kLongRowThreads;
+  const std::int64_t most = std::min(steps / 2, multiprocessors / 2 / (args.m * args.l));
+  return std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(most, 1, kMaxRowParts)));
+}
+
 // Only for arguments that has_few_long_rows accepts.
-inline cudaError_t launch_long_rows(const fp4check_gemv_args& args) {
-  const dim3 grid(static_cast<unsigned>(args.m), static_cast<unsigned>(args.l));
-  long_row_gemv<<<grid, dim3(kWarpSize, kWarpSize), 0, static_cast<cudaStream_t>(args.stream)>>>(
-      args, unit_value(args.alpha));
-  return cudaGetLastError();
+inline cudaError_t launch_long_rows(const fp4check_gemv_args& args, int multiprocessors) {
+  // The code that runs decides, and not the GPU: it may have been compiled from the PTX of an older one.
+  cudaFuncAttributes code{};
+  if (const cudaError_t error = cudaFuncGetAttributes(&code, long_row_gemv); error != cudaSuccess) return error;
+  const unsigned parts = code.ptxVersion >= 90 ? count_row_parts(args, multiprocessors) : 1;
+
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {parts, 1, 1};
+  const cudaLaunchConfig_t config{.gridDim = {parts, static_cast<unsigned>(args.m), static_cast<unsigned>(args.l)},
+                                  .blockDim = {kWarpSize, kWarpSize},
+                                  .dynamicSmemBytes = 0,
+                                  .stream = static_cast<cudaStream_t>(args.stream),
+                                  .attrs = &cluster,
+                                  .numAttrs = parts > 1 ? 1U : 0U};
+  return cudaLaunchKernelEx(&config, long_row_gemv, args, unit_value(args.alpha));
 }
 
 }  // namespace fp4check::kernels::exact

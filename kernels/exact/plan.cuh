@@ -14,6 +14,7 @@
 #include "../common/addressing.hpp"
 #include "../common/arguments.hpp"
 #include "../common/reduce.cuh"
+#include "../common/waves.hpp"
 #include "row_sum.cuh"
 
 namespace fp4check::kernels::exact {
@@ -77,23 +78,6 @@ inline bool can_stream(const fp4check_gemv_args& args) {
          has_packed_rows(args.sfb, 1, args.l, kTileColumns);
 }
 
-// A multiprocessor runs one thread block at a time, so this looks for the fewest and fullest waves.
-inline int choose_groups_per_block(int groups, int slabs, std::int64_t batches, int multiprocessors) {
-  constexpr int kStartCost = 2 * kMaxWarps;  // Of a thread block, in the time that one slab of one group takes.
-  const int fewest_parts = ceil_div(groups, kMaxGroups);
-  int best = 0;
-  double best_cost = std::numeric_limits<double>::infinity();
-  for (int parts = fewest_parts; parts <= std::min(groups, fewest_parts + multiprocessors); ++parts) {
-    const int share = ceil_div(groups, parts);
-    const double cost = static_cast<double>(ceil_div(batches * parts, multiprocessors)) * (share * slabs + kStartCost);
-    if (cost < best_cost) {
-      best = share;
-      best_cost = cost;
-    }
-  }
-  return best;
-}
-
 inline Operand operand_of(const fp4check_tensor& tensor) {
   return {static_cast<const std::uint8_t*>(tensor.data), tensor.batch_stride};
 }
@@ -104,7 +88,8 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   // A 128x4 tile interleaves its rows, and groups follow that order, so all of the last tile must be visited.
   const std::int64_t rows = args.sfa.layout == FP4CHECK_SWIZZLE_128X4 ? ceil_div(args.m, 128) * 128 : args.m;
   const auto groups = static_cast<int>(ceil_div(rows, kGroupRows));
-  const int share = choose_groups_per_block(groups, slabs, args.l, multiprocessors);
+  constexpr int kStartCost = 2 * kMaxWarps;  // Of a thread block, in the time that one slab of one group takes.
+  const int share = choose_groups_per_block({args.l, groups, kMaxGroups, slabs, kStartCost}, multiprocessors);
   const int across = ceil_div(slabs, ceil_div(slabs, kMaxWarps));
   const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
   const int parts = ceil_div(groups, share);

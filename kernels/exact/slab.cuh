@@ -12,22 +12,12 @@
 #include "../common/async_copy.cuh"
 #include "../common/decode.cuh"
 #include "../common/load.cuh"
+#include "../common/pinned.cuh"
 #include "plan.cuh"
 #include "row_sum.cuh"
 #include "vector.cuh"
 
 namespace fp4check::kernels::exact {
-
-// Makes the compiler keep a value in its register. It would otherwise work addresses out anew inside the main loop.
-__device__ __forceinline__ unsigned pinned(unsigned value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
-__device__ __forceinline__ const std::uint8_t* pinned(const std::uint8_t* pointer) {
-  asm volatile("" : "+l"(pointer));
-  return pointer;
-}
 
 // Rows are taken in the order of their slots in the scale tiles, so that a group's scales lie together.
 template <int Layout>

@@ -4,11 +4,11 @@
 #include <cuda_runtime.h>
 #include <fp4check/kernel.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "../common/async_copy.cuh"
+#include "../common/batches.hpp"
 #include "../common/decode.cuh"
 #include "../common/load.cuh"
 #include "plan.cuh"
@@ -157,31 +157,21 @@ auto* streaming_kernel(std::int64_t k) {
   return k % kSlabColumns == 0 ? streaming_gemv<Layout, false> : streaming_gemv<Layout, true>;
 }
 
-inline fp4check_gemv_args skip_batches(fp4check_gemv_args args, std::int64_t count) {
-  for (fp4check_tensor* tensor : {&args.a, &args.b, &args.sfa, &args.sfb, &args.c}) {
-    tensor->data = static_cast<std::uint8_t*>(tensor->data) + count * tensor->batch_stride;
-  }
-  args.l -= count;
-  return args;
-}
-
 // Only for arguments that can_stream accepts.
 inline cudaError_t launch_streaming(const fp4check_gemv_args& args, int multiprocessors) {
-  constexpr std::int64_t kMaxGridY = 65535;
   auto* kernel = streaming_kernel<FP4CHECK_LINEAR>(args.k);
   if (args.sfa.layout == FP4CHECK_SWIZZLE_128X4) kernel = streaming_kernel<FP4CHECK_SWIZZLE_128X4>(args.k);
   if (args.sfa.layout == FP4CHECK_SWIZZLE_8X4) kernel = streaming_kernel<FP4CHECK_SWIZZLE_8X4>(args.k);
 
-  cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSharedBytes);
+  const cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSharedBytes);
+  if (error != cudaSuccess) return error;
 
-  for (std::int64_t batch = 0; batch < args.l && error == cudaSuccess; batch += kMaxGridY) {
-    const Launch launch = plan_launch(skip_batches(args, batch), multiprocessors);
-    const dim3 grid(launch.parts, static_cast<unsigned>(std::min(args.l - batch, kMaxGridY)));
+  return launch_in_slices(args, [&](const fp4check_gemv_args& slice) {
+    const Launch launch = plan_launch(slice, multiprocessors);
+    const dim3 grid(launch.parts, static_cast<unsigned>(slice.l));
     const std::size_t shared = shared_bytes(std::size_t{launch.block.y} * launch.block.z, launch.plan.block_slots);
     kernel<<<grid, launch.block, shared, static_cast<cudaStream_t>(args.stream)>>>(launch.plan);
-    error = cudaGetLastError();
-  }
-  return error;
+  });
 }
 
 }  // namespace fp4check::kernels::exact

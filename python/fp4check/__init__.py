@@ -8,6 +8,7 @@ __all__ = [
     "SavedCall",
     "SavedCase",
     "assert_correct",
+    "linear",
     "load_case",
     "quantise",
     "reference_gemv",
@@ -19,12 +20,14 @@ __all__ = [
 if TYPE_CHECKING:
     from fp4check._assertion import CannotCheckError, assert_correct
     from fp4check._cases import SavedCall, SavedCase, load_case
+    from fp4check._linear import linear
     from fp4check._reference import quantise, reference_gemv, reference_linear, swizzle, unswizzle
 else:
     # Imported on first use, since the command and every worker start here and need none of them.
     _MODULES = {
         "_assertion": ("CannotCheckError", "assert_correct"),
         "_cases": ("SavedCall", "SavedCase", "load_case"),
+        "_linear": ("linear",),
         "_reference": ("quantise", "reference_gemv", "reference_linear", "swizzle", "unswizzle"),
     }
 

@@ -21,3 +21,7 @@ def program() -> Path:
 
 def reference_library() -> Path:
     return _find("lib/fp4check/libfp4check_reference_api.so")
+
+
+def kernel_library(name: str) -> Path:
+    return _find(f"lib/fp4check/kernels/{name}.so")

@@ -43,6 +43,15 @@ def test_a_faulty_extension(check, fault, diagnosis):
     assert re.search(diagnosis, text), text
 
 
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [("built_in_linear.py", ["5x46x2x3", "33x4448x1x19"]), ("linear_refusals.py", ["2x32x1"])],
+)
+def test_the_built_in_linear_layer(check, name, shapes):
+    status, _, text = check(name, "", *(f"--shape={shape}" for shape in shapes))
+    assert status == 0, text
+
+
 def test_each_configuration_of_a_triton_kernel_is_checked(fp4check, check):
     status, report, text = check("tuned_triton.py", "", *FEW_SHAPES)
     assert (status, report["tunings"]) == (0, 3), text

@@ -1,5 +1,7 @@
 """Functions that name their tensors, on a GPU's streams and in its graphs."""
 
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -34,3 +36,9 @@ def test_work_on_another_stream_is_found(tmp_path):
         fp4check.assert_correct(
             on_the_default_stream, prepare=dequantise, contract=CONTRACT, shapes=[(33, 80, 1, 9)], out=tmp_path
         )
+
+
+def test_the_built_in_linear_layer_passes_with_the_same_bits_for_any_number_of_tokens():
+    fp4check.assert_correct(fp4check.linear, contract=CONTRACT, shapes=[(33, 4448, 1, 9)])
+    kernel = Path(__file__).with_name("emulated") / "built_in_linear.py"
+    fp4check.assert_correct(kernel, shapes=[(5, 46, 2, 3), (4100, 4448, 2, 19)])

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-FAMILIES = ["strided", "table", "vector", "pipelined", "persistent", "exact"]
+FAMILIES = ["strided", "table", "vector", "pipelined", "persistent", "exact", "tokens"]
 
 
 # The first is what plain ./run does where there is no GPU.
 @pytest.mark.parametrize(
     ("flags", "architecture"), [([], "sm_100a"), (["--device", "emulated", "--arch", "sm_90"], "sm_90")]
 )
-def test_all_six_pass(fp4check, flags, architecture):
+def test_all_pass(fp4check, flags, architecture):
     fp4check.environment["CUDA_VISIBLE_DEVICES"] = ""
     done = fp4check("check", *flags, "--json", "report.json")
     assert done.returncode == 0, done.stdout + done.stderr
