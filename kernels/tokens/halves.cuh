@@ -18,9 +18,9 @@ namespace fp4check::kernels::tokens {
 inline constexpr float kScaledWeightDeficit = 0x1p7F;
 
 template <typename To, typename From>
-__device__ __forceinline__ To same_bits(From from) {
+__device__ __forceinline__ To same_bits(const From& from) {
   To to;
-  std::memcpy(static_cast<void*>(&to), &from, sizeof to);
+  std::memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof to);
   return to;
 }
 
@@ -47,11 +47,11 @@ struct F16 {
     return {{even << 8 & kFields, odd << 8 & kFields, even & kFields, odd & kFields}};
   }
 
-  __device__ static Two factors_of(__half2 scales) {
+  __device__ static Two factors_of(const __half2& scales) {
     return __hmul2(scales, __float2half2_rn(kDeficit / kScaledWeightDeficit));
   }
 
-  __device__ static Two both(Two two, int which) { return which == 0 ? __low2half2(two) : __high2half2(two); }
+  __device__ static Two both(const Two& two, int which) { return which == 0 ? __low2half2(two) : __high2half2(two); }
 
   __device__ static void add_products(const Pairs (&rows)[2], const Pairs& token, int first, Sums& sums) {
     FP4CHECK_MMA("f16");
@@ -78,12 +78,14 @@ struct Bf16 {
     return {{low(codes), high(codes), low(codes >> 8), high(codes >> 8)}};
   }
 
-  __device__ static Two factors_of(__half2 scales) {
+  __device__ static Two factors_of(const __half2& scales) {
     return __hmul2(__float22bfloat162_rn(__half22float2(scales)),
                    __float2bfloat162_rn(kDeficit / kScaledWeightDeficit));
   }
 
-  __device__ static Two both(Two two, int which) { return which == 0 ? __low2bfloat162(two) : __high2bfloat162(two); }
+  __device__ static Two both(const Two& two, int which) {
+    return which == 0 ? __low2bfloat162(two) : __high2bfloat162(two);
+  }
 
   __device__ static void add_products(const Pairs (&rows)[2], const Pairs& token, int first, Sums& sums) {
     FP4CHECK_MMA("bf16");
@@ -94,7 +96,7 @@ struct Bf16 {
 
 // Exact wherever it is used: a value has two significant bits, and a scale four.
 template <typename Two>
-__device__ __forceinline__ Pairs multiplied(Pairs pairs, Two factor) {
+__device__ __forceinline__ Pairs multiplied(Pairs pairs, const Two& factor) {
 #pragma unroll
   for (std::uint32_t& word : pairs.words) word = same_bits<std::uint32_t>(__hmul2(same_bits<Two>(word), factor));
   return pairs;

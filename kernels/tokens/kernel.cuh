@@ -1,6 +1,7 @@
 // Each warp sums its slabs of a group into shared memory, and then the thread block adds up the warps' parts in order.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -43,7 +44,7 @@ __device__ __forceinline__ void sum_slabs(const Plan& plan, Tile* stages, Sums* 
       Product::multiply(reader.take(plan), panels, sums);
 #pragma unroll
       for (int panel = 0; panel < Panels; ++panel) {
-        Sums& kept = part[panel * kWarpSize];
+        Sums& kept = part[std::ptrdiff_t{panel} * kWarpSize];
         if (has_sums) kept = slab == threadIdx.y ? sums[panel] : plus(kept, sums[panel]);
       }
       part += blockDim.z * sums_in_group<Panels>(plan);
