@@ -1,60 +1,20 @@
 // A kernel with global atomics runs on one host thread, so these need no atomicity of their own.
-#include <cmath>
 #include <cstring>
 
 #include "ptx/emulator/errors.hpp"
 #include "ptx/emulator/instructions/accessing.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
+#include "ptx/emulator/instructions/reductions.hpp"
 #include "ptx/emulator/machine/block.hpp"
 
 namespace fp4check::ptx::emulator::memory {
 namespace {
 
-enum Operation : U8 { kAdd, kMin, kMax, kAnd, kOr, kXor, kExchange, kCompareAndSwap, kIncrement, kDecrement };
 enum Slots : U8 { kOld, kAddress, kOperand, kReplacement, kOperation, kType, kAlignment };
-
-U64 combined_elements(Operation operation, FloatFormat format, U32 old, U32 operand, bool flushes) {
-  const auto flush = [flushes](double x) { return flushes && std::abs(x) < 0x1p-126 ? std::copysign(0.0, x) : x; };
-  const double a = flush(decode(old, format));
-  const double b = flush(decode(operand, format));
-  // A double has more than twice the bits, so rounding twice does no harm.
-  double result = flush(a + b);
-  if (operation != kAdd) {
-    const bool is_less = a < b || (a == b && std::signbit(a));
-    result = std::isnan(b) || (!std::isnan(a) && is_less == (operation == kMin)) ? a : b;
-  }
-  return encode(result, format, Rounding::kNearestEven);
-}
-
-U64 combined_floats(Operation operation, const Type& type, U64 old, U64 operand, bool is_shared) {
-  if (type.is_wide()) return std::bit_cast<U64>(std::bit_cast<double>(old) + std::bit_cast<double>(operand));
-  const auto element = [&](int shift) {
-    return combined_elements(operation, type.format, old >> shift, operand >> shift, type.format == kF32 && !is_shared)
-           << shift;
-  };
-  return type.count == 1 ? element(0) : element(0) | element(16);
-}
-
-U64 combined_integers(Operation operation, const Type& type, U64 old, U64 operand, U64 replacement) {
-  const U64 sign = type.is_signed() ? U64{1} << (type.bits - 1) : 0;
-  switch (operation) {
-    case kAdd: return old + operand;
-    case kMin:
-    case kMax: return ((old ^ sign) < (operand ^ sign)) == (operation == kMin) ? old : operand;
-    case kAnd: return old & operand;
-    case kOr: return old | operand;
-    case kXor: return old ^ operand;
-    case kExchange: return operand;
-    case kCompareAndSwap: return old == operand ? replacement : old;
-    case kIncrement: return old >= operand ? 0 : old + 1;
-    case kDecrement: break;
-  }
-  return old == 0 || old > operand ? operand : old - 1;
-}
 
 void update(const Op& op, Warp& warp, void* /*result*/) {
   const Type& type = **warp.row<const Type*>(op.slots[kType]);
-  const auto operation = static_cast<Operation>(*warp.row<U32>(op.slots[kOperation]));
+  const auto operation = static_cast<Reduction::Operation>(*warp.row<U32>(op.slots[kOperation]));
   const U32 size = type.bytes();
   const Targets targets =
       locate(op, warp, warp.active,
@@ -67,9 +27,8 @@ void update(const Op& op, Warp& warp, void* /*result*/) {
     U64 old = 0;
     std::memcpy(&old, targets.at[lane], size);
     const U64 operand = warp.row<U64>(op.slots[kOperand])[lane] & ~U64{0} >> (64 - type.bits);
-    const U64 next =
-        type.is_float() ? combined_floats(operation, type, old, operand, has_lane(targets.shared, lane))
-                        : combined_integers(operation, type, old, operand, warp.row<U64>(op.slots[kReplacement])[lane]);
+    const Reduction reduction{operation, type, !has_lane(targets.shared, lane)};
+    const U64 next = reduction.combined(old, operand, warp.row<U64>(op.slots[kReplacement])[lane]);
     std::memcpy(targets.at[lane], &next, size);
     warp.row<U64>(op.slots[kOld])[lane] = old;
     warp.has_polled |= next == old;
@@ -82,17 +41,17 @@ void update(const Op& op, Warp& warp, void* /*result*/) {
 void atomic(Decoding& d) {
   const Type& type = d.type();
   const std::size_t first = d.opcode() == "atom" ? 1 : 0;
-  const int operation = d.which({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"});
+  const Reduction::Operation operation = Reduction::operation_of(d);
   const std::span<const Operand> operands = d.items(first + 1);
   if (std::ssize(operands) != d.vector_size() || (first == 1 && d.items(0).size() != operands.size())) {
     throw Unsupported("a vector of the wrong size");
   }
-  const Value replacement = operation == kCompareAndSwap ? d.widened(d.source(first + 2), false) : d.wide(0);
-  ignore_policy(d, first + (operation == kCompareAndSwap ? 3 : 2));
+  const Value replacement = operation == Reduction::kCompareAndSwap ? d.widened(d.source(first + 2), false) : d.wide(0);
+  ignore_policy(d, first + (operation == Reduction::kCompareAndSwap ? 3 : 2));
   Address address = d.address(first, d.space());
   d.kernel.blocks_communicate |= address.space != Space::kShared;
 
-  d.kernel.has_shared_compare_and_swap |= operation == kCompareAndSwap && address.space != Space::kGlobal;
+  d.kernel.has_shared_compare_and_swap |= operation == Reduction::kCompareAndSwap && address.space != Space::kGlobal;
   if (address.space != Space::kGlobal) note_shared_write(d, type.bytes());
   std::vector<Value> olds;
   for (const Operand& operand : operands) {
@@ -102,8 +61,8 @@ void atomic(Decoding& d) {
                              d.pointer(&type), alignment};
     Op op = access_op(update, address);
     op.strength = Strength::kAtomic;
-    op.traits = kLoads | ordering_traits(d) | (operation == kCompareAndSwap ? kSwaps : 0) |
-                (operation == kExchange ? kReplaces : 0);
+    op.traits = kLoads | ordering_traits(d) | (operation == Reduction::kCompareAndSwap ? kSwaps : 0) |
+                (operation == Reduction::kExchange ? kReplaces : 0);
     d.emit(op, {&olds.emplace_back(d.fresh(true)), 1}, sources);
     address.offset += type.bytes();
   }

@@ -52,7 +52,8 @@ void take_cluster(const Op& op, Warp& warp, void* /*result*/) {
 }  // namespace
 
 void arrive(Decoding& d) {
-  d.act({.run = [](const Op&, Warp& warp, void*) { warp.block->cluster->arrive(warp); }, .traits = kHandsOver});
+  d.act({.run = [](const Op& op, Warp& warp, void*) { warp.block->cluster->arrive(warp, !op.has(kReleases)); },
+         .traits = static_cast<U16>(kHandsOver | (d.has("relaxed") ? 0 : kReleases))});
 }
 
 void wait(Decoding& d) { poll(d, {.run = test_barrier}); }

@@ -8,6 +8,7 @@
 #include "ptx/emulator/instructions/accessing.hpp"
 #include "ptx/emulator/instructions/landing.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
+#include "ptx/emulator/instructions/reductions.hpp"
 #include "ptx/emulator/machine/block.hpp"
 
 namespace fp4check::ptx::emulator::copies {
@@ -15,7 +16,17 @@ namespace {
 
 using Queue = AsyncState::Queue;
 
-enum Slots : U8 { kTo, kFrom, kSize, kValidSize, kMbarrier = kValidSize, kByteMask = kValidSize, kRanks };
+enum Slots : U8 {
+  kTo,
+  kFrom,
+  kSize,
+  kValidSize,
+  kMbarrier = kValidSize,
+  kByteMask = kValidSize,
+  kOperation = kValidSize,
+  kRanks,
+  kType = kRanks
+};
 
 void copy_pieces(const Op& op, Warp& warp, void* /*result*/) {
   Block& block = *warp.block;
@@ -79,7 +90,13 @@ void copy_in_bulk(const Op& op, Warp& warp, void* /*result*/) {
     }
     if (op.value == 0) {
       const Targets to = locate(op, warp, own, {Space::kGlobal, op.slots[kTo], 0, size, 16, Use::kWrite});
-      store_in_bulk(op, warp, lane, to, from.at[lane], size);
+      if (op.strength == Strength::kAtomic) {
+        const auto operation = static_cast<Reduction::Operation>(*warp.row<U32>(op.slots[kOperation]));
+        reduce_in_bulk(op, warp, lane, to, {from.at[lane], size},
+                       {operation, **warp.row<const Type*>(op.slots[kType]), true});
+      } else {
+        store_in_bulk(op, warp, lane, to, from.at[lane], size);
+      }
       const Copy copy = block.shadow.begin_copy(op, warp, lane, offset_of(warp, from, lane), size, Use::kRead);
       return block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies).add(copy);
     }
@@ -152,7 +169,13 @@ void bulk_copy(Decoding& d) {
   std::vector sources{address_at(d, 0, d.space(0)), address_at(d, 1, d.space(1)), d.word_at(2),
                       to_shared ? address_at(d, 3, Space::kShared) : byte_mask};
   if (multicasts) sources.push_back(d.source(4, type_named("b16")));
-  d.emit({.run = copy_in_bulk, .space = d.space(1), .traits = traits, .value = to_shared}, {}, sources);
+  Op op{.run = copy_in_bulk, .space = d.space(1), .traits = traits, .value = to_shared};
+  if (d.has("reduce")) {
+    make_reducing(op, d);
+    sources[kOperation] = d.word(Reduction::operation_of(d));
+    sources.push_back(d.pointer(&d.type()));
+  }
+  d.emit(op, {}, sources);
 }
 
 void commit(Decoding& d) { d.act({.run = commit_groups, .value = queue_of(d)}); }

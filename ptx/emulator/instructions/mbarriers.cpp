@@ -40,7 +40,11 @@ void invalidate(const Op& op, Warp& warp, void* /*result*/) {
 // The state that an arrival returns holds the phase above the pending count.
 void arrive_lanes(const Op& op, Warp& warp, void* result) {
   for_each_mbarrier(op, warp, [&](Mbarrier& barrier, Lanes lanes) {
-    if (barrier.owner == warp.block) warp.block->order.release(warp, lanes, barrier.arriving);
+    if (barrier.owner == warp.block) {
+      warp.block->order.release(warp, lanes, barrier.arriving);
+    } else {
+      warp.block->cluster->signal(warp, *barrier.owner, barrier.offset, !op.has(kReleases));
+    }
     for_each_lane(lanes, [&](int lane) {
       const U32 count = warp.row<U32>(op.slots[2])[lane];
       static_cast<U64*>(result)[lane] = U64{barrier.phase} << 32 | static_cast<U32>(barrier.pending);
@@ -64,7 +68,10 @@ void test_phase(const Op& op, Warp& warp, void* result) {
   const U32* phases = warp.row<U32>(op.slots[2]);
   for_each_mbarrier(op, warp, [&](Mbarrier& barrier, Lanes lanes) {
     const Lanes ended = lanes & lanes_where([&](int lane) { return phases[lane] % 2 != barrier.phase % 2; });
-    if (ended != 0) warp.block->async.see_end_of_phase(barrier, warp, ended);
+    if (ended != 0) {
+      warp.block->async.see_end_of_phase(barrier, warp, ended);
+      warp.block->cluster->receive(warp, ended, *barrier.owner, barrier.offset);
+    }
     warp.has_polled |= ended != lanes;
     barrier.is_awaited |= ended != lanes;
     for_each_lane(lanes, [&](int lane) { static_cast<U32*>(result)[lane] = stored(has_lane(ended, lane)); });
@@ -90,7 +97,7 @@ void arrive(Decoding& d) {
   const Value count = !expects && d.operand_count() > 2 ? d.word_at(2) : d.word(1);
   const Value state = d.fresh(true);
   Op op = access_op(arrive_lanes, address);
-  op.traits = kHandsOver;
+  op.traits = kHandsOver | (d.has("relaxed") ? 0 : kReleases);
   d.emit(op, {&state, 1},
          std::array{address.base, count, expects ? d.word_at(2) : d.word(0), d.word(d.has("arrive_drop"))});
   d.result(state);

@@ -5,12 +5,13 @@
 
 #include "ptx/emulator/instructions/landing.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
+#include "ptx/emulator/instructions/reductions.hpp"
 #include "ptx/emulator/machine/tensor_map.hpp"
 
 namespace fp4check::ptx::emulator::copies {
 namespace {
 
-enum TensorSlots : U8 { kMap, kTile, kFlag, kMask, kFirstCoordinate };
+enum TensorSlots : U8 { kMap, kTile, kFlag, kReduction = kFlag, kMask, kFirstCoordinate };
 enum TensorFlags : U8 { kMulticasts = 1, kInAPair = 2 };
 constexpr U32 kTileAlignment = 128, kPiece = 16;
 constexpr U16 kNanOfEachType = 0x7FF7;
@@ -103,6 +104,15 @@ void load_box(const Op& op, Warp& warp, void* /*result*/) {
   });
 }
 
+// The map says what the elements are.
+Reduction reduction_of(const Box& box) {
+  constexpr U32 kFirstType = 2, kFlushingF32 = 8;
+  constexpr std::array kTypes{"u32", "s32", "u64", "s64", "f16", "f32", "f32", "f64", "bf16"};
+  if (box.map.type - kFirstType >= kTypes.size()) throw Unsupported("a reducing copy of elements of that type");
+  return {static_cast<Reduction::Operation>(box.word(kReduction)), type_named(kTypes.at(box.map.type - kFirstType)),
+          box.map.type == kFlushingF32};
+}
+
 void store_box(const Op& op, Warp& warp, void* /*result*/) {
   Block& block = *warp.block;
   for_each_lane(warp.active, [&](int lane) {
@@ -120,6 +130,8 @@ void store_box(const Op& op, Warp& warp, void* /*result*/) {
       std::memcpy(&dense[std::size_t{piece} * kPiece], from.at[lane] + box.place_of(piece), kPiece);
     CopyGroups& groups = block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies);
     box.for_each_row(Use::kWrite, [&](U64 place, const Targets& to, U32 bytes) {
+      if (op.strength == Strength::kAtomic)
+        return reduce_in_bulk(op, warp, lane, to, {&dense[place], bytes}, reduction_of(box));
       GlobalWatch watch(op, warp, to, bytes);
       watch.write(lane, &dense[place]);
       std::memcpy(to.at[lane], &dense[place], bytes);
@@ -146,8 +158,12 @@ void tensor_copy(Decoding& d) {
   ignore_policy(d, d.operand_count() - 1);
   d.kernel.has_bulk_copy = true;
   const U64 flags = (multicasts ? U64{kMulticasts} : 0) | (d.has("cta_group::2") ? U64{kInAPair} : 0);
-  d.emit({.run = loads ? load_box : store_box, .traits = kUncached | kHandsOver | kAsyncProxy, .value = flags}, {},
-         sources);
+  Op op{.run = loads ? load_box : store_box, .traits = kUncached | kHandsOver | kAsyncProxy, .value = flags};
+  if (d.has("reduce")) {
+    make_reducing(op, d);
+    sources[kReduction] = d.word(Reduction::operation_of(d));
+  }
+  d.emit(op, {}, sources);
 }
 
 }  // namespace fp4check::ptx::emulator::copies

@@ -1,10 +1,23 @@
 #include "ptx/emulator/machine/cluster.hpp"
 
 #include "ptx/emulator/machine/block.hpp"
+#include "ptx/emulator/machine/global_watch.hpp"
 
 namespace fp4check::ptx::emulator {
+namespace {
+
+constexpr U32 kOffsetOfTheBarrier = kOffsetMask;
+
+// Flags are found by their host addresses. Later blocks reuse those of shared memory, so this is one that no memory
+// has.
+const U8* flag_address(const Block& owner, U32 offset) {
+  return reinterpret_cast<const U8*>(U64{1} << 63 | owner.number << kOwnerShift | offset);
+}
+
+}  // namespace
 
 void Cluster::begin() {
+  has_signals_ = false;
   phase_ = 0;
   members_.clear();
 }
@@ -17,11 +30,12 @@ Block* Cluster::owner_of(U32 address, const Block& own) const {
   return rank < blocks.size() ? blocks[rank] : nullptr;
 }
 
-void Cluster::arrive(const Warp& warp) {
+void Cluster::arrive(const Warp& warp, bool is_relaxed) {
   Block& block = *warp.block;
   members_.resize(blocks.size(), {std::vector<U32>(volume(block.launch->block))});
   Member& member = members_[block.rank];
   block.order.release(warp, warp.active, member.arriving);
+  signal(warp, *blocks.front(), kOffsetOfTheBarrier, is_relaxed);
   for_each_lane(warp.active, [&](int lane) { ++member.arrivals[warp.thread(lane)]; });
 }
 
@@ -42,8 +56,24 @@ Lanes Cluster::lanes_that_may_pass(const Warp& warp) {
   Lanes passing = 0;
   for_each_lane(warp.active,
                 [&](int lane) { passing |= own.arrivals[warp.thread(lane)] <= phase_ ? kLaneBits[lane] : 0; });
-  if (passing != 0) warp.block->order.acquire(warp, passing, own.completed);
+  if (passing == 0) return 0;
+  warp.block->order.acquire(warp, passing, own.completed);
+  receive(warp, passing, *blocks.front(), kOffsetOfTheBarrier);
   return passing;
+}
+
+void Cluster::signal(const Warp& warp, const Block& owner, U32 offset, bool is_relaxed) {
+  Signals& signals = warp.block->signals;
+  if (blocks.size() == 1 || !signals.has_news()) return;
+  has_signals_ = true;
+  const std::scoped_lock lock(owner.launch_watch->mutex);
+  signals.send(is_relaxed ? signals.compose({}, warp) : signals.compose_release(warp), flag_address(owner, offset), 1);
+}
+
+void Cluster::receive(const Warp& warp, Lanes lanes, const Block& owner, U32 offset) const {
+  if (!has_signals_) return;
+  const std::scoped_lock lock(owner.launch_watch->mutex);
+  warp.block->signals.acquire(warp, lanes, flag_address(owner, offset));
 }
 
 }  // namespace fp4check::ptx::emulator

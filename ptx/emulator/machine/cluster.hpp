@@ -1,6 +1,7 @@
 // Blocks that run side by side and reach each other's shared memory. A block that was launched alone is one too.
 //
-// Each block has its own clocks. So between blocks, only an access to what is still in flight is seen to race.
+// Each block has its own clocks. So between blocks, only an access to shared memory that is still in flight is seen to
+// race. Accesses to global memory are handed over as signals.
 #pragma once
 
 #include <vector>
@@ -25,8 +26,12 @@ class Cluster {
   Block* owner_of(U32 address, const Block& own) const;
 
   // barrier.cluster. Threads that have ended count as arrived.
-  void arrive(const Warp& warp);
+  void arrive(const Warp& warp, bool is_relaxed);
   Lanes lanes_that_may_pass(const Warp& warp);
+
+  // For an mbarrier of `owner` that another block arrives at. A relaxed signal hands over only what fences cover.
+  void signal(const Warp& warp, const Block& owner, U32 offset, bool is_relaxed);
+  void receive(const Warp& warp, Lanes lanes, const Block& owner, U32 offset) const;
 
  private:
   struct Member {
@@ -36,6 +41,7 @@ class Cluster {
 
   std::vector<Member> members_;
   U32 phase_ = 0;
+  bool has_signals_ = false;
 };
 
 }  // namespace fp4check::ptx::emulator

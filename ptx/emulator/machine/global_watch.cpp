@@ -27,6 +27,7 @@ void add_to_pair(Touch& latest, Touch& other, const Touch& now) {
 
 GlobalWatch::GlobalWatch(const Op& op, const Warp& warp, const Targets& targets, U32 size)
     : op_(op), warp_(warp), block_(*warp.block), targets_(targets), size_(size), lock_(block_.launch_watch->mutex) {
+  block_.signals.note_global_access();
   block_.work += std::popcount(targets.watched) * (1 + size / 16) / 2;
 }
 
@@ -170,12 +171,12 @@ void GlobalWatch::overwrite(Record& record, Touch now, bool changes) {
     first.flags |= is_of_same_warp ? Touch::kAgreedInWarp : Touch::kAgreedWidely;
     return;
   }
+  if (now.has(Touch::kBulk)) now.flags |= Touch::kInFlight;
   const bool ignores_old_value = op_.results == 0 || op_.has(kUnused);
   if (now.has(Touch::kStrong) && ignores_old_value) {
     if (!message_->to_own_block) now.flags |= Touch::kData;
     return add_to_pair(record.writer, record.other_writer, now);
   }
-  if (now.has(Touch::kBulk)) now.flags |= Touch::kInFlight;
   record.writer = now;
   record.other_writer = {};
 }
@@ -207,10 +208,11 @@ void GlobalWatch::update(int lane) {
 void GlobalWatch::end_bulk_write(int lane) {
   const Touch now = touch_of(lane);
   for_each_record(lane, [&](Record& record, U64 /*size*/) {
-    Touch& writer = record.writer;
-    if (!writer.has(Touch::kInFlight) || !is_of_same_block(writer, now) || writer.thread != now.thread) return;
-    writer.flags &= ~Touch::kInFlight;
-    writer.time = now.time;
+    for (Touch* writer : {&record.writer, &record.other_writer}) {
+      if (!writer->has(Touch::kInFlight) || !is_of_same_block(*writer, now) || writer->thread != now.thread) continue;
+      writer->flags &= ~Touch::kInFlight;
+      writer->time = now.time;
+    }
   });
 }
 

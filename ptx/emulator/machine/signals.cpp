@@ -28,7 +28,7 @@ void KnownSignals::add(const KnownSignals& more) {
 void Signals::begin(Flags& flags, U32 block) {
   flags_ = &flags;
   block_ = block;
-  has_polled_ = false;
+  has_polled_ = has_global_access_ = false;
   all_fences_.clear();
   wide_fences_.clear();
   receipts_.clear();
@@ -57,13 +57,23 @@ Signals::Message Signals::compose(const Op& op, const Warp& warp) {
   if (!message.to_own_block || op.has(kBlockScope)) return message;
   Clock to_all = wide_fences_.covered_for(warp);
   message.to_all = to_all == *message.to_own_block ? message.to_own_block : shared_unless_empty(std::move(to_all));
-  message.known.is_all = knows_all();
-  for (const Receipt& receipt : receipts_) {
-    if (!message.to_all || message.known.is_all || !order_.comes_before(receipt.step, warp)) continue;
-    message.known.add(receipt.flag, receipt.count);
-    if (receipt.passed_on) message.known.add(*receipt.passed_on);
-  }
+  if (message.to_all) message.known = known_to(warp);
   return message;
+}
+
+Signals::Message Signals::compose_release(const Warp& warp) {
+  const std::shared_ptr<const Clock> covered = shared_unless_empty(order_.all_before(warp));
+  return {covered, covered, known_to(warp)};
+}
+
+KnownSignals Signals::known_to(const Warp& warp) const {
+  KnownSignals known{.is_all = knows_all()};
+  for (const Receipt& receipt : receipts_) {
+    if (known.is_all || !order_.comes_before(receipt.step, warp)) continue;
+    known.add(receipt.flag, receipt.count);
+    if (receipt.passed_on) known.add(*receipt.passed_on);
+  }
+  return known;
 }
 
 void Signals::send(const Message& message, const U8* at, U32 size) {
@@ -74,10 +84,38 @@ void Signals::send(const Message& message, const U8* at, U32 size) {
   std::vector<Flag::Signal>& own = flag.signals_of_block[block_];
   if (message.to_all) own.push_back({flag.count, message.to_all, true});
   if (message.to_own_block != message.to_all) own.push_back({flag.count, message.to_own_block, false});
+  // A loop may signal without end. The two oldest signals then count as one, which can only hide a race.
+  while (own.size() > kMostKnown) {
+    Clock both = *own[0].covered;
+    order_.join(both, *own[1].covered);
+    own[1] = {own[0].number, std::make_shared<const Clock>(std::move(both)), own[0].is_wide || own[1].is_wide};
+    own.erase(own.begin());
+  }
   if (message.known.counts.empty() && !message.known.is_all) return;
   KnownSignals known = message.known;
   if (flag.passed_on) known.add(*flag.passed_on);
   flag.passed_on = std::make_shared<const KnownSignals>(std::move(known));
+}
+
+// A warp keeps one receipt for a flag however often it polls, with the time of the first.
+void Signals::keep(const Receipt& latest) {
+  const auto earlier = std::ranges::find_if(receipts_, [&](const Receipt& receipt) {
+    return receipt.flag == latest.flag && receipt.step.warp == latest.step.warp;
+  });
+  if (earlier == receipts_.end()) return receipts_.push_back(latest);
+  *earlier = {{latest.step.warp, earlier->step.lanes | latest.step.lanes, earlier->step.time},
+              latest.flag,
+              latest.count,
+              latest.passed_on,
+              earlier->is_wide || latest.is_wide,
+              earlier->is_fenced || latest.is_fenced};
+}
+
+void Signals::acquire(const Warp& warp, Lanes lanes, const U8* at) {
+  const auto found = flags_->find(at);
+  if (found == flags_->end() || knows_all()) return;
+  const Flag& flag = found->second;
+  keep({order_.step_of(warp, lanes), &flag, flag.count, flag.passed_on, true, true});
 }
 
 void Signals::receive(const Op& op, const Warp& warp, int lane, const U8* at, U32 size) {
@@ -87,25 +125,8 @@ void Signals::receive(const Op& op, const Warp& warp, int lane, const U8* at, U3
     const Flag& flag = found->second;
     if (found->first + flag.size <= at || knows_all()) continue;
     latest_receipt_ = order_.now();
-    const Receipt latest{order_.step_of(warp, kLaneBits[lane]),
-                         &flag,
-                         flag.count,
-                         flag.passed_on,
-                         !op.has(kBlockScope),
-                         op.has(kAcquires)};
-    // A warp keeps one receipt for a flag however often it polls, with the time of the first.
-    const auto earlier = std::ranges::find_if(
-        receipts_, [&](const Receipt& receipt) { return receipt.flag == &flag && receipt.step.warp == warp.index; });
-    if (earlier == receipts_.end()) {
-      receipts_.push_back(latest);
-    } else {
-      *earlier = {{warp.index, earlier->step.lanes | kLaneBits[lane], earlier->step.time},
-                  &flag,
-                  flag.count,
-                  flag.passed_on,
-                  earlier->is_wide || latest.is_wide,
-                  earlier->is_fenced || latest.is_fenced};
-    }
+    keep({order_.step_of(warp, kLaneBits[lane]), &flag, flag.count, flag.passed_on, !op.has(kBlockScope),
+          op.has(kAcquires)});
     const auto own = flag.signals_of_block.find(block_);
     if (own == flag.signals_of_block.end()) continue;
     for (const Flag::Signal& signal : own->second | std::views::reverse | std::views::take(kLanes))

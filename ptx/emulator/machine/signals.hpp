@@ -56,6 +56,12 @@ class Signals {
   Message compose(const Op& op, const Warp& warp);
   void send(const Message& message, const U8* at, U32 size);
   void receive(const Op& op, const Warp& warp, int lane, const U8* at, U32 size);
+  // The same through an object in a cluster's shared memory. Sending releases, and receiving acquires.
+  Message compose_release(const Warp& warp);
+  void acquire(const Warp& warp, Lanes lanes, const U8* at);
+  // Until one of these is so, a signal would hand nothing over.
+  void note_global_access() { has_global_access_ = true; }
+  bool has_news() const { return has_global_access_ || !receipts_.empty(); }
   // At a shuffle or vote, by which one lane may tell the others of its ticket.
   void share_receipts(const Warp& warp, Lanes lanes) {
     for (Receipt& receipt : receipts_) {
@@ -79,6 +85,8 @@ class Signals {
     bool is_wide = false, is_fenced = false;
   };
 
+  KnownSignals known_to(const Warp& warp) const;
+  void keep(const Receipt& latest);
   bool hands_over(const Flag& flag, U32 count, const Touch& touch) const;
   bool is_fenced_for(const Receipt& receipt, U32 thread) const;
   bool knows_all() const;
@@ -86,7 +94,7 @@ class Signals {
   Order& order_;
   Flags* flags_ = nullptr;
   U32 block_ = 0, latest_receipt_ = 0;
-  bool has_polled_ = false;
+  bool has_polled_ = false, has_global_access_ = false;
   Fences all_fences_{order_}, wide_fences_{order_};
   std::vector<Receipt> receipts_;
   std::vector<Step> launch_waits_;

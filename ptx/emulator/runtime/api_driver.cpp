@@ -3,7 +3,10 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstring>
+#include <fstream>
+#include <iterator>
 #include <string_view>
 
 #include "ptx/emulator/runtime/api.hpp"
@@ -77,6 +80,12 @@ CUresult cuDeviceGetCount(int* count) { return answer(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return ordinal == 0 ? answer(device, 0) : CUDA_ERROR_INVALID_DEVICE;
 }
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  cudaDeviceProp properties;
+  const cudaError_t status = cudaGetDeviceProperties(&properties, device);
+  if (status == cudaSuccess) std::snprintf(name, size, "%s", properties.name);
+  return result_of(status);
+}
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return result_of(cudaDeviceGetAttribute(value, static_cast<cudaDeviceAttr>(attribute), device));
 }
@@ -90,6 +99,8 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice /*device*/, unsigned* flags, int* i
 }
 CUresult cuCtxGetCurrent(CUcontext* context) { return answer(context, the_context()); }
 CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext* context) { return context == nullptr ? CUDA_SUCCESS : cuCtxGetCurrent(context); }
 CUresult cuCtxGetDevice(CUdevice* device) { return answer(device, 0); }
 CUresult cuCtxSynchronize() { return result_of(cudaDeviceSynchronize()); }
 CUresult cuCtxSetLimit(CUlimit /*limit*/, size_t /*value*/) { return CUDA_SUCCESS; }
@@ -104,6 +115,12 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*count*/, CUjit_option* /*options*/,
                             void** /*values*/) {
   return cuModuleLoadData(module, image);
+}
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return CUDA_ERROR_FILE_NOT_FOUND;
+  return cuModuleLoadData(module, std::string(std::istreambuf_iterator(file), {}).c_str());
 }
 
 CUresult cuModuleUnload(CUmodule /*module*/) { return CUDA_SUCCESS; }

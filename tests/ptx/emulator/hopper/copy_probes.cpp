@@ -121,6 +121,30 @@ NamedProbe tensor_store(const Box& box) {
                   tensor);
 }
 
+// `out` first gets the tile's second half, and then the first is combined into it.
+void add_reductions(std::vector<NamedProbe>& probes) {
+  const auto in_turn = [](const std::string& store, const std::string& reduce) {
+    constexpr const char* kFinish = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;\n";
+    return fmt::format("@%first cp.async.bulk{0};{2}@%first cp.reduce.async.bulk{1};{2}", store, reduce, kFinish);
+  };
+  const std::string to_global = ".global.shared::cta.bulk_group";
+  for (const char* form : {"add.f32", "add.noftz.f16", "add.noftz.bf16", "max.f16", "min.s32", "inc.u32", "xor.b64"}) {
+    probes.push_back(on_tiles(
+        fmt::format("cp.reduce.async.bulk {}", form), 1,
+        in_turn(to_global + " [%out], [tile+1024], 1024", fmt::format("{}.{} [%out], [tile], 1024", to_global, form)),
+        ProbeTensor{.is_output = true, .sizes = {16}, .box = {16}}));
+  }
+  for (const Box& box : {Box{kHalves, 2, 2, 1}, Box{kFloats, 2, 0, 1}}) {
+    ProbeTensor tensor = box.tensor();
+    tensor.is_output = true;
+    probes.push_back(
+        on_tiles("sum into " + box.name(), 1,
+                 in_turn(fmt::format(".tensor.2d{} {}, [tile+1024]", to_global, box.coordinates()),
+                         fmt::format(".tensor.2d.global.shared::cta.add.bulk_group {}, [tile]", box.coordinates())),
+                 tensor));
+  }
+}
+
 void add_tensor_copies(std::vector<NamedProbe>& probes) {
   std::vector<Box> boxes{{kLongs, 3, 2, 1}, {kHalves, 2, 3, 2, true}, {kFloats, 2, 0, 7, true}};
   for (unsigned swizzle = 0; swizzle < 4; ++swizzle) boxes.push_back({kBytes, 2, swizzle, 8});
@@ -159,6 +183,7 @@ void add_cluster_accesses(std::vector<NamedProbe>& probes) {
 std::vector<NamedProbe> copy_probes() {
   std::vector<NamedProbe> probes;
   add_tensor_copies(probes);
+  add_reductions(probes);
   add_cluster_accesses(probes);
   return probes;
 }

@@ -65,15 +65,16 @@ constexpr std::uint32_t word_of(float number) { return std::bit_cast<std::uint32
 #define BY_MBARRIER ".shared::cluster.global.mbarrier::complete_tx::bytes"
 // Six rows of 32 bytes, 64 apart, in boxes of eight rows with a swizzle of 32. It ends at `out` + 128.
 #define SET(field, operands) "@%first tensormap.replace.tile." field " [map], " operands ";"
-#define MAP_OF_IN                                                                                               \
+#define MAP_OF_IN_AS(type, width)                                                                                      \
   "mad.lo.u32 %r1, %t, 4, map; @%low st.shared.u32 [%r1], 0; bar.sync 0;"                                      \
   SET("global_address.shared::cta.b1024.b64", "%in") SET("rank.shared::cta.b1024.b32", "1")                   \
-  SET("elemtype.shared::cta.b1024.b32", "0") SET("swizzle_mode.shared::cta.b1024.b32", "1")                   \
-  SET("box_dim.shared::cta.b1024.b32", "0, 32") SET("box_dim.shared::cta.b1024.b32", "1, 8")                  \
-  SET("global_dim.shared::cta.b1024.b32", "0, 32") SET("global_dim.shared::cta.b1024.b32", "1, 6")            \
+  SET("elemtype.shared::cta.b1024.b32", type) SET("swizzle_mode.shared::cta.b1024.b32", "1")                   \
+  SET("box_dim.shared::cta.b1024.b32", "0, " width) SET("box_dim.shared::cta.b1024.b32", "1, 8")                  \
+  SET("global_dim.shared::cta.b1024.b32", "0, " width) SET("global_dim.shared::cta.b1024.b32", "1, 6")            \
   SET("global_stride.shared::cta.b1024.b64", "0, 64")                                                          \
   "add.u64 %d, %out, 128; @%low tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync." \
   "aligned [%d], [map], 128; fence.proxy.tensormap::generic.acquire.gpu [%d], 128; prefetch.tensormap [%d];"
+#define MAP_OF_IN MAP_OF_IN_AS("0", "32")
 #define LOAD_BOX EXPECT_BYTES(256) "@%first cp.async.bulk.tensor.2d" BY_MBARRIER " [tile], [%d, {0, 0}], [flag];"
 // Fills the tile with a word, and makes %d its descriptor. With offsets of zero, all rows lie in its first 128 bytes.
 #define FILL(word) "mad.lo.u32 %r1, %t, 4, tile; st.shared.u32 [%r1], " #word ";"
@@ -114,6 +115,14 @@ const std::vector<Unit> kUnits{
      "getctarank.shared::cluster.u32 %r3, %r2; add.u32 %r0, %r0, %r3;?", MEET, 5,
      "@%lead ret; mov.u32 %r4, 0; w: add.u32 %r4, %r4, 1; ld.volatile.shared::cluster.u32 %r0, [%r2]; "
      "setp.lt.u32 %p, %r4, 999; @%p bra w;", "shared memory of a block that has ended", 2},
+    {"global_memory_of_another_block", "@%boss st.global.u32 [%in], 7;\n?barrier.cluster.wait;\nld.global.u32 %r0, [%in];",
+     "barrier.cluster.arrive;", 7, "barrier.cluster.arrive.relaxed;", "a race.*k.cu:1.*k.cu:3", 2},
+    {"fence_before_a_relaxed_arrival", "@%boss st.global.u32 [%in], 7;\n? barrier.cluster.arrive.relaxed; barrier.cluster.wait;"
+     "\nld.global.u32 %r0, [%in];", "fence.acq_rel.cluster;", 7, "", "a race.*k.cu:1.*k.cu:3", 2},
+    // Only the first thread of the first block arrives, and it vouches for the others once they have met it.
+    {"global_memory_through_an_mbarrier", "setp.eq.and.u32 %p, %t, 64, %lead; @%p st.global.u32 [%in], 7;\n?"
+     "mapa.shared::cluster.u32 %r1, flag, 1; @%boss mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r1];"
+     "@%lead ret;" AWAIT "\nld.global.u32 %r0, [%in];", "bar.sync 0;", 7, "", "a race.*k.cu:1.*k.cu:3|a race.*k.cu:3.*k.cu:1", 2},
     {"asynchronous_store", "mapa.u32 %r1, slot, 1; mapa.u32 %r2, flag, 1;"
      "@%boss st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.u32 [%r1], {3, 9}, [%r2];" MEET
      "@%lead ret;" EXPECT_BYTES(8) "?\nld.shared.u32 %r0, [slot+4];", AWAIT, 9, "", "copy of k.cu:1 has ended.* k.cu:2", 2},
@@ -129,6 +138,15 @@ const std::vector<Unit> kUnits{
      "@%first cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%d, {0, 0}], [tile]; cp.async.bulk.commit_group;"
      "cp.async.bulk.wait_group 0; bar.sync 0; ld.global.u32 %r0, [%in+320];", "fence.proxy.async;", 5 * 8 + 4,
      "", "no fence.proxy.async between"},
+    // Word 0 of `in` is 0x03020100, and both blocks add 7 to it.
+    {"reducing_copy", FILL(7) PUBLISH "\n@%first cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%in], [tile], 32;"
+     "cp.async.bulk.commit_group; cp.async.bulk.wait_group? 0;\n" MEET "ld.global.u32 %r0, [%in];", "", 0x0302010E,
+     ".read", "a race.*k.cu:2.*k.cu:3", 2},
+    // As fp16, 0x0100 and 0x0302 are subnormal, so the sums are those of the bits.
+    {"reducing_box", MAP_OF_IN_AS("6", "16") FILL(0x00010002) "? bar.sync 0;\n"
+     "@%first cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.tile.bulk_group [%d, {0, 0}], [tile];"
+     "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; bar.sync 0; ld.global.u32 %r0, [%in];",
+     "fence.proxy.async;", 0x03030102, "", "no fence.proxy.async between"},
     // The last thread is lane 31 of the warp whose lanes of tensor memory begin at 96.
     {"shape_16x64b", NUMBER_CELLS "?\ntcgen05.ld.sync.aligned.16x64b.x2.b32 {%r1, %r0}, [%lanes];" FREE(1),
      AWAIT_STORES, (96 + 15) * 256 + 3, "", "before tcgen05.wait::st, a thread reads it at k.cu:2"},
