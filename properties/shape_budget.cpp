@@ -9,8 +9,8 @@
 namespace fp4check {
 namespace {
 
-// Below this, even a thousand shapes are set up in a minute or two.
-constexpr double kSlowSeconds = 0.08;
+// Below 0.08 s, even a thousand shapes are set up in a minute or two. An emulated call may take that long by itself.
+double slow_seconds(const Runner& runner) { return runner.source().emulated ? 2 : 0.08; }
 
 // Sizes with one residue, so that a compiler that specialises on divisibility builds once for them all.
 std::int64_t sibling_size(const Dimension& dimension, std::int64_t first, std::int64_t period, std::int64_t index) {
@@ -25,7 +25,8 @@ void ShapeBudget::count(const Image& image, const Runner& runner) {
   constexpr std::size_t kMostShapes = 1 << 14;  // A kernel that came so far compiles for none of them.
   constexpr std::int64_t kSmallTerms = 1 << 22;
   last_call_ = runner.last_call();
-  if (runner.source().emulated || seen_.size() >= kMostShapes) return;
+  slow_seconds_ = slow_seconds(runner);
+  if (seen_.size() >= kMostShapes) return;
   if (last_call_.was_first_of_its_process) ready_.clear();
   const Key key = key_of(image.shape, image.formats);
   if (!ready_.insert(key).second) return;
@@ -34,7 +35,7 @@ void ShapeBudget::count(const Image& image, const Runner& runner) {
     return;
   }
   const bool is_slow =
-      last_call_.has_compiled || (last_call_.seconds > kSlowSeconds && image.shape.terms() <= kSmallTerms);
+      last_call_.has_compiled || (last_call_.seconds > slow_seconds_ && image.shape.terms() <= kSmallTerms);
   slow_in_a_row_ = is_slow ? slow_in_a_row_ + 1 : 0;
   if (!is_slow) return;
   slow_formats_ = image.formats;
@@ -94,11 +95,11 @@ bool ShapeBudget::is_slow_at_first(Judge& judge, const Shape& shape) {
   };
   if (!returns()) return false;
   const Runner::LastCall first = last_call_;
-  if (!first.has_compiled && first.seconds <= kSlowSeconds) return false;
+  if (!first.has_compiled && first.seconds <= slow_seconds_) return false;
   // A busy machine can only make a repeat slower, so the fastest counts.
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
     if (!returns() || last_call_.has_compiled) return false;
-    if (first.has_compiled || first.seconds > kSlowSeconds + kMostOfARepeat * last_call_.seconds) return true;
+    if (first.has_compiled || first.seconds > slow_seconds_ + kMostOfARepeat * last_call_.seconds) return true;
   }
   return false;
 }

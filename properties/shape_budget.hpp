@@ -54,6 +54,7 @@ class ShapeBudget {
 
   std::set<Key> seen_, ready_;  // In any process, and in the present one.
   Runner::LastCall last_call_;
+  double slow_seconds_ = 0;
   Formats slow_formats_;
   int slow_calls_ = 0, slow_in_a_row_ = 0, next_experiment_ = 1;  // Of the first calls at a shape.
   bool is_due_ = false, is_tight_ = false, tokens_are_free_ = false;

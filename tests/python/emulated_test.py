@@ -62,6 +62,19 @@ def test_each_configuration_of_a_triton_kernel_is_checked(fp4check, check):
     assert fp4check("replay", report["findings"][0]["case"], KERNELS / "tuned_triton.py").returncode == 1
 
 
+def test_a_triton_kernel_that_compiles_for_each_k_gets_few_shapes(fp4check, check):
+    source = (KERNELS / "tuned_triton.py").read_text().replace('(do_not_specialize=["k"])', "")
+    source = source.replace("k, masks", "k: tl.constexpr, masks").replace("(64, 128, 512)", "(128,)")
+    status, report, text = check(fp4check.folder / fp4check.write("each_k.py", source), "")
+    assert status == 0, text
+    assert "sweeps of sizes" in [omission["name"] for omission in report["not_tried"]]
+
+
+def test_a_module_that_is_loaded_through_the_driver(check):
+    status, _, text = check("driver_calls.py", "", "--shape", "2x32x1")
+    assert status == 0, text
+
+
 def test_a_triton_load_without_a_mask(check):
     status, _, text = check("tuned_triton.py", "unmasked", *FEW_SHAPES)
     assert status == 1
