@@ -74,6 +74,13 @@ class LoadFollower {
   std::vector<std::pair<U32, std::size_t>> pending_;
 };
 
+// The memory model calls such an access weak. But it goes whole to the L2 cache, and stream-K kernels lock with it.
+void strengthen_if_a_flag(Op& op, Kernel& kernel) {
+  if (!op.has(kMayBeAFlag) || op.strength != Strength::kWeak || !kernel.has_fence) return;
+  op.strength = Strength::kVolatile;
+  kernel.blocks_communicate = true;
+}
+
 }  // namespace
 
 void mark_load_uses(FlowGraph& graph, Kernel& kernel) {
@@ -92,9 +99,15 @@ void mark_load_uses(FlowGraph& graph, Kernel& kernel) {
       if (!has_result_in(is_used)) op.traits |= kUnused;
       if (has_result_in(is_used) && !has_result_in(steers) && !op.has(kAcquires)) op.traits |= kTakesData;
       if (has_result_in(is_exchanged)) op.traits |= kExchanged;
+      if (has_result_in(steers)) strengthen_if_a_flag(op, kernel);
       kernel.awaits_signals |= op.strength != Strength::kWeak && op.space != Space::kShared && !op.has(kUnused);
       if (kernel.has_bulk_copy && op.space != Space::kGlobal && LoadFollower(graph, op).outlasts_handover(block, i + 1))
         op.traits |= kLingers;
+    }
+  }
+  for (auto& block : graph.blocks) {
+    for (Op& op : block.ops) {
+      if (kernel.awaits_signals && !op.has(kLoads)) strengthen_if_a_flag(op, kernel);
     }
   }
 }

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "ptx/emulator/instructions/accessing.hpp"
 #include "ptx/emulator/instructions/numbers.hpp"
 #include "ptx/emulator/machine/block.hpp"
@@ -24,10 +22,7 @@ void for_each_mbarrier(const Op& op, Warp& warp, const Visit& visit) {
 void initialise(const Op& op, Warp& warp, void* /*result*/) {
   const Targets targets = locate_mbarriers(op, warp, Use::kWrite);
   for_each_lane(warp.active, [&](int lane) {
-    const U32 count = warp.row<U32>(op.slots[1])[lane];
-    if (count == 0 || count >= 1 << 20)
-      warp.fail(op, lane, FaultKind::kMisuse, "an mbarrier's count is out of range", fmt::format("{}", count));
-    warp.block->async.create_mbarrier(offset_of(warp, targets, lane), count);
+    warp.block->async.create_mbarrier(offset_of(warp, targets, lane), warp.row<U32>(op.slots[1])[lane]);
   });
   warp.block->shadow.write(op, warp, targets, 8, 0);
 }

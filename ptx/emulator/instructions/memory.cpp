@@ -125,6 +125,11 @@ void discard_line(const Op& op, Warp& warp, void* /*result*/) {
   });
 }
 
+U16 flag_traits(Decoding& d) {
+  return d.which({"cg", "cv", "wt"}) >= 0 && d.vector_size() == 1 && !d.type().is_float() && !d.has("nc") ? kMayBeAFlag
+                                                                                                          : 0;
+}
+
 }  // namespace
 
 void load(Decoding& d) {
@@ -143,8 +148,8 @@ void load(Decoding& d) {
   Op op = access_op(mover_for<Load>(type, d.vector_size()), address);
   op.strength = strength_of(d);
   d.kernel.blocks_communicate |= op.strength != Strength::kWeak && address.space != Space::kShared;
-  op.traits =
-      kLoads | ordering_traits(d) | (d.which({"cg", "cv"}) >= 0 ? kUncached : 0) | (d.has("nc") ? kReadOnly : 0);
+  op.traits = kLoads | ordering_traits(d) | flag_traits(d) | (d.which({"cg", "cv"}) >= 0 ? kUncached : 0) |
+              (d.has("nc") ? kReadOnly : 0);
   d.emit(op, results, {&address.base, 1});
   if (type.bits == 128) return d.result_halves({results[0], results[1]});
   for (std::size_t i = 0; i < items.size(); ++i) d.result(items[i], results[i], type);
@@ -156,7 +161,7 @@ void store(Decoding& d) {
   const auto emit = [&](std::vector<Value> values, int count, U64 offset) {
     Op op = access_op(mover_for<Store>(d.type(), count), {address.space, address.base, address.offset + offset});
     op.strength = strength_of(d);
-    op.traits = ordering_traits(d);
+    op.traits = ordering_traits(d) | flag_traits(d);
     if (d.space() == Space::kShared || d.space() == Space::kGeneric) note_shared_write(d, d.type().bytes() * count);
     values.insert(values.begin(), address.base);
     d.emit(op, {}, values);

@@ -81,6 +81,7 @@ std::string AsyncState::describe_waits() const {
 void AsyncState::create_mbarrier(U32 offset, U32 count) {
   destroy_mbarrier(offset);
   mbarriers_.push_back({offset, static_cast<U32>(mbarriers_.size() % kCopyActors), count, count, 0, &block_});
+  mbarriers_.back().has_valid_count = count >= 1 && count < 1 << 20;
 }
 
 void AsyncState::destroy_mbarrier(U32 offset) {
@@ -92,6 +93,11 @@ Mbarrier& AsyncState::mbarrier_at(const Op& op, const Warp& warp, int lane, U32 
   if (barrier == mbarriers_.end()) {
     warp.fail(op, lane, FaultKind::kMisuse, "it uses an mbarrier that is not yet initialised",
               describe_shared(*block_.kernel, offset));
+  }
+  // Not before, since libraries give a count of 0 to those that a configuration leaves unused.
+  if (!barrier->has_valid_count) {
+    warp.fail(op, lane, FaultKind::kMisuse, "an mbarrier's count is out of range",
+              fmt::format("{}, at {}", barrier->expected, describe_shared(*block_.kernel, offset)));
   }
   if (warp.block == &block_) block_.shadow.observe(op, warp, lane, offset);
   return *barrier;

@@ -53,7 +53,7 @@ struct Mbarrier {
   std::vector<Copy> tracked, ended;  // The copies of this phase, and of earlier ones that no thread has seen end.
   // The same for tensor-core work: in which block, and how many of its operations.
   std::vector<std::pair<Block*, U32>> commits, ended_commits;
-  bool is_awaited = false;
+  bool is_awaited = false, has_valid_count = true;
 
   void arrive(const Op& op, const Warp& warp, int lane, U32 count);
   // Ends the phase if nothing is pending.

@@ -132,6 +132,7 @@ enum Traits : U16 {
   kLingers = 1 << 12,        // Its thread hands the memory over before it needs the result.
   kExchanged = 1 << 13,      // A shuffle, vote or the like needs its result.
   kSharesSources = 1 << 14,  // It needs the sources of all lanes, as a Collective does.
+  kMayBeAFlag = 1 << 15,     // It loads or stores one integer past the L1 cache.
 };
 
 struct Op {

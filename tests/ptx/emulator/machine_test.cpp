@@ -175,6 +175,10 @@ constexpr Twins kTwins[] = {
      "@!%first ret; @!%lead bra poll;\nst.volatile.u32 [%out], 1;\n{}" SIGNAL " ret;\npoll: " POLL
      " setp.eq.u32 %p, %r0, 0; @%p bra poll;\nld.volatile.u32 %r1, [%out]; st.shared.u32 [cells], %r1;",
      "membar.gl;", "", "writes out at k.cu:2, and with no fence .* reads it at k.cu:5", 2},
+    {"flag_past_the_cache", MESSAGE("membar.gl; st.global{}.u32 [%out+128], 1;", POLL, "membar.gl;" READ), ".cg", "",
+     "a race", 2},
+    {"poll_past_the_cache", MESSAGE("membar.gl;" SIGNAL, "ld.global{}.u32 %r0, [%out+128];", "membar.gl;" READ), ".cg",
+     "", "a race|hangs", 2},
     {"fence_of_too_narrow_a_scope", MESSAGE("membar.{};" SIGNAL, POLL, "membar.gl;" READ), "gl", "cta",
      "wider than a block", 2},
     {"relaxed_signal", MESSAGE("st.{}.gpu.u32 [%out+128], 1;", "ld.acquire.gpu.u32 %r0, [%out+128];", READ), "release",

@@ -123,6 +123,8 @@ const std::vector<Unit> kUnits{
     {"global_memory_through_an_mbarrier", "setp.eq.and.u32 %p, %t, 64, %lead; @%p st.global.u32 [%in], 7;\n?"
      "mapa.shared::cluster.u32 %r1, flag, 1; @%boss mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r1];"
      "@%lead ret;" AWAIT "\nld.global.u32 %r0, [%in];", "bar.sync 0;", 7, "", "a race.*k.cu:1.*k.cu:3|a race.*k.cu:3.*k.cu:1", 2},
+    {"unused_mbarrier", "@%first mbarrier.init.shared.b64 [flag], 0; bar.sync 0; mov.u32 %r0, 3;\n?", "", 3, AWAIT,
+     "count is out of range at k.cu:2"},
     {"asynchronous_store", "mapa.u32 %r1, slot, 1; mapa.u32 %r2, flag, 1;"
      "@%boss st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.u32 [%r1], {3, 9}, [%r2];" MEET
      "@%lead ret;" EXPECT_BYTES(8) "?\nld.shared.u32 %r0, [slot+4];", AWAIT, 9, "", "copy of k.cu:1 has ended.* k.cu:2", 2},
