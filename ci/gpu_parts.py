@@ -23,6 +23,8 @@ RUNS_ALONE = re.compile(r"DeathTest\.|(planted|kernels|same_bits|fuzz)_gpu_test"
 SANITIZERS = ["racecheck", "memcheck", "initcheck", "synccheck"]
 # Tails and whole tiles of each kernel, on short and long rows.
 SANITIZED_SHAPES = ["5x47x3", "33x333x2", "128x256x1", "18x1040x2", "9x4096x1", "2x9001x1", "2x16401x1"]
+# Paths that only one kernel has.
+OWN_SHAPES = {"exact": ["70x256x2", "1x65536x1"], "tokens": ["5x96x1x3", "33x4448x2x19"]}
 
 
 @dataclass
@@ -60,13 +62,17 @@ def program_tests(build: Path) -> list[Part]:
     return parts
 
 
+def shape_flags(kernel: str) -> list[str]:
+    return [f"--shape={shape}" for shape in SANITIZED_SHAPES + OWN_SHAPES.get(kernel, [])]
+
+
 def sanitizer_runs(build: Path, scratch: str) -> list[Part]:
     """Every built-in GPU kernel under each of compute-sanitizer's tools."""
     rows = [line.split() for line in (build / "lib/fp4check/kernels/index.tsv").read_text().splitlines()]
     kernels = [row[0] for row in rows if row[1:2] == ["cuda"]]
-    check = [str(build / "bin/fp4check"), "check", *(f"--shape={shape}" for shape in SANITIZED_SHAPES)]
+    check = [str(build / "bin/fp4check"), "check"]
     return [
-        Part(f"sanitize::{tool}/{kernel}", [*check, "--out", scratch, "--sanitize", tool, kernel])
+        Part(f"sanitize::{tool}/{kernel}", [*check, *shape_flags(kernel), "--out", scratch, "--sanitize", tool, kernel])
         for tool in SANITIZERS
         for kernel in kernels
     ]

@@ -58,6 +58,15 @@ TEST(EmulatedExactKernel, StreamsManyLongRows) {
     EXPECT_EQ(failures_at(kernel.judge(), shape, PlacementStyle::kAligned, patterns), "");
 }
 
+// Each warp then has several groups and slabs, which takes more terms than the emulator's plan spends on a call.
+TEST(EmulatedTokensKernel, TakesManyLongRowsAndTokens) {
+  LoadedKernel kernel("tokens", {.is_unhurried = true}, {.emulated = true});
+  const std::array patterns{Pattern::kComb, Pattern::kDense};
+  for (const Shape& shape : {Shape{530, 4448, 1, 13}, Shape{300, 4448, 1, 3}})
+    EXPECT_EQ(failures_at(kernel.judge(), shape, PlacementStyle::kAligned, patterns), "");
+  EXPECT_EQ(failures_at(kernel.judge(), {17, 4401, 2}, PlacementStyle::kAllOdd, kPatterns), "");
+}
+
 TEST(EmulatedLibraryIdioms, AreNotAccused) {
   LoadedKernel kernel(build_directory() / "tests/ptx/emulator/library_idioms.so", {}, {.emulated = true});
   const std::array patterns{Pattern::kComb, Pattern::kDense};
