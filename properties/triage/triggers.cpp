@@ -48,7 +48,11 @@ class SizeLearner {
     const std::int64_t size = minimal_.problem.shape.*dimension.size;
     SizeRule rule{dimension, size > dimension.least ? size : 1};
     if (judge_.compiles_for_each_shape()) return rule;  // A rule takes dozens of shapes to learn.
-    if (minimal_.problem.shape.terms() > kMostElements || limit_.is_reached() || !shows_with_new_values()) return rule;
+    if (minimal_.problem.shape.terms() > kMostElements || limit_.is_reached()) return rule;
+    if (!shows_with_new_values()) {
+      rule.least_is_confirmed = dimension.size == &Shape::n && needs_its_number_of_tokens(dimension);
+      return rule;
+    }
     // That a fault needs two rows or one whole block goes without saying.
     const std::int64_t obvious =
         dimension.size == &Shape::k ? minimal_.problem.block_size() : (dimension.size == &Shape::m ? 2 : 1);
@@ -125,6 +129,21 @@ class SizeLearner {
     return is_comparable(dimension, size) && !fails(dimension, size);
   }
 
+  // For a fault that only the case's own values show. Fewer tokens have to pass whichever of them are kept, and more
+  // have to fail.
+  bool needs_its_number_of_tokens(const Dimension& n) {
+    const std::int64_t own = minimal_.problem.shape.n;
+    if (own <= n.least || own % n.multiple != 0) return false;
+    const auto fails_with = [this](std::int64_t tokens, std::int64_t first) {
+      Shape shape = minimal_.problem.shape;
+      shape.n = tokens;
+      return fails_with_own_values(shape, first);
+    };
+    const std::int64_t fewer = own - n.multiple;
+    return is_comparable(n, fewer) && !fails_with(fewer, 0) && !fails_with(fewer, n.multiple) &&
+           !fails_with(n.at_or_below(own / 2), 0) && fails_with(n.at_or_below(2 * own), 0);
+  }
+
   bool shows_with_new_values() {
     if (!shows_) shows_ = fails(minimal_.problem.shape);
     return *shows_;
@@ -137,12 +156,12 @@ class SizeLearner {
   }
 
   // New values may miss a fault that only some values show.
-  bool fails_with_own_values(const Shape& shape) {
+  bool fails_with_own_values(const Shape& shape, std::int64_t first_token = 0) {
     const Shape& own = minimal_.problem.shape;
     Selection selection = select_all(shape);
     for (std::int64_t& row : selection.rows) row %= own.m;
     for (std::int64_t& batch : selection.batches) batch %= own.l;
-    for (std::int64_t& token : selection.tokens) token %= own.n;
+    for (std::int64_t& token : selection.tokens) token = (token + first_token) % own.n;
     Call call{select(minimal_.problem, selection), minimal_.placement, minimal_.launch};
     known_.steer(call);
     return judge_.run(call).symptom == symptom_;
