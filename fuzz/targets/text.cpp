@@ -45,7 +45,8 @@ void check_shape(std::string_view input) {
     const bool leading_zero = c == '0' && (plain.empty() || plain.ends_with('x'));
     if (!leading_zero && kBlank.find(c) == std::string_view::npos) plain += c == 'X' ? 'x' : c;
   }
-  require(plain == to_string(*shape), "a shape is what was written, but for blanks, case and leading zeros");
+  require(plain == to_string(*shape) || plain == to_string(*shape) + "x1",
+          "a shape is what was written, but for blanks, case, leading zeros and an N of 1");
 }
 
 void check_shape_list(std::string_view input) {
@@ -54,9 +55,10 @@ void check_shape_list(std::string_view input) {
   };
   const auto shapes = read(input);
   if (!shapes) return;
-  std::string table = "l;k;m\n";
+  std::string table = "l;k;n;m\n";
   for (const Shape& shape : *shapes)
-    table += std::to_string(shape.l) + ";" + std::to_string(shape.k) + ";" + std::to_string(shape.m) + "\n";
+    table += std::to_string(shape.l) + ";" + std::to_string(shape.k) + ";" + std::to_string(shape.n) + ";" +
+             std::to_string(shape.m) + "\n";
   require(read(table) == shapes, "a list reads back the same from a table");
 }
 
