@@ -1,5 +1,5 @@
-add_library(emulator_probe STATIC probe.cpp)
-target_link_libraries(emulator_probe PUBLIC fp4check_emulator)
+add_library(emulator_probe STATIC digests.cpp probe.cpp)
+target_link_libraries(emulator_probe PUBLIC fp4check_base fp4check_emulator)
 fp4check_add_test(machine_test SOURCES machine_test.cpp LIBRARIES emulator_probe)
 
 if(NOT FP4CHECK_HAS_CUDA)

@@ -56,6 +56,12 @@ std::vector<std::uint8_t> emulate(const Probe& probe) {
   return {out.bytes, out.bytes + out.size};
 }
 
+std::string register_list(int first, int count) {
+  std::string list;
+  for (int i = 0; i < count; ++i) list += fmt::format("{}%r{}", i == 0 ? "{" : ", ", first + i);
+  return list + "}";
+}
+
 std::string with_line_numbers(std::string_view body) {
   std::string ptx;
   for (int line = 1; !body.empty(); ++line) {

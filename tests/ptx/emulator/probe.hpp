@@ -39,6 +39,8 @@ struct Probe {
 // Throws std::runtime_error with the compiler's log or the driver's error.
 [[nodiscard]] std::vector<std::uint8_t> run_on_gpu(const Probe& probe);
 
+// Such as "{%r4, %r5}".
+[[nodiscard]] std::string register_list(int first, int count);
 // The text with each line counted as that line of k.cu, which must be file 1.
 [[nodiscard]] std::string with_line_numbers(std::string_view body);
 // What the emulator throws, or nothing.

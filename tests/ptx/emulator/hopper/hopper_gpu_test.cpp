@@ -1,4 +1,5 @@
-// Runs each probe in the emulator and on a Hopper card. FP4CHECK_RECORD=DIR keeps both outputs of those that differ.
+// Runs each probe in the emulator and on a Hopper card. FP4CHECK_RECORD=DIR adds the card's digests to hopper.tsv
+// there, and keeps both outputs of those that differ.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -7,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "tests/ptx/emulator/digests.hpp"
 #include "tests/ptx/emulator/hopper/probes.hpp"
 
 namespace fp4check::testing {
@@ -27,11 +29,14 @@ std::string differences(const Bytes& emulated, const Bytes& hardware) {
   return count == 0 ? "" : fmt::format("{} of {} words differ{}", count, emulated.size() / 4, examples);
 }
 
-// For each, a line with its name and the sizes, and then the input, the emulator's output and the card's.
+// A difference is a line with the name and the sizes, and then the input, the emulator's output and the card's.
 void record(const NamedProbe& named, const Bytes& emulated, const Bytes& hardware) {
   const char* directory = std::getenv("FP4CHECK_RECORD");
   if (directory == nullptr) return;
   std::filesystem::create_directories(directory);
+  std::ofstream(std::filesystem::path(directory) / "hopper.tsv", std::ios::app)
+      << named.name << '\t' << digest_of(hardware) << '\n';
+  if (emulated == hardware) return;
   std::ofstream file(std::filesystem::path(directory) / "hopper_differences.bin", std::ios::binary | std::ios::app);
   file << named.name << '\t' << named.probe.input.size() << '\t' << emulated.size() << '\n';
   for (const Bytes* bytes : {&named.probe.input, &emulated, &hardware})
@@ -44,7 +49,7 @@ void expect_same_bits(const std::vector<NamedProbe>& probes) {
     const Bytes emulated = emulate(named.probe);
     const Bytes hardware = run_on_gpu(named.probe);
     EXPECT_EQ(differences(emulated, hardware), "");
-    if (emulated != hardware) record(named, emulated, hardware);
+    record(named, emulated, hardware);
   }
 }
 

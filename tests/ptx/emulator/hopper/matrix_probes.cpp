@@ -59,12 +59,6 @@ std::vector<std::uint8_t> draw_input(const std::vector<Words>& parts, unsigned t
   return bytes;
 }
 
-std::string registers(int first, int count) {
-  std::string list;
-  for (int i = 0; i < count; ++i) list += fmt::format("{}%r{}", i == 0 ? "{" : ", ", first + i);
-  return list + "}";
-}
-
 // The body finds the words of `parts` from %r0 on, and what it leaves in those of the first part is the result. It
 // also has `tile`, in shared memory, and %own, the address of 16 bytes there for each thread.
 NamedProbe on_registers(std::string name, unsigned threads, const std::vector<Words>& parts, const std::string& body) {
@@ -98,8 +92,8 @@ void add_moves(std::vector<NamedProbe>& probes) {
   for (const int count : {1, 2, 4}) {
     for (const char* turned : {"", ".trans"}) {
       const std::string form = fmt::format("matrix.sync.aligned.m8n8.x{}{}.shared.b16 ", count, turned);
-      add("ld" + form + registers(0, count) + ", [%own];", fill, "");
-      add("st" + form + "[%own], " + registers(0, count) + ";", fill,
+      add("ld" + form + register_list(0, count) + ", [%own];", fill, "");
+      add("st" + form + "[%own], " + register_list(0, count) + ";", fill,
           "bar.sync 0; ld.shared.v4.b32 {%r0, %r1, %r2, %r3}, [%own];");
     }
   }
@@ -121,9 +115,9 @@ void add_mma(std::vector<NamedProbe>& probes, const Product& product, int rows, 
   const int sums = rows * product.sum.bits / 128, a = rows * row_bits / 1024, b = row_bits / 128;
   const std::string opcode = fmt::format("mma.sync.aligned.m{}n8k{}.row.col{}.{}", rows, row_bits / product.a.bits,
                                          product.types(), product.sum.name);
-  probes.push_back(on_registers(
-      opcode, 32, {{product.sum, sums}, {product.a, a}, {product.b, b}},
-      fmt::format("{0} {1}, {2}, {3}, {1};", opcode, registers(0, sums), registers(sums, a), registers(sums + a, b))));
+  probes.push_back(on_registers(opcode, 32, {{product.sum, sums}, {product.a, a}, {product.b, b}},
+                                fmt::format("{0} {1}, {2}, {3}, {1};", opcode, register_list(0, sums),
+                                            register_list(sums, a), register_list(sums + a, b))));
 }
 
 void add_mmas(std::vector<NamedProbe>& probes) {
@@ -171,13 +165,13 @@ void add_wgmma(std::vector<NamedProbe>& probes, const Wgmma& form) {
       fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}{}", form.columns, 256 / product.a.bits, product.types());
   std::string body = fmt::format("setp.lt.u32 %adds, %b, {};\n", kBlocks / 2);
   for (int word = 0; word < 2 * kTileWords; word += 4)
-    body += fmt::format("st.shared.v4.b32 [%own+{}], {};\n", word * 4 * kThreads, registers(sums + word, 4));
+    body += fmt::format("st.shared.v4.b32 [%own+{}], {};\n", word * 4 * kThreads, register_list(sums + word, 4));
   body += "fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;\n";
   for (int step = 0; step < 2; ++step) {
     body += describe("%da", 0, form.swizzle, form.transposes_a, step);
     body += describe("%db", kTileBytes, form.swizzle, form.transposes_b, step);
-    body += fmt::format("{} {}, {}, %db, {}{};\n", opcode, registers(0, sums),
-                        form.a_in_registers ? registers(sums + 4 * step, 4) : "%da", step == 0 ? "%adds" : "1",
+    body += fmt::format("{} {}, {}, %db, {}{};\n", opcode, register_list(0, sums),
+                        form.a_in_registers ? register_list(sums + 4 * step, 4) : "%da", step == 0 ? "%adds" : "1",
                         constants_of(form));
   }
   body += "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;";

@@ -1,6 +1,6 @@
 add_library(instruction_forms STATIC
   comparison.cpp float_forms.cpp integer_forms.cpp memory_forms.cpp modules.cpp operands.cpp patterns.cpp recording.cpp)
-target_link_libraries(instruction_forms PRIVATE fp4check_options fmt::fmt Threads::Threads)
+target_link_libraries(instruction_forms PRIVATE emulator_probe fp4check_options fmt::fmt Threads::Threads)
 fp4check_build_in_batches(instruction_forms)
 # The tables are long to optimise and run once.
 set_source_files_properties(float_forms.cpp integer_forms.cpp memory_forms.cpp PROPERTIES COMPILE_OPTIONS -O0)

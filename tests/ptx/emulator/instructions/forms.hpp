@@ -120,7 +120,6 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& task
 
 // Writes h100.tsv and outputs.bin. `outputs` has an entry for each of sm90_forms(), empty if it did not run.
 void write_recording(const std::string& directory, std::span<const Bytes> outputs);
-[[nodiscard]] std::map<std::string, std::string> read_digests(const std::string& path);
 [[nodiscard]] std::map<std::string, Bytes> read_outputs(const std::string& path);
 
 }  // namespace fp4check::testing

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "tests/ptx/emulator/digests.hpp"
 #include "tests/ptx/emulator/instructions/forms.hpp"
 #include "tests/ptx/emulator/instructions/warp_probe.hpp"
 #include "tests/support/checkout.hpp"

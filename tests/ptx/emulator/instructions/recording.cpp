@@ -1,33 +1,16 @@
 // Keeps what a GPU gave, for machines that have none.
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 
+#include "base/files.hpp"
+#include "tests/ptx/emulator/digests.hpp"
 #include "tests/ptx/emulator/instructions/record.hpp"
 
 namespace fp4check::testing {
-namespace {
 
-std::ifstream open_recording(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + path);
-  return file;
-}
-
-}  // namespace
-
-std::string digest(const Form& form, const Bytes& output) {
-  const Bytes bytes = canonical(form, output);
-  uint64_t state = bytes.size();
-  for (std::size_t at = 0; at < bytes.size(); at += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, &bytes[at], 8);
-    // Each step is a bijection, and the shift keeps flips of two top bits from cancelling.
-    state = (state ^ word) * 0x9E3779B97F4A7C15;
-    state = (state ^ state >> 32) * 0xBF58476D1CE4E5B9;
-  }
-  return fmt::format("{:016x}", state);
-}
+std::string digest(const Form& form, const Bytes& output) { return digest_of(canonical(form, output)); }
 
 // outputs.bin holds, for each form, the line "name<tab>size" and then that many bytes.
 void write_recording(const std::string& directory, std::span<const Bytes> outputs) {
@@ -43,15 +26,8 @@ void write_recording(const std::string& directory, std::span<const Bytes> output
   if (!digests.flush() || !all.flush()) throw std::runtime_error("cannot write to " + directory);
 }
 
-std::map<std::string, std::string> read_digests(const std::string& path) {
-  std::ifstream file = open_recording(path);
-  std::map<std::string, std::string> digests;
-  for (std::string name; std::getline(file, name, '\t');) std::getline(file, digests[name]);
-  return digests;
-}
-
 std::map<std::string, Bytes> read_outputs(const std::string& path) {
-  std::ifstream file = open_recording(path);
+  std::istringstream file(read_file(path, kMaxRecordingBytes));
   std::map<std::string, Bytes> outputs;
   for (std::string name, size; std::getline(file, name, '\t') && std::getline(file, size);) {
     Bytes& bytes = outputs[name] = Bytes(std::stoul(size));

@@ -39,10 +39,4 @@ std::string fault_on_warp(std::string_view body, unsigned threads) {
   return report_of({warp_module(std::string(body) + " ret;"), 1, threads, std::vector<std::uint8_t>(4096), 4096});
 }
 
-std::string register_list(int first, int count) {
-  std::string list;
-  for (int i = 0; i < count; ++i) list += fmt::format("{}%r{}", i == 0 ? "{" : ", ", first + i);
-  return list + "}";
-}
-
 }  // namespace fp4check::testing

@@ -19,9 +19,6 @@ using WarpRegisters = std::array<std::array<std::uint32_t, 32>, 16>;
 // What the emulator reports, if anything.
 [[nodiscard]] std::string fault_on_warp(std::string_view body, unsigned threads = 32);
 
-// Such as "{%r4, %r5}".
-[[nodiscard]] std::string register_list(int first, int count);
-
 // All that the tests of those names run.
 [[nodiscard]] std::vector<std::string> matrix_move_instructions();
 [[nodiscard]] std::vector<std::string> mma_instructions();
