@@ -97,8 +97,13 @@ void add_to_sums(const Op& op, Warp& warp, void* /*result*/) {
     accumulate<float>(op, warp, [](Tile<float>& sums) { add_scaled_groups(unpacked, sums); });
     warp.block->work += 160;
   } else {
-    const Model model = model_of(warp.block->launch->chip.architecture, form.bits, form.sums == Sums::kHalf);
-    accumulate<float>(op, warp, [&](Tile<float>& sums) { add_products(unpacked, form.depth, model, sums); });
+    const int architecture = warp.block->launch->chip.architecture;
+    const Model model = model_of(architecture, form.bits, form.sums == Sums::kHalf);
+    const bool is_widened = form.bits == 8 && architecture >= 90 && architecture < 120;
+    accumulate<float>(op, warp, [&](Tile<float>& sums) {
+      if (is_widened) return add_widened_products(unpacked, form.depth, model.sums_in_half, sums);
+      add_products(unpacked, form.depth, model, sums);
+    });
     warp.block->work += 15 + 5 * form.depth + 30 * ((form.depth + model.step - 1) / model.step);
   }
 }

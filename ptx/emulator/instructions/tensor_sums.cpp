@@ -121,6 +121,16 @@ void dot_exactly(const Factors& factors, int first, int end, Tile<float>& dots) 
   }
 }
 
+// What fp16 makes of an FP8 number: the subnormals of E4M3 become normal.
+Numbers widened(Numbers numbers) {
+  for (int bit = 0; bit < 3; ++bit) {
+    const Ints is_small = (numbers.significands > -1) & (numbers.significands < 1) & (numbers.exponents > -14);
+    numbers.significands = is_small ? numbers.significands * 2 : numbers.significands;
+    numbers.exponents += is_small;
+  }
+  return numbers;
+}
+
 }  // namespace
 
 Model model_of(int architecture, int element_bits, bool sums_in_half) {
@@ -130,8 +140,6 @@ Model model_of(int architecture, int element_bits, bool sums_in_half) {
               .least_exponent = (sums_in_half ? -21 : -133) + (is_before_hopper ? 1 : 0),
               .sums_in_half = sums_in_half};
   if (element_bits == 8 && is_before_hopper) model.kept_bits = model.result_bits = 13;
-  // For Hopper, ptxas makes fp16 instructions of those for FP8.
-  if (element_bits == 8 && architecture == 90) model.step = 16;
   return model;
 }
 
@@ -147,6 +155,24 @@ void add_products(const Factors& factors, int depth, const Model& model, Tile<fl
     step.plain.fill(0);
     for (int k = first; k < end; k += 16) add_cut_products(factors, k, std::min(end, k + 16), model.kept_bits, step);
     end_step(step, model, sums);
+  }
+}
+
+void add_widened_products(const Factors& factors, int depth, bool sums_in_half, Tile<float>& sums) {
+  Factors halves;
+  for (int k = 0; k < depth; ++k) {
+    const int place = k / 2 % 2 * (depth / 2) + k / 4 * 2 + k % 2;
+    for (int half = 0; half < 2; ++half) halves.a[half].at[place] = widened(factors.a[half].at[k]);
+    halves.b.at[place] = widened(factors.b.at[k]);
+  }
+  Model model = model_of(90, 16, sums_in_half);
+  model.step = depth / 2;
+  Tile<float> dots{};
+  add_products(halves, depth, model, dots);
+  for (int i = 0; i < kOutputs; ++i) {
+    float sum = sums[i] + dots[i];
+    if (sums_in_half && std::isfinite(sum)) sum = nearest_half(double{sums[i]} + dots[i]);
+    sums[i] = std::isnan(sum) ? std::bit_cast<float>(0x7FFFFFFF) : sum;
   }
 }
 

@@ -52,6 +52,9 @@ struct Model {
 [[nodiscard]] Model model_of(int architecture, int element_bits, bool sums_in_half);
 
 void add_products(const Factors& factors, int depth, const Model& model, Tile<float>& sums);
+// For FP8 where mma.sync has no unit for it. ptxas widens it for two steps in fp16, which take the lower and the upper
+// half of each register. They start from zero, and an ordinary addition joins the accumulator.
+void add_widened_products(const Factors& factors, int depth, bool sums_in_half, Tile<float>& sums);
 // For packed FP4: each group is summed exactly, and takes the exponent of its two scales.
 void add_scaled_groups(const Factors& factors, Tile<float>& sums);
 void add_integers(const Factors& factors, int depth, bool saturates, Tile<S32>& sums);

@@ -85,7 +85,7 @@ void add_to_tile(const Op& op, Warp& warp, void* /*result*/) {
     return accumulate<S32>(op, warp,
                            [&](Tile<S32>& sums) { add_integers(fetched.factors, depth, form.saturates, sums); });
   Model model = model_of(90, element.bits, form.sums_in_half);
-  if (element.bits == 8) model.step = 32, model.kept_bits = model.result_bits = 13;
+  if (element.bits == 8) model.kept_bits = model.result_bits = 13;
   accumulate<float>(op, warp, [&](Tile<float>& sums) { add_products(fetched.factors, depth, model, sums); });
 }
 

@@ -1,4 +1,4 @@
-// With no card: that the probes are fit to be run on one.
+// With no card: that the probes are fit to be run on one, and that the emulator gives what one gave.
 #include <gtest/gtest.h>
 
 #include <set>
@@ -6,7 +6,9 @@
 #include "base/files.hpp"
 #include "base/scratch_directory.hpp"
 #include "base/subprocess.hpp"
+#include "tests/ptx/emulator/digests.hpp"
 #include "tests/ptx/emulator/hopper/probes.hpp"
+#include "tests/support/checkout.hpp"
 
 namespace fp4check::testing {
 namespace {
@@ -33,6 +35,13 @@ TEST(HopperProbes, HaveNoRaceAndEachGivesAnOutputOfItsOwn) {
     EXPECT_TRUE(emulate(probe) == output);
     EXPECT_TRUE(outputs.insert(output).second);
   }
+}
+
+// hopper_gpu_test.cpp makes the recording. Changing a probe calls for a new one.
+TEST(HopperProbes, MatchTheRecordedH200) {
+  auto recorded = read_digests(path_in_checkout("tests/ptx/emulator/hopper/h200.tsv"));
+  EXPECT_EQ(recorded.size(), hopper_probes().size());
+  for (const auto& [name, probe] : hopper_probes()) EXPECT_EQ(digest_of(emulate(probe)), recorded[name]) << name;
 }
 
 }  // namespace
