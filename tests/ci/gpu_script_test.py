@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,15 @@ def test_tests_that_cannot_be_listed_fail(gpu, tmp_path, name):
     done = gpu()
     assert done.returncode == 1
     assert "could not be listed" in done.stderr
+
+
+def test_the_device_tests_in_python_load_without_a_device():
+    support = Path(os.environ["FP4CHECK_SUPPORT_DIR"])
+    words = ["--collect-only", "-q", "-p", "no:cacheprovider", "-o", "python_files=*_gpu_test.py"]
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", *words, Path(__file__).parents[1]],
+        env={**os.environ, "PYTHONPATH": str(support / "python")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout

@@ -32,8 +32,10 @@ def test_the_buggy_example_fails(fp4check):
     assert "are ignored" in report["findings"][0]["diagnosis"]
 
 
-def test_what_cannot_be_lowered_exits_3_with_its_name(fp4check):
-    source = '__global__ void k() { asm volatile("tcgen05.fence::before_thread_sync;"); }'
-    status, report = fp4check.report("check", fp4check.write("blackwell.cu", source), "--flag=-arch=sm_100a")
+def test_what_cannot_be_lowered_is_emulated_unless_the_gpu_is_asked_for(fp4check):
+    words = ("check", fp4check.examples / "tcgen05_gemm.cu", "--shape", "5x64x1x2")
+    status, report = fp4check.report(*words)
+    assert (status, report["device"], report["findings"]) == (0, "emulated", [])
+    status, report = fp4check.report(*words, "--device", "cuda")
     assert status == 3
-    assert "tcgen05" in report["reason"]
+    assert "cannot lower tcgen05" in report["reason"]

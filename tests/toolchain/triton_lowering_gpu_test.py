@@ -12,7 +12,8 @@ import torch
 sys.path.insert(0, str(Path(__file__).parents[2] / "python"))
 from fp4check import _toolchain
 
-MAJOR, MINOR = torch.cuda.get_device_capability()  # Fails when there is no device.
+# With no device the file still loads, so that CI sees a call that has gone stale. Its tests then fail.
+MAJOR, MINOR = torch.cuda.get_device_capability() if torch.cuda.is_available() else (9, 0)
 BUILD_DIR = tempfile.TemporaryDirectory()
 SETTINGS = _toolchain.install(
     support_dir=Path(os.environ["FP4CHECK_SUPPORT_DIR"]),
@@ -20,6 +21,7 @@ SETTINGS = _toolchain.install(
     run_dir=Path(BUILD_DIR.name),
     triton_dir=Path(BUILD_DIR.name),
     gpu_architecture=10 * MAJOR + MINOR,
+    emulator=None,
     include_dirs=[],
     flags=[],
     building=contextlib.nullcontext,
