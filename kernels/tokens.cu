@@ -35,6 +35,13 @@ bool is_supported(const fp4check_gemv_args& args) {
          args.m <= std::numeric_limits<int>::max();
 }
 
+fp4check_gemv_args with_tokens(fp4check_gemv_args args, std::int64_t first, std::int64_t most) {
+  args.b.data = static_cast<std::uint8_t*>(args.b.data) + first * args.b.row_stride;
+  args.c.data = output_address(args.c, 0, 0, first);
+  args.n = std::min(args.n - first, most);
+  return args;
+}
+
 cudaError_t launch(const fp4check_gemv_args& args) {
   int multiprocessors = 0;
   int shared_limit = 0;
@@ -42,16 +49,16 @@ cudaError_t launch(const fp4check_gemv_args& args) {
   if (error == cudaSuccess) error = read_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, shared_limit);
   if (error != cudaSuccess) return error;
 
-  const Kernel kernel = choose_kernel(args, path_for(args));
+  const Path path = path_for(args);
+  const Kernel kernel = choose_kernel(args, path);
   error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_limit);
   if (error != cudaSuccess) return error;
 
   return launch_in_slices(args, [&](const fp4check_gemv_args& slice) {
-    Launch launch = plan_launch(slice, path_for(args), multiprocessors, shared_limit);
-    for (std::int64_t& first = launch.plan.first_token_set; first < launch.token_sets; first += kMaxGridSide) {
-      const dim3 grid(launch.parts, static_cast<unsigned>(slice.l),
-                      static_cast<unsigned>(std::min(launch.token_sets - first, kMaxGridSide)));
-      kernel<<<grid, launch.block, launch.shared_bytes, static_cast<cudaStream_t>(args.stream)>>>(launch.plan);
+    const std::int64_t most = kMaxGridSide * set_tokens(path);
+    for (std::int64_t first = 0; first < slice.n; first += most) {
+      const Launch launch = plan_launch(with_tokens(slice, first, most), path, multiprocessors, shared_limit);
+      kernel<<<launch.grid, launch.block, launch.shared_bytes, static_cast<cudaStream_t>(args.stream)>>>(launch.plan);
     }
   });
 }

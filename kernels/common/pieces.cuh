@@ -38,10 +38,9 @@ __device__ __forceinline__ uint2 load_block_or_zeros(const std::uint8_t* row, st
   return block * kBlockSize < k ? load_block(row, col_stride, block, k) : uint2{};
 }
 
-// The row's bytes must be adjacent.
-__device__ __forceinline__ uint4 load_chunk(const std::uint8_t* row, int chunk, int k) {
-  const uint2 first = load_block_or_zeros(row, 1, 2 * chunk, k);
-  const uint2 second = load_block_or_zeros(row, 1, 2 * chunk + 1, k);
+__device__ __forceinline__ uint4 load_chunk(const std::uint8_t* row, int chunk, int k, std::int64_t col_stride = 1) {
+  const uint2 first = load_block_or_zeros(row, col_stride, 2 * chunk, k);
+  const uint2 second = load_block_or_zeros(row, col_stride, 2 * chunk + 1, k);
   return {first.x, first.y, second.x, second.y};
 }
 

@@ -1,4 +1,4 @@
-// The path for a few long rows, in any layout: a thread block or a cluster to a row, a lane to a block of values.
+// The path for a few long rows, in any layout: a thread block or a cluster to a row, a lane to a piece of it.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "../common/reduce.cuh"
+#include "chunk.cuh"
 #include "plan.cuh"
 #include "row_sum.cuh"
 
@@ -41,12 +42,43 @@ __device__ __forceinline__ RowSum sum_over_cluster(RowSum part) {
   return part;
 }
 
+// As sum_blocks, for arguments that has_whole_chunks accepts. The whole warp must call it.
+__device__ __forceinline__ RowSum sum_chunks(const fp4check_gemv_args& args, unsigned row, unsigned batch,
+                                             unsigned first, unsigned step) {
+  constexpr int kAtOnce = 2;
+  const unsigned chunks = static_cast<unsigned>(args.k) / kChunkColumns;
+  const std::uint8_t* a = row_start(args.a, row, batch, 0);
+  const std::uint8_t* b = row_start(args.b, 0, batch, 0);
+  const std::uint8_t* sfa = row_start(args.sfa, row, batch, static_cast<int>(2 * chunks));
+  const std::uint8_t* sfb = row_start(args.sfb, 0, batch, 0);
+  const ValueDecoder decoder;
+  RowSum sum;
+#pragma unroll 1
+  for (unsigned index = first; index < chunks; index += kAtOnce * step) {
+    Chunk weights[kAtOnce], codes[kAtOnce];
+#pragma unroll
+    for (unsigned i = 0; i < kAtOnce; ++i) {
+      weights[i] = read_chunk(a, sfa, tile_stride(args.sfa.layout), index + i * step, chunks);
+      codes[i] = read_chunk(b, sfb, tile_stride(args.sfb.layout), index + i * step, chunks);
+    }
+    ChunkUnits vector[kAtOnce];
+#pragma unroll
+    for (unsigned i = 0; i < kAtOnce; ++i) vector[i] = decode_chunk(decoder, codes[i], sum.nan);
+    const RowSum part = dot(decoder, weights, vector);
+    sum = {sum.units + part.units, sum.nan || part.nan};
+  }
+  return sum;
+}
+
 // The grid's x axis is one cluster.
+template <bool WholeChunks>
 static __global__ void __launch_bounds__(kLongRowThreads)
     long_row_gemv(const fp4check_gemv_args args, const double unit) {
   __shared__ std::uint64_t warp_units[kWarpSize];
   const auto thread = static_cast<int>(blockIdx.x * kLongRowThreads + threadIdx.y * kWarpSize + threadIdx.x);
-  const RowSum part = sum_blocks(args, blockIdx.y, blockIdx.z, thread, static_cast<int>(gridDim.x * kLongRowThreads));
+  const auto threads = static_cast<int>(gridDim.x * kLongRowThreads);
+  const RowSum part = WholeChunks ? sum_chunks(args, blockIdx.y, blockIdx.z, thread, threads)
+                                  : sum_blocks(args, blockIdx.y, blockIdx.z, thread, threads);
   const std::uint64_t units = sum_lanes<kWarpSize>(part.units);
   if (threadIdx.x == 0) warp_units[threadIdx.y] = units;
   RowSum sum{0, __syncthreads_or(static_cast<int>(part.nan)) != 0};
@@ -70,9 +102,10 @@ inline unsigned count_row_parts(const fp4check_gemv_args& args, int multiprocess
 
 // Only for arguments that has_few_long_rows accepts.
 inline cudaError_t launch_long_rows(const fp4check_gemv_args& args, int multiprocessors) {
+  const auto kernel = has_whole_chunks(args) ? long_row_gemv<true> : long_row_gemv<false>;
   // The code that runs decides, and not the GPU: it may have been compiled from the PTX of an older one.
   cudaFuncAttributes code{};
-  if (const cudaError_t error = cudaFuncGetAttributes(&code, long_row_gemv); error != cudaSuccess) return error;
+  if (const cudaError_t error = cudaFuncGetAttributes(&code, kernel); error != cudaSuccess) return error;
   const unsigned parts = code.ptxVersion >= 90 ? count_row_parts(args, multiprocessors) : 1;
 
   cudaLaunchAttribute cluster{};
@@ -84,7 +117,7 @@ inline cudaError_t launch_long_rows(const fp4check_gemv_args& args, int multipro
                                   .stream = static_cast<cudaStream_t>(args.stream),
                                   .attrs = &cluster,
                                   .numAttrs = parts > 1 ? 1U : 0U};
-  return cudaLaunchKernelEx(&config, long_row_gemv, args, unit_value(args.alpha));
+  return cudaLaunchKernelEx(&config, kernel, args, unit_value(args.alpha));
 }
 
 }  // namespace fp4check::kernels::exact

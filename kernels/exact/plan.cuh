@@ -13,6 +13,8 @@
 
 #include "../common/addressing.hpp"
 #include "../common/arguments.hpp"
+#include "../common/operand.cuh"
+#include "../common/pieces.cuh"
 #include "../common/reduce.cuh"
 #include "../common/waves.hpp"
 #include "row_sum.cuh"
@@ -30,12 +32,6 @@ inline constexpr int kSlabTiles = kSlabBlocks / kTileColumns;
 inline constexpr int kSlabColumns = kSlabBlocks * kBlockSize;
 inline constexpr int kMaxWarps = 16;
 inline constexpr int kMaxGroups = 256;  // Of one thread block, whose shared memory holds a total for each row.
-inline constexpr int kPartnerStep = 7;  // From one thread block that another prefetches for to the next.
-
-struct Operand {
-  const std::uint8_t* data;
-  std::int64_t batch_stride;
-};
 
 // In the order in which the kernel needs them.
 struct Plan {
@@ -49,7 +45,6 @@ struct Plan {
   unsigned slots;        // The rows, and what pads them to whole groups or 128x4 tiles.
   unsigned block_slots;  // The most that one thread block gets.
   unsigned slabs;
-  unsigned prefetched_slots;  // Those that thread blocks prefetch for each other: all or none.
   int k;
   double unit;
   fp4check_tensor c;
@@ -78,9 +73,7 @@ inline bool can_stream(const fp4check_gemv_args& args) {
          has_packed_rows(args.sfb, 1, args.l, kTileColumns);
 }
 
-inline Operand operand_of(const fp4check_tensor& tensor) {
-  return {static_cast<const std::uint8_t*>(tensor.data), tensor.batch_stride};
-}
+inline bool has_whole_chunks(const fp4check_gemv_args& args) { return args.k % kChunkColumns == 0 && can_stream(args); }
 
 inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   const auto k = static_cast<int>(args.k);
@@ -94,8 +87,6 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
   const int parts = ceil_div(groups, share);
   const unsigned slots = static_cast<unsigned>(groups) * kGroupRows;
-  // A step must wrap round the batch's thread blocks at most once, and they must all run at the same time.
-  const bool has_partners = parts > kPartnerStep && parts * args.l <= multiprocessors;
   const Plan plan{
       .a = operand_of(args.a),
       .a_row_stride = static_cast<unsigned>(args.a.row_stride),
@@ -109,7 +100,6 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
       .slots = slots,
       .block_slots = static_cast<unsigned>(share) * kGroupRows,
       .slabs = static_cast<unsigned>(slabs),
-      .prefetched_slots = has_partners ? slots : 0,
       .k = k,
       .unit = unit_value(args.alpha),
       .c = args.c,

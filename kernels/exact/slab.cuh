@@ -4,18 +4,14 @@
 // since it delays the first groups and bunches up the last.
 #pragma once
 
-#include <cuda_fp16.h>
 #include <fp4check/kernel.h>
 
 #include <cstdint>
 
 #include "../common/async_copy.cuh"
-#include "../common/decode.cuh"
-#include "../common/load.cuh"
 #include "../common/pinned.cuh"
+#include "chunk.cuh"
 #include "plan.cuh"
-#include "row_sum.cuh"
-#include "vector.cuh"
 
 namespace fp4check::kernels::exact {
 
@@ -32,8 +28,7 @@ struct alignas(128) SharedGroup {
 
 // A lane's share of its row: every eighth chunk.
 struct LaneCodes {
-  uint4 values[kLaneChunks];
-  std::uint16_t scales[kLaneChunks];
+  Chunk chunks[kLaneChunks];
 };
 
 // `Ragged`: K may end inside the slab. What lies past the end is not read, and arrives as zeros.
@@ -46,8 +41,8 @@ class SlabReader {
     const unsigned byte = slab * kSlabBytes + lane * kChunkBytes;
     const unsigned tile = slab * kSlabTiles + lane;
     const unsigned tile_start = tile * kTileStride;
-    values_ = pinned(plan.a.data + blockIdx.y * plan.a.batch_stride + byte);
-    scales_ = pinned(plan.sfa.data + blockIdx.y * plan.sfa.batch_stride + tile_start);
+    values_ = pinned(plan.a.start() + byte);
+    scales_ = pinned(plan.sfa.start() + tile_start);
     shared_values_ = pinned(shared_address(&buffer.values[row][lane]));
     shared_tiles_ = pinned(shared_address(buffer.scales[row]) + lane * kTileColumns);
     shared_scales_ = pinned(shared_address(&buffer.scales[row][lane]));
@@ -69,30 +64,15 @@ class SlabReader {
     commit_copies();
   }
 
-  // Brings this slab of a row into the L2 cache. Memory serves 64 bytes at a time, so that is a lane's share.
-  __device__ void prefetch_row(const Plan& plan, unsigned slot) const {
-    if (slot >= plan.prefetched_slots) return;
-    const Sources sources = sources_of(plan, slot);
-    const int byte = static_cast<int>(threadIdx.x % kRowLanes) * (kSlabBytes / kRowLanes - kChunkBytes);
-    if (!Ragged || byte < bytes_left_) prefetch(sources.values + byte);
-#pragma unroll
-    for (int tile = 0; tile < kSlabTiles; tile += kRowLanes) {
-      const int start = tile * kTileStride;
-      if (!Ragged || tile * kTileColumns < blocks_left_) prefetch(sources.scales + start);
-    }
-  }
-
-  // Waits for the row, which `Later` batches of copies follow, and leaves the buffer free for the next. Lanes read
-  // what others copied, hence the barriers.
-  template <int Later>
+  // Waits for the row, and leaves the buffer free for the next. Lanes read what others copied, hence the barriers.
   __device__ LaneCodes take() const {
-    wait_for_copies<Later>();
+    wait_for_copies<0>();
     __syncwarp();
     LaneCodes codes;
 #pragma unroll
     for (int i = 0; i < kLaneChunks; ++i) {
-      codes.values[i] = shared_object<uint4>(shared_values_ + i * kRowLanes * kChunkBytes);
-      codes.scales[i] = shared_object<std::uint16_t>(shared_scales_ + i * kRowLanes * 2);
+      codes.chunks[i].values = shared_object<uint4>(shared_values_ + i * kRowLanes * kChunkBytes);
+      codes.chunks[i].scales = shared_object<std::uint16_t>(shared_scales_ + i * kRowLanes * 2);
     }
     __syncwarp();
     return codes;
@@ -141,21 +121,5 @@ class SlabReader {
   int blocks_left_;
   bool whole_;
 };
-
-// The spare nibble of an odd K is in `codes`, and meets a zero in `vector`.
-__device__ __forceinline__ RowSum dot(const ValueDecoder& decoder, const LaneCodes& codes, const LaneVector& vector) {
-  std::uint64_t units = 0;
-  __half2 scale_sum{};  // Too small to overflow, so it is NaN only if a scale is.
-#pragma unroll
-  for (int i = 0; i < kLaneChunks; ++i) {
-    const uint4 values = codes.values[i];
-    const __half2 scales = decode_scales(codes.scales[i]);
-    units += scale_dot(decoder.dot({values.x, values.y}, vector.values[i][0]), vector.scales[i].x, to_units(scales.x));
-    units += scale_dot(decoder.dot({values.z, values.w}, vector.values[i][1]), vector.scales[i].y, to_units(scales.y));
-    scale_sum = i == 0 ? scales : __hadd2(scale_sum, scales);
-  }
-  const bool nan = !__hbeq2(scale_sum, scale_sum);
-  return {units, nan || vector.nan};
-}
 
 }  // namespace fp4check::kernels::exact

@@ -64,7 +64,7 @@ template <int Layout>
 __device__ __forceinline__ void prefetch_lead(const Plan& plan) {
   const unsigned slot = (threadIdx.z * gridDim.x + blockIdx.x) * kGroupRows;
   const std::uint64_t row = min(row_in_slot<Layout>(slot), plan.last_row);
-  const std::uint8_t* values = plan.a.data + blockIdx.y * plan.a.batch_stride + row * plan.a_row_stride;
+  const std::uint8_t* values = plan.a.start() + row * plan.a_row_stride;
   unsigned byte = min(threadIdx.y * kSlabBytes + threadIdx.x * kChunkBytes, plan.last_lead_byte);
 #pragma unroll 1
   do {
@@ -73,12 +73,13 @@ __device__ __forceinline__ void prefetch_lead(const Plan& plan) {
   } while (byte <= plan.last_lead_byte);
 }
 
+// The vector comes first, so that it is decoded while the first group is on its way.
 template <int Layout, bool Ragged>
 __device__ __forceinline__ SlabReader<Layout, Ragged> start_slab(const Plan& plan, unsigned slab,
                                                                  WarpBuffers& buffers) {
   const SlabReader<Layout, Ragged> reader(plan, slab, buffers.group);
-  reader.request(plan, slot_of(first_index()));
   request_vector<Ragged>(plan, slab, buffers.vector);
+  reader.request(plan, slot_of(first_index()));
   return reader;
 }
 
@@ -92,31 +93,21 @@ __device__ __forceinline__ void sum_slab(const Plan& plan, unsigned slab, const 
   const ValueDecoder decoder;
   if (slot >= plan.slots) return wait_for_copies<0>();
 
-  // A warp that falls behind would end the kernel alone, at the pace of memory's latency. So with each group it also
-  // prefetches the same part of another thread block's, and whichever of the two is late finds its group in the cache.
-  // The partner changes with every group, so that a slow block is helped by many.
-  unsigned partner = blockIdx.x;
-  const auto request_next = [&] {
-    reader.request(plan, slot + slot_step);
-    partner += kPartnerStep;
-    if (partner >= gridDim.x) partner -= gridDim.x;
-    reader.prefetch_row(plan, slot + slot_step + (partner - blockIdx.x) * kGroupRows);
-  };
-
-  LaneCodes codes = reader.template take<1>();
-  request_next();
   wait_for_copies<1>();
   if (Ragged) clear_spare_nibble(plan.k, slab, pool);
   const LaneVector vector = decode_vector(decoder, pool);
+  LaneCodes codes = reader.take();
+  reader.request(plan, slot + slot_step);
   // The loop ends with the request, since the compiler would otherwise put it off until after the arithmetic.
 #pragma unroll 1
   while (true) {
-    shared_object<RowTotal>(total).add(dot(decoder, codes, vector));
+    const RowSum sum = dot(decoder, codes.chunks, vector.chunks);
+    shared_object<RowTotal>(total).add({sum.units, sum.nan || vector.nan});
     total += blockDim.z * kGroupRows * unsigned{sizeof(RowTotal)};
     slot += slot_step;
     if (slot >= plan.slots) break;
-    codes = reader.template take<0>();
-    request_next();
+    codes = reader.take();
+    reader.request(plan, slot + slot_step);
   }
 }
 

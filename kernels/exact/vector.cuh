@@ -1,13 +1,12 @@
 // One slab of b on its way into a warp's registers. Each lane decodes one chunk, and they pool the results.
 #pragma once
 
-#include <cuda_fp16.h>
-
 #include <cstdint>
 
 #include "../common/async_copy.cuh"
 #include "../common/decode.cuh"
 #include "../common/reduce.cuh"
+#include "chunk.cuh"
 #include "plan.cuh"
 
 namespace fp4check::kernels::exact {
@@ -18,6 +17,14 @@ static_assert(kSlabChunks == kWarpSize);
 struct SharedVector {
   BlockUnits values[2][kSlabChunks];
   int2 scales[kSlabChunks];
+
+  __device__ void put(unsigned chunk, const ChunkUnits& units) {
+    values[0][chunk] = units.values[0];
+    values[1][chunk] = units.values[1];
+    scales[chunk] = units.scales;
+  }
+
+  __device__ ChunkUnits get(unsigned chunk) const { return {{values[0][chunk], values[1][chunk]}, scales[chunk]}; }
 };
 
 // `Ragged`: K may end inside the slab. What lies past the end is not read, and arrives as zeros.
@@ -29,10 +36,9 @@ __device__ __forceinline__ void request_vector(const Plan& plan, unsigned slab, 
   const unsigned tile_start = tile * plan.sfb_tile_stride;
   const int bytes_left = ceil_div(plan.k, 2) - static_cast<int>(byte);
   const int blocks_left = ceil_div(plan.k, kBlockSize) - static_cast<int>(tile * kTileColumns);
-  copy_16_async(shared_address(&pool.values[0][threadIdx.x]), plan.b.data + blockIdx.y * plan.b.batch_stride + byte,
+  copy_16_async(shared_address(&pool.values[0][threadIdx.x]), plan.b.start() + byte,
                 Ragged ? valid_bytes(bytes_left, kChunkBytes) : kChunkBytes);
-  copy_4_async(shared_address(&pool.scales[threadIdx.x]),
-               plan.sfb.data + blockIdx.y * plan.sfb.batch_stride + tile_start,
+  copy_4_async(shared_address(&pool.scales[threadIdx.x]), plan.sfb.start() + tile_start,
                Ragged ? valid_bytes(blocks_left, kTileColumns) : kTileColumns);
   commit_copies();
 }
@@ -46,8 +52,7 @@ __device__ __forceinline__ void clear_spare_nibble(int k, unsigned slab, SharedV
 
 // What a lane needs: every eighth chunk.
 struct LaneVector {
-  BlockUnits values[kLaneChunks][2];
-  int2 scales[kLaneChunks];
+  ChunkUnits chunks[kLaneChunks];
   bool nan;
 };
 
@@ -55,21 +60,14 @@ struct LaneVector {
 __device__ __forceinline__ LaneVector decode_vector(const ValueDecoder& decoder, SharedVector& pool) {
   const BlockUnits codes = pool.values[0][threadIdx.x];
   const auto word = [&](int index) { return static_cast<unsigned>(codes.words[index]); };
-  const __half2 scales =
-      decode_scales(static_cast<std::uint16_t>(pool.scales[threadIdx.x].x >> (threadIdx.x % 2 * 16)));
-  pool.values[0][threadIdx.x] = decoder.decode({word(0), word(1)});
-  pool.values[1][threadIdx.x] = decoder.decode({word(2), word(3)});
-  pool.scales[threadIdx.x] = {to_units(scales.x), to_units(scales.y)};
+  const auto scales = static_cast<std::uint16_t>(pool.scales[threadIdx.x].x >> (threadIdx.x % 2 * 16));
+  bool nan = false;
+  pool.put(threadIdx.x, decode_chunk(decoder, {{word(0), word(1), word(2), word(3)}, scales}, nan));
   __syncwarp();
   LaneVector vector;
 #pragma unroll
-  for (unsigned i = 0; i < kLaneChunks; ++i) {
-    const unsigned chunk = threadIdx.x % kRowLanes + i * kRowLanes;
-    vector.values[i][0] = pool.values[0][chunk];
-    vector.values[i][1] = pool.values[1][chunk];
-    vector.scales[i] = pool.scales[chunk];
-  }
-  vector.nan = __any_sync(kWholeWarp, !__hbeq2(scales, scales)) != 0;
+  for (unsigned i = 0; i < kLaneChunks; ++i) vector.chunks[i] = pool.get(threadIdx.x % kRowLanes + i * kRowLanes);
+  vector.nan = __any_sync(kWholeWarp, static_cast<int>(nan)) != 0;
   __syncwarp();
   return vector;
 }

@@ -15,34 +15,29 @@ namespace fp4check::kernels::tokens {
 
 inline constexpr int kRowsAtOnce = kWarpSize / kSlabChunks;  // Each lane takes one chunk of values.
 
-__device__ __forceinline__ int rows_from(const Plan& plan, unsigned row) {
-  return static_cast<int>(static_cast<unsigned>(plan.args.m) - row);
-}
+__device__ __forceinline__ int rows_from(const Plan& plan, unsigned row) { return static_cast<int>(plan.rows - row); }
 
 // For arguments that is_aligned accepts. The lanes of a quad take a word of scales each, in both its rows.
 template <int SlabScales>
 class AsyncCopier {
  public:
-  __device__ explicit AsyncCopier(const Plan& plan) {
-    const fp4check_tensor &a = plan.args.a, &sfa = plan.args.sfa;
-    const unsigned value = first_row() * row_stride(plan) + own_chunk() * kChunkBytes;
-    const unsigned scale = own_quad() * plan.scale_steps.row + lane_in_quad() * plan.scale_steps.word;
-    values_ = pinned(static_cast<const std::uint8_t*>(a.data) + blockIdx.y * a.batch_stride + value);
-    const std::uint8_t* scales = static_cast<const std::uint8_t*>(sfa.data) + blockIdx.y * sfa.batch_stride + scale;
+  __device__ AsyncCopier(const Plan& plan, Tile& tile) {
+    values_ = pinned(plan.a.start() + (first_row() * plan.a_row_stride + own_chunk() * kChunkBytes));
+    const std::uint8_t* scales =
+        plan.sfa.start() + (own_quad() * plan.sfa_rows.next + lane_in_quad() * plan.sfa_word_stride);
     if (kMayBeSkewed) skew_ = static_cast<int>(reinterpret_cast<std::uintptr_t>(scales) % kTileColumns);
     scales_ = pinned(scales - skew_);
+    shared_values_ = pinned(shared_address(&tile.row(first_row()).values[own_chunk()]));
+    shared_scales_ = pinned(shared_address(&tile.row(own_quad()).scales[lane_in_quad()]));
   }
 
-  __device__ void copy(const Plan& plan, unsigned slab, unsigned group, SharedAddress tile) const {
-    const unsigned stride = row_stride(plan);
-    const bool is_in_row = (slab * kSlabChunks + own_chunk()) * kChunkColumns < static_cast<unsigned>(plan.args.k);
-    const int rows = is_in_row ? rows_from(plan, group * kGroupRows + first_row()) : 0;
-    const unsigned offset = group * kGroupRows * stride + slab * kSlabBytes;
-    const SharedAddress to = tile + first_row() * kTileRowBytes + own_chunk() * kChunkBytes;
-#pragma unroll
-    for (int row = 0; row < kGroupRows; row += kRowsAtOnce)
-      copy_16_async_if(row < rows, to + row * kTileRowBytes, values_ + (offset + row * stride));
-    copy_scales(plan, slab, group, tile);
+  // Whole tiles take half the instructions.
+  __device__ void copy(const Plan& plan, unsigned slab, unsigned group) const {
+    if (slab < plan.whole_slabs && group < plan.whole_groups) {
+      copy_tile<true>(plan, slab, group);
+    } else if (slab < plan.slabs) {
+      copy_tile<false>(plan, slab, group);
+    }
   }
 
   // A row's scales, from the words that were copied.
@@ -56,22 +51,41 @@ class AsyncCopier {
 
   __device__ static unsigned first_row() { return threadIdx.x / kSlabChunks; }
   __device__ static unsigned own_chunk() { return threadIdx.x % kSlabChunks; }
-  __device__ static unsigned row_stride(const Plan& plan) { return static_cast<unsigned>(plan.args.a.row_stride); }
 
-  __device__ void copy_scales(const Plan& plan, unsigned slab, unsigned group, SharedAddress tile) const {
-    constexpr unsigned kBandGroups = 8, kOddGroupBytes = 256;
-    const ScaleSteps& steps = plan.scale_steps;
-    const unsigned in_band = steps.band_bits == 0 ? 0 : group % kBandGroups;
-    const unsigned offset = (group >> steps.band_bits) * steps.band + in_band % 2 * kOddGroupBytes +
-                            in_band / 2 * kTileColumns + slab * (SlabScales / kTileColumns) * steps.word;
-    const int first = static_cast<int>(lane_in_quad() * kTileColumns) - skew_;
-    const int valid = valid_bytes(plan.scales_in_row - static_cast<int>(slab * SlabScales) - first, kTileColumns);
-    const int rows = first < SlabScales ? rows_from(plan, group * kGroupRows + own_quad()) : 0;
-    const SharedAddress to = tile + own_quad() * kTileRowBytes + kSlabBytes + lane_in_quad() * kTileColumns;
-    copy_4_async_if(rows > 0, to, scales_ + offset, valid);
-    copy_4_async_if(rows > kQuads, to + kQuads * kTileRowBytes, scales_ + (offset + steps.half), valid);
+  template <bool Whole>
+  __device__ void copy_tile(const Plan& plan, unsigned slab, unsigned group) const {
+    copy_values<Whole>(plan, slab, group);
+    copy_scales<Whole>(plan, slab, group);
   }
 
+  template <bool Whole>
+  __device__ void copy_values(const Plan& plan, unsigned slab, unsigned group) const {
+    const unsigned stride = plan.a_row_stride;
+    const bool is_in_row = (slab * kSlabChunks + own_chunk()) * kChunkColumns < static_cast<unsigned>(plan.k);
+    const int rows = is_in_row ? rows_from(plan, group * kGroupRows + first_row()) : 0;
+    const std::uint8_t* first = values_ + (group * kGroupRows * stride + slab * kSlabBytes);
+#pragma unroll
+    for (int row = 0; row < kGroupRows; row += kRowsAtOnce) {
+      copy_16_async_if(Whole || row < rows, shared_values_ + Tile::place_of(row) * kTileRowBytes,
+                       first + std::uint64_t{stride} * row);
+    }
+  }
+
+  template <bool Whole>
+  __device__ void copy_scales(const Plan& plan, unsigned slab, unsigned group) const {
+    const auto to_group = static_cast<unsigned>(plan.sfa_rows.offset_of(group * kGroupRows));
+    const std::uint8_t* words = scales_ + (to_group + slab * (SlabScales / kTileColumns) * plan.sfa_word_stride);
+    const int first = static_cast<int>(lane_in_quad() * kTileColumns) - skew_;
+    const int left = plan.scales_in_row - static_cast<int>(slab * SlabScales) - first;
+    const int valid = Whole ? kTileColumns : valid_bytes(left, kTileColumns);
+    const int rows = Whole ? kGroupRows : rows_from(plan, group * kGroupRows + own_quad());
+    const bool is_in_slab = !kMayBeSkewed || first < SlabScales;
+    copy_4_async_if(is_in_slab && rows > 0, shared_scales_, words, valid);
+    copy_4_async_if(is_in_slab && rows > kQuads, shared_scales_ + kQuads * kTileRowBytes, words + plan.sfa_half_stride,
+                    valid);
+  }
+
+  SharedAddress shared_values_, shared_scales_;
   const std::uint8_t* values_;  // This lane's in the batch's first tile.
   const std::uint8_t* scales_;
   // The first aligned word may begin with so many bytes that are not the row's. That is the same in all of a quad's
@@ -83,20 +97,19 @@ class AsyncCopier {
 template <int SlabScales>
 class GatheringCopier {
  public:
-  __device__ explicit GatheringCopier(const Plan& /*plan*/) {}
+  __device__ GatheringCopier(const Plan& /*plan*/, Tile& tile) : tile_(tile) {}
 
-  __device__ void copy(const Plan& plan, unsigned slab, unsigned group, SharedAddress tile) const {
+  __device__ void copy(const Plan& plan, unsigned slab, unsigned group) const {
+    if (slab >= plan.slabs) return;
     const fp4check_gemv_args& args = plan.args;
     const auto own = static_cast<int>(threadIdx.x % kSlabChunks);
     const int rows = min(rows_from(plan, group * kGroupRows), kGroupRows);
 #pragma unroll 1
     for (auto row = static_cast<int>(threadIdx.x / kSlabChunks); row < rows; row += kRowsAtOnce) {
-      TileRow& to = shared_object<Tile>(tile).rows[row];
+      TileRow& to = tile_.row(row);
       const std::uint8_t* values = row_start(args.a, group * kGroupRows + row, blockIdx.y, 0);
-      const int block = 2 * (static_cast<int>(slab) * kSlabChunks + own);
-      const uint2 low = load_block_or_zeros(values, args.a.col_stride, block, static_cast<int>(args.k));
-      const uint2 high = load_block_or_zeros(values, args.a.col_stride, block + 1, static_cast<int>(args.k));
-      to.values[own] = {low.x, low.y, high.x, high.y};
+      to.values[own] =
+          load_chunk(values, static_cast<int>(slab) * kSlabChunks + own, static_cast<int>(args.k), args.a.col_stride);
       if (own >= kWords) continue;
       const std::uint8_t* scales = row_start(args.sfa, group * kGroupRows + row, blockIdx.y, plan.scales_in_row);
       to.scales[own] =
@@ -108,6 +121,8 @@ class GatheringCopier {
 
  private:
   static constexpr int kWords = SlabScales / kTileColumns;
+
+  Tile& tile_;
 };
 
 }  // namespace fp4check::kernels::tokens

@@ -27,7 +27,7 @@ __device__ __forceinline__ To same_bits(const From& from) {
 // Eight times a pair of rows and a pair of tokens: {row, token}, {row, token + 1}, and both again for row + 8.
 using Sums = float4;
 
-// Adds half a chunk: the pairs `first` and `first` + 1 of both rows and of the token.
+// Adds half a step: the pairs `first` and `first` + 1 of both rows and of the token.
 #define FP4CHECK_MMA(type)                                                                   \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                 \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                 \
@@ -42,7 +42,8 @@ struct F16 {
   // Each byte first gets one value where the high byte of an fp16 has it.
   __device__ static Pairs decode(std::uint32_t codes) {
     constexpr std::uint32_t kFields = 0x8E008E00U;
-    const std::uint32_t even = with_signs(codes << 1, codes << 4);
+    // The addition carries a sign to the top of its byte. A known 2 would become a shift, on the busier pipe.
+    const std::uint32_t even = (codes & 0x0F0F0F0FU) * (blockDim.x * 2 / kWarpSize) + 0x70707070U;
     const std::uint32_t odd = with_signs(codes >> 3, codes);
     return {{even << 8 & kFields, odd << 8 & kFields, even & kFields, odd & kFields}};
   }

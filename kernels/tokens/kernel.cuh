@@ -18,61 +18,94 @@ __device__ __forceinline__ Sums plus(Sums left, Sums right) {
   return {left.x + right.x, left.y + right.y, left.z + right.z, left.w + right.w};
 }
 
-// The parts are laid out by the warp across, the group, the panel, the quad and the lane.
-template <int Panels>
-__device__ __forceinline__ unsigned sums_in_group(const Plan& plan) {
-  return Panels * kQuads << plan.sum_lane_bits;
+// The parts are laid out by the group, the pair of tokens, the warp across and the quad. Each pair has the quads in
+// an order of its own, so that neither the warps that write nor those that read meet in a bank.
+__device__ __forceinline__ unsigned place_in_pair(unsigned quad, unsigned pair) { return quad ^ pair % kQuadLanes * 2; }
+
+__device__ __forceinline__ unsigned sums_in_pair() { return blockDim.y * kQuads; }
+
+template <Share LaneShare, bool Aligned, int Panels>
+__device__ __forceinline__ void load_panels(const Plan& plan, unsigned slab, RawPanel (&panels)[Panels]) {
+  const auto load = [&](auto whole) {
+#pragma unroll
+    for (int panel = 0; panel < Panels; ++panel) {
+      const std::uint8_t* token = token_of_quad<Aligned>(plan, first_token<Panels>() + panel * kPanelTokens);
+      panels[panel] = load_panel<LaneShare, Aligned, decltype(whole)::value>(plan, token, slab);
+    }
+  };
+  Aligned&& slab < plan.whole_slabs ? load(std::true_type{}) : load(std::false_type{});
 }
 
 template <typename Product, int Panels, bool Aligned>
-__device__ __forceinline__ void sum_slabs(const Plan& plan, Tile* stages, Sums* parts) {
+__device__ __forceinline__ void sum_slabs(const Plan& plan, Tile& tile, Sums* parts) {
+  // Tokens come first, or they would wait behind every warp's weights.
+  unsigned slab = threadIdx.y;
+  RawPanel raw[Panels];
+  load_panels<Product::kShare, Aligned>(plan, slab, raw);
   constexpr int kSlabScales = kSlabColumns / Product::kBlockColumns;
-  TileReader<std::conditional_t<Aligned, AsyncCopier<kSlabScales>, GatheringCopier<kSlabScales>>> reader(plan, stages);
-  const bool has_sums = Panels > 1 || lane_in_quad() >> plan.sum_lane_bits == 0;
-  parts += (threadIdx.y * plan.block_groups + threadIdx.z) * sums_in_group<Panels>(plan) +
-           (own_quad() << plan.sum_lane_bits) + lane_in_quad();
+  using Copier = std::conditional_t<Aligned, AsyncCopier<kSlabScales>, GatheringCopier<kSlabScales>>;
+  const TileReader<Copier, Product::kShare> reader(plan, tile);
+  const unsigned first_group = pinned(group_of(threadIdx.z));
+  reader.request(plan, slab, first_group);
+
+  const bool has_sums = Panels > 1 || lane_in_quad() >> plan.pair_bits == 0;
+  const SharedAddress first_part =
+      pinned(shared_address(parts + ((threadIdx.z << plan.pair_bits) + lane_in_quad()) * sums_in_pair() +
+                            threadIdx.y * kQuads + place_in_pair(own_quad(), lane_in_quad())));
 #pragma unroll 1
-  for (unsigned slab = threadIdx.y; slab < plan.slabs; slab += blockDim.y) {
+  while (true) {
     LanePanel panels[Panels];
 #pragma unroll
-    for (int panel = 0; panel < Panels; ++panel)
-      panels[panel] = load_panel<Aligned>(plan, first_token<Panels>(plan) + panel * kPanelTokens, slab);
-    Sums* part = parts;
+    for (int panel = 0; panel < Panels; ++panel) panels[panel] = in_pairs<Product::kShare>(raw[panel]);
+    SharedAddress part = first_part;
+    unsigned group = first_group;
 #pragma unroll 1
-    for (unsigned group = group_of(threadIdx.z); group < plan.groups; group += blockDim.z * gridDim.x) {
+    do {
+      const LaneCodes codes = reader.take();
+      group += plan.group_step;
+      const bool is_last = group >= plan.groups;
+      reader.request(plan, is_last ? slab + blockDim.y : slab, is_last ? first_group : group);
       Sums sums[Panels]{};
-      Product::multiply(reader.take(plan), panels, sums);
+      Product::multiply(codes, panels, sums);
 #pragma unroll
       for (int panel = 0; panel < Panels; ++panel) {
-        Sums& kept = part[std::ptrdiff_t{panel} * kWarpSize];
-        if (has_sums) kept = slab == threadIdx.y ? sums[panel] : plus(kept, sums[panel]);
+        Sums& kept = shared_object<Sums>(part + panel * kQuadLanes * sums_in_pair() * sizeof(Sums));
+        if (has_sums && slab >= blockDim.y) sums[panel] = plus(kept, sums[panel]);
+        if (has_sums) kept = sums[panel];
       }
-      part += blockDim.z * sums_in_group<Panels>(plan);
-    }
+      part += plan.part_step;
+    } while (group < plan.groups);
+    slab += blockDim.y;
+    if (slab >= plan.slabs) break;
+    load_panels<Product::kShare, Aligned>(plan, slab, raw);
   }
 }
 
+__device__ __forceinline__ float add_parts(const float* first, unsigned warps) {
+  float total = *first;
+#pragma unroll
+  for (unsigned warp = 1; warp < kMaxWarps; ++warp) {
+    if (warp < warps) total += first[warp * kWarpSize];
+  }
+  return total;
+}
+
+// A warp takes one pair of tokens in one group at a time.
 template <int Panels>
 __device__ __forceinline__ void store_totals(const Plan& plan, const Sums* parts, float deficit, float alpha) {
-  const fp4check_gemv_args& args = plan.args;
-  const unsigned count = plan.block_groups * sums_in_group<Panels>(plan);
-  const unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * kWarpSize + threadIdx.x;
+  const unsigned units = plan.block_groups << plan.pair_bits;
+  const unsigned row_in_group = threadIdx.x % kGroupRows, token_in_pair = threadIdx.x / kGroupRows;
 #pragma unroll 1
-  for (unsigned index = thread; index < count; index += blockDim.z * blockDim.y * kWarpSize) {
-    const unsigned quad = index >> plan.sum_lane_bits;
-    const unsigned lane = index - (quad << plan.sum_lane_bits);
-    const unsigned group = group_of(quad / (Panels * kQuads));
-    if (group >= plan.groups) return;
-    Sums total = parts[index];
-#pragma unroll 5
-    for (unsigned warp = 1; warp < blockDim.y; ++warp) total = plus(total, parts[warp * count + index]);
-    const float totals[] = {total.x, total.y, total.z, total.w};
-#pragma unroll
-    for (unsigned i = 0; i < 4; ++i) {
-      const std::int64_t row = group * kGroupRows + i / 2 * kQuads + quad % kQuads;
-      const std::int64_t token = first_token<Panels>(plan) + (quad / kQuads % Panels * kPanelTokens + 2 * lane + i % 2);
-      if (row < args.m && token < args.n) store_output(args.c, row, blockIdx.y, totals[i] * deficit * alpha, token);
-    }
+  for (unsigned unit = threadIdx.z * blockDim.y + threadIdx.y; unit < units; unit += blockDim.z * blockDim.y) {
+    const unsigned index = unit >> plan.pair_bits, pair = unit - (index << plan.pair_bits);
+    const unsigned row = group_of(index) * kGroupRows + row_in_group;
+    const unsigned token = first_token<Panels>() + 2 * pair + token_in_pair;
+    if (row >= plan.rows || token >= plan.tokens) continue;
+    const Sums& sums = parts[unit * sums_in_pair() + place_in_pair(row_in_group % kQuads, pair)];
+    const float* part = &sums.x + (row_in_group / kQuads * 2 + token_in_pair);
+    // The usual count, as a constant, needs no comparisons.
+    const float total = blockDim.y == kMaxWarps ? add_parts(part, kMaxWarps) : add_parts(part, blockDim.y);
+    store_output(plan.c, row, blockIdx.y, total * deficit * alpha, token);
   }
 }
 
@@ -80,12 +113,16 @@ __device__ __forceinline__ void store_totals(const Plan& plan, const Sums* parts
 template <typename Product, int Panels, bool Aligned>
 __global__ void __launch_bounds__(kMaxWarps* kWarpSize, 1) tokens_gemv(const __grid_constant__ Plan plan) {
   extern __shared__ Tile tiles[];
-  auto* parts = reinterpret_cast<Sums*>(tiles + std::size_t{blockDim.y} * blockDim.z * kStages);
-  const float alpha = plan.args.alpha_pointer == nullptr ? plan.args.alpha : __ldg(plan.args.alpha_pointer);
-  const unsigned first_stage = (threadIdx.z * blockDim.y + threadIdx.y) * kStages;
-  if (group_of(threadIdx.z) < plan.groups) sum_slabs<Product, Panels, Aligned>(plan, tiles + first_stage, parts);
+  __builtin_assume(threadIdx.x < kWarpSize);
+  auto* alpha = reinterpret_cast<float4*>(tiles + std::size_t{blockDim.y} * blockDim.z);
+  Sums* parts = alpha + 1;
+  // This joins the first warp's first tile. A load into a register would hold up every warp.
+  if (threadIdx.x + threadIdx.y + threadIdx.z == 0 && plan.alpha_pointer != nullptr)
+    copy_4_async(shared_address(alpha), plan.alpha_pointer, sizeof(float));
+  Tile& tile = tiles[threadIdx.z * blockDim.y + threadIdx.y];
+  if (group_of(threadIdx.z) < plan.groups) sum_slabs<Product, Panels, Aligned>(plan, tile, parts);
   __syncthreads();
-  store_totals<Panels>(plan, parts, Product::kDeficit, alpha);
+  store_totals<Panels>(plan, parts, Product::kDeficit, plan.alpha_pointer != nullptr ? alpha->x : plan.alpha);
 }
 
 }  // namespace fp4check::kernels::tokens

@@ -14,8 +14,10 @@
 #include <cstdint>
 #include <limits>
 
+#include "../common/operand.cuh"
 #include "../common/pieces.cuh"
 #include "../common/reduce.cuh"
+#include "../common/scale_rows.hpp"
 #include "../common/waves.hpp"
 
 namespace fp4check::kernels::tokens {
@@ -29,9 +31,8 @@ inline constexpr int kSlabChunks = 8;
 inline constexpr int kSlabBytes = kSlabChunks * kChunkBytes;
 inline constexpr int kSlabColumns = kSlabChunks * kChunkColumns;
 inline constexpr int kMaxWarps = 16;
-inline constexpr int kStages = 2;  // The tiles that each warp has in flight.
 
-// The scales also pad a row, so that ldmatrix finds eight rows in different banks.
+// The scales also pad a row, so that eight rows begin in different banks.
 struct TileRow {
   uint4 values[kSlabChunks];
   std::uint32_t scales[kQuadLanes];
@@ -39,32 +40,42 @@ struct TileRow {
 inline constexpr unsigned kTileRowBytes = sizeof(TileRow);
 
 struct Tile {
+  // Four rows that follow each other lie two apart, as half a warp reads 32 bytes of each at once.
+  __device__ static constexpr unsigned place_of(unsigned row) { return row / 8 * 8 + row % 4 * 2 + row / 4 % 2; }
+  __device__ TileRow& row(unsigned index) { return rows[place_of(index)]; }
+
   TileRow rows[kGroupRows];
 };
 
-// In bytes. Each layout of scales is so regular, except that 128x4 tiles interleave the eight groups of a band.
-struct ScaleSteps {
-  unsigned row, half, band;  // To the next row among eight, the group's second half, and the next band.
-  unsigned word;             // To the next four scales of a row.
-  unsigned band_bits;        // A band has 2^band_bits groups.
+// In the order in which the kernel needs them. The strides are for arguments that is_aligned accepts.
+struct Plan {
+  Operand b;
+  unsigned token_stride, tokens;
+  unsigned whole_groups, whole_slabs;  // Those before the edges of the matrix.
+  unsigned groups, slabs;
+  unsigned a_row_stride;
+  unsigned group_step, part_step;  // From one group of a warp to its next, and between their sums in bytes.
+  Operand a, sfa;
+  ScaleRows sfa_rows;
+  unsigned sfa_half_stride, sfa_word_stride;  // To the second half of a group, and to a row's next four scales.
+  unsigned pair_bits;                         // A thread block keeps the sums of 2^pair_bits pairs of tokens,
+  unsigned block_groups;                      // in at most so many groups.
+  unsigned rows;
+  int k, scales_in_row;
+  float alpha;
+  const float* alpha_pointer;
+  fp4check_tensor c;
+  fp4check_gemv_args args;  // For all other arguments.
 };
 
-struct Plan {
-  fp4check_gemv_args args;
-  std::int64_t first_token_set;  // Of this launch. A thread block takes one set.
-  ScaleSteps scale_steps;        // Only where is_aligned holds.
-  int scales_in_row;
-  unsigned groups, slabs;
-  unsigned block_groups;   // The most that one thread block gets.
-  unsigned sum_lane_bits;  // A lane has the sums of two tokens, so a few tokens need only one or two lanes of a quad.
-};
+// How the lanes of a quad share two chunks: a block of 16 columns each, or a quarter of both chunks each.
+enum class Share : std::uint8_t { kBlocks, kQuarters };
 
 enum class Path : std::uint8_t { kOnePanel, kTwoPanels, kAnyLayout };
 
 struct Launch {
   Plan plan;
-  unsigned parts;  // Thread blocks for each batch and set of tokens.
-  std::int64_t token_sets;
+  dim3 grid;   // Parts of the rows, batches, sets of tokens.
   dim3 block;  // Lanes, warps across the slabs, warps down the groups.
   std::size_t shared_bytes;
 };
@@ -83,7 +94,8 @@ inline int count_scales(const fp4check_gemv_args& args) {
 inline bool has_32_bit_offsets(const fp4check_gemv_args& args) {
   const std::int64_t scale_stride = is_swizzled(args.sfa) ? count_scales(args) + kTileColumns : args.sfa.row_stride;
   const std::int64_t longest = std::max({args.a.row_stride, scale_stride, args.k / 2});
-  return longest <= std::numeric_limits<unsigned>::max() / (args.m + 128);
+  constexpr std::int64_t kMost = std::numeric_limits<unsigned>::max();
+  return longest <= kMost / (args.m + 128) && (args.n == 1 || args.b.row_stride <= kMost);
 }
 
 inline bool is_aligned(const fp4check_gemv_args& args) {
@@ -92,11 +104,11 @@ inline bool is_aligned(const fp4check_gemv_args& args) {
          args.b.col_stride == float_bytes(args.b.type);
 }
 
-inline ScaleSteps scale_steps_of(const fp4check_gemv_args& args) {
-  const auto to_row = [&](int row) { return static_cast<unsigned>(row_offset(args.sfa, row, count_scales(args))); };
-  const unsigned band_bits = args.sfa.layout == FP4CHECK_SWIZZLE_128X4 ? 3 : 0;
-  return {to_row(1), to_row(kQuads), to_row(kGroupRows << band_bits), static_cast<unsigned>(word_stride(args.sfa)),
-          band_bits};
+// A word of a skewed row's scales may reach past the slab.
+inline unsigned count_whole_slabs(const fp4check_gemv_args& args) {
+  const bool is_skewed = !has_aligned_pieces(args.sfa, args.m, args.l, kTileColumns);
+  const std::int64_t reach = is_skewed ? (kTileColumns - 1) * kChunkColumns : 0;
+  return static_cast<unsigned>(std::max<std::int64_t>(args.k - reach, 0) / kSlabColumns);
 }
 
 inline Path path_for(const fp4check_gemv_args& args) {
@@ -104,36 +116,55 @@ inline Path path_for(const fp4check_gemv_args& args) {
   return args.n > kPanelTokens ? Path::kTwoPanels : Path::kOnePanel;
 }
 
+// The tokens that one thread block takes.
+inline int set_tokens(Path path) { return (path == Path::kTwoPanels ? 2 : 1) * kPanelTokens; }
+
 inline Launch plan_launch(const fp4check_gemv_args& args, Path path, int multiprocessors, int shared_limit) {
-  const int panels = path == Path::kTwoPanels ? 2 : 1;
-  const std::int64_t token_sets = ceil_div(args.n, panels * kPanelTokens);
+  const std::int64_t token_sets = ceil_div(args.n, set_tokens(path));
   const auto slabs = static_cast<int>(ceil_div(args.k, kSlabColumns));
   const int across = std::min(slabs, kMaxWarps);
   const auto groups = static_cast<int>(ceil_div(args.m, kGroupRows));
 
-  const auto token_pairs = static_cast<unsigned>(std::min<std::int64_t>(ceil_div(args.n, 2), kQuadLanes));
-  const auto sum_lane_bits = static_cast<unsigned>(std::bit_width(token_pairs - 1));
-  const int group_bytes = (across * panels * kQuads << sum_lane_bits) * int{sizeof(float4)};
-  constexpr int kWarpBytes = kStages * sizeof(Tile);
-  const int most_groups = (shared_limit - kMaxWarps * kWarpBytes) / group_bytes;
+  const auto pairs = static_cast<unsigned>(ceil_div(std::min<std::int64_t>(args.n, set_tokens(path)), 2));
+  const auto pair_bits = static_cast<unsigned>(std::bit_width(pairs - 1));
+  const int group_bytes = (across * kQuads << pair_bits) * int{sizeof(float4)};
+  constexpr int kWarpBytes = sizeof(Tile), kAlphaBytes = sizeof(float4);
+  const int most_groups = (shared_limit - kMaxWarps * kWarpBytes - kAlphaBytes) / group_bytes;
   constexpr int kStartCost = 2 * kMaxWarps;  // Of a thread block, in the time that one tile takes.
   const int share =
       choose_groups_per_block({args.l * token_sets, groups, most_groups, slabs, kStartCost}, multiprocessors);
   const int down = std::min(kMaxWarps / across, share);
+  const auto parts = static_cast<unsigned>(ceil_div(groups, share));
 
   const Plan plan{
-      .args = args,
-      .first_token_set = 0,
-      .scale_steps = path == Path::kAnyLayout ? ScaleSteps{} : scale_steps_of(args),
-      .scales_in_row = count_scales(args),
+      .b = operand_of(args.b),
+      .token_stride = static_cast<unsigned>(args.b.row_stride),
+      .tokens = static_cast<unsigned>(args.n),
+      .whole_groups = static_cast<unsigned>(args.m / kGroupRows),
+      .whole_slabs = count_whole_slabs(args),
       .groups = static_cast<unsigned>(groups),
       .slabs = static_cast<unsigned>(slabs),
+      .a_row_stride = static_cast<unsigned>(args.a.row_stride),
+      .group_step = parts * down,
+      .part_step = static_cast<unsigned>(group_bytes * down),
+      .a = operand_of(args.a),
+      .sfa = operand_of(args.sfa),
+      .sfa_rows = ScaleRows(args.sfa, count_scales(args)),
+      .sfa_half_stride = static_cast<unsigned>(row_offset(args.sfa, kQuads, count_scales(args))),
+      .sfa_word_stride = static_cast<unsigned>(word_stride(args.sfa)),
+      .pair_bits = pair_bits,
       .block_groups = static_cast<unsigned>(share),
-      .sum_lane_bits = sum_lane_bits,
+      .rows = static_cast<unsigned>(args.m),
+      .k = static_cast<int>(args.k),
+      .scales_in_row = count_scales(args),
+      .alpha = args.alpha,
+      .alpha_pointer = args.alpha_pointer,
+      .c = args.c,
+      .args = args,
   };
-  const int shared_bytes = across * down * kWarpBytes + share * group_bytes;
-  return {plan, static_cast<unsigned>(ceil_div(groups, share)), token_sets, dim3(kWarpSize, across, down),
-          static_cast<std::size_t>(shared_bytes)};
+  const int shared_bytes = across * down * kWarpBytes + kAlphaBytes + share * group_bytes;
+  return {plan, dim3(parts, static_cast<unsigned>(args.l), static_cast<unsigned>(token_sets)),
+          dim3(kWarpSize, across, down), static_cast<std::size_t>(shared_bytes)};
 }
 
 // Groups are dealt to the thread blocks in turn, so that the whole grid moves through memory in order.
@@ -144,8 +175,8 @@ __device__ __forceinline__ unsigned own_quad() { return threadIdx.x / kQuadLanes
 __device__ __forceinline__ unsigned lane_in_quad() { return threadIdx.x % kQuadLanes; }
 
 template <int Panels>
-__device__ __forceinline__ std::int64_t first_token(const Plan& plan) {
-  return (plan.first_token_set + blockIdx.z) * Panels * kPanelTokens;
+__device__ __forceinline__ unsigned first_token() {
+  return blockIdx.z * Panels * kPanelTokens;
 }
 
 }  // namespace fp4check::kernels::tokens

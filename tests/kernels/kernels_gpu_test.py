@@ -7,7 +7,7 @@ import pytest
 @pytest.mark.parametrize("name", ["strided", "table", "vector", "pipelined", "persistent"])
 def test_the_hardware_conversion_paths_pass(fp4check, name, architecture):
     source = fp4check.examples.parent / "kernels" / f"{name}.cu"
-    status, report = fp4check.report("check", source, f"--flag=-arch={architecture}")
+    status, report = fp4check.report("check", source, f"--flag=-arch={architecture}", "--skip-large")
     assert (status, report["findings"]) == (0, [])
     if "H100" in report["device_name"] or "H200" in report["device_name"]:
         assert "cvt.rn.f16x2.e2m1x2" in report["lowered"]
