@@ -24,7 +24,7 @@ SANITIZERS = ["racecheck", "memcheck", "initcheck", "synccheck"]
 # Tails and whole tiles of each kernel, on short and long rows.
 SANITIZED_SHAPES = ["5x47x3", "33x333x2", "128x256x1", "18x1040x2", "9x4096x1", "2x9001x1", "2x16401x1"]
 # Paths that only one kernel has.
-OWN_SHAPES = {"exact": ["70x256x2", "1x65536x1"], "tokens": ["5x96x1x3", "33x4448x2x19"]}
+OWN_SHAPES = {"exact": ["70x256x2", "35x480x1", "21x768x2", "1x65536x1"], "tokens": ["5x96x1x3", "33x4448x2x19"]}
 
 
 @dataclass

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <future>
 
+#include "base/machine.hpp"
 #include "properties/cases/placements.hpp"
 #include "properties/cases/values/values.hpp"
 #include "properties/judge.hpp"
@@ -66,7 +67,8 @@ Measurement measure(Runner& runner, const Contract& contract, const Shape& shape
   const auto prepare = [&](Pattern pattern) {
     return std::async(std::launch::async, [&, pattern] {
       const ValueRecipe values{pattern, AlphaKind::kOne, contract.outputs.front(), options.seed};
-      return judge.prepare({make_problem(shape, values, contract), placement_for(shape, scales, contract)}, 2);
+      return judge.prepare({make_problem(shape, values, contract), placement_for(shape, scales, contract)},
+                           usable_cores());
     });
   };
   // The last is the one that is timed. Its bounds are loose, so exact cases go before it.

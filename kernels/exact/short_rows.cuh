@@ -1,4 +1,4 @@
-// The path for short aligned rows, of which a slab would be partly padding: up to eight lanes to a row, and no loop.
+// The path for short aligned rows, of which a slab would be partly padding: eight lanes to a row, and no loop.
 #pragma once
 
 #include <cuda_runtime.h>

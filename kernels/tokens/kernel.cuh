@@ -24,18 +24,6 @@ __device__ __forceinline__ unsigned place_in_pair(unsigned quad, unsigned pair) 
 
 __device__ __forceinline__ unsigned sums_in_pair() { return blockDim.y * kQuads; }
 
-template <Share LaneShare, bool Aligned, int Panels>
-__device__ __forceinline__ void load_panels(const Plan& plan, unsigned slab, RawPanel (&panels)[Panels]) {
-  const auto load = [&](auto whole) {
-#pragma unroll
-    for (int panel = 0; panel < Panels; ++panel) {
-      const std::uint8_t* token = token_of_quad<Aligned>(plan, first_token<Panels>() + panel * kPanelTokens);
-      panels[panel] = load_panel<LaneShare, Aligned, decltype(whole)::value>(plan, token, slab);
-    }
-  };
-  Aligned&& slab < plan.whole_slabs ? load(std::true_type{}) : load(std::false_type{});
-}
-
 template <typename Product, int Panels, bool Aligned>
 __device__ __forceinline__ void sum_slabs(const Plan& plan, Tile& tile, Sums* parts) {
   // Tokens come first, or they would wait behind every warp's weights.

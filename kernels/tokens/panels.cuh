@@ -60,7 +60,8 @@ __device__ __forceinline__ uint4 gather_numbers(const Plan& plan, const std::uin
 
 // Columns past the end are zeros. `Whole`: the slab has none.
 template <Share LaneShare, bool Aligned, bool Whole>
-__device__ __forceinline__ RawPanel load_panel(const Plan& plan, const std::uint8_t* token, unsigned slab) {
+__device__ __forceinline__ RawPanel load_panel(const Plan& plan, unsigned first_of_panel, unsigned slab) {
+  const std::uint8_t* token = token_of_quad<Aligned>(plan, first_of_panel);
   RawPanel panel;
 #pragma unroll
   for (int parity = 0; parity < 2; ++parity) {
@@ -77,6 +78,20 @@ __device__ __forceinline__ RawPanel load_panel(const Plan& plan, const std::uint
     }
   }
   return panel;
+}
+
+template <Share LaneShare, bool Aligned, int Panels>
+__device__ __forceinline__ void load_panels(const Plan& plan, unsigned slab, RawPanel (&panels)[Panels]) {
+  const unsigned first = first_token<Panels>();
+  if (Aligned && slab < plan.whole_slabs) {
+#pragma unroll
+    for (int i = 0; i < Panels; ++i)
+      panels[i] = load_panel<LaneShare, Aligned, true>(plan, first + i * kPanelTokens, slab);
+  } else {
+#pragma unroll
+    for (int i = 0; i < Panels; ++i)
+      panels[i] = load_panel<LaneShare, Aligned, false>(plan, first + i * kPanelTokens, slab);
+  }
 }
 
 template <Share LaneShare>

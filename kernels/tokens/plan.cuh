@@ -125,8 +125,9 @@ inline Launch plan_launch(const fp4check_gemv_args& args, Path path, int multipr
   const int across = std::min(slabs, kMaxWarps);
   const auto groups = static_cast<int>(ceil_div(args.m, kGroupRows));
 
-  const auto pairs = static_cast<unsigned>(ceil_div(std::min<std::int64_t>(args.n, set_tokens(path)), 2));
-  const auto pair_bits = static_cast<unsigned>(std::bit_width(pairs - 1));
+  // With two panels every lane keeps its sums, even in a last launch of a few tokens.
+  const std::int64_t kept = path == Path::kTwoPanels ? set_tokens(path) : std::min<std::int64_t>(args.n, kPanelTokens);
+  const auto pair_bits = static_cast<unsigned>(std::bit_width(static_cast<unsigned>(kept - 1) / 2));
   const int group_bytes = (across * kQuads << pair_bits) * int{sizeof(float4)};
   constexpr int kWarpBytes = sizeof(Tile), kAlphaBytes = sizeof(float4);
   const int most_groups = (shared_limit - kMaxWarps * kWarpBytes - kAlphaBytes) / group_bytes;

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import math
 from typing import TYPE_CHECKING, Literal
 
 from fp4check._arrays import E4M3, E8M0, PACKED, require_type, type_name
 from fp4check._installation import kernel_library
 from fp4check._operands import FORMATS, Format
+from fp4check._reference import REFUSED, SWIZZLES, choose, swizzled_bytes
 from fp4check._worker import Arguments, Tensor
 
 if TYPE_CHECKING:
@@ -17,10 +17,8 @@ if TYPE_CHECKING:
 
 ScaleLayout = Literal["linear", "128x4", "8x4"]
 
-# The number in kernel.h, and the rows and columns of a tile.
-_LAYOUTS = {"linear": (0, 1, 1), "128x4": (1, 128, 4), "8x4": (2, 8, 4)}
+_LAYOUTS = {"linear": 0, **SWIZZLES}
 _FLOAT_IDS = {one.value_type: one.value_id for one in FORMATS.values() if one.scale_type is None}
-_REFUSED = 1
 
 
 @functools.cache
@@ -33,8 +31,7 @@ def _scale_shape(weights: Format, weight: torch.Tensor, k: int, layout: ScaleLay
     *batch, m, _ = weight.shape
     if layout == "linear":
         return (*batch, m, weights.blocks(k))
-    _, rows, columns = _LAYOUTS[layout]
-    return (*batch, math.ceil(m / rows) * rows * math.ceil(weights.blocks(k) / columns) * columns)
+    return (*batch, swizzled_bytes(SWIZZLES[layout], m, weights.blocks(k)) if m * k > 0 else 0)
 
 
 def _format_of(weight: torch.Tensor, scales: torch.Tensor, k: int, layout: ScaleLayout) -> Format:
@@ -74,7 +71,7 @@ def _describe_scales(scales: torch.Tensor, weights: Format, layout: ScaleLayout)
         return _describe(scales, weights.scale_id)
     if scales.stride(-1) != 1:
         raise ValueError(f"the bytes of {layout} weight_scales must be adjacent")
-    return Tensor(scales.data_ptr(), weights.scale_id, _LAYOUTS[layout][0], 0, 0, (0, *scales.stride())[-2])
+    return Tensor(scales.data_ptr(), weights.scale_id, SWIZZLES[layout], 0, 0, (0, *scales.stride())[-2])
 
 
 def linear(
@@ -102,8 +99,7 @@ def linear(
     for name, tensor in tensors.items():
         if not isinstance(tensor, torch.Tensor) or not tensor.is_cuda or tensor.device != x.device:
             raise TypeError(f"{name} must be a PyTorch tensor on {'a' if name == 'x' else 'the same'} CUDA device")
-    if weight_scale_layout not in _LAYOUTS:
-        raise ValueError(f"weight_scale_layout cannot be {weight_scale_layout!r}; give one of {', '.join(_LAYOUTS)}")
+    choose("weight_scale_layout", weight_scale_layout, _LAYOUTS)
     _require_fitting(x, weight)
     m, k = weight.shape[-2], x.shape[-1]
     weights = _format_of(weight, weight_scales, k, weight_scale_layout)
@@ -128,7 +124,7 @@ def linear(
         )
         with torch.cuda.device(x.device):
             status = _library().fp4check_gemv(ctypes.byref(arguments))
-        if status == _REFUSED:
+        if status == REFUSED:
             raise ValueError("alpha must be finite in fp32, K at most 2^20, and M less than 2^31")
         if status != 0:
             raise RuntimeError("CUDA could not launch the kernel, which needs a GPU of sm_80 or later")

@@ -25,9 +25,9 @@ Swizzle = Literal["128x4", "8x4"]
 
 # The numbers are those of kernel.h.
 _OUTPUTS = {"f16": (2, np.int16, "float16"), "bf16": (3, np.int16, "bfloat16"), "f32": (4, np.int32, "float32")}
-_SWIZZLES = {"128x4": 1, "8x4": 2}
+SWIZZLES = {"128x4": 1, "8x4": 2}
 _MX_TYPES = {name: FORMATS[name].value_id for name in ("mxfp4", "mxfp8")}
-_REFUSED = 1
+REFUSED = 1
 
 _Choice = TypeVar("_Choice")
 
@@ -48,10 +48,10 @@ def _library() -> ctypes.CDLL:
 
 def _require_ok(status: int) -> None:
     if status != 0:
-        raise (ValueError if status == _REFUSED else MemoryError)(_library().fp4check_last_error().decode())
+        raise (ValueError if status == REFUSED else MemoryError)(_library().fp4check_last_error().decode())
 
 
-def _choose(name: str, word: str, choices: dict[str, _Choice]) -> _Choice:
+def choose(name: str, word: str, choices: dict[str, _Choice]) -> _Choice:
     if word not in choices:
         raise ValueError(f"{name} cannot be {word!r}; give one of {', '.join(map(repr, choices))}")
     return choices[word]
@@ -133,7 +133,7 @@ def reference_gemv(
     The arrays' types tell the formats, where uint8 stands for NVFP4's. Otherwise give `operands`, such as
     ("mxfp4", "mxfp8"). Give `k` if K is odd. NumPy has no bf16, so there such outputs come as float32.
     """
-    c_type, c_bits, c_name = _choose("output", output, _OUTPUTS)
+    c_type, c_bits, c_name = choose("output", output, _OUTPUTS)
     names = _format_names(operands)
     matrix = read_operand(a, sfa, ("a", "sfa"), names[0], may_be_floats=False)
     vector = read_operand(b, sfb, ("b", "sfb"), names[1], may_be_floats=True)
@@ -178,7 +178,7 @@ def reference_linear(
     names = _format_names(operands)
     a = read_operand(weight, weight_scales, ("weight", "weight_scales"), names[0], may_be_floats=False)
     b = read_operand(x, x_scales, ("x", "x_scales"), names[1], may_be_floats=True)
-    c_type, c_bits, c_name = _choose("output", output or ("f16" if b.scales is not None else b.format.name), _OUTPUTS)
+    c_type, c_bits, c_name = choose("output", output or ("f16" if b.scales is not None else b.format.name), _OUTPUTS)
     _require_axes(a.values, "weight", {2: "[M, K/2]", 3: "[L, M, K/2]"})
     *batch, m, _ = a.values.shape
     _require_axes(b.values, "x", {3: "[L, N, K]"} if batch else {2: "[N, K]"})
@@ -208,10 +208,10 @@ def quantise(
     The axis K becomes K/2 packed bytes in `values` and K/16 linear `scales`, rounded up. The MX formats have K/32
     scales, by `recipe` or else "floor", and a global scale of 1. MXFP8 has K values.
     """
-    mx_type = _choose("format", format, {"nvfp4": None, **_MX_TYPES})
+    mx_type = choose("format", format, {"nvfp4": None, **_MX_TYPES})
     if mx_type is None and recipe is not None:
         raise ValueError("recipe is for 'mxfp4' and 'mxfp8'; 'nvfp4' has only one")
-    mx_recipe = _choose("recipe", "floor" if recipe is None else recipe, {"floor": 0, "rceil": 1, "ceil": 2, "even": 3})
+    mx_recipe = choose("recipe", "floor" if recipe is None else recipe, {"floor": 0, "rceil": 1, "ceil": 2, "even": 3})
     floats = host_floats(x, "x")
     _require_axes(floats, "x", {1: "[K]", 2: "[rows, K]", 3: "[rows, K, L]"})
     elements = _dense_batches(floats)
@@ -236,7 +236,7 @@ def quantise(
     )
 
 
-def _swizzled_bytes(layout: int, rows: int, columns: int) -> int:
+def swizzled_bytes(layout: int, rows: int, columns: int) -> int:
     if any(ctypes.c_int64(count).value != count for count in (rows, columns)):  # ctypes would wrap it.
         raise ValueError(f"there cannot be {rows} by {columns} scales")
     size = ctypes.c_int64()
@@ -255,12 +255,12 @@ def swizzle(scales: Array, layout: Swizzle = "128x4") -> Array:
 
     Each batch is contiguous, and its unused slots are zero. A vector's [columns] are one row.
     """
-    number = _choose("layout", layout, _SWIZZLES)
+    number = choose("layout", layout, SWIZZLES)
     given: NDArray[np.uint8] = host_codes(scales, "scales", (E4M3, E8M0, "uint8"))
     _require_axes(given, "scales", {1: "[columns]", 2: "[rows, columns]", 3: "[rows, columns, L]"})
     linear = _dense_batches(given)
     batches, rows, columns = linear.shape
-    tiles = np.empty((batches, _swizzled_bytes(number, rows, columns)), np.uint8)
+    tiles = np.empty((batches, swizzled_bytes(number, rows, columns)), np.uint8)
     for source, target in zip(linear, tiles, strict=True):
         _require_ok(_library().fp4check_swizzle(number, rows, columns, source.ctypes.data, target.ctypes.data))
     return _scales_like(scales, tiles, given.ndim == 3)
@@ -268,11 +268,11 @@ def swizzle(scales: Array, layout: Swizzle = "128x4") -> Array:
 
 def unswizzle(scales: Array, rows: int, columns: int, layout: Swizzle = "128x4") -> Array:
     """The inverse of `swizzle`: turns [bytes] into [rows, columns], or [bytes, L] into [rows, columns, L]."""
-    number = _choose("layout", layout, _SWIZZLES)
+    number = choose("layout", layout, SWIZZLES)
     rows, columns = operator.index(rows), operator.index(columns)
     given: NDArray[np.uint8] = host_codes(scales, "scales", (E4M3, E8M0, "uint8"))
     _require_axes(given, "scales", {1: "[bytes]", 2: "[bytes, L]"})
-    size = _swizzled_bytes(number, rows, columns)
+    size = swizzled_bytes(number, rows, columns)
     _require_shape(given, "scales", (size, *given.shape[1:]), f"{rows} by {columns} scales in the layout {layout}")
     tiles = np.ascontiguousarray(np.atleast_2d(given.T))
     linear = np.empty((len(tiles), rows, columns), np.uint8)

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-// The same sets as in row_kernels.cpp.
-#define HWY_DISABLED_TARGETS ((HWY_AVX2 - 1) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reference/fast/block_kernels.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.

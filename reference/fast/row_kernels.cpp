@@ -5,8 +5,6 @@
 #include <bit>
 #include <cstring>
 
-// A step is at most 256 bits wide, so AVX-512 would add only build time. Sizeless vectors cannot be members.
-#define HWY_DISABLED_TARGETS ((HWY_AVX2 - 1) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reference/fast/row_kernels.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.

@@ -28,6 +28,12 @@ TEST_P(BuiltInKernel, PassesManyLongRows) {
   EXPECT_EQ(failures_at(kernel.judge(), {257, kMaxK, 1}, PlacementStyle::kUsual, std::array{Pattern::kLargestSum}), "");
 }
 
+TEST(Tokens, TakesALastLaunchOfThreeTokens) {
+  LoadedKernel kernel("tokens");
+  const Shape shape{17, 32, 1, 65535 * 16 + 3};
+  EXPECT_EQ(failures_at(kernel.judge(), shape, PlacementStyle::kAligned, std::array{Pattern::kDense}), "");
+}
+
 INSTANTIATE_TEST_SUITE_P(Gpu, BuiltInKernel, ::testing::ValuesIn(gpu_kernels()),
                          [](const auto& test) { return test.param; });
 

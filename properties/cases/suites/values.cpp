@@ -47,14 +47,17 @@ void nans_in_long_rows(Planner& plan) {
   }
 }
 
+// As Pattern::kScaleExponent reads it.
+std::uint64_t exponent_seed(Role role, std::uint64_t code) { return 2 * code + (is_vector(role) ? 1 : 0); }
+
 // A decoder's special cases are at the ends of the range. The smallest shape shows them neither to a fast path nor to
 // the later bytes of a word of scales.
 void end_codes_on_each_path(Planner& plan, Role role, std::uint64_t codes) {
   for (const Size tokens : plan.token_classes()) {
     for (const std::uint64_t code : {std::uint64_t{0}, codes - 1}) {
       const Shape shape = plan.dimensions.snap({kWarp, tokens == 1 ? kPass : kStage, 1, tokens});
-      const std::uint64_t seed = 2 * code + (is_vector(role) ? 1 : 0);
-      Recipe recipe = draw_scale_turn(plan, shape, seed, Pattern::kScaleExponent, PlacementStyle::kAligned);
+      Recipe recipe =
+          draw_scale_turn(plan, shape, exponent_seed(role, code), Pattern::kScaleExponent, PlacementStyle::kAligned);
       recipe.values.output = plan.contract.outputs.back();
       plan.require(recipe);
     }
@@ -117,7 +120,7 @@ void ranges(Planner& plan) {
   for (const Role role : scale_roles(formats)) {
     if (&type_of(role, formats) != &kE8m0) continue;
     for (std::uint64_t code = 0; code < 2 * codes; ++code)
-      plan.require(draw(contract.smallest_shape(), Pattern::kScaleExponent, 2 * code + (is_vector(role) ? 1 : 0)));
+      plan.require(draw(contract.smallest_shape(), Pattern::kScaleExponent, exponent_seed(role, code)));
     end_codes_on_each_path(plan, role, codes);
   }
   if (&formats.a->value == &kE2m1 && &formats.b->value == &kE2m1) return;
@@ -125,8 +128,8 @@ void ranges(Planner& plan) {
   const std::uint64_t first_seed = plan.rng().next() / 2;
   const std::vector<Size> classes = plan.token_classes();
   for (std::uint64_t d = 0; d < kDraws; ++d) {
-    // The pattern has five parts of the range, so each class gets all of them.
-    const Size tokens = d / 5 < classes.size() ? classes[d / 5] : plan.rng().between(1, 2);
+    const std::uint64_t turn = d / kExponentRanges;  // Each class gets all of them.
+    const Size tokens = turn < classes.size() ? classes[turn] : plan.rng().between(1, 2);
     plan.require(draw(plan.dimensions.snap({2 * kWarp, 2 * kTileK, 1, tokens}), Pattern::kEveryValue, first_seed + d));
   }
 }

@@ -42,6 +42,8 @@ enum class Pattern : std::uint8_t {
   kScaleExponent,
 };
 
+inline constexpr std::size_t kExponentRanges = 5;  // That kEveryValue takes in turn, from seed to seed.
+
 namespace values {
 
 struct Draft;  // See draft.hpp.

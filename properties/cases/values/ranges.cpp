@@ -34,9 +34,9 @@ std::vector<int> draw_exponents(Draft& draft) {
   const int least = std::max(type.least_exponent(), meets_fp16 ? -28 : type.least_exponent());
   const int most = std::min(type.largest_exponent(), meets_fp16 ? 22 : 122);
   const int low = std::max(least, std::min(least + type.mantissa_bits() + 2, most));
-  const std::array ranges{ExponentRange{least, low}, ExponentRange{std::max(least, most - 4), most},
-                          ExponentRange{least, most}, ExponentRange{std::max(least, -26), std::min(most, 26)},
-                          ExponentRange{std::max(least, -2), 2}};
+  const std::array<ExponentRange, kExponentRanges> ranges{
+      ExponentRange{least, low}, ExponentRange{std::max(least, most - 4), most}, ExponentRange{least, most},
+      ExponentRange{std::max(least, -26), std::min(most, 26)}, ExponentRange{std::max(least, -2), 2}};
   const ExponentRange range = ranges[draft.recipe.seed % ranges.size()];
   std::vector<int> exponents(draft.shape().k);
   for (int& exponent : exponents) exponent = rng.between(range.least, range.most);

@@ -129,9 +129,9 @@ void store_box(const Op& op, Warp& warp, void* /*result*/) {
     for (U32 piece = 0; piece < size / kPiece; ++piece)
       std::memcpy(&dense[std::size_t{piece} * kPiece], from.at[lane] + box.place_of(piece), kPiece);
     CopyGroups& groups = block.async.groups_of(warp.thread(lane), AsyncState::kBulkCopies);
+    const auto reduction = op.strength == Strength::kAtomic ? std::optional(reduction_of(box)) : std::nullopt;
     box.for_each_row(Use::kWrite, [&](U64 place, const Targets& to, U32 bytes) {
-      if (op.strength == Strength::kAtomic)
-        return reduce_in_bulk(op, warp, lane, to, {&dense[place], bytes}, reduction_of(box));
+      if (reduction) return reduce_in_bulk(op, warp, lane, to, {&dense[place], bytes}, *reduction);
       GlobalWatch watch(op, warp, to, bytes);
       watch.write(lane, &dense[place]);
       std::memcpy(to.at[lane], &dense[place], bytes);
