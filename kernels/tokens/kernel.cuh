@@ -37,9 +37,9 @@ __device__ __forceinline__ void sum_slabs(const Plan& plan, Tile& tile, Sums* pa
   reader.request(plan, slab, first_group);
 
   const bool has_sums = Panels > 1 || lane_in_quad() >> plan.pair_bits == 0;
-  const SharedAddress first_part =
-      pinned(shared_address(parts + ((threadIdx.z << plan.pair_bits) + lane_in_quad()) * sums_in_pair() +
-                            threadIdx.y * kQuads + place_in_pair(own_quad(), lane_in_quad())));
+  const unsigned own_part = ((threadIdx.z << plan.pair_bits) + lane_in_quad()) * sums_in_pair() + threadIdx.y * kQuads +
+                            place_in_pair(own_quad(), lane_in_quad());
+  const SharedAddress first_part = pinned(shared_address(parts + own_part));
 #pragma unroll 1
   while (true) {
     LanePanel panels[Panels];
@@ -57,7 +57,7 @@ __device__ __forceinline__ void sum_slabs(const Plan& plan, Tile& tile, Sums* pa
       Product::multiply(codes, panels, sums);
 #pragma unroll
       for (int panel = 0; panel < Panels; ++panel) {
-        Sums& kept = shared_object<Sums>(part + panel * kQuadLanes * sums_in_pair() * sizeof(Sums));
+        Sums& kept = shared_object<Sums>(part + panel * kQuadLanes * sums_in_pair() * unsigned{sizeof(Sums)});
         if (has_sums && slab >= blockDim.y) sums[panel] = plus(kept, sums[panel]);
         if (has_sums) kept = sums[panel];
       }
@@ -73,7 +73,7 @@ __device__ __forceinline__ float add_parts(const float* first, unsigned warps) {
   float total = *first;
 #pragma unroll
   for (unsigned warp = 1; warp < kMaxWarps; ++warp) {
-    if (warp < warps) total += first[warp * kWarpSize];
+    if (warp < warps) total += first[std::size_t{warp} * kWarpSize];
   }
   return total;
 }

@@ -1,6 +1,7 @@
 // One slab of eight tokens, from global memory into a warp's registers.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "../common/pinned.cuh"
@@ -66,12 +67,14 @@ __device__ __forceinline__ RawPanel load_panel(const Plan& plan, unsigned first_
 #pragma unroll
   for (int parity = 0; parity < 2; ++parity) {
     const int first = static_cast<int>(slab * kSlabColumns) + first_column<LaneShare>(parity);
-    const auto* numbers = reinterpret_cast<const uint4*>(token + 2 * static_cast<unsigned>(first));
+    const auto byte = 2 * static_cast<unsigned>(first);
+    const auto* numbers = reinterpret_cast<const uint4*>(token + byte);
 #pragma unroll
     for (int step = 0; step < kSlabChunks; step += 2) {
       const int column = first + step * kChunkColumns;
       if constexpr (Aligned) {
-        panel.steps[step + parity] = Whole || column < plan.k ? __ldg(numbers + step * kQuadLanes) : uint4{};
+        panel.steps[step + parity] =
+            Whole || column < plan.k ? __ldg(numbers + std::ptrdiff_t{step} * kQuadLanes) : uint4{};
       } else {
         panel.steps[step + parity] = gather_numbers(plan, token, column);
       }
