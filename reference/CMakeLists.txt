@@ -5,9 +5,6 @@ target_link_libraries(fp4check_reference
   PRIVATE Eigen3::Eigen hwy::hwy Boost::headers)
 # Each includes itself.
 set_source_files_properties(fast/block_kernels.cpp fast/row_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# A step is at most 256 bits wide, so AVX-512 would add only build time. Sizeless vectors cannot be members.
-set_property(SOURCE fast/block_kernels.cpp fast/row_kernels.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-  "HWY_DISABLED_TARGETS=((HWY_AVX2-1)|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 # Below this level, GCC vectorises no loop whose length it does not know.
 set_property(SOURCE fast/operand_row.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
 

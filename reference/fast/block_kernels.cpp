@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "reference/fast/vector_targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reference/fast/block_kernels.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.

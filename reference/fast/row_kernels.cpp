@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "reference/fast/vector_targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "reference/fast/row_kernels.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
