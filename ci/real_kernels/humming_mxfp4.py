@@ -2,6 +2,7 @@
 
 import torch
 from humming.layer import HummingLayer
+from humming.tune import get_heuristics_config
 
 # For fp16 tokens it recodes the scales to five bits, and says that they hold these exponents.
 sizes = {"m_multiple": 128, "k_multiple": 128, "max_n": 16, "max_l": 1, "scale_exponents": [-14, 15]}
@@ -17,4 +18,6 @@ def fp4check_prepare(x: torch.Tensor, weight: torch.Tensor, weight_scales: torch
 
 
 def fp4check_gemv(x: torch.Tensor, prepared: HummingLayer) -> object:
-    return prepared(x)
+    # Its own choice of kernels, less those for more tokens, which would take minutes to compile.
+    ranges = [one for one in get_heuristics_config(prepared.humming_config) if one[0] <= 16]
+    return prepared(x, tuning_config=ranges)

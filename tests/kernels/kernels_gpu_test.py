@@ -7,7 +7,8 @@ import pytest
 @pytest.mark.parametrize("name", ["strided", "table", "vector", "pipelined", "persistent"])
 def test_the_hardware_conversion_paths_pass(fp4check, name, architecture):
     source = fp4check.examples.parent / "kernels" / f"{name}.cu"
-    status, report = fp4check.report("check", source, f"--flag=-arch={architecture}", "--skip-large")
+    flags = (f"--flag=-arch={architecture}", "--operands", "nvfp4,nvfp4", "--skip-large")
+    status, report = fp4check.report("check", source, *flags)
     assert (status, report["findings"]) == (0, [])
     if "H100" in report["device_name"] or "H200" in report["device_name"]:
         assert "cvt.rn.f16x2.e2m1x2" in report["lowered"]
