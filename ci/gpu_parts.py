@@ -18,13 +18,18 @@ PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 # These have the GPU to themselves. A kernel that crashes or hangs disturbs other processes, and their kernels would
 # hide a race or wipe the poison from shared memory. Processes take turns on a GPU, and each of the thousands of calls
 # of a whole check would wait for its turn.
-RUNS_ALONE = re.compile(r"DeathTest\.|(planted|kernels|same_bits|fuzz)_gpu_test")
+RUNS_ALONE = re.compile(r"DeathTest\.|(planted|kernels|same_bits|fuzz)_gpu_test|the_sound_example")
+# Whole checks of sound kernels that spend most of their time compiling. A few together seldom meet on the GPU.
+MOSTLY_COMPILES = re.compile(r"hardware_conversion_paths")
+COMPILING_AT_ONCE = 4
 
 SANITIZERS = ["racecheck", "memcheck", "initcheck", "synccheck"]
 # Tails and whole tiles of each kernel, on short and long rows.
 SANITIZED_SHAPES = ["5x47x3", "33x333x2", "128x256x1", "18x1040x2", "9x4096x1", "2x9001x1", "2x16401x1"]
 # Paths that only one kernel has.
 OWN_SHAPES = {"exact": ["70x256x2", "35x480x1", "21x768x2", "1x65536x1"], "tokens": ["5x96x1x3", "33x4448x2x19"]}
+# `strided` reads all but the first pair with the same code, and has 18.
+OWN_PAIRS = {"strided": ["nvfp4,nvfp4", "mxfp4,mxfp8", "mxfp8,bf16"]}
 
 
 @dataclass
@@ -62,8 +67,9 @@ def program_tests(build: Path) -> list[Part]:
     return parts
 
 
-def shape_flags(kernel: str) -> list[str]:
-    return [f"--shape={shape}" for shape in SANITIZED_SHAPES + OWN_SHAPES.get(kernel, [])]
+def case_flags(kernel: str) -> list[str]:
+    shapes = [f"--shape={shape}" for shape in SANITIZED_SHAPES + OWN_SHAPES.get(kernel, [])]
+    return shapes + [f"--operands={pair}" for pair in OWN_PAIRS.get(kernel, [])]
 
 
 def sanitizer_runs(build: Path, scratch: str) -> list[Part]:
@@ -72,7 +78,7 @@ def sanitizer_runs(build: Path, scratch: str) -> list[Part]:
     kernels = [row[0] for row in rows if row[1:2] == ["cuda"]]
     check = [str(build / "bin/fp4check"), "check"]
     return [
-        Part(f"sanitize::{tool}/{kernel}", [*check, *shape_flags(kernel), "--out", scratch, "--sanitize", tool, kernel])
+        Part(f"sanitize::{tool}/{kernel}", [*check, *case_flags(kernel), "--out", scratch, "--sanitize", tool, kernel])
         for tool in SANITIZERS
         for kernel in kernels
     ]
@@ -115,9 +121,11 @@ def main() -> int:
         parts = [part for part in parts if wanted.search(part.name)]
         if not parts:
             sys.exit(f"ci/gpu: no test's name matches {wanted.pattern}")
-        shared = [part for part in parts if not RUNS_ALONE.search(part.name)]
-        alone = [part for part in parts if RUNS_ALONE.search(part.name)]
-        failures = failures_among(shared, len(os.sched_getaffinity(0))) + failures_among(alone, 1)
+        compiling = [part for part in parts if MOSTLY_COMPILES.search(part.name)]
+        alone = [part for part in parts if RUNS_ALONE.search(part.name) and part not in compiling]
+        shared = [part for part in parts if part not in compiling + alone]
+        turns = [(shared, len(os.sched_getaffinity(0))), (compiling, COMPILING_AT_ONCE), (alone, 1)]
+        failures = [name for group, at_once in turns for name in failures_among(group, at_once)]
     print(f"{len(parts) - len(failures)} of {len(parts)} passed", *(f"FAILED {name}" for name in failures), sep="\n")
     return 1 if failures else 0
 

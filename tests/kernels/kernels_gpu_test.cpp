@@ -14,7 +14,7 @@ TEST_P(BuiltInKernel, PassesEveryCase) {
   for (const Finding& finding : result.findings)
     ADD_FAILURE() << finding.diagnosis << " at " << to_string(finding.failure.call().problem.shape);
   EXPECT_GT(result.cases, 10000);
-  EXPECT_TRUE(result.coverage.launches.all());
+  EXPECT_TRUE(has_every_launch(result, kernel.judge().contract()));
 }
 
 // Most of the plan's long rows come few at a time, and a kernel may have a path for that. These outnumber any GPU's

@@ -55,6 +55,12 @@ std::string faults_of(const CheckResult& result) {
   return text;
 }
 
+bool has_every_launch(const CheckResult& result, const Contract& contract) {
+  auto launches = result.coverage.launches;
+  if (!contract.overlap) launches.set(static_cast<std::size_t>(Launch::kOverlapped));
+  return launches.all();
+}
+
 std::string failures_at(Judge& judge, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns) {
   RecipeDrawer drawer(judge.contract(), kDefaultSeed);
   std::string text;

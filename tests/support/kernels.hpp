@@ -43,6 +43,9 @@ class LoadedKernel {
 // The diagnoses inside the contract, a line each.
 std::string faults_of(const CheckResult& result);
 
+// Of those that the contract promises.
+[[nodiscard]] bool has_every_launch(const CheckResult& result, const Contract& contract);
+
 // Calls the kernel twice with each pattern, on an even and an odd seed. A line for each call that did not pass.
 std::string failures_at(Judge& judge, const Shape& shape, PlacementStyle style, std::span<const Pattern> patterns);
 

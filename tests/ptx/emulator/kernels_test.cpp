@@ -34,6 +34,20 @@ TEST(EmulatedFinding, NamesTheSourceLine) {
   }
 }
 
+// A GPU may lose these races in the same way on every call, so the catalogue also accepts what then shows.
+TEST(EmulatedFinding, CallsAMissingBarrierARace) {
+  for (const char* name : {"cuda_barrier_dropped", "cuda_tokens_restaged_without_barrier"}) {
+    LoadedKernel kernel(name, {}, {.emulated = true});
+    EXPECT_THAT(faults_of(check(kernel.judge(), {.fail_fast = true})), ::testing::HasSubstr("race")) << name;
+  }
+}
+
+TEST(EmulatedCheck, MakesEveryKindOfLaunchThatTheContractPromises) {
+  LoadedKernel kernel("exact", {}, {.emulated = true});
+  EXPECT_TRUE(has_every_launch(check(kernel.judge(), {}), kernel.judge().contract()));
+  EXPECT_FALSE(has_every_launch({}, kernel.judge().contract()));
+}
+
 TEST(EmulatedCheck, SkipsASlowKernelsRecipesAllAlongThePlan) {
   const std::vector<Recipe> plan = make_plan({}, kEmulatedDevice.effort, 1);
   constexpr std::int64_t kBudget = 20 * kWorkOfASecond;
