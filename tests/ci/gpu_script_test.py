@@ -67,6 +67,13 @@ def test_whole_checks_run_alone_and_the_rest_side_by_side(gpu, tmp_path):
         assert "start start" in " ".join(line.split()[0] for line in log)
 
 
+def test_checks_that_mostly_compile_run_a_few_at_a_time(gpu, tmp_path):
+    (tmp_path / "tests/kernels_gpu_test.py").write_text("def test_the_hardware_conversion_paths_pass(): pass")
+    done = gpu("--filter", "conversion")
+    assert "for these 1, 4 at a time" in done.stdout
+    assert "1 of 1 passed" in done.stdout
+
+
 @pytest.mark.parametrize("name", ["race", "first"])
 def test_a_failure_is_shown_and_stops_nothing(gpu, name):
     done = gpu("--filter", "planted", FAILS=name)

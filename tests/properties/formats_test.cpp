@@ -66,6 +66,25 @@ TEST_P(EachPair, HasEachE8m0CodeOfEitherOperandJudgedInThePlan) {
   }
 }
 
+TEST(ThePlan, HasALoneNanInEitherOperandOfShortAndOfLongRows) {
+  const Contract contract = parse_contract("nan_scales = true", "test");
+  std::set<std::pair<Role, std::int64_t>> seen;
+  for (const Recipe& recipe : make_plan(contract, kEmulatedDevice.effort, 1)) {
+    if (recipe.values.pattern != Pattern::kNanScales || recipe.shape.outputs() != 1) continue;
+    const Problem problem = make_call(recipe, contract).problem;
+    const auto has_nan = [&](const CodeMatrix& scales) {
+      return std::any_of(scales.row(0, 0), scales.row(0, 0) + problem.shape.k / problem.block_size(),
+                         [](Code code) { return std::isnan(kE4m3.decode(code)); });
+    };
+    if (has_nan(problem.a.scales) != has_nan(problem.b.scales))
+      seen.emplace(has_nan(problem.a.scales) ? Role::kSfa : Role::kSfb, problem.shape.k);
+  }
+  for (const Role role : kScaleRoles) {
+    for (const std::int64_t k : {std::int64_t{768}, kMaxK})
+      EXPECT_TRUE(seen.contains({role, k})) << name_of(role) << " " << k;
+  }
+}
+
 TEST(TheTokensOfAComb, DifferInSignsAndInScales) {
   const Problem problem = make_problem({16, 256, 1, 17}, {Pattern::kComb}, {});
   const auto row_of_bytes = [](const CodeMatrix& matrix, std::int64_t token) {

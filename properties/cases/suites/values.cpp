@@ -35,11 +35,14 @@ void scale_bytes_on_each_path(Planner& plan) {
   }
 }
 
-// Long rows may be split among thread blocks, and each part has to pass a NaN on.
-void nans_in_long_rows(Planner& plan) {
-  if (!plan.contract.nan_scales || !plan.affords_longest_rows()) return;
+// The length of a row picks a kernel's path, and long ones are split among thread blocks and steps. Each has to pass
+// a NaN on, from either operand.
+void nans_at_each_length(Planner& plan) {
+  if (!plan.contract.nan_scales) return;
+  std::vector<Size> lengths{256, 512, 768, kPass, 4 * kPass};
+  if (plan.affords_longest_rows()) lengths.insert(lengths.end(), {k16Bits, 2 * k16Bits, kMaxK});
   for (std::uint64_t turn = 0; turn < kNanTurns; ++turn) {
-    for (const Size k : {k16Bits, 2 * k16Bits}) {
+    for (const Size k : lengths) {
       Recipe recipe = plan.draw(plan.dimensions.snap({1, k, 1}), Pattern::kNanScales, plan.fast_style());
       recipe.values.seed += turn - recipe.values.seed % kNanTurns;
       plan.require(recipe);
@@ -102,7 +105,7 @@ void scale_bytes(Planner& plan) {
   }
   plan.choose(plan.effort.tile_suites * plan.effort.suite_elements);
   scale_bytes_on_each_path(plan);
-  nans_in_long_rows(plan);
+  nans_at_each_length(plan);
 }
 
 // Each E8M0 code of each operand, in both laps of its pattern, and then each part of the range of the wider values.
