@@ -52,6 +52,10 @@ void start_step(const Tile<float>& sums, const Model& model, Step& step) {
   return static_cast<float>(std::trunc(cut * 0x1p149) * 0x1p-149);
 }
 
+[[gnu::always_inline]] inline float with_canonical_nan(float sum) {
+  return std::isnan(sum) ? std::bit_cast<float>(0x7FFFFFFF) : sum;
+}
+
 template <typename Round>
 [[gnu::always_inline]] inline void round_sums(const Step& step, int kept_bits, Tile<float>& sums, const Round& round) {
 #pragma omp simd
@@ -60,7 +64,7 @@ template <typename Round>
     const double exact = (step.units[i] + std::trunc(sums[i] * power_of_two(-unit))) * power_of_two(unit);
     const float special = step.plain[i] + sums[i];
     const float sum = std::abs(special) <= std::numeric_limits<float>::max() ? round(exact) + 0.0F : special;
-    sums[i] = std::isnan(sum) ? std::bit_cast<float>(0x7FFFFFFF) : sum;
+    sums[i] = with_canonical_nan(sum);
   }
 }
 
@@ -172,7 +176,7 @@ void add_widened_products(const Factors& factors, int depth, bool sums_in_half, 
   for (int i = 0; i < kOutputs; ++i) {
     float sum = sums[i] + dots[i];
     if (sums_in_half && std::isfinite(sum)) sum = nearest_half(double{sums[i]} + dots[i]);
-    sums[i] = std::isnan(sum) ? std::bit_cast<float>(0x7FFFFFFF) : sum;
+    sums[i] = with_canonical_nan(sum);
   }
 }
 
