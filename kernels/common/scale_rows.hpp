@@ -15,7 +15,6 @@ struct ScaleRows {
   unsigned band = 0, band_bits = 0;
   unsigned in_band_mask = 0;
 
-  ScaleRows() = default;
   ScaleRows(const fp4check_tensor& scales, int columns) : next(static_cast<unsigned>(row_offset(scales, 1, columns))) {
     if (scales.layout == FP4CHECK_SWIZZLE_128X4) band_bits = 7;
     if (scales.layout == FP4CHECK_SWIZZLE_8X4) band_bits = 3;

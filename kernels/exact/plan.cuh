@@ -16,6 +16,7 @@
 #include "../common/operand.cuh"
 #include "../common/pieces.cuh"
 #include "../common/reduce.cuh"
+#include "../common/scale_rows.hpp"
 #include "../common/waves.hpp"
 #include "row_sum.cuh"
 
@@ -84,7 +85,6 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
   constexpr int kStartCost = 2 * kMaxWarps;  // Of a thread block, in the time that one slab of one group takes.
   const int share = choose_groups_per_block({args.l, groups, kMaxGroups, slabs, kStartCost}, multiprocessors);
   const int across = ceil_div(slabs, ceil_div(slabs, kMaxWarps));
-  const int tile_rows = tile_stride(args.sfa.layout) / kTileColumns;
   const int parts = ceil_div(groups, share);
   const unsigned slots = static_cast<unsigned>(groups) * kGroupRows;
   const Plan plan{
@@ -92,7 +92,7 @@ inline Launch plan_launch(const fp4check_gemv_args& args, int multiprocessors) {
       .a_row_stride = static_cast<unsigned>(args.a.row_stride),
       .last_row = static_cast<unsigned>(args.m - 1),
       .last_lead_byte = static_cast<unsigned>(std::min(ceil_div(k, 2), across * kSlabBytes) - 1),
-      .sfa_band_stride = static_cast<unsigned>(row_offset(args.sfa, tile_rows, ceil_div(k, kBlockSize))),
+      .sfa_band_stride = ScaleRows(args.sfa, ceil_div(k, kBlockSize)).band,
       .sfa = operand_of(args.sfa),
       .b = operand_of(args.b),
       .sfb = operand_of(args.sfb),

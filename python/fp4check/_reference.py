@@ -236,6 +236,7 @@ def quantise(
     )
 
 
+@functools.lru_cache  # `linear` asks on every call.
 def swizzled_bytes(layout: int, rows: int, columns: int) -> int:
     if any(ctypes.c_int64(count).value != count for count in (rows, columns)):  # ctypes would wrap it.
         raise ValueError(f"there cannot be {rows} by {columns} scales")

@@ -1,5 +1,7 @@
 """Contest-format files and the CUDA examples, on a GPU."""
 
+from pathlib import Path
+
 import pytest
 from submission_test import (
     check,
@@ -39,3 +41,11 @@ def test_what_cannot_be_lowered_is_emulated_unless_the_gpu_is_asked_for(fp4check
     status, report = fp4check.report(*words, "--device", "cuda")
     assert status == 3
     assert "cannot lower tcgen05" in report["reason"]
+
+
+@pytest.mark.parametrize(("fault", "expected"), [("", 0), ("order", 1)])
+def test_scaled_mm_is_judged_whether_or_not_the_gpu_has_fp4(fp4check, fault, expected):
+    fp4check.environment["FAULT"] = fault
+    kernel = Path(__file__).parents[1] / "python/emulated/scaled_mm.py"
+    status, report = fp4check.report("check", kernel, "--fail-fast", "--shape", "144x96x1x3", "--shape", "48x256x1x2")
+    assert (status, report["device"]) == (expected, "cuda")
