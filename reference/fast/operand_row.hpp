@@ -29,14 +29,6 @@ struct ShiftedRow {
   int exponent = 0;
 };
 
-// A row in MXFP8 as whole numbers, with zeros up to the end of its last block.
-struct IntegerRow {
-  std::vector<IntegerBlock> units;
-  std::span<const std::uint8_t> scales;
-  int least_scale = 0, largest_scale = 0;
-  bool has_nan = false;
-};
-
 // Some elements of a row, each its value times its scale.
 struct Elements {
   std::span<const std::int32_t> columns;

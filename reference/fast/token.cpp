@@ -111,24 +111,17 @@ void Token::split_into_digits() {
 }
 
 std::optional<OutputBits> Token::fixed_point_answer(OperandRow& a) {
-  // With an E4M3 value's 18 bits, a digit's and a row's 20, this leaves the upper part of a total under 2^62.
-  constexpr int kMostScaleBits = 50, kLowBits = 62;
+  constexpr int kLowBits = 62;
   const IntegerRow* row = a.as_mxfp8();
   if (row == nullptr || row->has_nan || row->largest_scale - row->least_scale > kMostScaleBits ||
       fixed_point() == nullptr)
     return std::nullopt;
   if (digits_.empty()) split_into_digits();
-  thread_local std::vector<std::int64_t> dots;
   thread_local std::vector<Part> parts;
-  dots.resize(row->scales.size());
   parts.clear();
   int exponent = kE4m3.least_exponent() + kE8m0.step_exponent(row->least_scale) + fixed_point_.exponent;
   for (const std::vector<IntegerBlock>& digits : digits_) {
-    multiply_blocks(row->units.data(), digits.data(), dots);
-    __int128 total = 0;
-    const std::uint8_t* scale = row->scales.data();
-    for (const std::int64_t dot : dots)
-      total += static_cast<__int128>(dot) * (std::int64_t{1} << (*scale++ - row->least_scale));
+    const __int128 total = multiply_blocks(*row, digits.data());
     parts.push_back({static_cast<std::int64_t>(total & ((std::int64_t{1} << kLowBits) - 1)), exponent});
     parts.push_back({static_cast<std::int64_t>(total >> kLowBits), exponent + kLowBits});
     exponent += kWideDigitBits;

@@ -182,6 +182,17 @@ TEST_P(Gemv, HoldsTheLargestSums) {
   expect_answer(problem, {{kSum, kSum, kMaxK, 14}, {-kSum, kSum, kMaxK, 14}}, {0x54DC8000, 0xD4DC8000});
 }
 
+TEST_P(Gemv, HoldsTheLargestSumsOfMxfp8) {
+  Problem problem({.m = 2, .k = kMaxK, .l = 1}, {&kMxfp8, &kF32Values});
+  problem.output = OutputType::kF32;
+  problem.a.values.fill(kE4m3.largest());
+  // The one makes all the other numbers fill a digit of the token, and the second row has the widest range of scales.
+  problem.b.values.fill(kF32Values.value.encode(0x1p31 - 0x1p7));
+  problem.b.values.codes(0, 0).set_number(0, 1);
+  problem.a.scales.codes(1, 0).set_number(0, 0x1p-50);
+  EXPECT_EQ(fast_gemv(view_of(problem)), plain_gemv(view_of(problem)));
+}
+
 TEST_P(Gemv, FastMatchesPlainOnEveryPairOfValuesAndOfScales) {
   Problem values({.m = 256, .k = 16, .l = 16});
   for (std::uint8_t n = 0; n < 16; ++n) {
