@@ -1,4 +1,4 @@
-// The emulator as a worker's device. python/fp4check/_emulator.py calls these too.
+// The emulator as a worker's device. python/fp4check/_adapter/_emulator.py calls these too.
 #pragma once
 
 extern "C" {

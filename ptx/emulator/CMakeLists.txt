@@ -1,5 +1,5 @@
 add_library(fp4check_emulator STATIC)
-fp4check_add_sources(fp4check_emulator . decode instructions machine)
+fp4check_add_sources(fp4check_emulator . decode instructions machine races)
 target_link_libraries(fp4check_emulator PUBLIC fp4check_ptx_syntax fmt::fmt Threads::Threads)
 # A row of registers is read as whatever type an instruction names, and each loop over its lanes should become vector
 # code. Nothing reads errno or the floating-point flags.

@@ -10,8 +10,14 @@ import numpy as np
 import pytest
 
 import fp4check as package
+from fp4check._adapter._signatures import (
+    KERNEL_NAMES,
+    NamedFunction,
+    SignatureError,
+    names_its_tensors,
+    require_one_argument,
+)
 from fp4check._contract import contract_text
-from fp4check._signatures import KERNEL_NAMES, NamedFunction, SignatureError, names_its_tensors, require_one_argument
 
 SMALL = "5x64x1x3"
 HEAD = """

@@ -10,7 +10,7 @@ from pathlib import Path
 
 PRELUDE = """
 import contextlib, os, pathlib, sys
-from fp4check import _toolchain
+from fp4check._adapter import _toolchain
 
 @contextlib.contextmanager
 def building():

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "python"))
-from fp4check import _toolchain
+from fp4check._adapter import _toolchain
 
 # With no device the file still loads, so that CI sees a call that has gone stale. Its tests then fail.
 MAJOR, MINOR = torch.cuda.get_device_capability() if torch.cuda.is_available() else (9, 0)

@@ -4,8 +4,8 @@
 #include "ptx/emulator/instructions/accessing.hpp"
 #include "ptx/emulator/instructions/landing.hpp"
 #include "ptx/emulator/instructions/whole_warp.hpp"
-#include "ptx/emulator/machine/global_watch.hpp"
 #include "ptx/emulator/machine/tensor_map.hpp"
+#include "ptx/emulator/races/global_watch.hpp"
 
 namespace fp4check::ptx::emulator::copies {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "ptx/emulator/machine/shadow.hpp"
+#include "ptx/emulator/races/shadow.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -7,13 +7,13 @@
 
 #include "ptx/emulator/machine/async.hpp"
 #include "ptx/emulator/machine/cluster.hpp"
-#include "ptx/emulator/machine/global_watch.hpp"
 #include "ptx/emulator/machine/grid.hpp"
-#include "ptx/emulator/machine/order.hpp"
-#include "ptx/emulator/machine/shadow.hpp"
 #include "ptx/emulator/machine/tensor_memory.hpp"
 #include "ptx/emulator/machine/warp.hpp"
 #include "ptx/emulator/machine/warpgroups.hpp"
+#include "ptx/emulator/races/global_watch.hpp"
+#include "ptx/emulator/races/order.hpp"
+#include "ptx/emulator/races/shadow.hpp"
 
 namespace fp4check::ptx::emulator {
 

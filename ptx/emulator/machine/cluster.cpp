@@ -1,7 +1,7 @@
 #include "ptx/emulator/machine/cluster.hpp"
 
 #include "ptx/emulator/machine/block.hpp"
-#include "ptx/emulator/machine/global_watch.hpp"
+#include "ptx/emulator/races/global_watch.hpp"
 
 namespace fp4check::ptx::emulator {
 namespace {

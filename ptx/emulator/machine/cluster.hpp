@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "ptx/emulator/machine/order.hpp"
+#include "ptx/emulator/races/order.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/emulator/machine/history.hpp"
+#include "ptx/emulator/races/history.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -10,7 +10,7 @@
 #include "ptx/emulator/machine/chip.hpp"
 #include "ptx/emulator/machine/global_memory.hpp"
 #include "ptx/emulator/machine/sample.hpp"
-#include "ptx/emulator/machine/timeline.hpp"
+#include "ptx/emulator/races/timeline.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "ptx/emulator/machine/history.hpp"
+#include "ptx/emulator/races/history.hpp"
 
 namespace fp4check::ptx::emulator {
 

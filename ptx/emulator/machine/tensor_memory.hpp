@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "ptx/emulator/machine/shadow.hpp"
-#include "ptx/emulator/machine/tensor_reads.hpp"
+#include "ptx/emulator/races/shadow.hpp"
+#include "ptx/emulator/races/tensor_reads.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -7,7 +7,7 @@
 #include <deque>
 #include <vector>
 
-#include "ptx/emulator/machine/tensor_reads.hpp"
+#include "ptx/emulator/races/tensor_reads.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "ptx/emulator/machine/global_watch.hpp"
+#include "ptx/emulator/races/global_watch.hpp"
 #include "ptx/emulator/runtime/api.hpp"
 
 namespace fp4check::ptx::emulator {

@@ -1,11 +1,11 @@
 // Lets PyTorch run its own operators on the host, on the emulator's memory and as work of the emulator's streams.
-// python/fp4check/_emulator.py calls these functions.
+// python/fp4check/_adapter/_emulator.py calls these functions.
 #include <fmt/core.h>
 
 #include <memory>
 #include <span>
 
-#include "ptx/emulator/machine/global_watch.hpp"
+#include "ptx/emulator/races/global_watch.hpp"
 #include "ptx/emulator/runtime/api.hpp"
 
 namespace fp4check::ptx::emulator {

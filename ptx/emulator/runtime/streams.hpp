@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "ptx/emulator/machine/timeline.hpp"
+#include "ptx/emulator/races/timeline.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -1,4 +1,4 @@
-#include "ptx/emulator/machine/fences.hpp"
+#include "ptx/emulator/races/fences.hpp"
 
 namespace fp4check::ptx::emulator {
 

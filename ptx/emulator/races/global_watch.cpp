@@ -1,9 +1,9 @@
-#include "ptx/emulator/machine/global_watch.hpp"
+#include "ptx/emulator/races/global_watch.hpp"
 
 #include <cstring>
 
 #include "ptx/emulator/machine/block.hpp"
-#include "ptx/emulator/machine/race_report.hpp"
+#include "ptx/emulator/races/race_report.hpp"
 
 namespace fp4check::ptx::emulator {
 namespace {

@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "ptx/emulator/machine/access.hpp"
-#include "ptx/emulator/machine/signals.hpp"
-#include "ptx/emulator/machine/timeline.hpp"
+#include "ptx/emulator/races/signals.hpp"
+#include "ptx/emulator/races/timeline.hpp"
 
 namespace fp4check::ptx::emulator {
 

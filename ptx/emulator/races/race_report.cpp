@@ -1,4 +1,4 @@
-#include "ptx/emulator/machine/race_report.hpp"
+#include "ptx/emulator/races/race_report.hpp"
 
 #include <fmt/core.h>
 

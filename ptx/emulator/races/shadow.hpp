@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ptx/emulator/machine/access.hpp"
-#include "ptx/emulator/machine/order.hpp"
+#include "ptx/emulator/races/order.hpp"
 
 namespace fp4check::ptx::emulator {
 

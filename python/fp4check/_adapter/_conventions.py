@@ -7,8 +7,14 @@ from typing import Any
 
 import torch
 
-from fp4check import _tensors
-from fp4check._signatures import KERNEL_NAMES, PREPARE_NAMES, NamedFunction, SignatureError, require_one_argument
+from fp4check._adapter import _tensors
+from fp4check._adapter._signatures import (
+    KERNEL_NAMES,
+    PREPARE_NAMES,
+    NamedFunction,
+    SignatureError,
+    require_one_argument,
+)
 from fp4check._worker import Arguments, Extras
 
 _OUTPUT_NAMES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32"}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 
 import fp4check
-from fp4check._contest_utils import make_match_reference
-from fp4check._tensors import ceil_div
+from fp4check._adapter._contest_utils import make_match_reference
+from fp4check._adapter._tensors import ceil_div
 
 input_t = tuple[torch.Tensor, ...]
 output_t = torch.Tensor

@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from fp4check._emulator import Emulator
-from fp4check._imports import patch_on_import
+from fp4check._adapter._emulator import Emulator
+from fp4check._adapter._imports import patch_on_import
 
 _FATBIN_MAGIC = bytes.fromhex("50ed55ba")
 

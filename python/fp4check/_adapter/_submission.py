@@ -16,21 +16,21 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from fp4check import _cute, _toolchain
-from fp4check._autotuning import Tunings
+from fp4check._adapter import _cute, _toolchain
+from fp4check._adapter._autotuning import Tunings
+from fp4check._adapter._emulator import Emulator
+from fp4check._adapter._host_budget import BUDGET
+from fp4check._adapter._imports import ignore_users_bytecode, patch_on_import
+from fp4check._adapter._signatures import SignatureError, names_its_tensors
+from fp4check._adapter._stand_in import BuildError, BuildSettings
+from fp4check._adapter._tracebacks import summary, users_traceback
 from fp4check._contract import contract_text
-from fp4check._emulator import Emulator
-from fp4check._host_budget import BUDGET
-from fp4check._imports import ignore_users_bytecode, patch_on_import
-from fp4check._signatures import SignatureError, names_its_tensors
-from fp4check._stand_in import BuildError, BuildSettings
-from fp4check._tracebacks import summary, users_traceback
 from fp4check._worker import Arguments, CannotRun, Extras, LeftOut, Note, Status, Worker
 
 if TYPE_CHECKING:
     import torch
 
-    from fp4check._conventions import ContestKernel, NamedKernel
+    from fp4check._adapter._conventions import ContestKernel, NamedKernel
 
 _BLACKWELL = 100
 
@@ -85,13 +85,13 @@ class Submission:
             os.environ["PYTORCH_CUDA_ALLOC_CONF"] = os.environ["PYTORCH_ALLOC_CONF"] = "backend:cudaMallocAsync"
             os.environ.pop("CUDA_VISIBLE_DEVICES", None)
         # Only now, since PyTorch has to find the emulator's CUDA loaded.
-        from fp4check import _contest_modules, _conventions, _scaled_mm  # noqa: F401
+        from fp4check._adapter import _contest_modules, _conventions, _scaled_mm  # noqa: F401
 
         _contest_modules.install(self._file.parent)
         lacking = ["CPU", "CUDA"] if 0 < options.architecture < _BLACKWELL and not self._emulator else ["CPU"]
         self._libraries.append(_scaled_mm.install(lacking, functools.partial(self._worker.note, Note.STAND_IN)))
         if self._emulator and sys.modules["torch"].version.cuda:
-            from fp4check import _operators
+            from fp4check._adapter import _operators
 
             self._libraries.append(_operators.install(self._emulator))
             patch_on_import({"triton.runtime.autotuner": self._tunings.patch})
@@ -143,7 +143,7 @@ class Submission:
         return Status.OK
 
     def _find_kernel(self, module: ModuleType) -> None:
-        from fp4check._conventions import ContestKernel, NamedKernel
+        from fp4check._adapter._conventions import ContestKernel, NamedKernel
 
         function = getattr(module, "fp4check_gemv", getattr(module, "custom_kernel", None))
         if not callable(function):
@@ -160,7 +160,7 @@ class Submission:
             self._worker.note(Note.CONTRACT, contract_text(contract))
 
     def gemv(self, args: Arguments, extras: Extras) -> Status:
-        from fp4check._conventions import ResultError
+        from fp4check._adapter._conventions import ResultError
 
         if self._emulator and extras.on_gpu and not sys.modules["torch"].version.cuda:
             return self._worker.fail(

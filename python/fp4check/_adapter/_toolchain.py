@@ -16,10 +16,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from fp4check import _extensions
-from fp4check._emulator import Emulator
-from fp4check._imports import patch_on_import
-from fp4check._stand_in import LOG_NAME, LOG_VARIABLE, BuildError, BuildSettings, run_stand_in
+from fp4check._adapter import _extensions
+from fp4check._adapter._emulator import Emulator
+from fp4check._adapter._imports import patch_on_import
+from fp4check._adapter._stand_in import LOG_NAME, LOG_VARIABLE, BuildError, BuildSettings, run_stand_in
 
 
 def install(

@@ -11,7 +11,8 @@ _LONGEST_PART = 2000
 
 
 def _is_users(frame: FrameType) -> bool:
-    is_ours = frame.f_globals.get("__package__") == __package__ or frame.f_globals.get("__tracebackhide__")
+    package = str(frame.f_globals.get("__package__")).partition(".")[0]
+    is_ours = package == "fp4check" or frame.f_globals.get("__tracebackhide__")
     return not is_ours and not frame.f_code.co_filename.startswith("<frozen importlib")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from fp4check._emulator import Emulator, Span
+from fp4check._adapter._emulator import Emulator, Span
 
 _FAR_BYTES = 1 << 20
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "ptx/emulator/machine/order.hpp"
+#include "ptx/emulator/races/order.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -1,4 +1,4 @@
-#include "ptx/emulator/machine/shadow.hpp"
+#include "ptx/emulator/races/shadow.hpp"
 
 #include <fmt/core.h>
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from fp4check._host_budget import BUDGET
+from fp4check._adapter._host_budget import BUDGET
 from fp4check._reference import reference_linear, unswizzle
 from fp4check._worker import CannotRun, LeftOut
 

@@ -20,7 +20,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fp4check._stand_in import BuildError, BuildSettings, run_stand_in
+from fp4check._adapter._stand_in import BuildError, BuildSettings, run_stand_in
 
 _FLAGS_WITH_A_VALUE = ("-D", "-U", "-I", "-isystem", "-include")
 _FLAGS_OF_BOTH_COMPILERS = (*_FLAGS_WITH_A_VALUE, "-O", "-std=")

@@ -1,4 +1,4 @@
-#include "ptx/emulator/machine/signals.hpp"
+#include "ptx/emulator/races/signals.hpp"
 
 #include <ranges>
 

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "ptx/emulator/machine/access.hpp"
-#include "ptx/emulator/machine/history.hpp"
-#include "ptx/emulator/machine/timeline.hpp"
+#include "ptx/emulator/races/history.hpp"
+#include "ptx/emulator/races/timeline.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -1,4 +1,4 @@
-#include "ptx/emulator/machine/tensor_reads.hpp"
+#include "ptx/emulator/races/tensor_reads.hpp"
 
 #include <algorithm>
 

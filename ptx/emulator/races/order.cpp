@@ -1,4 +1,4 @@
-#include "ptx/emulator/machine/order.hpp"
+#include "ptx/emulator/races/order.hpp"
 
 #include <algorithm>
 

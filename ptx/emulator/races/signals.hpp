@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/emulator/machine/fences.hpp"
-#include "ptx/emulator/machine/history.hpp"
+#include "ptx/emulator/races/fences.hpp"
+#include "ptx/emulator/races/history.hpp"
 
 namespace fp4check::ptx::emulator {
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypedDict
 
-from fp4check import _contest_reference, _contest_utils
-from fp4check._imports import patch_on_import
+from fp4check._adapter import _contest_reference, _contest_utils
+from fp4check._adapter._imports import patch_on_import
 
 
 class TestSpec(TypedDict):

@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 
-from fp4check._emulator import Emulator, Sampling, Span
-from fp4check._host_budget import BUDGET
-from fp4check._host_views import Place
+from fp4check._adapter._emulator import Emulator, Sampling, Span
+from fp4check._adapter._host_budget import BUDGET
+from fp4check._adapter._host_views import Place
 from fp4check._worker import CannotRun, LeftOut
 
 # These have CUDA kernels that launch nothing.
