@@ -56,6 +56,7 @@ class NamedPlanner {
     const std::vector<Combination>& combinations = cost * std::ssize(each_pair_) <= budget ? each_pair_ : each_value_;
     for (std::size_t i = 1; i < combinations.size(); ++i) add_telling(combined(shape, combinations[i], Pattern::kComb));
     if (contract_.alpha) add_masking_alphas(shape);
+    if (contract_.alignment < kRoomyAlignment) add_least_aligned(shape);
     // Last, since a failure on sealed values cannot be shrunk. These take the first, plain combination.
     for (const Pattern pattern : dense_patterns(shape, kCallsToSpare * cost <= budget))
       add_telling(combined(shape, combinations.front(), pattern));
@@ -74,6 +75,13 @@ class NamedPlanner {
     recipe.values.alpha = AlphaKind::kOne;
     recipe.alpha = alphas_[combination[kRoles.size() + 1]];
     return recipe;
+  }
+
+  // It would keep a kernel from its special path, so it gets a call of its own.
+  void add_least_aligned(const Shape& shape) {
+    Recipe recipe = combined(shape, each_value_.front(), Pattern::kComb);
+    for (TensorPlacement& tensor : recipe.placement.tensors) align_to_only(contract_.alignment, tensor);
+    add_telling(recipe);
   }
 
   // Zero and a tiny alpha hide other faults, so they get calls of their own.

@@ -49,6 +49,7 @@ void make_odd(Role role, TensorPlacement& tensor, const Shape& shape, const Cont
   while (rng.one_in(3)) give_trait(rng.pick(contract.layouts), role, odd, contract, rng);
   if (is_affordable(odd, role, shape, contract)) tensor = odd;
   if (!rng.one_in(3)) tensor.alignment = draw_alignment(contract, rng);
+  if (tensor.guard == Guard::kBefore && tensor.alignment < kRoomyAlignment) align_to_only(tensor.alignment, tensor);
 }
 
 void align_rows(Role role, TensorPlacement& tensor, std::int64_t alignment, const Shape& shape,
@@ -85,6 +86,11 @@ bool tiles_are_affordable(Tiling tiling, const Shape& shape) {
 // Without tokens, a row of c is one output, and a gap after it would be a step.
 bool has_row_gaps(Role role, const TensorPlacement& tensor, const Contract& contract) {
   return (role != Role::kC || contract.has_tokens()) && tensor.tiling == Tiling::kLinear;
+}
+
+void align_to_only(std::int64_t alignment, TensorPlacement& tensor) {
+  tensor.alignment = alignment;
+  tensor.guard = Guard::kNone;
 }
 
 void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng) {

@@ -33,6 +33,10 @@ struct Styling {
 void give_style(const Styling& styling, Role role, TensorPlacement& tensor, const Shape& shape,
                 const Contract& contract, Rng& rng);
 
+// Gives the base this alignment and no greater one. That takes its guard: beside a page, a tensor whose size is a
+// multiple of a vector is always aligned to one.
+void align_to_only(std::int64_t alignment, TensorPlacement& tensor);
+
 // Changes one thing about one tensor. What the contract allowed, it still allows.
 void vary_tensor(Role role, TensorPlacement& tensor, const Contract& contract, Rng& rng);
 

@@ -108,21 +108,35 @@ class LargePlanner {
     return call;
   }
 
-  // Grows the shape along the axis to a little past the boundary, and K too if that is not enough.
+  // Grows the shape along the axis to a little past the boundary.
+  std::optional<Shape> grown_past(const Boundary& boundary, Shape shape, const Dimension& axis, const Call& settings,
+                                  const LargeEffort& effort) const {
+    shape.*axis.size = axis.at_or_below(axis.most);
+    if (!boundary.is_passed(settings, shape)) return std::nullopt;
+    const Size last = boundary.last_size_before(settings, shape, axis.size);
+    shape.*axis.size = axis.at_or_above(last + last / 32 + 2);
+    const bool fits = within_spread_limits(shape, contract_.b_rows) && shape.terms() <= effort.boundary_terms;
+    return fits ? std::optional(shape) : std::nullopt;
+  }
+
   bool add_past(const Boundary& boundary, Shape shape, const Dimension& axis, const Formats& pair,
                 const LargeEffort& effort) {
     const Call settings = settings_for(pair, shape);
     shape.*axis.size = axis.at_or_below(axis.most);
     if (!boundary.is_passed(settings, shape) && boundary.role == Role::kA && axis.size == &Shape::m)
       shape.k = axes_.k.at_or_below(std::min(kMaxK, (Size{1} << 34) / shape.m));
-    if (!boundary.is_passed(settings, shape)) return false;
-    const Size last = boundary.last_size_before(settings, shape, axis.size);
-    shape.*axis.size = axis.at_or_above(last + last / 32 + 2);
+    const std::optional<Shape> past = grown_past(boundary, shape, axis, settings, effort);
+    if (!past) return false;
     const bool is_new = std::ranges::none_of(recipes, [&](const LargeRecipe& other) {
-      return other.shape == shape && other.settings.problem.formats() == pair;
+      return other.shape == *past && other.settings.problem.formats() == pair;
     });
-    if (!within_spread_limits(shape, contract_.b_rows) || shape.terms() > effort.boundary_terms) return false;
-    if (is_new) recipes.push_back({shape, settings, kStudy});
+    if (!is_new) return true;
+    LargeRecipe& recipe = recipes.emplace_back(LargeRecipe{*past, settings, kStudy});
+    const Dimension& width = boundary.role == Role::kC ? axes_.m : axes_.k;
+    while ((shape.*width.size *= 4) <= std::min(width.most, kMaxK)) {
+      if (const std::optional<Shape> wider = grown_past(boundary, shape, axis, settings, effort))
+        recipe.substitutes.push_back(*wider);
+    }
     return true;
   }
 

@@ -12,6 +12,8 @@ struct LargeRecipe {
   Call settings;          // Its problem gives only the formats, the output type and alpha.
   std::int64_t work = 0;  // See Spread::work.
   bool is_paced = false;  // It may be skipped once the emulator has done much.
+  // Ever shorter and wider ones past the same boundary, for when a known fault rules out the shape.
+  std::vector<Shape> substitutes;
 };
 
 // `compared` are shapes that the kernel's code looks out for.

@@ -16,10 +16,14 @@ bool LargeRun::run(const LargeRecipe& recipe) {
     ++loop_.counts().skipped_large;
     return false;
   }
-  const Call call = spread_over(recipe.shape, recipe.settings, recipe.work, judge_.contract());
-  const bool is_known = triage_.known().depends_on_extent(call) ||
-                        std::ranges::any_of(known_sizes_, [&call](const auto& covers) { return covers(call); });
-  if (is_known || (!triage_.findings().distinct.empty() && !passes_when_gathered(call))) {
+  const auto call_at = [&](const Shape& shape) {
+    return spread_over(shape, recipe.settings, recipe.work, judge_.contract());
+  };
+  Call call = call_at(recipe.shape);
+  for (const Shape& shape : recipe.substitutes) {
+    if (meets_known_fault(call)) call = call_at(shape);
+  }
+  if (meets_known_fault(call) || (!triage_.findings().distinct.empty() && !passes_when_gathered(call))) {
     ++loop_.counts().avoided;
     return false;
   }
@@ -33,8 +37,13 @@ bool LargeRun::run(const LargeRecipe& recipe) {
                           !trial->has_judged(call.problem.shape.outputs() - 1) && reached >= 0;
   if (!has_missed || boundaries_passed(call).empty()) return trial->failed();
   const std::optional<Trial> second = make_call(
-      spread_over(recipe.shape, recipe.settings, recipe.work, judge_.contract(), recipe.shape.output_at(reached)));
+      spread_over(call.shape(), recipe.settings, recipe.work, judge_.contract(), call.shape().output_at(reached)));
   return second && second->failed();
+}
+
+bool LargeRun::meets_known_fault(const Call& call) const {
+  return triage_.known().depends_on_extent(call) ||
+         std::ranges::any_of(known_sizes_, [&call](const auto& covers) { return covers(call); });
 }
 
 std::optional<Trial> LargeRun::make_call(Call call) {

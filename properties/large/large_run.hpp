@@ -20,6 +20,7 @@ class LargeRun {
   const Counts& counts() { return loop_.counts(); }
 
  private:
+  bool meets_known_fault(const Call& call) const;
   std::optional<Trial> make_call(Call call);
   bool passes_when_gathered(const Call& call);
 

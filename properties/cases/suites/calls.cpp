@@ -23,6 +23,25 @@ void add_launches(Planner& plan, const std::vector<Shape>& shapes) {
   plan.choose();
 }
 
+// Each tensor alone too, since a kernel may choose its path by one base and then rely on another.
+void add_alignments(Planner& plan, const std::vector<Shape>& shapes, Size budget) {
+  const Size least = plan.contract.alignment;
+  if (least >= kRoomyAlignment) return;
+  for (const Shape& shape : shapes) {
+    const auto offer = [&](std::span<const Role> roles, Size alignment) {
+      Recipe recipe = plan.draw(shape, Pattern::kComb, plan.fast_style());
+      for (const Role role : roles) align_to_only(alignment, recipe.placement[role]);
+      plan.offer(recipe);
+    };
+    for (Size alignment = least; alignment < kRoomyAlignment; alignment *= 2) offer(kRoles, alignment);
+    for (const Role role : kRoles) {
+      offer({&role, 1}, least);
+      offer({&role, 1}, std::max(least, plan.rng().pick<Size>({4, 8, 16})));
+    }
+  }
+  plan.choose(budget);
+}
+
 void add_neighbours(Planner& plan, const Shape& shape) {
   const bool is_small = shape.terms() <= plan.effort.suite_elements / 16;
   const std::size_t most = is_small ? 16 : (plan.effort.thorough_on_listed ? 6 : 3);
@@ -64,6 +83,8 @@ void placements(Planner& plan) {
   plan.choose();
 }
 
+void alignments(Planner& plan) { add_alignments(plan, plan.assorted_shapes(), plan.effort.suite_elements); }
+
 void streams(Planner& plan) { add_launches(plan, plan.assorted_shapes()); }
 
 void random_cases(Planner& plan) {
@@ -91,6 +112,7 @@ void concentrate_on(Planner& plan, const Shape& shape, int rounds, Size budget) 
   }
   plan.choose(budget);
   add_launches(plan, {shape});
+  add_alignments(plan, {shape}, budget / 2);
 }
 
 void listed(Planner& plan) {

@@ -9,9 +9,9 @@
 namespace fp4check::suites {
 
 using AddCases = void(Planner&);
-AddCases k_sweep, m_sweep, l_sweep, n_sweep, crossings, large;        // sizes.cpp
-AddCases patterns, scale_bytes, ranges, largest_sums, long_rows;      // values.cpp
-AddCases state, placements, streams, random_cases, listed, promised;  // calls.cpp
+AddCases k_sweep, m_sweep, l_sweep, n_sweep, crossings, large;                    // sizes.cpp
+AddCases patterns, scale_bytes, ranges, largest_sums, long_rows;                  // values.cpp
+AddCases state, placements, alignments, streams, random_cases, listed, promised;  // calls.cpp
 
 struct Suite {
   std::string_view name;
@@ -32,9 +32,10 @@ inline constexpr auto kSuites = std::to_array<Suite>({
     {"L sweep", l_sweep, "batch offsets, and the limits of a grid"},
     {"N sweep", n_sweep, "tails of token tiles, and a path for some number of tokens with faults of its own"},
     {"crossings", crossings, "a path for many rows, long rows or many batches with its own tails or decoder"},
-    {"placements", placements, "assumed strides or alignment, padding that is read, and 32-bit offsets"},
+    {"placements", placements, "assumed strides, padding that is read, and 32-bit offsets"},
     {"streams", streams, "work on the wrong stream, or that a graph cannot capture"},
     {"random", random_cases, "faults that need several settings at once"},
+    {"alignments", alignments, "a vector load or store that needs a better aligned base than the contract gives"},
     {"listed shapes", listed, "a special path for one shape, or a condition for it that is too loose"},
     {"large", large, "a path that is taken only when the work fills a GPU"},
     // Last, since a failure on the values of these two often cannot be shrunk.
