@@ -110,7 +110,10 @@ void Block::arrive(Warp& warp, const Op& op, U32 barrier_number, U32 threads, U3
 void Block::open_if_complete(Barrier& barrier) {
   const bool is_for_all = barrier.expected_threads == 0;
   if (barrier.arrived_warps < (is_for_all ? std::popcount(live_) : barrier.expected_threads / kLanes)) return;
-  if (is_for_all) order.order_all();
+  if (is_for_all) {
+    order.order_all();
+    for (const U8 turn : turns_) warps_[turn].loads.pass_barrier();
+  }
   for_each_lane(barrier.waiting, [&](int index) {
     Warp& warp = warps_[index];
     if (!is_for_all) order.acquire(warp, warp.live, barrier.clock);

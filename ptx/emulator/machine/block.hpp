@@ -64,6 +64,7 @@ class Block {
   }
   bool has_ended() const { return live_ == 0; }
   bool is_live(U32 thread) const { return has_lane(warps_[thread / kLanes].live, static_cast<int>(thread % kLanes)); }
+  LoadTrail& loads_of(U32 thread) { return warps_[thread / kLanes].loads; }
   U32 idle_rounds() const { return idle_rounds_; }
   [[noreturn]] void report_hang() const;
 

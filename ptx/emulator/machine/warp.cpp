@@ -16,11 +16,15 @@ constexpr U8 kUnwrittenByte = 0xFF;  // NaN in every format that has one.
 
 }  // namespace
 
-void Warp::fail(const Op& op, int lane, FaultKind kind, std::string_view what, std::string_view details) const {
+Fault Warp::fault(const Op& op, int lane, FaultKind kind, std::string_view what, std::string_view details) const {
   const Extent ids{thread_ids[0].words[lane], thread_ids[1].words[lane], thread_ids[2].words[lane]};
-  throw Fault(kind, cause_of(kind, what),
-              fmt::format("{} at {} ({}{}thread ({}) of block ({}))", what, block->line_of(op.place), details,
-                          details.empty() ? "" : "; ", fmt::join(ids, ", "), fmt::join(block->id, ", ")));
+  return {kind, cause_of(kind, what),
+          fmt::format("{} at {} ({}{}thread ({}) of block ({}))", what, block->line_of(op.place), details,
+                      details.empty() ? "" : "; ", fmt::join(ids, ", "), fmt::join(block->id, ", "))};
+}
+
+void Warp::fail(const Op& op, int lane, FaultKind kind, std::string_view what, std::string_view details) const {
+  throw fault(op, lane, kind, what, details);
 }
 
 void Warp::prepare(Block& owner, U32 position) {
@@ -46,6 +50,7 @@ void Warp::start() {
   const U64 threads = volume(block->launch->block) - thread(0);
   live = threads >= kLanes ? kAllLanes : (Lanes{1} << threads) - 1;
   meeting_ = at_barrier_ = 0;
+  loads.begin(kernel.rows);
   has_polled = false;
   paths_.assign(1, {enter(0), live});
   frames.assign(std::size_t{kernel.frame_bytes} * kLanes, kUnwrittenByte);
@@ -107,6 +112,7 @@ void Warp::run_paths() {
     active = paths_.back().lanes;
     paths_.pop_back();
     while (op != nullptr) {
+      loads.add(op, active);
       const Op* first = std::exchange(op, run_straight(op));
       block->work += op - first + 2;
       switch (op->flow) {

@@ -7,6 +7,7 @@
 
 #include "ptx/emulator/errors.hpp"
 #include "ptx/emulator/machine/kernel.hpp"
+#include "ptx/emulator/races/load_trail.hpp"
 
 namespace fp4check::ptx::emulator {
 
@@ -20,6 +21,7 @@ struct Warp {
   bool has_polled = false;  // It has looked for another warp's work, so that one should get a turn.
   std::array<Row, 3> thread_ids{};
   std::vector<U8> frames;  // Local memory, lane after lane.
+  LoadTrail loads;
 
   template <typename Word>
   Word* row(Slot slot) const {
@@ -31,6 +33,7 @@ struct Warp {
   }
 
   // The report is `what` with the operation's source line, then the details and the thread.
+  Fault fault(const Op& op, int lane, FaultKind kind, std::string_view what, std::string_view details) const;
   [[noreturn]] void fail(const Op& op, int lane, FaultKind kind, std::string_view what,
                          std::string_view details = {}) const;
 

@@ -56,29 +56,40 @@ bool Shadow::conflicts_with_reader(Stamp reader, const Stamp& access) const {
                                                                     access.actor() - kCopyActors));
 }
 
-void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
-                    Use earlier_use) const {
+Fault Shadow::race_of(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
+                      Use earlier_use) const {
   const std::string line = block_.line_of(earlier.bits >> Stamp::kPlaceShift);
   const std::string where = describe_shared(*block_.kernel, cell << shift_);
   if (earlier.has(Stamp::kCopy) && earlier_use == Use::kRead && block_.tensor_reads.has_read_at(earlier.time)) {
-    warp.fail(op, lane, FaultKind::kRace,
-              fmt::format("a race: a tensor core reads shared memory at {}, and before the commit of that has been "
-                          "awaited, a thread writes it",
-                          line),
-              where);
+    return warp.fault(
+        op, lane, FaultKind::kRace,
+        fmt::format("a race: a tensor core reads shared memory at {}, and before the commit of that has been "
+                    "awaited, a thread writes it",
+                    line),
+        where);
   }
   if (earlier.has(Stamp::kCopy)) {
-    warp.fail(
+    return warp.fault(
         op, lane, FaultKind::kRace,
         fmt::format(
             "a race: before it knows that the asynchronous copy of {} has ended, a thread {} the same shared memory",
             line, verb_of(use)),
         where);
   }
-  warp.fail(op, lane, FaultKind::kRace,
-            fmt::format("a race: one thread {} shared memory at {}, and with no barrier between, another {} it",
-                        verb_of(earlier_use), line, verb_of(use)),
-            fmt::format("{}, first used by thread {}", where, earlier.actor() - kCopyActors));
+  return warp.fault(op, lane, FaultKind::kRace,
+                    fmt::format("a race: one thread {} shared memory at {}, and with no barrier between, another {} it",
+                                verb_of(earlier_use), line, verb_of(use)),
+                    fmt::format("{}, first used by thread {}", where, earlier.actor() - kCopyActors));
+}
+
+void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
+                    Use earlier_use) {
+  LoadTrail* loads = nullptr;
+  if (warp.block == &block_ && use == Use::kRead && op.has(kLoads) && op.strength != Strength::kAtomic)
+    loads = &block_.loads_of(warp.thread(lane));
+  if (earlier_use == Use::kRead && !earlier.has(Stamp::kCopy)) loads = &block_.loads_of(earlier.actor() - kCopyActors);
+  if (loads == nullptr) throw race_of(op, warp, lane, cell, use, earlier, earlier_use);
+  if (!loads->is_suspect()) loads->suspect(race_of(op, warp, lane, cell, use, earlier, earlier_use));
 }
 
 void Shadow::check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access) {

@@ -81,8 +81,10 @@ class Shadow {
   void check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access);
   void overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access, bool changes);
   void synchronise(const Op& op, const Warp& warp, Lanes lanes);
-  [[noreturn]] void report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
-                           Use earlier_use) const;
+  Fault race_of(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,
+                Use earlier_use) const;
+  // It throws, unless one side is a load whose value may yet be dropped.
+  void report(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier, Use earlier_use);
 
   Block& block_;
   std::vector<Cell> cells_;

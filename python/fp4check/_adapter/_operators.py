@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import torch
@@ -58,7 +59,11 @@ class _Call:
         self._tensors: list[torch.Tensor] = []
         self._written: list[torch.Tensor] = []
         for position, parameter in enumerate(operator._schema.arguments):
-            tensors = _tensors_in(args[position] if position < len(args) else kwargs.get(parameter.name))
+            argument = args[position] if position < len(args) else kwargs.get(parameter.name)
+            # A number that PyTorch had wrapped in a tensor arrives bare, and then fits another overload.
+            if isinstance(parameter.type, torch.TensorType) and isinstance(argument, Number):
+                self._operator = operator.overloadpacket
+            tensors = _tensors_in(argument)
             self._tensors += tensors
             if parameter.alias_info is not None and parameter.alias_info.is_write:
                 self._written += tensors
@@ -158,7 +163,7 @@ def _compute(
     except NotImplementedError as error:
         reason = str(error).partition(". ")[0]
         raise CannotRun(
-            f"the emulator cannot run PyTorch's {operator._opname}, which the CPU lacks: {reason}"
+            f"the emulator cannot run PyTorch's {operator.__name__.partition('.')[0]}, which the CPU lacks: {reason}"
         ) from None
 
 

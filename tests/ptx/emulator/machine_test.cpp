@@ -15,6 +15,7 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 
 // Each line of the body counts as that line of k.cu. `in` has 1,023 bytes; %own is the thread's word of `cells`.
+// At its end a thread uses %r0.
 Probe probe_of(std::string_view body, unsigned threads = 64, unsigned blocks = 1) {
   const std::string ptx = R"(.version 8.8
 .target sm_90
@@ -31,7 +32,8 @@ ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;
 setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32; mov.u32 %b, %ctaid.x; setp.eq.u32 %lead, %b, 0;
 mad.lo.u32 %own, %t, 4, cells; xor.b32 %other, %own, 128;
 )";
-  return {ptx + with_line_numbers(body) + "}", blocks, threads, std::vector<std::uint8_t>(1023, 7), 1024};
+  return {ptx + with_line_numbers(body) + "st.local.u32 [frame], %r0; }", blocks, threads,
+          std::vector<std::uint8_t>(1023, 7), 1024};
 }
 
 std::uint32_t first_word(const Probe& probe) {
@@ -82,6 +84,20 @@ constexpr Twins kTwins[] = {
     {"write_after_read",
      "st.shared.u32 [%own], 0; bar.sync 0; ld.shared.u32 %r0, [%other];\n{}\nst.shared.u32 [%own], 1;", "bar.sync 0;",
      "", "a race: .*k.cu:[13].*k.cu:[13]"},
+    {"prefetch_after_the_last_tile",
+     "st.shared.u32 [%own], 0; bar.sync 0;\nld.shared.u32 %r1, [%other]; add.u32 %r1, %r1, 1;\n"
+     "setp.eq.u32 %p, %b, {}; @%p st.global.u32 [%out], %r1;\nst.shared.u32 [%own], 1;",
+     "1", "0", "a race: .*k.cu:[24].*k.cu:[24]"},
+    {"racing_value_used_after_later_barriers",
+     "st.shared.u32 [%own], %t;\nld.shared.u32 %r0, [%other];\nbar.sync 0; {} ld.shared.u32 %r0, [%own]; bar.sync 0;",
+     "", "@!%first", "a race: .*k.cu:[12].*k.cu:[12]"},
+    {"prefetches_of_two_tiles",
+     "st.shared.u32 [%own], 0;\nld.shared.u32 %r1, [%other]; bar.sync 0;\nst.shared.u32 [%own], 1;\n"
+     "ld.shared.u32 %r2, [%other]; bar.sync 0;\nsetp.eq.u32 %p, %b, {}; @%p st.global.u32 [%out], %r1;",
+     "1", "0", "a race: .*k.cu:[12].*k.cu:[12]"},
+    {"racing_value_that_steers",
+     "st.shared.u32 [%own], %t;\nld.shared.u32 %r1, [%other];\nsetp.eq.u32 %p, {}, 99; @%p trap;", "%t", "%r1",
+     "a race"},
     {"writes_that_disagree", "st.shared.u32 [cells], {}; ld.shared.u32 %r0, [cells];", "5", "%t",
      "a race: one thread writes .* another writes"},
     {"within_a_warp", "st.shared.u32 [%own], %t; xor.b32 %r1, %own, 4;\n{}\nld.shared.u32 %r0, [%r1];",
