@@ -139,8 +139,17 @@ class Check {
   }
 
   void run_other_tunings(const std::vector<Shape>& given) {
-    for (std::int64_t tuning = 1; tuning < loop_.counts().tunings && goes_on(); ++tuning)
-      run_plan(plan_tuning(tuning, judge_.contract(), given, options_.seed), false);
+    const std::int64_t configurations = loop_.counts().tunings;
+    if (configurations <= 1 || judge_.device().can_time || !goes_on()) return;
+    constexpr std::int64_t kMostBuilds = 72;
+    const std::int64_t most_builds = judge_.compiles_for_each_shape() ? kMostBuilds / 3 : kMostBuilds;
+    TuningPlan plan = plan_tunings(configurations, most_builds, judge_.contract(), given, options_.seed);
+    if (!plan.is_whole) {
+      const std::string reason =
+          fmt::format("its autotuner's {} share {} builds; --shape tries each of them", configurations, most_builds);
+      result_.not_tried.push_back({Omission::Kind::kFeature, "some configurations", reason, false});
+    }
+    run_plan(std::move(plan.recipes), false);
   }
 
   // PyTorch protects a graph's memory only if it made the graph, so this is for native kernels.
@@ -201,6 +210,7 @@ class Check {
     const Effort effort = judge_.device().effort_for(judge_.convention());
     std::vector<Recipe> plan = make_plan_on_few_shapes(without_huge_shapes(judge_.contract()), effort, options_.seed,
                                                        judge_.shapes().tokens_are_free());
+    deal_tunings(plan, loop_.counts().tunings, joined({{common_shape(judge_.contract())}, judge_.contract().shapes}));
     const std::string reason =
         fmt::format("it compiles or tunes itself for each shape, so the plan kept to {} shapes{}; --shape tries others",
                     judge_.shapes().set_ups_of(plan), judge_.shapes().tokens_are_free() ? ", with many N at each" : "");

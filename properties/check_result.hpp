@@ -37,8 +37,8 @@ struct Counts {
   std::vector<Shape> shapes_left_out;  // The first few that the emulator gave up, or that did not fit the memory.
   std::int64_t skipped = 0;            // Further cases that the emulator had no time for.
   std::int64_t large = 0;              // Of the cases, those that were spread over a large shape.
-  std::int64_t skipped_large = 0;      // Such calls that the emulator had no time for.
-  std::int64_t tunings = 0;            // The most configurations that a kernel chose from, in the emulator.
+  std::int64_t skipped_large = 0;      // Such calls that the emulator had no time to make, or to get an output from.
+  std::int64_t tunings = 0;            // The most configurations that a kernel chose from.
   SharedUse most_shared;               // Of the call that wanted the most shared memory, in the emulator.
   Case hungriest;                      // That call.
   // The named shapes that were judged, each with whether a call that no model repaired has passed there.

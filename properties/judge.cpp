@@ -176,7 +176,7 @@ std::optional<Observation> Judge::make_call(const Image& image) {
            (image.spread ? costs.spread_element * terms : costs.element * (terms + kElementsOfAnOutput * outputs));
   try {
     Observation observation = runner_.call(image, mode_.is_impatient && !shapes_.needs_set_up(image));
-    if (!image.spread && image.tuning == 0) shapes_.count(image, runner_);
+    if (!image.spread) shapes_.count(image, runner_);
     if (may_lack_memory(image, observation, device())) observation = {Ending::kGivenUp};
     work_ += static_cast<double>(observation.work) / kWorkOfASecond;
     if (is_fatal(symptom_of(observation.ending))) work_ += costs.new_process;

@@ -63,6 +63,7 @@ void RunLoop::count(const PreparedCase& prepared, const Trial& trial) {
     counts_.most_shared = trial.observation.shared;
     counts_.hungriest = {{prepared.calls.calls.back()}};
   }
+  bool each_has_outputs = true;
   for (std::size_t i = 0; i < prepared.prepared.size(); ++i) {
     const PreparedCall& call = prepared.prepared[i];
     const bool has_outputs =
@@ -70,13 +71,15 @@ void RunLoop::count(const PreparedCase& prepared, const Trial& trial) {
                                                   [&trial](int index) { return trial.has_judged(index); });
     const bool is_judged = (call.is_evidence && has_outputs) || (!passed && i == trial.call);
     const std::int64_t calls = trial.lap + (i <= trial.call ? 1 : 0);
-    (is_judged ? counts_.cases : counts_.inconclusive) += calls;
+    std::int64_t& unjudged = has_outputs ? counts_.inconclusive : counts_.skipped_large;
+    (is_judged ? counts_.cases : unjudged) += calls;
+    each_has_outputs = each_has_outputs && has_outputs;
     if (is_judged && call.image.spread) counts_.large += calls;
     if (is_judged && calls > 0 && std::ranges::binary_search(named_, call.image.shape))
       counts_.judged_shapes[call.image.shape] |= passed && !prepared.steered && shows_a_sum(call);
-    counts_.has_passed = counts_.has_passed || (passed && shows_a_sum(call));
+    counts_.has_passed = counts_.has_passed || (passed && has_outputs && shows_a_sum(call));
   }
-  if (passed) counts_.coverage.merge(prepared.coverage);
+  if (passed && each_has_outputs) counts_.coverage.merge(prepared.coverage);
 }
 
 }  // namespace fp4check

@@ -27,6 +27,7 @@ void ShapeBudget::count(const Image& image, const Runner& runner) {
   last_call_ = runner.last_call();
   slow_seconds_ = slow_seconds(runner);
   if (seen_.size() >= kMostShapes) return;
+  if (image.tuning != 0 && !is_tight_) return;  // It is the configuration that makes it compile.
   if (last_call_.was_first_of_its_process) ready_.clear();
   const Key key = key_of(image.shape, image.formats);
   if (!ready_.insert(key).second) return;

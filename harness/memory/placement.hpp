@@ -138,7 +138,8 @@ struct Placement {
   bool has_token_axis = false;
   std::array<bool, kPaddings.size()> poisoned{};  // The other kinds of padding hold zero.
   Poison shared_memory = Poison::kZero;           // What a GPU kernel finds in shared memory.
-  std::int64_t tuning = 0;  // In the emulator, which of its configurations a kernel that tunes itself takes.
+  // Which of its configurations a kernel that tunes itself takes. On a GPU, 0 leaves that to its autotuner.
+  std::int64_t tuning = 0;
   // To see past a known race: the emulator runs the lanes of a warp in lockstep anyway, and needs no proxy fence.
   bool is_in_lockstep = false;
 

@@ -64,6 +64,7 @@ constinit const Device kGpuDevice{.needs_gpu = true,
 constinit const Device kEmulatedDevice{
     .has_exact_bounds = true,
     .locates_poison = true,
+    .can_time = false,
     .timeouts = {.call = 60, .element = 1e-6, .unhurried_output = 2e-3},
     .costs = {.call = 200e-6, .element = 2e-9, .new_addresses = 100e-6, .new_process = 0.03, .impatient_hang = 0.5},
     .effort = {.suite_elements = 8'000'000,

@@ -62,6 +62,7 @@ struct Device {
   bool has_exact_bounds = false;  // Any access outside a tensor stops the call, even without a guard page.
   bool locates_poison = false;    // It tells where a kernel read shared memory that nothing wrote.
   bool needs_tracer = false;      // The worker has to watch the kernel to give a trace.
+  bool can_time = true;           // So an autotuner can choose among its configurations.
   bool probes_outside_contract = true;
   std::size_t ready_workers = 1;                            // Started together after a crash, where cores allow.
   Isolation affordable_isolation = Isolation::kNewProcess;  // For each of hundreds of experiments.

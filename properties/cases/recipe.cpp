@@ -15,6 +15,7 @@ void add_placements(std::vector<Call>& calls, const Recipe& /*recipe*/, const Co
                                      PlacementStyle::kOneOdd, PlacementStyle::kAllOdd}) {
     Call call = calls.front();
     call.placement = draw_placement(style, call.problem.shape, contract, rng);
+    call.placement.tuning = calls.front().placement.tuning;
     for (TensorPlacement& tensor : call.placement.tensors) tensor.broadcast = false;  // It would change the problem.
     calls.push_back(std::move(call));
   }

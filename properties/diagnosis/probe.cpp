@@ -115,22 +115,26 @@ bool Probe::is_right_in(const Call& call) const {
   return trial.observation.ending == Ending::kReturned && !contains(trial.wrong, index());
 }
 
+std::optional<Call> Probe::times(double factor, Role role, Call call) const {
+  CodeMatrix& matrix = matrix_of(call.problem, role);
+  const ElementType& type = *matrix.type;
+  const auto multiply = [&](Code code) { return type.encode(type.decode(code) * factor); };
+  const CodeMap mark_inexact(type, [&](Code code) {
+    const bool is_exact = same(type.decode(multiply(code)), type.decode(code) * factor) &&
+                          (!is_scale(role) || contract().allows_scale(type, multiply(code)));
+    return is_exact ? code : code ^ 1;
+  });
+  if (mark_inexact.would_change(matrix)) return std::nullopt;
+  map_codes(matrix, multiply);
+  return call;
+}
+
 bool Probe::halves_with(Role role, const Call& call) const {
   if (!contains(input_roles(call.problem.formats()), role)) role = Role::kB;
-  Call halved = call;
-  CodeMatrix& factors = matrix_of(halved.problem, role);
-  const ElementType& type = *factors.type;
-  const auto halve = [&type](Code code) { return type.encode(type.decode(code) / 2); };
-  const CodeMap mark_inexact(type, [&](Code code) {
-    const bool has_half = same(2 * type.decode(halve(code)), type.decode(code)) &&
-                          (!is_scale(role) || contract().allows_scale(type, halve(code)));
-    return has_half ? code : code ^ 1;
-  });
-  // A factor with no exact half makes this experiment impossible, which is no evidence against the explanation.
-  if (mark_inexact.would_change(factors)) return true;
-  map_codes(factors, halve);
+  const std::optional<Call> halved = times(0.5, role, call);
+  if (!halved) return true;  // An impossible experiment is no evidence against the explanation.
   const std::optional<double> whole = measure(call);
-  const std::optional<double> half = measure(halved);
+  const std::optional<double> half = measure(*halved);
   // Half of a subnormal output is rounded, so one step of slack is allowed.
   const double slack = decode(OutputBits{1}, call.problem.output) / std::abs(call.problem.alpha);
   return whole && half && (!std::isfinite(*whole) || std::abs(*half - *whole / 2) <= slack);

@@ -64,6 +64,9 @@ class Probe {
   // Whether the watched output is right in another call of the same shape; false once the work limit is reached.
   bool is_right_in(const Call& call) const;
 
+  // The call with all of that tensor multiplied. Nothing if that is inexact or outside the contract.
+  std::optional<Call> times(double factor, Role role, Call call) const;
+
   // Whether the watched output is halved when the scales of `role` are, or the values of a b that has none. A fault in
   // the terms would do that; an error that is added to the output, or that comes and goes, would not.
   bool halves_with(Role role, const Call& call) const;
@@ -94,17 +97,18 @@ Diagnosis diagnosed(std::string property, const Cause& cause, fmt::format_string
 using Explanation = std::optional<Diagnosis>;
 using Explainer = Explanation(const Probe& probe);
 
-Explainer explain_varying, explain_unwritten, explain_transposed, explain_alpha_or_rounding, explain_addressing,
-    explain_padding, explain_activations, explain_decoding, explain_non_finite, explain_weights, explain_range,
-    explain_other_outputs, explain_precision, explain_shortcut, explain_pair, explain_wrapping, explain_idle_inputs;
+Explainer explain_varying, explain_unwritten, explain_transposed, explain_underflow, explain_alpha_or_rounding,
+    explain_addressing, explain_padding, explain_activations, explain_decoding, explain_non_finite, explain_weights,
+    explain_range, explain_other_outputs, explain_precision, explain_shortcut, explain_pair, explain_wrapping,
+    explain_idle_inputs;
 
 // The first to give an explanation wins, so each may assume that the faults of the earlier ones are absent. For
 // example, explain_decoding takes it that an element is read from the right address.
 inline constexpr std::array kExplainers{
-    explain_unwritten, explain_transposed,  explain_alpha_or_rounding, explain_addressing,
-    explain_padding,   explain_activations, explain_decoding,          explain_non_finite,
-    explain_weights,   explain_range,       explain_other_outputs,     explain_precision,
-    explain_shortcut,  explain_pair,        explain_wrapping,          explain_idle_inputs};
+    explain_unwritten, explain_transposed,    explain_underflow, explain_alpha_or_rounding, explain_addressing,
+    explain_padding,   explain_activations,   explain_decoding,  explain_non_finite,        explain_weights,
+    explain_range,     explain_other_outputs, explain_precision, explain_shortcut,          explain_pair,
+    explain_wrapping,  explain_idle_inputs};
 
 // Rules out shared memory and races, and then tries kExplainers. The text says "unexplained" when none fits.
 Diagnosis explain_wrong_output(const DiagnosisContext& context, const Call& call, const Trial& trial);

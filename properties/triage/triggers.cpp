@@ -126,7 +126,8 @@ class SizeLearner {
   }
 
   bool passes(const Dimension& dimension, std::int64_t size) {
-    return is_comparable(dimension, size) && !fails(dimension, size);
+    const int cut_short = cut_short_;
+    return is_comparable(dimension, size) && !fails(dimension, size) && cut_short_ == cut_short;
   }
 
   // For a fault that only the case's own values show. Fewer tokens have to pass whichever of them are kept, and more
@@ -172,6 +173,7 @@ class SizeLearner {
       Call call = with_new_values(minimal_, shape, pattern, ++seed_, judge_.contract(), known_, formats);
       for (const Feature* feature : absent_) feature->remove(call);
       const Symptom symptom = judge_.run(call).symptom;
+      if (is_fatal(symptom)) ++cut_short_;
       return symptom == symptom_ || (symptom != Symptom::kNone && !known_.may_explain(call, symptom));
     });
   }
@@ -184,6 +186,7 @@ class SizeLearner {
   std::vector<const Feature*> absent_;
   std::optional<bool> shows_;
   std::uint64_t seed_ = 0;
+  int cut_short_ = 0;  // Calls that gave no outputs. Where another fault is to blame, they still are no pass.
 };
 
 }  // namespace

@@ -103,8 +103,7 @@ std::string setting_text(const KernelReport& report, std::uint64_t seed) {
   if (!report.stand_ins.empty())
     text += fmt::format("  the reference stood in for {}, so the code around it was checked\n",
                         fmt::join(report.stand_ins, " and "));
-  if (report.counts.tunings > 1)
-    text += fmt::format("  with each of its autotuner's {} configurations\n", report.counts.tunings);
+  if (report.counts.tunings > 1) text += fmt::format("  its autotuner has {} configurations\n", report.counts.tunings);
   if (!report.lowered.empty()) text += fmt::format("  ran lowered for this GPU: {}\n", fmt::join(report.lowered, ", "));
   return text;
 }
@@ -112,10 +111,11 @@ std::string setting_text(const KernelReport& report, std::uint64_t seed) {
 // What a pass rests on.
 std::string evidence_text(const KernelReport& report) {
   std::string text = coverage_text(report.counts.coverage);
-  if (const Counts& counts = report.counts; counts.large > 0) {
-    text += fmt::format(
-        "  {} of the cases had a large shape, and were judged at a few outputs{}\n", counts.large,
-        counts.skipped_large > 0 ? fmt::format("; {} more were too slow to emulate", counts.skipped_large) : "");
+  if (const Counts& counts = report.counts; counts.large + counts.skipped_large > 0) {
+    text += fmt::format("  {} of the cases had a large shape, and were judged at a few outputs{}\n", counts.large,
+                        counts.skipped_large > 0
+                            ? fmt::format("; {} more were too slow to emulate to an output", counts.skipped_large)
+                            : "");
   }
   if (report.reach) text += reach_text(*report.reach);
   if (report.counts.inconclusive > 0) {

@@ -68,6 +68,7 @@ void replace_field(const Op& op, Warp& warp, void* /*result*/) {
 
 void copy_map(const Op& op, Warp& warp, void* /*result*/) {
   const Targets from = locate(op, warp, kLaneBits[0], {Space::kShared, op.slots[1], 0, kMapBytes, 64, Use::kRead});
+  warp.block->shadow.read(op, warp, from, kMapBytes);
   write_map(op, warp, 0, locate(op, warp, kLaneBits[0], {Space::kGlobal, op.slots[0], 0, kMapBytes, 64, Use::kWrite}),
             from.at[0]);
 }

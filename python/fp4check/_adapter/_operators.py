@@ -24,6 +24,8 @@ _LEFT_ALONE = frozenset(
     """_reshape_alias as_strided empty empty_strided is_pinned is_set_to record_stream resize_ set_ unfold view
     view_as_complex view_as_real _efficientzerotensor""".split()  # noqa: SIM905
 )
+# These are registered once for all devices, and pick a CUDA kernel by themselves.
+_SELF_DISPATCHING = ("aten::copy_", "aten::ldexp.Tensor", "aten::ldexp.out", "aten::ldexp_")
 # These take tensors of the CPU beside those of the GPU.
 _CROSSING = frozenset({"copy_", "index", "index_put_", "_index_put_impl_", "_foreach_copy_"})
 _MOST_SPREAD_BYTES, _MOST_SPREAD_OPERATORS = 64 << 20, 2048
@@ -200,8 +202,7 @@ def install(emulator: Emulator) -> object:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That kernels are overridden.
-        # copy_ is the same for all devices, and picks its kernel by itself.
-        for qualified in {"aten::copy_", *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")}:
+        for qualified in {*_SELF_DISPATCHING, *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")}:
             namespace, _, full_name = qualified.partition("::")
             name, _, overload = full_name.partition(".")
             if namespace == "aten" and name not in _LEFT_ALONE:

@@ -73,7 +73,7 @@ class Submission:
         self._kernel: ContestKernel | NamedKernel
         self._build_settings: BuildSettings
         self._emulator = Emulator(options.support_dir, options.emulate) if options.emulate else None
-        self._tunings = Tunings(functools.partial(worker.note, Note.TUNING))
+        self._tunings = Tunings(functools.partial(worker.note, Note.TUNING), can_time=not self._emulator)
         self._libraries: list[object] = []  # PyTorch undoes what one has registered once it is gone.
         self.missing: ImportError | None = None
 
@@ -94,8 +94,8 @@ class Submission:
             from fp4check._adapter import _operators
 
             self._libraries.append(_operators.install(self._emulator))
-            patch_on_import({"triton.runtime.autotuner": self._tunings.patch})
             _cute.install(self._emulator, options.run_dir, self._worker.building)
+        patch_on_import({"triton.runtime.autotuner": self._tunings.patch})
         self._build_settings = _toolchain.install(
             support_dir=options.support_dir,
             cache_dir=options.cache_dir,

@@ -103,6 +103,14 @@ double sum_with_offset_weights(const Site&, const Row& w, const Row& x) {
 }
 
 constexpr Kernel kKernels[] = {
+    {.name = "x_taken_to_be_aligned_like_a",
+     .operands = kNvfp4Bf16,
+     .contract = "alignment = 16\nk_multiple = 256\nlayouts = [\"dense\"]",
+     .view =
+         [](Args& args) {
+           const auto past_32 = [](const Tensor& tensor) { return reinterpret_cast<std::uintptr_t>(tensor.data) % 32; };
+           if (past_32(args.a) == 0) args.b.data = static_cast<std::uint8_t*>(args.b.data) - past_32(args.b);
+         }},
     {.name = "x_f16_subnormals_flushed", .operands = kNvfp4F16, .token = load_changed<flushed>},
     {.name = "x_f16_subnormals_as_normal", .operands = kMxfp4F16, .token = load_changed<with_implicit_one>},
     {.name = "x_f16_through_bf16", .operands = kNvfp4Both16, .token = load_changed<through_bf16>},

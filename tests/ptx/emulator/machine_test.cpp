@@ -163,6 +163,12 @@ constexpr Twins kTwins[] = {
      "ld.shared.u32 %r0, [%own];\nst.global.u32 [%out], {}; bar.warp.sync -1;\n"
      "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [cells], [%in], 128, [flag];",
      "%r0", "0", "reads shared memory at k.cu:2, and with no fence.proxy.async"},
+    {"stage_that_held_a_tensor_map",
+     ".shared .align 128 .b8 map[128]; @!%low ret; @%first mbarrier.init.shared.b64 [flag], 1; fence.proxy.async;\n"
+     "mad.lo.u32 %r1, %t, 4, map; st.shared.u32 [%r1], 0; bar.warp.sync -1;\n{} bar.sync 0;\n"
+     "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [map], [%in], 128, [flag];",
+     "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%out], [map], 128;", "",
+     "writes shared memory at k.cu:2, and with no fence.proxy.async"},
     {"bulk_store_not_yet_written",
      "@!%first ret;\n" BULK_STORE " cp.async.bulk.wait_group{} 0;\nld.global.u32 %r0, [%out];", "", ".read",
      "a bulk copy writes out at k.cu:2, and before a wait without .read .* at k.cu:3"},

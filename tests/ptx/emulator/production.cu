@@ -101,6 +101,7 @@ int fp4check_gemv(const fp4check_gemv_args* args) {
                   has("strides"),
                   has("workspace") ? workspace(rows * sizeof(float), stream) : nullptr};
   dim3 grid(static_cast<unsigned>(std::min<std::int64_t>(rows, work.strides ? 60001 : INT32_MAX)));
+  if (has("one_block")) grid.x = 1;
   if (has("rows_in_y")) grid = dim3(1, grid.x);
   if (has("cut_grid")) grid.x = std::min(grid.x, 65535U);
   if (has("short_grid") && rows % 65536 == 0) grid.x = static_cast<std::uint16_t>(rows);

@@ -22,12 +22,12 @@ class Production {
 
   Judge& judge() { return kernel_->judge(); }
 
-  CheckResult large_sizes(LargeEffort effort) {
+  CheckResult large_sizes(LargeEffort effort, std::size_t most_findings = 1) {
     Triage triage(judge());
     RunLoop loop(judge(), std::bind_front(&Triage::examine, &triage));
     LargeRun large(judge(), triage, loop, {});
     for (const LargeRecipe& recipe : plan_large_sizes(judge().contract(), effort, {}, 1)) {
-      if (large.run(recipe)) break;
+      if (large.run(recipe) && triage.findings().distinct.size() >= most_findings) break;
     }
     CheckResult result{.findings = triage.findings().distinct};
     result.add(large.counts());
@@ -56,6 +56,21 @@ TEST(LargeSizes, NameEachKindOfFault) {
       {"wrapped_offset strides", kBoundaries, "2\\^32 bytes"}};
   for (const auto& [fault, effort, diagnosis] : faults)
     EXPECT_THAT(faults_of(Production(fault).large_sizes(effort)), ContainsRegex(diagnosis)) << fault;
+}
+
+TEST(LargeSizes, FindAnOverflowBehindTheLimitOfAGrid) {
+  const CheckResult result =
+      Production("rows_in_y signed_offset").large_sizes({.grid_terms = 1LL << 36, .boundary_terms = 1LL << 36}, 3);
+  EXPECT_THAT(faults_of(result), ContainsRegex("limit of 65,535"));
+  EXPECT_THAT(faults_of(result), ContainsRegex("a reaches 2\\^31 bytes"));
+}
+
+TEST(LargeSizes, ClaimNoSizeThatGaveNoOutput) {
+  Production kernel("strides one_block");
+  const CheckResult result = kernel.large_sizes(kGrids);
+  EXPECT_GT(result.skipped_large, 0);
+  EXPECT_EQ(result.inconclusive, 0);
+  EXPECT_LT(result.coverage.largest.m, 1 << 24);
 }
 
 TEST(LargeSizes, AccuseNoSoundKernelOfWhatASampleLeftOut) {
