@@ -200,6 +200,9 @@ Explanation explain_alpha_or_rounding(const Probe& probe) {
   std::vector<Sample> under_long_alphas;
   for (int step = 0; step < 8 && probe.problem().alpha != 1; ++step) {
     Call call = probe.call();
+    // Every model that overflows there agrees on an infinity, so it also has to be right about where that begins.
+    if (!std::isfinite(probe.got()))
+      call.problem.alpha = std::ldexp(std::copysign(1.0F, call.problem.alpha), 2 * step + 1);
     call.problem.alpha *= 0.7F + 0.031F * static_cast<float>(step);
     observe_sample(probe, call, under_long_alphas);
   }
@@ -228,10 +231,13 @@ Explanation explain_range(const Probe& probe) {
   const Problem& problem = probe.problem();
   if (problem.alpha == 1 || probe.out_of_work()) return std::nullopt;
   const auto format = format_of(problem.output);
-  const double size = std::abs(probe.terms_of(problem).sum * problem.alpha);
+  double size = std::abs(probe.terms_of(problem).sum * problem.alpha);
+  // An alpha that overflows by itself spoils even a sum of zero.
+  const bool is_spoilt = size == 0 && !std::isfinite(probe.got()) && std::abs(problem.alpha) > 1;
+  if (is_spoilt) size = std::abs(problem.alpha);
   const bool is_tiny = size > 0 && size < std::ldexp(1.0, format.min_exponent);
   const bool is_huge = size > format.max_finite / 2;
-  if (!is_tiny && !is_huge) return std::nullopt;
+  if (!is_tiny && !is_huge && !is_spoilt) return std::nullopt;
   Call moderate = probe.call();
   moderate.problem.alpha = std::ldexp(problem.alpha, -std::ilogb(size));
   if (!probe.is_right_in(moderate)) return std::nullopt;

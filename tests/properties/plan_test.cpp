@@ -11,6 +11,7 @@
 #include "properties/cases/generators.hpp"
 #include "properties/cases/resize.hpp"
 #include "properties/cases/suites/suites.hpp"
+#include "properties/cases/tunings.hpp"
 #include "properties/coverage.hpp"
 #include "tests/support/checkout.hpp"
 
@@ -140,6 +141,39 @@ TEST(Plan, GivesEvenALargeShapeNewContentsAtTheSameAddresses) {
     for (const Role role : kInputRoles)
       EXPECT_TRUE(matrix_of(calls[0].problem, role) != matrix_of(calls[1].problem, role)) << name_of(role);
   }
+}
+
+TEST(Plan, GivesEachTensorAloneTheLeastAlignment) {
+  const Contract contract{.k_multiple = 256, .alignment = 16, .layouts = {LayoutKind::kDense}};
+  const std::vector<Recipe> usual = make_plan(contract, kEmulatedDevice.effort, 1);
+  const std::vector<Recipe> named = make_plan_for({{8, 512, 1}}, contract, kEmulatedDevice.effort, 1);
+  for (const std::vector<Recipe>* plan : {&usual, &named}) {
+    std::set<Role> alone;
+    for (const Recipe& recipe : *plan) {
+      const auto is_least = [&recipe](Role role) {
+        return recipe.placement[role].guard == Guard::kNone && recipe.placement[role].alignment == 16;
+      };
+      if (std::ranges::count_if(kRoles, is_least) == 1) alone.insert(*std::ranges::find_if(kRoles, is_least));
+    }
+    EXPECT_EQ(alone.size(), kRoles.size());
+  }
+}
+
+TEST(Plan, SharesItsBuildsAmongConfigurations) {
+  const auto builds_of = [](std::int64_t configurations, const std::vector<Shape>& given) {
+    const TuningPlan plan = plan_tunings(configurations, 24, Contract{}, given, 1);
+    std::set<std::pair<std::int64_t, Shape>> builds;
+    std::set<std::int64_t> tunings;
+    for (const Recipe& recipe : plan.recipes) {
+      builds.emplace(recipe.placement.tuning, recipe.shape);
+      tunings.insert(recipe.placement.tuning);
+    }
+    return std::tuple(builds.size(), tunings.size(), *tunings.rbegin(), plan.is_whole);
+  };
+  EXPECT_EQ(builds_of(9, {}), std::tuple(24, 8, 8, true));
+  EXPECT_EQ(builds_of(22, {}), std::tuple(24, 21, 21, false));
+  EXPECT_EQ(builds_of(241, {}), std::tuple(24, 24, 231, false));
+  EXPECT_EQ(builds_of(241, {{8, 64, 1}}), std::tuple(240, 240, 240, true));
 }
 
 TEST(Plan, FollowsTheSeed) {

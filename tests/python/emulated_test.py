@@ -62,9 +62,27 @@ def test_each_configuration_of_a_triton_kernel_is_checked(fp4check, check):
     assert fp4check("replay", report["findings"][0]["case"], KERNELS / "tuned_triton.py").returncode == 1
 
 
+def test_the_configurations_of_a_kernel_for_many_tokens_are_checked(check):
+    status, _, text = check("two_tuners.py", "256")
+    assert status == 1
+    assert "configuration was tile: 256" in text
+
+
+def test_a_triton_kernel_that_does_not_build_is_named(fp4check, check):
+    source = (KERNELS / "tuned_triton.py").read_text().replace("(64, 128, 512)", "(96,)")
+    status, _, text = check(fp4check.folder / fp4check.write("odd_tile.py", source), "")
+    assert status == 3
+    assert re.search(r"kernel gemv at odd_tile.py:\d+ did not build: .*power of 2.*tile=96", text, re.DOTALL), text
+
+
+def test_operators_take_numbers_for_tensors(check):
+    status, _, text = check("operators.py", "", *FEW_SHAPES)
+    assert status == 0, text
+
+
 def test_a_triton_kernel_that_compiles_for_each_k_gets_few_shapes(fp4check, check):
     source = (KERNELS / "tuned_triton.py").read_text().replace('(do_not_specialize=["k"])', "")
-    source = source.replace("k, masks", "k: tl.constexpr, masks").replace("(64, 128, 512)", "(128,)")
+    source = source.replace("k, masks", "k: tl.constexpr, masks").replace("(64, 128, 512)", "(128, 256)")
     status, report, text = check(fp4check.folder / fp4check.write("each_k.py", source), "")
     assert status == 0, text
     assert "sweeps of sizes" in [omission["name"] for omission in report["not_tried"]]

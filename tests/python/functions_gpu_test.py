@@ -42,3 +42,16 @@ def test_the_built_in_linear_layer_passes_with_the_same_bits_for_any_number_of_t
     fp4check.assert_correct(fp4check.linear, contract=CONTRACT, shapes=[(33, 4448, 1, 9)])
     kernel = Path(__file__).with_name("emulated") / "built_in_linear.py"
     fp4check.assert_correct(kernel, shapes=[(5, 46, 2, 3), (4100, 4448, 2, 19)])
+
+
+def test_an_autotuner_that_compiles_for_each_shape_is_steered_to_its_faulty_configuration(tmp_path, monkeypatch):
+    source = (Path(__file__).with_name("emulated") / "tuned_triton.py").read_text()
+    kernel = tmp_path / "each_k.py"
+    kernel.write_text(source.replace('(do_not_specialize=["k"])', "").replace("k, masks", "k: tl.constexpr, masks"))
+    report = fp4check.assert_correct(kernel)
+    assert (report["device"], report["tunings"]) == ("cuda", 3)
+    assert "sweeps of sizes" in [omission["name"] for omission in report["not_tried"]]
+
+    monkeypatch.setenv("FAULT", "step")
+    with pytest.raises(AssertionError, match="configuration was tile: 512"):
+        fp4check.assert_correct(kernel, out=tmp_path, flags=["--fail-fast"])

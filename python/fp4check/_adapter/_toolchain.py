@@ -102,7 +102,7 @@ def _patch_triton(settings: BuildSettings, triton: Any) -> None:
             run_stand_in(settings, "--lower-ptx", str(path), str(path), log_dir=settings.triton_dir)
             return make_cubin(self, path.read_text(), *args, **kwargs)
 
-    def as_build(function: Callable[..., Any], describe: Callable[[Any], str]) -> Callable[..., Any]:
+    def as_build(function: Callable[..., Any], describe: Callable[[Any, str], str]) -> Callable[..., Any]:
         @functools.wraps(function)
         def build(source: Any, *args: Any, **kwargs: Any) -> Any:
             with settings.building():
@@ -113,25 +113,27 @@ def _patch_triton(settings: BuildSettings, triton: Any) -> None:
                 except errors.PTXASError as error:
                     raise assembly_error(error.error_message) from error
                 except Exception as error:
-                    lead = f"{describe(source)} did not build (-v shows Triton's own output)"
-                    raise BuildError(f"{lead}: {_innermost_message(error)}") from error
+                    raise BuildError(describe(source, _innermost_message(error))) from error
 
         return build
 
     backend.make_cubin = make_lowered_cubin
     triton.compile = triton.compiler.compile = triton.compiler.compiler.compile = as_build(
-        triton.compile, _describe_kernel
+        triton.compile, _describe_failure
     )
-    launchers._build = as_build(launchers._build, "Triton's launcher {}".format)
+    launchers._build = as_build(launchers._build, "Triton's module {} did not build: {}".format)
 
 
-def _describe_kernel(source: Any) -> str:
-    """A failure of one of Triton's passes names neither the kernel nor the variant."""
+def _describe_failure(source: Any, message: str) -> str:
+    """Where one of Triton's passes fails, its message names neither the kernel nor the variant."""
     if not hasattr(source, "fn"):
-        return f"the Triton kernel {source}"
+        return f"the Triton kernel {source} did not build: {message}"
     code = source.fn.fn.__code__
     constants = ", ".join(f"{source.fn.arg_names[path[0]]}={value}" for path, value in source.constants.items())
-    return f"the Triton kernel {source.name}({constants}) of {Path(code.co_filename).name}:{code.co_firstlineno}"
+    return (
+        f"the Triton kernel {source.name} at {Path(code.co_filename).name}:{code.co_firstlineno} did not build: "
+        f"{message}\n-v shows what Triton printed. Its constants were: {constants or 'none'}"
+    )
 
 
 def _innermost_message(error: BaseException) -> str:
