@@ -6,13 +6,6 @@
 namespace fp4check {
 namespace {
 
-Device::Costs costs_of(const Judge& judge) {
-  Device::Costs costs = judge.device().costs;
-  costs.call += judge.convention().call_cost;
-  costs.new_process += judge.convention().new_process_cost;
-  return costs;
-}
-
 Symptom symptom_of(Ending ending) {
   switch (ending) {
     case Ending::kRefused: return Symptom::kRefusal;
@@ -162,13 +155,13 @@ Trial Judge::run_with_cleared_allocations(const Case& sequence) {
 }
 
 void Judge::begin_case(Isolation isolation) {
-  if (isolation == Isolation::kNewAddresses) work_ += costs_of(*this).new_addresses;
-  if (isolation == Isolation::kNewProcess) work_ += costs_of(*this).new_process;
+  if (isolation == Isolation::kNewAddresses) work_ += runner_.costs().new_addresses;
+  if (isolation == Isolation::kNewProcess) work_ += runner_.costs().new_process;
   runner_.begin_case(isolation);
 }
 
 std::optional<Observation> Judge::make_call(const Image& image) {
-  const Device::Costs costs = costs_of(*this);
+  const Device::Costs costs = runner_.costs();
   constexpr double kElementsOfAnOutput = 100;  // To judge and to copy, however short its row is.
   const auto terms = static_cast<double>(image.shape.terms());
   const auto outputs = static_cast<double>(image.shape.outputs());

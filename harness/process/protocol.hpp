@@ -126,6 +126,7 @@ enum class Note : std::uint8_t {
   kOtherOutput,  // The name of the type that it returned in place of c's.
   kStandIn,      // The name of a library function that the reference stood in for.
   kTuning,       // The number of configurations, a space, and the chosen one.
+  kModules,      // How many Python modules its file imported.
 };
 
 struct Reply {

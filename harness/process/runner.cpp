@@ -216,6 +216,7 @@ void Runner::take_note(protocol::Note note, const char* text, Observation& obser
       observation.tuning.chosen = printable(trim(rest));
       break;
     }
+    case protocol::Note::kModules: imported_modules_ = std::strtoll(text, nullptr, 10); break;
     case protocol::Note::kTraceback: observation.traceback += text; break;
     case protocol::Note::kLaunchesUnseen: launches_unseen_ = printable(text); break;
     case protocol::Note::kEmulated: emulated_target_ = printable(text); break;
@@ -231,6 +232,19 @@ void Runner::take_note(protocol::Note note, const char* text, Observation& obser
     case protocol::Note::kContract:
       if (!device_) declared_contract_ = declared_contract_.value_or("") + text;
   }
+}
+
+// Each new process imports a library anew, which can take seconds. Only a part of that is charged, so that a crash
+// can still be shrunk.
+Device::Costs Runner::costs() const {
+  constexpr std::int64_t kUsualModules = 400;
+  constexpr double kCostOfAModule = 8e-4;
+  Device::Costs costs = device_->costs;
+  costs.call += source_.convention.call_cost;
+  costs.new_process +=
+      source_.convention.new_process_cost +
+      kCostOfAModule * static_cast<double>(std::max<std::int64_t>(imported_modules_ - kUsualModules, 0));
+  return costs;
 }
 
 PtxCoverage Runner::reach() {

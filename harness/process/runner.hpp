@@ -63,6 +63,8 @@ class Runner {
   // Why traces lack the launches, if they do.
   const std::string& launches_unseen() const { return launches_unseen_; }
   const Device& device() const { return *device_; }
+  // The device's, with what the kernel's language and its imports add.
+  Device::Costs costs() const;
 
   // Of the PTX that the emulator runs, such as sm_90. Empty on a real device.
   const std::string& emulated_target() const { return emulated_target_; }
@@ -119,6 +121,7 @@ class Runner {
   std::optional<Device> device_;  // Empty until `use`.
   std::optional<std::string> declared_contract_;
   std::set<std::string> lowered_, stand_ins_;
+  std::int64_t imported_modules_ = 0;
   std::string launches_unseen_, emulated_target_, reach_;
   std::int64_t case_number_ = 0;
   bool worker_is_new_ = true;

@@ -172,8 +172,9 @@ class SizeLearner {
     return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
       Call call = with_new_values(minimal_, shape, pattern, ++seed_, judge_.contract(), known_, formats);
       for (const Feature* feature : absent_) feature->remove(call);
-      const Symptom symptom = judge_.run(call).symptom;
-      if (is_fatal(symptom)) ++cut_short_;
+      const Trial trial = judge_.run(call);
+      const Symptom symptom = trial.symptom;
+      if (trial.observation.ending != Ending::kReturned) ++cut_short_;
       return symptom == symptom_ || (symptom != Symptom::kNone && !known_.may_explain(call, symptom));
     });
   }

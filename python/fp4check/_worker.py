@@ -36,6 +36,7 @@ class Note(enum.IntEnum):
     OTHER_OUTPUT = 7
     STAND_IN = 8
     TUNING = 9
+    MODULES = 10
 
 
 class Tensor(ctypes.Structure):

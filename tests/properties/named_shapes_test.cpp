@@ -52,7 +52,7 @@ TEST(NamedShapes, EvenALargeOneMeetsEachSettingInTheFewestCalls) {
       }
       // Four layouts on five tensors, two more tilings on two, three outputs and six kinds of alpha.
       EXPECT_EQ(met.size(), 4U * 5 + 2 * 2 + 3 + 6) << ::testing::PrintToString(met);
-      EXPECT_EQ(plan.size(), 6U + 2);
+      EXPECT_EQ(plan.size(), 6U + 2 + 1);  // Two alphas and the least alignment have calls of their own.
     }
   }
 }

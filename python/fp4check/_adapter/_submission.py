@@ -130,6 +130,7 @@ class Submission:
         loader = importlib.machinery.SourceFileLoader("submission", str(self._file))
         module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(loader.name, loader))
         module.__file__ = str(self._file)
+        modules_before = len(sys.modules)
         sys.modules[loader.name] = module
         try:
             loader.exec_module(module)
@@ -139,6 +140,7 @@ class Submission:
             self._find_kernel(module)
         except (SignatureError, TypeError) as error:
             return self._worker.fail(Status.BAD_KERNEL, str(error))
+        self._worker.note(Note.MODULES, str(len(sys.modules) - modules_before))
         self._note_lowered()
         return Status.OK
 

@@ -122,14 +122,16 @@ TEST(MatrixMoves, CheckTheirAddresses) {
 
 TEST(MatrixMoves, Race) {
   const std::string other_warp = "xor.b32 %own, %own, 512;\n";
-  EXPECT_EQ(fault_on_warp(STORE_X4 "bar.sync 0;" + other_warp + LOAD_X4, 64), "");
-  EXPECT_THAT(fault_on_warp(STORE_X4 + other_warp + LOAD_X4, 64), ContainsRegex("a race.*k.cu:1"));
-  EXPECT_THAT(fault_on_warp(STORE_X4 "bar.sync 0;\n" LOAD_X4 + other_warp + STORE_X4, 64),
+  const std::string used_load = LOAD_X4 "setp.eq.u32 %low, %r7, 12345; @%low trap;";
+  EXPECT_EQ(fault_on_warp(STORE_X4 "bar.sync 0;" + other_warp + used_load, 64), "");
+  EXPECT_THAT(fault_on_warp(STORE_X4 + other_warp + used_load, 64), ContainsRegex("a race.*k.cu:1"));
+  EXPECT_EQ(fault_on_warp(STORE_X4 + other_warp + LOAD_X4, 64), "");
+  EXPECT_THAT(fault_on_warp(STORE_X4 "bar.sync 0;\n" + used_load + other_warp + STORE_X4, 64),
               ContainsRegex("a race.*k.cu:3"));
-  EXPECT_EQ(fault_on_warp(FILL_LINES "bar.warp.sync -1; xor.b32 %own, %own, 16;" LOAD_X4), "");
-  EXPECT_THAT(fault_on_warp(FILL_LINES "xor.b32 %own, %own, 16;" LOAD_X4), ContainsRegex("a race"));
+  EXPECT_EQ(fault_on_warp(FILL_LINES "bar.warp.sync -1; xor.b32 %own, %own, 16;" + used_load), "");
+  EXPECT_THAT(fault_on_warp(FILL_LINES "xor.b32 %own, %own, 16;" + used_load), ContainsRegex("a race"));
   // The whole warp has its values by then.
-  EXPECT_EQ(fault_on_warp(LOAD_X4 "xor.b32 %own, %own, 16;" STORE_X4), "");
+  EXPECT_EQ(fault_on_warp(used_load + "xor.b32 %own, %own, 16;" STORE_X4), "");
 }
 
 TEST(MatrixMoves, NeedTheWholeWarp) {
