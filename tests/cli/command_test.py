@@ -31,10 +31,11 @@ def test_the_sound_example_passes(fp4check):
 
 
 def test_the_readme_shows_the_buggy_examples_real_report(fp4check):
+    fp4check.environment.pop("FP4CHECK_SKIP_LARGE", None)
     done = fp4check("check", fp4check.examples / "buggy_kernel.cpp")
     assert done.returncode == 1
     readme = (fp4check.examples.parent / "README.md").read_text()
-    for line in done.stdout.splitlines()[3:7]:
+    for line in done.stdout.splitlines()[2:7]:
         assert line in readme
 
 
