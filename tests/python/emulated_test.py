@@ -75,6 +75,19 @@ def test_a_triton_kernel_that_does_not_build_is_named(fp4check, check):
     assert re.search(r"kernel gemv at odd_tile.py:\d+ did not build: .*power of 2.*tile=96", text, re.DOTALL), text
 
 
+def test_triton_compiles_a_source_that_is_given_by_keyword(fp4check, check):
+    ahead_of_time = """
+@triton.jit
+def idle(n):
+    pass
+
+triton.compile(src=triton.compiler.ASTSource(idle, {"n": "i32"}))
+"""
+    source = (KERNELS / "tuned_triton.py").read_text() + ahead_of_time
+    status, _, text = check(fp4check.folder / fp4check.write("ahead.py", source), "", "--shape", "2x32x1")
+    assert status == 0, text
+
+
 def test_operators_take_numbers_for_tensors(check):
     status, _, text = check("operators.py", "", *FEW_SHAPES)
     assert status == 0, text

@@ -104,15 +104,16 @@ def _patch_triton(settings: BuildSettings, triton: Any) -> None:
 
     def as_build(function: Callable[..., Any], describe: Callable[[Any, str], str]) -> Callable[..., Any]:
         @functools.wraps(function)
-        def build(source: Any, *args: Any, **kwargs: Any) -> Any:
+        def build(*args: Any, **kwargs: Any) -> Any:
             with settings.building():
                 try:
-                    return function(source, *args, **kwargs)
+                    return function(*args, **kwargs)
                 except (BuildError, *refusals):
                     raise
                 except errors.PTXASError as error:
                     raise assembly_error(error.error_message) from error
                 except Exception as error:
+                    source = args[0] if args else kwargs.get("src")
                     raise BuildError(describe(source, _innermost_message(error))) from error
 
         return build
