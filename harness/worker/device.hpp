@@ -17,6 +17,8 @@ using Address = std::uint64_t;
 // What inputs hold before they are ready: a legal scale, and two legal values.
 inline constexpr std::uint8_t kDecoyByte = 0x2B;
 
+inline constexpr std::int64_t kSlack = 1 << 18;  // Mapped on each side of a tensor with no guard.
+
 constexpr std::uint32_t shared_word(Poison poison) {
   switch (poison) {
     case Poison::kZero: return 0;

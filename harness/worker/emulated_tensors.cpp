@@ -30,15 +30,16 @@ void EmulatedTensors::remove() {
 }
 
 void EmulatedTensors::place_whole(Role role, const PlacedTensor& tensor) {
-  const auto size = static_cast<Address>(tensor.readable_size);
+  const Address slack = tensor.has_slack ? kSlack : 0;
+  const Address begin = tensor.base() - slack, size = tensor.readable_size + 2 * slack;
   std::uint8_t* bytes = whole_tensors_.emplace_back(emulator::lazy_bytes(size)).get();
   if (*tensor.background != 0) std::fill_n(bytes, size, *tensor.background);
   for (const Piece& piece : tensor.pieces)
-    std::copy_n(&job_.image[piece.position], piece.size, bytes + (piece.address - tensor.base()));
-  memory_.add({std::string(name_of(role)), tensor.base(), size, bytes, role == Role::kC, nullptr, tensor.base(),
+    std::copy_n(&job_.image[piece.position], piece.size, bytes + (piece.address - begin));
+  memory_.add({std::string(name_of(role)), begin, size, bytes, role == Role::kC, nullptr, tensor.base(),
                static_cast<Address>(tensor.size),
                role == Role::kC ? std::make_shared<emulator::History>(size, true) : nullptr});
-  regions_.push_back(tensor.base());
+  regions_.push_back(begin);
 }
 
 void EmulatedTensors::place(bool decoy, std::uint64_t writer) {

@@ -8,7 +8,6 @@ namespace {
 constexpr std::int64_t kZoneBytes = std::int64_t{1} << 39;
 constexpr std::int64_t kArenaGap = std::int64_t{1} << 25;
 constexpr std::int64_t kScatteredGap = std::int64_t{1} << 32;  // An offset that wraps to a negative one lands in it.
-constexpr std::int64_t kSlack = 1 << 18;                       // Mapped on each side of a tensor with no guard.
 
 // The base's distance from the start of `size` mapped bytes.
 std::int64_t base_within(const protocol::TensorRequest& tensor, std::int64_t size) {

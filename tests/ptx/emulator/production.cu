@@ -21,7 +21,7 @@ constexpr int kLanes = 32;
 struct Work {
   fp4check_gemv_args args;
   std::int64_t k;
-  bool wraps_signed, wraps_unsigned, strides;
+  bool wraps_signed, wraps_unsigned, strides, prefetches;
   float* sums;  // If not null, the results are added there.
 };
 
@@ -42,6 +42,7 @@ __global__ void multiply(const Work work) {
     if (work.wraps_unsigned) offset = static_cast<std::uint32_t>(offset);
     const auto* a = reinterpret_cast<const std::uint64_t*>(static_cast<const std::uint8_t*>(args.a.data) + offset);
     const std::int64_t first_of_b = row / args.m * blocks;
+    if (work.prefetches) (void)*static_cast<const volatile std::uint64_t*>(a + blocks);
     float sum = 0;
     for (std::int64_t block = threadIdx.x; block < work.k / 16; block += kLanes) {
       std::uint64_t x = a[block], y = static_cast<const std::uint64_t*>(args.b.data)[first_of_b + block];
@@ -99,6 +100,7 @@ int fp4check_gemv(const fp4check_gemv_args* args) {
                   has("signed_offset"),
                   has("wrapped_offset"),
                   has("strides"),
+                  has("prefetches"),
                   has("workspace") ? workspace(rows * sizeof(float), stream) : nullptr};
   dim3 grid(static_cast<unsigned>(std::min<std::int64_t>(rows, work.strides ? 60001 : INT32_MAX)));
   if (has("one_block")) grid.x = 1;

@@ -11,6 +11,8 @@ namespace fp4check::testing {
 namespace {
 
 using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
+using ::testing::Field;
 
 class Production {
  public:
@@ -63,6 +65,13 @@ TEST(LargeSizes, FindAnOverflowBehindTheLimitOfAGrid) {
       Production("rows_in_y signed_offset").large_sizes({.grid_terms = 1LL << 36, .boundary_terms = 1LL << 36}, 3);
   EXPECT_THAT(faults_of(result), ContainsRegex("limit of 65,535"));
   EXPECT_THAT(faults_of(result), ContainsRegex("a reaches 2\\^31 bytes"));
+}
+
+TEST(LargeSizes, SeePastAKnownReadOutOfBounds) {
+  const CheckResult result = Production("prefetches cut_grid").large_sizes(kGrids, 3);
+  EXPECT_THAT(result.findings, ElementsAre(Field(&Finding::diagnosis, ContainsRegex("^it reads past the end of a")),
+                                           Field(&Finding::diagnosis, ContainsRegex("never written.*limit of 65,535"))))
+      << faults_of(result);
 }
 
 TEST(LargeSizes, ClaimNoSizeThatGaveNoOutput) {
