@@ -28,6 +28,8 @@ class Lexer {
   Operand number();
   std::uint64_t integer() { return expression(0); }
 
+  // What follows the present token on its line, comments included.
+  std::string_view rest_of_line() const { return rest_.substr(0, rest_.find('\n')); }
   int line() const { return line_; }
   [[noreturn]] void fail(std::string_view wanted) const;
 

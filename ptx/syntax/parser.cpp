@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <string>
 
 #include "ptx/syntax/instruction_text.hpp"
@@ -209,15 +210,20 @@ class Parser {
   }
 
   void location() {
+    SourceMap& sources = syntax_.sources;
+    const std::string_view whole_line = lexer_.rest_of_line();
     const SourceMap::Position at = position();
-    SourceMap::Position inlined_at;
+    std::optional<SourceMap::Position> inlined_at;
     if (lexer_.accept(",")) {
       lexer_.skip_past("inlined_at");
       inlined_at = position();
     }
     // Line 0 marks code that the compiler made up; the line before is the best guess.
-    const bool is_made_up = std::get<1>(at) == 0 && place_ != 0;
-    place_ = is_made_up ? syntax_.sources.add_guess(place_) : syntax_.sources.add(at, inlined_at);
+    if (std::get<1>(at) == 0 && place_ != 0) {
+      place_ = sources.add_guess(place_);
+    } else {
+      place_ = inlined_at ? sources.add(at, *inlined_at) : sources.add_with_comment(at, whole_line);
+    }
   }
 
   Scope scope() {

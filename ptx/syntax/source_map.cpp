@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <string_view>
 
 namespace fp4check::ptx {
@@ -15,12 +16,47 @@ bool is_system_header(std::string_view path) {
   return std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.find(folder) != path.npos; });
 }
 
+// Takes the last `:number` from the end of the text, with all that follows it. 0 if there is none.
+int take_last_number(std::string_view& text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == text.npos) return 0;
+  int number = 0;
+  std::from_chars(text.begin() + colon + 1, text.end(), number);
+  text = text.substr(0, colon);
+  return number;
+}
+
 }  // namespace
 
 Place SourceMap::add(const Position& position, const Position& inlined_at) {
   const auto caller = std::get<0>(inlined_at) == 0 ? latest_.end() : latest_.find(inlined_at);
   entries_.push_back({std::get<0>(position), std::get<1>(position), caller == latest_.end() ? 0 : caller->second});
   return latest_[position] = static_cast<Place>(entries_.size() - 1);
+}
+
+Place SourceMap::add_with_comment(const Position& position, std::string_view comment) {
+  constexpr std::string_view kCalledFrom = " @[ ";
+  Place caller = 0;
+  for (std::size_t at = 0; (at = comment.rfind(kCalledFrom)) != comment.npos; comment = comment.substr(0, at)) {
+    std::string_view file = comment.substr(at + kCalledFrom.size());
+    take_last_number(file);  // The column.
+    const int line = take_last_number(file);
+    entries_.push_back({number_of_file(file), line, caller});
+    caller = static_cast<Place>(entries_.size() - 1);
+  }
+  const Place place = add(position, {});
+  entries_[place].caller = caller;
+  return place;
+}
+
+// The PTX's own numbers are positive, and it declares them only at its end.
+int SourceMap::number_of_file(std::string_view name) {
+  for (const auto& [number, path] : files_) {
+    if (path == name) return number;
+  }
+  const int number = kPtxFile - 1 - static_cast<int>(files_.size());
+  files_.emplace(number, name);
+  return number;
 }
 
 Place SourceMap::add_ptx_line(int line) {

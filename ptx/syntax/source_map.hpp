@@ -25,6 +25,8 @@ class SourceMap {
   void name_file(int number, std::string path) { files_[number] = std::move(path); }
   // `inlined_at` is a position that was added before, or all zeros.
   Place add(const Position& position, const Position& inlined_at);
+  // Triton has no `inlined_at`. It names the callers in the directive's comment: `util.py:7:4 @[ gemm.py:50:12 ]`.
+  Place add_with_comment(const Position& position, std::string_view comment);
   // For code that was compiled without line information.
   Place add_ptx_line(int line);
   // For code that has no line of its own, and is described as the code before it is.
@@ -45,6 +47,8 @@ class SourceMap {
     Place caller = 0;
     bool is_guess = false;
   };
+
+  int number_of_file(std::string_view name);
 
   std::vector<Entry> entries_{1};
   std::map<Position, Place> latest_;

@@ -109,7 +109,10 @@ def test_a_module_that_is_loaded_through_the_driver(check):
 def test_a_triton_load_without_a_mask(check):
     status, _, text = check("tuned_triton.py", "unmasked", *FEW_SHAPES)
     assert status == 1
-    assert re.search(r"reads past the end of \w+ at tuned_triton.py:\d+", text), text
+    lines = (KERNELS / "tuned_triton.py").read_text().splitlines()
+    calls = ("return tl.load(", "return load_bytes(", "= load_codes(")
+    places = [f"tuned_triton.py:{number}" for call in calls for number, line in enumerate(lines, 1) if call in line]
+    assert f"reads past the end of a at {' from '.join(places)} (" in text
 
 
 def test_the_reference_stands_in_for_scaled_mm(check):

@@ -15,6 +15,16 @@ def value_of(code):
     return twice.to(tl.float32) * tl.where(code < 8, 0.5, -0.5)
 
 
+@triton.jit
+def load_bytes(pointers, inside):
+    return tl.load(pointers, inside, 0).to(tl.int32)
+
+
+@triton.jit
+def load_codes(weight, index, inside):
+    return load_bytes(weight + index // 2, inside) >> (index % 2 * 4).to(tl.int32) & 15
+
+
 @triton.autotune([triton.Config({"tile": tile}, num_warps=2) for tile in (64, 128, 512)], key=["k"])
 @triton.jit(do_not_specialize=["k"])
 def gemv(out, weight, scales, x, k, masks: tl.constexpr, steps: tl.constexpr, tile: tl.constexpr):
@@ -23,7 +33,7 @@ def gemv(out, weight, scales, x, k, masks: tl.constexpr, steps: tl.constexpr, ti
     for first in range(0, k, min(tile, steps)):
         j = first + tl.arange(0, tile)
         inside = j < k if masks else j >= 0
-        codes = tl.load(weight + (row * k + j) // 2, inside, 0).to(tl.int32) >> (j % 2 * 4) & 15
+        codes = load_codes(weight, row * k + j, inside)
         scale = tl.load(scales + (row * k + j) // 16, inside, 0.0).to(tl.float32)
         total += value_of(codes) * scale * tl.load(x + j, inside, 0.0).to(tl.float32)
     tl.store(out + row, tl.sum(total))
