@@ -63,7 +63,7 @@ class SizeLearner {
       const std::int64_t whole = round_up(size, tile);
       if (whole == size || (size % dimension.multiple == 0 && whole % dimension.multiple != 0)) continue;
       if (whole + 2 * tile > dimension.most && size <= dimension.most) break;
-      const auto fails_at = [&](std::int64_t other) { return fails(dimension, other); };
+      const auto fails_at = [&](std::int64_t other) { return outcome_at(dimension, other) == Outcome::kFails; };
       if (fails_at(whole) || fails_at(whole + tile) || fails_at(whole + 2 * tile)) continue;
       if (fails_at(size + tile) && fails_at(size + 2 * tile)) {
         const bool is_confirmed = is_comparable(dimension, whole) &&
@@ -101,7 +101,9 @@ class SizeLearner {
     std::vector<Formats> passing;
     for (const Formats& pair : judge_.contract().operands) {
       if (limit_.is_reached() || !judge_.affords(minimal_.problem.shape, pair)) return;
-      if (pair != own) (fails(minimal_.problem.shape, pair) ? trigger.pairs : passing).push_back(pair);
+      if (pair == own) continue;
+      const Outcome outcome = outcome_with_new_values(minimal_.problem.shape, pair);
+      if (outcome != Outcome::kHidden) (outcome == Outcome::kFails ? trigger.pairs : passing).push_back(pair);
     }
     const auto all_have = [&own](const std::vector<Formats>& pairs, const Format* Formats::* operand, bool own_format) {
       return std::ranges::all_of(pairs,
@@ -118,6 +120,9 @@ class SizeLearner {
   }
 
  private:
+  // A call that another fault cuts short gives no outputs, so it is no pass.
+  enum class Outcome : std::uint8_t { kPasses, kHidden, kFails };
+
   // A size at which a known fault hides this one says nothing about it.
   bool is_comparable(const Dimension& dimension, std::int64_t size) const {
     Shape shape = minimal_.problem.shape;
@@ -126,8 +131,7 @@ class SizeLearner {
   }
 
   bool passes(const Dimension& dimension, std::int64_t size) {
-    const int cut_short = cut_short_;
-    return is_comparable(dimension, size) && !fails(dimension, size) && cut_short_ == cut_short;
+    return is_comparable(dimension, size) && outcome_at(dimension, size) == Outcome::kPasses;
   }
 
   // For a fault that only the case's own values show. Fewer tokens have to pass whichever of them are kept, and more
@@ -146,14 +150,15 @@ class SizeLearner {
   }
 
   bool shows_with_new_values() {
-    if (!shows_) shows_ = fails(minimal_.problem.shape);
+    if (!shows_) shows_ = outcome_with_new_values(minimal_.problem.shape) == Outcome::kFails;
     return *shows_;
   }
 
-  bool fails(const Dimension& dimension, std::int64_t size) {
+  Outcome outcome_at(const Dimension& dimension, std::int64_t size) {
     Shape shape = minimal_.problem.shape;
     shape.*dimension.size = size;
-    return !within_limits(shape, minimal_.placement.b_rows) || fails_with_own_values(shape) || fails(shape);
+    if (!within_limits(shape, minimal_.placement.b_rows) || fails_with_own_values(shape)) return Outcome::kFails;
+    return outcome_with_new_values(shape);
   }
 
   // New values may miss a fault that only some values show.
@@ -168,15 +173,17 @@ class SizeLearner {
     return judge_.run(call).symptom == symptom_;
   }
 
-  bool fails(const Shape& shape, std::optional<Formats> formats = {}) {
-    return std::ranges::any_of(std::array{Pattern::kComb, Pattern::kDense, Pattern::kOneHot}, [&](Pattern pattern) {
+  Outcome outcome_with_new_values(const Shape& shape, std::optional<Formats> formats = {}) {
+    Outcome outcome = Outcome::kPasses;
+    for (const Pattern pattern : {Pattern::kComb, Pattern::kDense, Pattern::kOneHot}) {
       Call call = with_new_values(minimal_, shape, pattern, ++seed_, judge_.contract(), known_, formats);
       for (const Feature* feature : absent_) feature->remove(call);
       const Trial trial = judge_.run(call);
-      const Symptom symptom = trial.symptom;
-      if (trial.observation.ending != Ending::kReturned) ++cut_short_;
-      return symptom == symptom_ || (symptom != Symptom::kNone && !known_.may_explain(call, symptom));
-    });
+      if (trial.symptom == symptom_ || (trial.failed() && !known_.may_explain(call, trial.symptom)))
+        return Outcome::kFails;
+      if (trial.observation.ending != Ending::kReturned) outcome = Outcome::kHidden;
+    }
+    return outcome;
   }
 
   Judge& judge_;
@@ -187,7 +194,6 @@ class SizeLearner {
   std::vector<const Feature*> absent_;
   std::optional<bool> shows_;
   std::uint64_t seed_ = 0;
-  int cut_short_ = 0;  // Calls that gave no outputs. Where another fault is to blame, they still are no pass.
 };
 
 }  // namespace

@@ -69,6 +69,11 @@ def test_one_faults_sizes_are_no_condition_of_another(check):
     assert diagnosis == "alpha is ignored"
 
 
+def test_a_size_that_is_refused_is_not_taken_for_one_that_passes(check):
+    (negated,) = [text for text in faults_in(check("refuses_few_rows negates_long_rows")[1]) if "refuses" not in text]
+    assert negated.endswith("(when K is at least 2048)")
+
+
 def test_a_timeout_that_does_not_come_again_is_no_finding(check, fp4check):
     status, report = check("stalls_once", "--timeout", 3, "--shape", "3x64x1")
     assert (status, report["findings"], (fp4check.folder / "stalled").exists()) == (0, [], True)

@@ -18,6 +18,7 @@ struct Faults {
   // Mild ones, which a project may live with.
   bool truncates = has("truncates"), drops_tail = has("drops_tail"), ignores_alpha = has("ignores_alpha");
   bool over_reads = has("over_reads"), refuses_7_rows = has("refuses_7_rows");
+  bool refuses_few_rows = has("refuses_few_rows");
   // Gross ones.
   bool negates_long_rows = has("negates_long_rows"), zeroes_late_rows = has("zeroes_late_rows");
   bool drops_first_block = has("drops_first_block"), garbles_rarely = has("garbles_rarely");
@@ -73,8 +74,8 @@ int fp4check_gemv(const fp4check_gemv_args* args) {
   static const Faults faults;
   static int calls = 0;
   ++calls;
-  if (args->k % 16 != 0 || args->c.type != FP4CHECK_F16 || (faults.refuses_7_rows && args->m == 7))
-    return FP4CHECK_REFUSED;
+  if (args->k % 16 != 0 || args->c.type != FP4CHECK_F16) return FP4CHECK_REFUSED;
+  if ((faults.refuses_7_rows && args->m == 7) || (faults.refuses_few_rows && args->m <= 40)) return FP4CHECK_REFUSED;
   if (faults.stalls_once && calls == 100 && std::filesystem::create_directory("stalled")) sleep(60);
   if (faults.over_reads && args->k % 128 != 0)
     (void)*static_cast<const volatile std::uint8_t*>(row_of(args->sfb, 0, args->l - 1) + args->k / 16);
