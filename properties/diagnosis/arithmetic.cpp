@@ -116,14 +116,15 @@ Explanation explain_precision(const Probe& probe) {
 
   const std::int64_t roundings = probe.contract().output_roundings;
   const int needed = exponent_of(terms.grains()) + 1;
-  return Diagnosis{
-      "equivalence",
-      {precision_cause(bits)},
-      fmt::format("the result is rounded on the way: its terms span {}, and the error is 2^-{:.0f} of their size, "
-                  "more than accumulate = \"{}\" allows{}",
-                  counted(needed, "bit"), kept_bits, name_of(probe.contract().accumulate),
-                  roundings > 1 ? fmt::format(" with output_roundings = {}", roundings) : ""),
-      FaultModel{FaultModel::Kind::kNarrowSums, static_cast<double>(bits)}};
+  const std::string in_general = fmt::format(
+      "the result is rounded on the way: its terms span {}, and the error is 2^-{:.0f} of their size, "
+      "more than accumulate = \"{}\" allows{}",
+      counted(needed, "bit"), kept_bits, name_of(probe.contract().accumulate),
+      roundings > 1 ? fmt::format(" with output_roundings = {}", roundings) : "");
+  return Diagnosis{"equivalence",
+                   {precision_cause(bits)},
+                   describe_dequantising(probe).value_or(in_general),
+                   FaultModel{FaultModel::Kind::kNarrowSums, static_cast<double>(bits)}};
 }
 
 }  // namespace fp4check::diagnosis

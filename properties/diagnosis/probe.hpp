@@ -113,6 +113,9 @@ inline constexpr std::array kExplainers{
 // Rules out shared memory and races, and then tries kExplainers. The text says "unexplained" when none fits.
 Diagnosis explain_wrong_output(const DiagnosisContext& context, const Call& call, const Trial& trial);
 
+// For an output that is known to be rounded too coarsely. Nothing unless the weights are what is rounded.
+std::optional<std::string> describe_dequantising(const Probe& probe);
+
 Diagnosis explain_dependence(const DiagnosisContext& context);
 Diagnosis explain_ending(const DiagnosisContext& context);
 

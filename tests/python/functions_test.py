@@ -117,6 +117,28 @@ def test_a_faulty_function_is_told_why(check, parameters, body, diagnosis):
     assert re.search(diagnosis, report["findings"][0]["diagnosis"]), report
 
 
+@pytest.mark.parametrize(
+    ("weights", "diagnosis"),
+    [
+        ("(values * scales * alpha).bfloat16()", "each weight times alpha is rounded to bf16"),
+        ("values.bfloat16() * (scales * alpha).bfloat16()", "each scale times alpha is rounded to bf16"),
+        ("values * (scales * alpha).bfloat16()", "each scale times alpha is rounded to bf16"),
+    ],
+)
+def test_weights_that_are_dequantised_with_alpha_are_named(check, weights, diagnosis):
+    source = f"""
+fp4check_contract["operands"] = [["nvfp4", "bf16"]]
+def fp4check_gemv(x, weight, weight_scales, alpha):
+    values = linear(torch.eye(x.shape[1]), weight, torch.ones_like(weight_scales), output="f32").T
+    scales = weight_scales.float().repeat_interleave(16, 1)
+    return (x.double() @ ({weights}).double().T).to(x.dtype)
+"""
+    status, report = check(source, "--fail-fast")
+    assert status == 1
+    assert report["findings"][0]["diagnosis"].startswith(diagnosis)
+    assert check(source + "fp4check_contract['accumulate'] = 'bf16'")[0] == 0
+
+
 def test_a_finding_of_one_pair_is_saved_loaded_and_replayed(check, fp4check):
     status, report = check(
         """
@@ -134,6 +156,24 @@ def fp4check_gemv(x, weight, weight_scales, alpha):
         package.reference_gemv(call.a, call.b, call.sfa, **settings), call.expected, strict=True
     )
     assert fp4check("replay", finding["case"], "kernel.py").returncode == 1
+
+
+def test_a_library_of_many_modules_is_restarted_less_often(fp4check):
+    def starts_with(modules):
+        source = f"""
+import os, sys
+sys.modules.update({{f"library_{{i}}": os for i in range({modules})}})
+with open("starts-{modules}", "a") as log:
+    print(file=log)
+
+def fp4check_gemv(x, weight, weight_scales):
+    return os.abort() if len(weight) % 4 and x.shape[1] > 64 else linear(x, weight, weight_scales)
+"""
+        status, report = fp4check.report("check", fp4check.write("k.py", HEAD + source), "--fail-fast")
+        assert (status, report["findings"][0]["property"]) == (1, "crash")
+        return len((fp4check.folder / f"starts-{modules}").read_text())
+
+    assert starts_with(2000) < 0.75 * starts_with(0)
 
 
 def test_prepare_is_outside_the_timing(fp4check):
