@@ -249,7 +249,7 @@ Kernel decode_kernel(const Syntax& syntax, const Function& entry, const Variable
 }
 
 std::string variable_name(std::string_view symbol) {
-  std::string name(symbol);
+  std::string name(symbol.substr(0, symbol.find("_$_")));  // So nvcc marks the parts of an array that it has split.
   const std::unique_ptr<char, decltype(&std::free)> plain(
       name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr, std::free);
   if (plain) name = plain.get();

@@ -20,6 +20,7 @@ void update(const Op& op, Warp& warp, void* /*result*/) {
       locate(op, warp, warp.active,
              {op.space, op.slots[kAddress], op.value, size, *warp.row<U32>(op.slots[kAlignment]), Use::kWrite});
   if (targets.shared != 0) warp.block->shadow.read(op, warp, targets, size);
+  if (targets.remote != 0) RemoteWatch::visit(op, warp, targets, size, Use::kRead);
   std::optional<GlobalWatch> watch;
   if (targets.watched != 0) watch.emplace(op, warp, targets, size);
   for_each_lane(warp.active, [&](int lane) {
@@ -34,6 +35,7 @@ void update(const Op& op, Warp& warp, void* /*result*/) {
     warp.has_polled |= next == old;
   });
   if (targets.shared != 0) warp.block->shadow.write(op, warp, targets, size, kAllLanes);
+  if (targets.remote != 0) RemoteWatch::visit(op, warp, targets, size, Use::kWrite, kAllLanes);
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ void map_address(Decoding& d) {
   constexpr auto kMap = []<typename T>(T address, U32 rank) {
     return static_cast<T>((address & ~T{0xFFU << kOwnerShift}) | (kFirstRank + rank) << kOwnerShift);
   };
+  d.kernel.maps_shared_addresses = true;
   const Value address = d.source(1);
   d.result(address.is_wide() ? d.apply_as<U64>(kMap, address, d.word_at(2))
                              : d.apply_as<U32>(kMap, address, d.word_at(2)));

@@ -20,6 +20,7 @@ void land_at(const Op& op, Warp& warp, int lane, const Landing& landing, U64 add
       locate_at(op, warp, lane, address, {.size = size, .alignment = landing.alignment, .use = Use::kWrite});
   Block& owner = owner_of(warp, to, lane);
   const U32 offset = offset_of(warp, to, lane);
+  if (&owner != warp.block) owner.shadow.write_from_afar(op, warp, lane, offset, size);
   owner.order.tick();
   const bool changes = std::memcmp(to.at[lane], bytes.data(), size) != 0;
   const Copy copy = owner.shadow.begin_bulk_write(op, warp, lane, offset, size, changes);
@@ -27,6 +28,8 @@ void land_at(const Op& op, Warp& warp, int lane, const Landing& landing, U64 add
   owner.tensor_reads.note_copy(offset, size, landing.swizzle_bytes);
   const Targets flag = locate_at(op, warp, lane, mbarrier, {.size = 8, .alignment = 8});
   Mbarrier& barrier = owner_of(warp, flag, lane).async.mbarrier_at(op, warp, lane, offset_of(warp, flag, lane));
+  if (barrier.owner != warp.block && owner.cluster->is_watched())
+    owner.cluster->signal(warp, *barrier.owner, barrier.offset, false);
   barrier.tracked.push_back(copy);
   barrier.pending_bytes -= landing.counted_bytes;
   barrier.settle();

@@ -21,6 +21,7 @@ struct Load {
     const Targets targets =
         locate(op, warp, warp.active, {op.space, op.slots[kCount], op.value, kSize, kSize, Use::kRead});
     if (targets.shared != 0) warp.block->shadow.read(op, warp, targets, kSize);
+    if (targets.remote != 0) RemoteWatch::visit(op, warp, targets, kSize, Use::kRead);
     if (targets.watched != 0) GlobalWatch(op, warp, targets, kSize).read();
     warp.has_polled |= op.strength != Strength::kWeak;
     std::array<WordFor<Element>*, kCount> rows;
@@ -46,12 +47,13 @@ struct Store {
       std::array<Element, kCount> elements;
       for (int i = 0; i < kCount; ++i)
         elements[i] = static_cast<Element>(warp.row<WordFor<Element>>(op.slots[1 + i])[lane]);
-      if (has_lane(targets.shared, lane) && std::memcmp(targets.at[lane], &elements, kSize) != 0)
+      if (has_lane(targets.shared | targets.remote, lane) && std::memcmp(targets.at[lane], &elements, kSize) != 0)
         changed |= kLaneBits[lane];
       if (has_lane(targets.watched, lane)) watch->write(lane, &elements);
       std::memcpy(targets.at[lane], &elements, kSize);
     });
     if (targets.shared != 0) warp.block->shadow.write(op, warp, targets, kSize, changed);
+    if (targets.remote != 0) RemoteWatch::visit(op, warp, targets, kSize, Use::kWrite, changed);
   }
 };
 

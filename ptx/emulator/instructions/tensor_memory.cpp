@@ -132,7 +132,11 @@ void commit_operations(const Op& op, Warp& warp, void* /*result*/) {
     for (Block* block : told) {
       Mbarrier& barrier = block->async.mbarrier_at(op, warp, lane, offset_of(warp, flags, lane));
       for (Block* worker : group) barrier.commits.emplace_back(worker, worker->tensor_memory.operations());
-      if (block == warp.block) block->order.release(warp, kLaneBits[lane], barrier.arriving);
+      if (block == warp.block) {
+        block->order.release(warp, kLaneBits[lane], barrier.arriving);
+      } else if (block->cluster->is_watched()) {
+        block->cluster->signal(warp, *block, barrier.offset, false);
+      }
       barrier.arrive(op, warp, lane, 1);
     }
   });

@@ -157,12 +157,7 @@ class Locator {
       targets.shared |= inside;
     } else if (span.owner != nullptr) {
       targets.remote |= inside;
-      for_each_lane(inside, [&](int lane) {
-        targets.owners[lane] = span.owner;
-        if (access.use == Use::kWrite)
-          span.owner->shadow.write_from_afar(
-              op, warp, lane, static_cast<U32>(targets.at[lane] - span.owner->shared.data()), access.size);
-      });
+      for_each_lane(inside, [&](int lane) { targets.owners[lane] = span.owner; });
     }
     const Region* region = span.region;
     if (access.use == Use::kWrite && region != nullptr &&

@@ -29,7 +29,7 @@ void Block::prepare(const Launch& new_launch, const GlobalMemory& global_memory,
 void Block::start(U64 block_number) {
   const Extent& grid = launch->grid;
   own_cluster_.blocks.assign(1, this);
-  own_cluster_.begin();
+  own_cluster_.begin(*kernel);
   start(position_in(grid, block_number), own_cluster_, 0);
 }
 
@@ -47,6 +47,7 @@ void Block::start(const Extent& block_id, Cluster& shared_cluster, U32 own_rank)
   order.begin(static_cast<U32>(turns_.size()));
   async.begin(static_cast<U32>(turns_.size()));
   signals.begin(launch_watch->flags, static_cast<U32>(number));
+  remote_watch.clear();
   proxy_fences.clear();
   tensor_reads.clear();
   tensor_memory.begin();

@@ -13,6 +13,7 @@
 #include "ptx/emulator/machine/warpgroups.hpp"
 #include "ptx/emulator/races/global_watch.hpp"
 #include "ptx/emulator/races/order.hpp"
+#include "ptx/emulator/races/remote_watch.hpp"
 #include "ptx/emulator/races/shadow.hpp"
 
 namespace fp4check::ptx::emulator {
@@ -38,6 +39,7 @@ class Block {
   std::vector<U8> shared;
   Order order;
   Shadow shadow{*this};
+  RemoteWatch remote_watch{*this};
   AsyncState async{*this};
   Signals signals{order};
   Fences proxy_fences{order};

@@ -1,9 +1,9 @@
 // Blocks that run side by side and reach each other's shared memory. A block that was launched alone is one too.
 //
-// Each block has its own clocks. So between blocks, only an access to shared memory that is still in flight is seen to
-// race. Accesses to global memory are handed over as signals.
+// Each block has its own clocks, so accesses are handed from one to another as signals.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "ptx/emulator/races/order.hpp"
@@ -21,17 +21,22 @@ class Cluster {
   std::vector<Block*> blocks;  // By rank.
   std::vector<U64> waiting;    // The numbers of the clusters that would run next in its place, which it may cancel.
 
-  void begin();
+  void begin(const Kernel& kernel);
+  // Whether its blocks may load and store in each other's shared memory.
+  bool is_watched() const { return is_watched_; }
   // Null if the address names no block of the cluster.
   Block* owner_of(U32 address, const Block& own) const;
 
   // barrier.cluster. Threads that have ended count as arrived.
   void arrive(const Warp& warp, bool is_relaxed);
   Lanes lanes_that_may_pass(const Warp& warp);
+  bool has_met() const { return phase_ > 0; }
 
-  // For an mbarrier of `owner` that another block arrives at. A relaxed signal hands over only what fences cover.
+  // For an mbarrier or a flag of `owner`. A relaxed signal hands over only what fences cover.
   void signal(const Warp& warp, const Block& owner, U32 offset, bool is_relaxed);
   void receive(const Warp& warp, Lanes lanes, const Block& owner, U32 offset) const;
+  // Of the block's latest, by its own clock.
+  U32 time_of_relaxed_signal(const Block& block) const;
 
  private:
   struct Member {
@@ -41,7 +46,8 @@ class Cluster {
 
   std::vector<Member> members_;
   U32 phase_ = 0;
-  bool has_signals_ = false;
+  std::array<U32, kMostClusterBlocks> relaxed_signals_{};
+  bool has_signals_ = false, is_watched_ = false;
 };
 
 }  // namespace fp4check::ptx::emulator

@@ -211,7 +211,7 @@ class Grid {
 
   // Its blocks take turns.
   void run_cluster(Cluster& cluster, U64 number) {
-    cluster.begin();
+    cluster.begin(*launch_.kernel);
     const Extent place = position_in(launch_.clusters(), number);
     for (U32 rank = 0; rank < cluster.blocks.size(); ++rank) {
       Extent id = position_in(launch_.cluster, rank);

@@ -188,7 +188,7 @@ struct Kernel {
   Extent required_cluster{};  // Zeros if it names none.
   bool has_pairs = false;     // Its module has instructions with .cta_group::2.
 
-  bool cancels_clusters = false;
+  bool cancels_clusters = false, maps_shared_addresses = false;
   U32 shadow_cell_bytes = 16;  // The size of its smallest write to shared memory.
   bool has_fence = false, has_shared_compare_and_swap = false;
   bool blocks_communicate = false;  // Through atomics or volatile loads.

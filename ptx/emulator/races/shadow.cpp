@@ -112,6 +112,7 @@ void Shadow::synchronise(const Op& op, const Warp& warp, Lanes lanes) {
 }
 
 void Shadow::read(const Op& op, const Warp& warp, const Targets& targets, U32 size) {
+  if (block_.cluster->is_watched()) block_.remote_watch.check_own(op, warp, targets, size, Use::kRead);
   const U32 start = block_.order.start();
   const U32 floor = block_.order.floor();
   const int shift = shift_;
@@ -167,6 +168,7 @@ void Shadow::overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const
 }
 
 void Shadow::write(const Op& op, const Warp& warp, const Targets& targets, U32 size, Lanes changed) {
+  if (block_.cluster->is_watched()) block_.remote_watch.check_own(op, warp, targets, size, Use::kWrite, changed);
   const U32 start = block_.order.start();
   const U32 floor = block_.order.floor();
   const int shift = shift_;
@@ -292,6 +294,23 @@ void Shadow::end_tensor_reads(std::span<const U32> offsets, U32 size, U32 time) 
         if (reader.time == time && reader.has(Stamp::kInFlight)) reader = ended;
       }
     }
+  }
+}
+
+CellTouches Shadow::touches_at(U32 offset) const {
+  const auto touch_of = [this](const Stamp& stamp) {
+    if (stamp.time <= block_.order.start() || stamp.has(Stamp::kCopy)) return SharedTouch();
+    return SharedTouch{&block_, stamp.actor() - kCopyActors, stamp.time, stamp.bits >> Stamp::kPlaceShift,
+                       stamp.has(Stamp::kStrong)};
+  };
+  const auto& [writer, readers] = cells_[offset >> shift_];
+  return {touch_of(writer), {touch_of(readers[0]), touch_of(readers[1])}};
+}
+
+void Shadow::read_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size) {
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    const Stamp& writer = cells_[index].writer;
+    if (writer.time < block_.order.start() || writer.has(Stamp::kInFlight)) check_writer(op, warp, lane, index, {});
   }
 }
 

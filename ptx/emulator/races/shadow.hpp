@@ -18,6 +18,19 @@ struct Copy {
   bool may_outlast_block = false;
 };
 
+// A thread's access to the shared memory of its cluster.
+struct SharedTouch {
+  const Block* block = nullptr;  // Null if there was none.
+  U32 thread = 0, time = 0;
+  Place place = 0;
+  bool is_strong = false;
+};
+
+struct CellTouches {
+  SharedTouch writer;
+  std::array<SharedTouch, 2> readers;
+};
+
 class Shadow {
  public:
   explicit Shadow(Block& block) : block_(block) {}
@@ -41,8 +54,13 @@ class Shadow {
   void end_tensor_reads(std::span<const U32> offsets, U32 size, U32 time);
   // Checks a bulk copy into those bytes, and marks it as in flight.
   Copy begin_bulk_write(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, bool changes);
-  // For a warp of another block.
+  // For a warp of another block. They check only for copies that are in flight.
+  void read_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size);
   void write_from_afar(const Op& op, const Warp& warp, int lane, U32 offset, U32 size);
+
+  // What this block's threads last did to the cell at that offset.
+  CellTouches touches_at(U32 offset) const;
+  bool is_strong(const Op& op) const;
 
   // Marks the latest write or read of those bytes as in flight until `end_copy`.
   Copy begin_copy(const Op& op, const Warp& warp, int lane, U32 offset, U32 size, Use use);
@@ -73,7 +91,6 @@ class Shadow {
   };
 
   void end_copy(const Copy& copy, U32 actor, U32 time);
-  bool is_strong(const Op& op) const;
   Stamp stamp_of(const Op& op, U32 thread) const;
   Stamp read_stamp_of(const Op& op, U32 thread) const;
   bool conflicts(const Stamp& earlier, const Stamp& access) const;

@@ -46,7 +46,7 @@ struct Twins {
   const char *name, *body;  // With {} for the part in which they differ.
   const char *sound, *faulty;
   const char* report;
-  unsigned blocks = 1;
+  unsigned blocks = 1, cluster = 1;
 };
 
 void PrintTo(const Twins& twins, std::ostream* stream) { *stream << twins.name; }
@@ -63,6 +63,12 @@ void PrintTo(const Twins& twins, std::ostream* stream) { *stream << twins.name; 
 #define SIGNAL "st.volatile.u32 [%out+128], 1;"
 #define POLL "ld.volatile.u32 %r0, [%out+128];"
 #define READ "ld.global.u32 %r1, [%out];"
+#define MEET "barrier.cluster.arrive; barrier.cluster.wait; "
+#define MEET_RELAXED "barrier.cluster.arrive.relaxed; barrier.cluster.wait; "
+// %r2 becomes the thread's word in the first block, and %r3 that block's `flag`.
+#define OF_THE_FIRST "mapa.shared::cluster.u32 %r2, %own, 0; mapa.shared::cluster.u32 %r3, flag, 0; "
+#define PUSH "@!%lead st.shared::cluster.u32 [%r2], %t;"
+#define PULL "@!%lead ld.shared::cluster.u32 %r0, [%r2];"
 
 constexpr Twins kTwins[] = {
     {"one_byte_past_the_end", "ld.global.{} %r0, [%in+1022];", "u8", "u16",
@@ -225,6 +231,32 @@ constexpr Twins kTwins[] = {
      "@!%lead bra poll;\nsetp.eq.u32 %p, %t, 32; @%p st.global.u32 [%out], 1;\nmembar.gl; {} @%first " SIGNAL
      " ret;\npoll: " POLL " setp.eq.u32 %p, %r0, 0; @%p bra poll;\nmembar.gl;" READ,
      "bar.sync 0;", "", "one block .* out at k.cu:[25], .* k.cu:[25]", 2},
+    {"push_to_another_block", OF_THE_FIRST MEET "\n" PUSH "\n{}\n@%lead ld.shared.u32 %r0, [%own];" MEET, MEET,
+     "bar.sync 0;", "a race in a cluster: .*k.cu:[24].*k.cu:[24]", 2, 2},
+    {"push_with_a_relaxed_arrival",
+     OF_THE_FIRST MEET "\n" PUSH "\n{}" MEET_RELAXED "\n@%lead ld.shared.u32 %r0, [%own];", "fence.acq_rel.cluster;",
+     "", "writes shared memory at k.cu:2, .* reads it at k.cu:4 .byte [0-9]+ of cells in rank 0", 2, 2},
+    {"push_before_the_other_has_started", OF_THE_FIRST "{}\n" PUSH MEET, MEET_RELAXED, "",
+     "another block has started, it writes .* k.cu:2", 2, 2},
+    {"pull_from_another_block", OF_THE_FIRST MEET "\nst.shared.u32 [%own], %t;\n{}\n" PULL MEET, MEET, "bar.sync 0;",
+     "a race in a cluster: .*k.cu:[24].*k.cu:[24]", 2, 2},
+    {"refill_during_a_pull",
+     OF_THE_FIRST "st.shared.u32 [%own], 1;" MEET "\n" PULL "\n{}\nst.shared.u32 [%own], 2;" MEET, MEET_RELAXED,
+     "bar.sync 0;", "a race in a cluster: .*k.cu:[24].*k.cu:[24]", 2, 2},
+    {"pushes_of_two_blocks", OF_THE_FIRST "st.shared.u32 [%own], 0;" MEET "\n@!%lead {} [%r2], %b;" MEET,
+     "red.shared::cluster.add.u32", "st.shared::cluster.u32", "writes shared memory at k.cu:2, .* writes it at k.cu:2",
+     3, 3},
+    {"push_told_by_an_mbarrier",
+     OF_THE_FIRST "@%first mbarrier.init.shared.b64 [flag], 1;" MEET "@%lead bra spin;\n" PUSH
+                  "\n{} @%first mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r3]; bra end;\n" AWAIT_FLAG
+                  "\nld.shared.u32 %r0, [%own]; end: " MEET,
+     "bar.sync 0;", "", "a race in a cluster: .*k.cu:[25].*k.cu:[25]", 2, 2},
+    {"push_told_by_a_flag",
+     OF_THE_FIRST "@%first st.shared.u32 [flag], 0;" MEET "@%lead bra poll;\n" PUSH
+                  "\nbar.sync 0; @%first st.{}.cluster.shared::cluster.u32 [%r3], 1; bra end;\n"
+                  "poll: ld.acquire.cluster.shared.u32 %r1, [flag]; setp.eq.u32 %p, %r1, 0; @%p bra poll;\n"
+                  "ld.shared.u32 %r0, [%own]; end: " MEET,
+     "release", "relaxed", "writes shared memory at k.cu:2, .* reads it at k.cu:5", 2, 2},
     {"bytes_that_never_come", BULK_COPY "@%first mbarrier.arrive.expect_tx.shared.b64 _, [flag], {};\n" AWAIT_FLAG,
      "256", "272", "hangs in an endless loop at k.cu:4"},
     {"mbarrier_used_early", "@%first mbarrier.init.shared.b64 [flag], 64;\n{}\nmbarrier.arrive.shared.b64 _, [flag];",
@@ -254,6 +286,7 @@ TEST_P(Piece, IsReportedInEveryWarpOrderAndItsTwinInNone) {
     Probe sound = probe_of(fmt::format(fmt::runtime(twins.body), twins.sound), 64, twins.blocks);
     Probe faulty = probe_of(fmt::format(fmt::runtime(twins.body), twins.faulty), 64, twins.blocks);
     sound.seed = faulty.seed = seed;
+    sound.cluster = faulty.cluster = twins.cluster;
     EXPECT_EQ(report_of(sound), "");
     EXPECT_THAT(report_of(faulty), ContainsRegex(twins.report));
   }
@@ -264,6 +297,11 @@ INSTANTIATE_TEST_SUITE_P(Emulator, Piece, ::testing::ValuesIn(kTwins), ::testing
 TEST(Emulator, HandsOutPoisonForUnwrittenSharedMemoryAndAbsentLanes) {
   EXPECT_EQ(first_word(probe_of("ld.shared.u32 %r0, [cells]; st.u32 [%out], %r0;", 1)), 0x7FFF7FFF);
   EXPECT_EQ(first_word(probe_of("shfl.sync.idx.b32 %r0, %t, 5, 31, 1; st.u32 [%out], %r0;", 1)), 0x7FFF7FFF);
+}
+
+TEST(Emulator, NamesAnArrayThatTheCompilerHasSplit) {
+  EXPECT_THAT(report_of(probe_of(".shared .b32 _ZZ1kvE4slot_$_0; st.shared.u32 [_ZZ1kvE4slot_$_0], %t;")),
+              HasSubstr("byte 0 of slot,"));
 }
 
 TEST(Emulator, IsNotStoppedByKernelsThatItDoesNotRun) {
