@@ -62,6 +62,7 @@ inline constexpr std::string_view kSwizzleNote = "a tensor copy wrote shared mem
 struct SampleNote {
   bool is_partial = false;                // It left blocks out, so some outputs hold kUnjudgedByte.
   std::int64_t last_certain_output = -1;  // An index in the whole shape, of an output that it could have judged.
+  bool knows_sms = false;                 // Its process has asked the device how many SMs there are.
 };
 inline constexpr std::uint8_t kUnjudgedByte = 0xA7;
 

@@ -99,8 +99,12 @@ Spread read_spread(const Json& json, const Call& call) {
   if (!std::ranges::all_of(call.placement.tensors, is_plain) || c.row_gap + c.batch_gap > 0 ||
       call.launch > Launch::kOwnStream)
     throw Malformed("a spread call cannot be laid out or launched that way");
-  return {shape, read_places(json, "rows", own.m, shape.m), read_places(json, "batches", own.l, shape.l),
-          read_places(json, "tokens", own.n, shape.n), read_number(json, "work", 1, std::int64_t{1} << 32)};
+  return {shape,
+          read_places(json, "rows", own.m, shape.m),
+          read_places(json, "batches", own.l, shape.l),
+          read_places(json, "tokens", own.n, shape.n),
+          read_number(json, "work", 1, std::int64_t{1} << 32),
+          json.value("many_sms", false)};
 }
 
 }  // namespace
@@ -132,6 +136,7 @@ Json settings_json(const Call& call) {
     json["spread"] = {{"m", spread->shape.m}, {"l", spread->shape.l},       {"n", spread->shape.n},
                       {"rows", spread->rows}, {"batches", spread->batches}, {"tokens", spread->tokens},
                       {"work", spread->work}};
+    if (spread->has_many_sms) json["spread"]["many_sms"] = true;
   }
   for (const Padding padding : kPaddings) {
     if (call.placement.poisons(padding)) json["poisoned"].push_back(spell(padding, kPaddingNames));

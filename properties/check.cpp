@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 #include "properties/cases/few_shapes.hpp"
-#include "properties/cases/outgrown_graphs.hpp"
+#include "properties/cases/first_calls.hpp"
 #include "properties/cases/plan.hpp"
 #include "properties/cases/shapes.hpp"
 #include "properties/cases/tunings.hpp"
@@ -152,11 +152,12 @@ class Check {
     run_plan(std::move(plan.recipes), false);
   }
 
-  // PyTorch protects a graph's memory only if it made the graph, so this is for native kernels.
-  void run_outgrown_graphs() {
-    if (!options_.shapes.empty() || judge_.convention().is_python || judge_.sanitizer()) return;
-    for (Case& calls : outgrown_graphs(judge_.contract(), options_.seed))
-      run(prepare_case(judge_, std::move(calls), triage_.known()), Isolation::kNewProcess);
+  void run_first_calls() {
+    if (!options_.shapes.empty() || judge_.sanitizer()) return;
+    std::vector<Case> cases = overlapped_first_calls(judge_.contract(), options_.seed);
+    // PyTorch protects a graph's memory only if it made the graph.
+    if (!judge_.convention().is_python) cases = joined({cases, outgrown_graphs(judge_.contract(), options_.seed)});
+    for (Case& calls : cases) run(prepare_case(judge_, std::move(calls), triage_.known()), Isolation::kNewProcess);
   }
 
   void run_large_sizes(const Effort& effort) {
@@ -265,7 +266,7 @@ CheckResult check(Judge& judge, const CheckOptions& options) {
     check.run_unplanned();
     check.run_other_tunings(inside);
     check.look_for_a_plain_pass(plan);
-    check.run_outgrown_graphs();
+    check.run_first_calls();
     if (!options.is_short) check.run_large_sizes(effort);
     check.probe_outside_the_contract();
   } catch (const CannotCheck& error) {

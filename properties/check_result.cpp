@@ -32,6 +32,8 @@ void CheckResult::require_shapes(const std::vector<Shape>& shapes, const Contrac
     if (judged_shapes.contains(shape) || contains(not_tried | std::views::transform(&Omission::name), to_string(shape)))
       continue;
     std::string reason = has_fault() ? "a known fault keeps its calls from being judged" : "no call on it was judged";
+    if (skipped_large > 0 && needs_spreading(shape, contract.b_rows))
+      reason = "the emulator cannot run enough of its grid to give an output, so it needs a GPU";
     if (!stopped_because.empty()) reason = "the check stopped early";
     if (!contract.allows(shape)) reason = "it is outside the contract";
     not_tried.push_back({Omission::Kind::kShape, to_string(shape), reason});

@@ -87,7 +87,7 @@ PreparedCall Judge::prepare(const Call& call, int threads) const {
   const bool is_evidence =
       std::ranges::any_of(limits, &RmsLimit::rules_out_zeros) ||
       std::ranges::any_of(allowances, [](const Allowance& allowance) { return allowance.evidence != Evidence::kNone; });
-  return {make_image(call, convention(), contract_.alignment),
+  return {make_image(call, convention(), contract_),
           std::move(allowances),
           output_poison(poison, call.problem.output),
           poison == Poison::kNan,

@@ -37,7 +37,9 @@ std::string describe_call(const Call& call) {
     }
   }
   if (call.launch == Launch::kReplay) text += ", a replay";
-  return call.spread ? text + fmt::format("; all but {} rows of a are zero", problem.shape.m * problem.shape.l) : text;
+  if (!call.spread) return text;
+  return fmt::format("{}; all but {} rows of a are zero{}", text, problem.shape.m * problem.shape.l,
+                     call.spread->has_many_sms ? "; on a chip of very many SMs" : "");
 }
 
 // The terms of one output, if they are few enough to read.

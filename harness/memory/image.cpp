@@ -44,6 +44,15 @@ TensorPlacement placement_of(Role role, const Placement& placement, const Conven
   return own;
 }
 
+// A byte that is inside the contract, and that is neither zero nor one if it can be helped.
+std::uint8_t decoy_of(Role role, const Formats& formats, const Contract& contract) {
+  constexpr Code kOrdinary = 0x2B;
+  if (!is_scale(role)) return kOrdinary;
+  const ElementType& type = type_of(role, formats);
+  return std::clamp(&type == &kE8m0 ? type.power_of_two(-1) : kOrdinary, contract.least_scale(type),
+                    contract.largest_scale(type));
+}
+
 // Enough for a tile of 128 rows, within what the worker maps beside a tensor with no guard.
 std::int64_t slack_for(const Extents& extents) {
   constexpr std::int64_t kLeast = 16 << 10;
@@ -223,7 +232,7 @@ OutputBits output_poison(Poison poison, OutputType type) {
   return round_to_output(poison == Poison::kLarge ? -43210.0 : 7.7e-3, type);
 }
 
-Image make_image(const Call& call, const Convention& convention, std::int64_t alignment) {
+Image make_image(const Call& call, const Convention& convention, const Contract& contract) {
   const Problem& problem = call.problem;
   Image image{call.shape(),   problem.formats(), call.placement.has_token_axis, problem.alpha,
               problem.output, call.launch,       call.placement.shared_memory};
@@ -237,7 +246,9 @@ Image make_image(const Call& call, const Convention& convention, std::int64_t al
     const auto role = static_cast<Role>(i);
     const Extents extents = extents_of(role, image.shape, problem.output, call.placement, image.formats);
     TensorImage tensor = measure(role, placement_of(role, call.placement, convention), extents, size);
-    tensor.readable_size = is_input(role) ? round_up(tensor.size, std::min(alignment, tensor.alignment)) : tensor.size;
+    tensor.readable_size =
+        is_input(role) ? round_up(tensor.size, std::min(contract.alignment, tensor.alignment)) : tensor.size;
+    if (is_input(role)) tensor.decoy = decoy_of(role, image.formats, contract);
     if (call.spread && (is_input(role) || role == Role::kC)) keep_telling_segments(call, tensor, size);
     size = tensor.end();
     image.tensors.push_back(std::move(tensor));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/call.hpp"
+#include "harness/contract/contract.hpp"
 #include "harness/contract/convention.hpp"
 
 namespace fp4check {
@@ -29,6 +30,7 @@ struct TensorImage {
   std::int64_t origin = 0;                 // The position of the base in Image::bytes.
   std::int64_t readable_size = 0;          // The size, rounded up as the contract allows.
   std::optional<std::uint8_t> background;  // In a spread call, what lies between the segments.
+  std::optional<std::uint8_t> decoy;       // What an input holds in a warm-up call, or before it is ready.
   std::vector<Segment> segments;
 
   std::int64_t begin() const { return segments.front().position; }
@@ -64,8 +66,8 @@ struct Image {
   }
 };
 
-// An input may be read up to the next multiple of `alignment`, which is the contract's.
-[[nodiscard]] Image make_image(const Call& call, const Convention& convention, std::int64_t alignment = 1);
+// The contract says how far past its end an input may be read, and which scales a decoy may be.
+[[nodiscard]] Image make_image(const Call& call, const Convention& convention, const Contract& contract = {});
 
 // What each output holds before the call.
 [[nodiscard]] OutputBits output_poison(Poison poison, OutputType type);

@@ -15,6 +15,7 @@ struct Spread {
   Shape shape;                                      // As the kernel is told it. Its K is the problem's.
   std::vector<std::int64_t> rows, batches, tokens;  // Where the problem's lie, in ascending order.
   std::int64_t work = 0;                            // What the emulator may spend, on as many blocks as that pays for.
+  bool has_many_sms = false;  // The emulator then reports so many that the blocks of a persistent grid are short.
 
   Shape own_shape() const { return {std::ssize(rows), shape.k, std::ssize(batches), std::ssize(tokens)}; }
   Output place_of(const Output& own) const { return {rows[own.row], tokens[own.token], batches[own.batch]}; }

@@ -72,7 +72,7 @@ struct TensorRequest {
   std::uint32_t first_segment, segment_count;
   bool has_slack, is_given;  // The kernel gets a null pointer for one that is not given.
   std::int64_t readable_size;
-  std::optional<std::uint8_t> background;
+  std::optional<std::uint8_t> background, decoy;
   std::int64_t dense_bytes;  // Without any padding: what a benchmark's yardstick reads.
 };
 
@@ -95,7 +95,7 @@ struct Request {
   std::int64_t image_bytes = 0;
   Room room;
   std::int64_t most_work = 0;  // Of the emulator.
-  bool is_spread = false, clears_allocations = false, is_in_lockstep = false;
+  bool is_spread = false, has_many_sms = false, clears_allocations = false, is_in_lockstep = false;
   std::uint32_t tensor_count = 0;
   std::array<TensorRequest, kMaxTensors> tensors{};
 };

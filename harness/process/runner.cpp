@@ -351,6 +351,7 @@ void Runner::send(const Image& image, int timed_runs) {
                             .room = room,
                             .most_work = most_work_for(image),
                             .is_spread = image.spread.has_value(),
+                            .has_many_sms = has_many_sms_,
                             .clears_allocations = clears_allocations_,
                             .is_in_lockstep = image.is_in_lockstep};
   auto* segments = reinterpret_cast<Segment*>(launcher_.shared_memory() + protocol::kSegmentsAt);
@@ -368,6 +369,7 @@ void Runner::send(const Image& image, int timed_runs) {
         image.has(tensor.role),
         tensor.readable_size,
         tensor.background,
+        tensor.decoy,
         tensor.extents.columns * tensor.extents.rows * tensor.extents.batches * tensor.extents.element_bytes};
     std::ranges::copy(tensor.segments, segments + segment_count);
     segment_count += count;
@@ -404,6 +406,9 @@ Observation Runner::call(const Image& image, bool impatient) {
 }
 
 Observation Runner::make_call(const Image& image, bool impatient) {
+  // A kernel may ask for the number of SMs only once in a process.
+  const bool has_many_sms = source_.emulated && image.spread && image.spread->has_many_sms;
+  if (std::exchange(has_many_sms_, has_many_sms) != has_many_sms && !worker_is_new_) worker_.reset();
   ensure_worker();
   double seconds = timeout_for(image.shape);
   if (const std::optional<double> margin = device_->timeouts.impatient; margin && impatient && slowest_call_ > 0)

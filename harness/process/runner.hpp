@@ -124,7 +124,7 @@ class Runner {
   std::int64_t imported_modules_ = 0;
   std::string launches_unseen_, emulated_target_, reach_;
   std::int64_t case_number_ = 0;
-  bool worker_is_new_ = true;
+  bool worker_is_new_ = true, has_many_sms_ = false;
   bool is_unhurried_now_ = false, is_scouting_ = false, clears_allocations_ = false;
   bool wants_new_addresses_ = false;
   LastCall last_call_;

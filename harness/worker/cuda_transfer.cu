@@ -41,8 +41,8 @@ __global__ void __launch_bounds__(kThreads)
   for (int p = 0; p < transfer.piece_count; ++p) {
     const Piece piece = transfer.pieces[p];
     auto* memory = reinterpret_cast<std::uint8_t*>(piece.address);
-    if (decoy && !piece.is_output) {
-      walk(p, memory, memory + 1, piece.size, [](std::int64_t) {}, [=](std::int64_t at) { memory[at] = kDecoyByte; });
+    if (decoy && piece.has_decoy) {
+      walk(p, memory, memory + 1, piece.size, [](std::int64_t) {}, [=](std::int64_t at) { memory[at] = piece.decoy; });
     } else {
       copy(p, memory, transfer.image + piece.position, piece.size);
     }

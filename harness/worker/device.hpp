@@ -14,9 +14,6 @@ namespace fp4check::worker {
 
 using Address = std::uint64_t;
 
-// What inputs hold before they are ready: a legal scale, and two legal values.
-inline constexpr std::uint8_t kDecoyByte = 0x2B;
-
 inline constexpr std::int64_t kSlack = 1 << 18;  // Mapped on each side of a tensor with no guard.
 
 constexpr std::uint32_t shared_word(Poison poison) {
@@ -33,7 +30,8 @@ constexpr std::uint32_t shared_word(Poison poison) {
 struct Piece {
   Address address = 0;
   std::int64_t position = 0, size = 0;
-  bool is_output = false;
+  bool is_output = false, has_decoy = false;
+  std::uint8_t decoy = 0;
 };
 
 struct PlacedTensor {
@@ -66,7 +64,7 @@ struct Job {
   std::span<std::uint8_t> reached;         // A flag for each basic block. They outlive the worker.
   protocol::TraceBuffer* trace = nullptr;  // Null unless the call is traced.
   std::int64_t most_work = 0;
-  bool is_spread = false, clears_allocations = false, is_in_lockstep = false;
+  bool is_spread = false, has_many_sms = false, clears_allocations = false, is_in_lockstep = false;
 };
 
 struct JobResult {

@@ -110,6 +110,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
     runtime_.conditions.most_work = job.most_work;
     runtime_.conditions.clears_allocations = job.clears_allocations;
     runtime_.conditions.is_in_lockstep = job.is_in_lockstep;
+    if (job.has_many_sms) runtime_.conditions.reported_multiprocessors = emulator::kManyMultiprocessors;
     emulator::Sample sample(job.most_work);
     runtime_.conditions.sample = job.is_spread ? &sample : nullptr;
     runtime_.most_shared_bytes = work_ = 0;
@@ -134,6 +135,7 @@ class EmulatedDevice final : public Device, emulator::Observer {
         sample.is_partial() && runtime_.memory.has_allocation_with([&sample](const emulator::Record& record) {
           return sample.may_be_spoilt(record.writer);
         });
+    result.sample.knows_sms = runtime_.conditions.has_told_multiprocessors;
     result.work = static_cast<std::int64_t>(work_);
     result.shared = {static_cast<std::int64_t>(runtime_.most_shared_bytes), runtime_.has_told_shared_limit,
                      runtime_.most_shared_bytes > runtime_.chip().shared_bytes_per_block()};
@@ -169,6 +171,8 @@ class EmulatedDevice final : public Device, emulator::Observer {
     const bool plain = job.launch == Launch::kDefaultStream || job.launch == Launch::kOwnStream;
     tensors.place(!plain);
     result.status = job.call(job.launch == Launch::kDefaultStream ? nullptr : &stream_);
+    // Warm-up calls overlap too, since set-up on first use has to be ordered with every stream.
+    if (job.launch == Launch::kOverlapped && result.status == FP4CHECK_OK) call_beside_twin(job, tensors, result);
     finish_all();
     if (job.is_spread) {
       result.sample = tensors.collect(*runtime_.conditions.sample);
@@ -177,7 +181,6 @@ class EmulatedDevice final : public Device, emulator::Observer {
     if (result.status == FP4CHECK_OK) {
       if (is_graph(job.launch)) capture_and_replay(job, tensors, result);
       if (job.launch == Launch::kLateInputs) call_before_inputs(job, tensors, result);
-      if (job.launch == Launch::kOverlapped) call_beside_twin(job, tensors, result);
     }
     tensors.collect();
   }

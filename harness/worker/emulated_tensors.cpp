@@ -7,6 +7,14 @@ namespace {
 
 std::int64_t output_bytes(const fp4check_tensor& c) { return c.type == FP4CHECK_F32 ? 4 : 2; }
 
+std::vector<std::uint8_t> with_decoys(const Job& job) {
+  std::vector<std::uint8_t> image(job.image.begin(), job.image.end());
+  for (const Piece& piece : job.pieces) {
+    if (piece.has_decoy) std::fill_n(image.data() + piece.position, piece.size, piece.decoy);
+  }
+  return image;
+}
+
 }  // namespace
 
 EmulatedTensors::EmulatedTensors(const Job& job, emulator::GlobalMemory& memory) : job_(job), memory_(memory) {
@@ -46,7 +54,7 @@ void EmulatedTensors::place(bool decoy, std::uint64_t writer) {
   remove();
   const auto poisoned_outputs = job_.image.subspan(job_.result_position, job_.result.size());
   outputs_.assign(poisoned_outputs.begin(), poisoned_outputs.end());
-  if (decoy) decoys_.resize(job_.image.size(), kDecoyByte);
+  if (decoy && decoys_.empty()) decoys_ = with_decoys(job_);
   // The emulator refuses to write to inputs, so they need no copy.
   std::uint8_t* inputs = decoy ? decoys_.data() : const_cast<std::uint8_t*>(job_.image.data());
   for (std::size_t role = 0; role < job_.tensors.size(); ++role) {

@@ -193,6 +193,7 @@ class Caller {
                  .trace = trace,
                  .most_work = request.most_work,
                  .is_spread = request.is_spread,
+                 .has_many_sms = request.has_many_sms,
                  .clears_allocations = request.clears_allocations,
                  .is_in_lockstep = request.is_in_lockstep};
     };
@@ -226,8 +227,11 @@ class Caller {
       placed[i] = {base, request.tensors[i].size};
       placing.given[i] = request.tensors[i].descriptor;
       placing.given[i].data = reinterpret_cast<void*>(base);
-      for (const Segment& segment : segments_of(request, role))
-        placing.pieces.push_back({base + segment.offset, segment.position, segment.size, role == Role::kC});
+      const std::optional<std::uint8_t>& decoy = request.tensors[i].decoy;
+      for (const Segment& segment : segments_of(request, role)) {
+        placing.pieces.push_back({base + segment.offset, segment.position, segment.size, role == Role::kC,
+                                  decoy.has_value(), decoy.value_or(0)});
+      }
     }
     for (std::size_t i = 0; i < request.tensor_count; ++i) {
       const protocol::TensorRequest& tensor = request.tensors[i];

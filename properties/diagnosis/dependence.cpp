@@ -60,8 +60,10 @@ Diagnosis explain_earlier_calls(const DiagnosisContext& context) {
   if (alike && earlier.placement != now.placement) other += " with other strides";
   const std::string effect =
       failure.trial.symptom == Symptom::kWrongOutput ? "it gives wrong outputs" : explain_ending(context).text;
-  return diagnosed("state", {kEarlierCalls}, "something is left over from an earlier call: after one {}, {}", other,
-                   effect);
+  // Where shrinking has left several, the first need not be the one that matters.
+  const std::size_t count = failure.calls.calls.size() - 1;
+  return diagnosed("state", {kEarlierCalls}, "something is left over from an earlier call: after {}, {}",
+                   count == 1 ? "one " + other : fmt::format("{} others", count), effect);
 }
 
 Diagnosis results_vary() {
@@ -94,8 +96,10 @@ Diagnosis explain_dependence(const DiagnosisContext& context) {
   const Failure& failure = context.failure;
   if (failure.dependence == Dependence::kEarlierCalls) return explain_earlier_calls(context);
   if (failure.dependence == Dependence::kFirstCall) {
+    const std::optional<Detection>& detection = failure.trial.observation.detection;
     return diagnosed("state", {kFirstCall},
-                     "the first call in a process fails, and later equal ones do not: its set-up comes too late");
+                     "the first call in a process fails, and later equal ones do not: its set-up comes too late{}",
+                     detection ? "; " + detection->text : "");
   }
   const bool seen_once = failure.dependence == Dependence::kUnknown;
   if (failure.trial.symptom != Symptom::kWrongOutput) {

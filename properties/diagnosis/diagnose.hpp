@@ -45,7 +45,7 @@ struct DiagnosisContext {
   const WorkLimit& limit;
   std::optional<Shape> telling_shape;  // A larger one at which the fault shows more of itself.
 
-  Image image_of(const Call& call) const { return make_image(call, judge.convention(), judge.contract().alignment); }
+  Image image_of(const Call& call) const { return make_image(call, judge.convention(), judge.contract()); }
   Observation observe(const Call& call) const { return judge.observe(image_of(call)); }
   // The call's settings with other values, which meet no known fault.
   Call refill(const Call& call, const Shape& shape, Pattern pattern, std::uint64_t seed = 1) const {

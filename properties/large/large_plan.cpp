@@ -64,7 +64,7 @@ class LargePlanner {
   void add_boundaries(const LargeEffort& effort) {
     constexpr std::size_t kMostPairs = 3;
     const Shape tall = axes_.snap({1, 4096, 1}), stack = axes_.snap({4096, 7168, 1});
-    const Shape many_tokens = axes_.snap({1, 8192, 1}), many_outputs = axes_.snap({1 << 15, kMxfp4.block_size, 1});
+    const Shape many_tokens = axes_.snap({1, 8192, 1});
     const Boundary first{Role::kA, 31, false};
     if (!effort.crosses_each_boundary) {
       const Formats& pair = contract_.operands.front();
@@ -78,9 +78,10 @@ class LargePlanner {
         add_past(boundary, tall, axes_.m, pair, effort);
         add_past(boundary, stack, axes_.l, pair, effort);
       }
-      if (turn == 0) add_past({Role::kC, 31, false}, many_outputs, axes_.n, pair, effort);
-      add_past({Role::kB, 31, false}, many_tokens, axes_.n, pair, effort);
+      for (const bool counts_bytes : {true, false})
+        add_past({Role::kB, 31, counts_bytes}, many_tokens, axes_.n, pair, effort);
     }
+    add_large_outputs(effort);
   }
 
   LargeRecipe& add(const Shape& shape, const Formats& pair, Size work) {
@@ -91,6 +92,18 @@ class LargePlanner {
 
  private:
   const Formats& next_pair() { return contract_.operands[turn_++ % contract_.operands.size()]; }
+
+  // A test for 32 bits may count elements where the offsets count bytes, so each limit has a size of its own.
+  void add_large_outputs(const LargeEffort& effort) {
+    constexpr Size kFewestTokens = 16;  // With fewer, a would pass the limit first.
+    const Formats& pair = contract_.operands.front();
+    const Shape tall = axes_.snap({1 << 15, kMxfp4.block_size, 1});
+    const Shape wide = axes_.snap({1, kMxfp4.block_size, 1, axes_.n.most});
+    for (const Boundary& boundary : {Boundary{Role::kC, 31}, Boundary{Role::kC, 32}, Boundary{Role::kC, 31, false}}) {
+      if (!add_past(boundary, tall, axes_.n, pair, effort) && wide.n >= kFewestTokens)
+        add_past(boundary, wide, axes_.m, pair, effort);
+    }
+  }
 
   Call settings_for(const Formats& pair, const Shape& shape) {
     Call call{Problem({1, 1, 1}, pair), plain_placement(contract_)};
@@ -133,7 +146,7 @@ class LargePlanner {
     if (!is_new) return true;
     LargeRecipe& recipe = recipes.emplace_back(LargeRecipe{*past, settings, kStudy});
     const Dimension& width = boundary.role == Role::kC ? axes_.m : axes_.k;
-    while ((shape.*width.size *= 4) <= std::min(width.most, kMaxK)) {
+    while (width.size != axis.size && (shape.*width.size *= 4) <= std::min(width.most, kMaxK)) {
       if (const std::optional<Shape> wider = grown_past(boundary, shape, axis, settings, effort))
         recipe.substitutes.push_back(*wider);
     }

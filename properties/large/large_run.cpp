@@ -8,6 +8,7 @@ LargeRun::LargeRun(Judge& judge, Triage& triage, RunLoop& small_loop, const std:
     : judge_(judge),
       triage_(triage),
       small_loop_(small_loop),
+      named_(named),
       loop_(judge, [this](Failure failure, const History&) { return examine(std::move(failure)); }, named) {}
 
 bool LargeRun::run(const LargeRecipe& recipe) {
@@ -27,18 +28,57 @@ bool LargeRun::run(const LargeRecipe& recipe) {
     ++loop_.counts().avoided;
     return false;
   }
-  const std::optional<Trial> trial = make_call(call);
-  if (!trial) return false;
+  const bool is_worth_a_process =
+      !recipe.is_paced && (!boundaries_passed(call).empty() || contains(named_, call.shape()));
+  if (!is_persistent_ || !is_worth_a_process || !bears_many_sms_) {
+    const std::optional<Trial> trial = try_size(call, recipe, loop_);
+    if (!trial || trial->failed()) return trial.has_value();
+    const SampleNote& sample = trial->observation.sample;
+    if (!is_worth_a_process || !sample.is_partial || sample.last_certain_output >= 0 || !sample.knows_sms) return false;
+    is_persistent_ = true;
+  }
+  return bears_many_sms_ && try_size_on_many_sms(std::move(call), recipe);
+}
+
+std::optional<Trial> LargeRun::try_size(const Call& call, const LargeRecipe& recipe, RunLoop& loop) {
+  std::optional<Trial> trial = make_call(call, loop);
+  if (!trial) return trial;
   if (recipe.is_paced) paced_work_ += trial->work;
 
   // The blocks of a grid that strides may have missed every telling row at the far end. Then one goes where they were.
   const std::int64_t reached = trial->observation.sample.last_certain_output;
   const bool has_missed = !trial->failed() && trial->observation.sample.is_partial && !recipe.is_paced &&
                           !trial->has_judged(call.problem.shape.outputs() - 1) && reached >= 0;
-  if (!has_missed || boundaries_passed(call).empty()) return trial->failed();
-  const std::optional<Trial> second = make_call(
-      spread_over(call.shape(), recipe.settings, recipe.work, judge_.contract(), call.shape().output_at(reached)));
-  return second && second->failed();
+  if (!has_missed || boundaries_passed(call).empty()) return trial;
+  return make_call(spread_over(call.shape(), call, recipe.work, judge_.contract(), call.shape().output_at(reached)),
+                   loop);
+}
+
+// No kernel has to work on such a chip. So a failure counts only if it begins where a tensor outgrows 32 bits, and
+// any other leaves the size untried.
+bool LargeRun::try_size_on_many_sms(Call call, const LargeRecipe& recipe) {
+  call.spread->has_many_sms = true;
+  std::optional<SizeFinding> found;
+  const auto explain = [&](Failure failure, const History&) {
+    found = explain_size(judge_, std::move(failure), triage_.known());
+    return true;
+  };
+  RunLoop loop(judge_, explain, named_);
+  const std::optional<Trial> trial = try_size(call, recipe, loop);
+  const bool has_failed = trial && trial->failed();
+  if (has_failed && !(found && found->is_at_a_boundary)) {
+    bears_many_sms_ = false;
+    ++loop_.counts().skipped_large;
+    return false;
+  }
+  loop_.counts().add(loop.counts());
+  if (found) record(std::move(*found));
+  return has_failed;
+}
+
+void LargeRun::record(SizeFinding found) {
+  known_sizes_.push_back(std::move(found.covers));
+  triage_.add(std::move(found.finding));
 }
 
 bool LargeRun::meets_known_fault(const Call& call) const {
@@ -46,16 +86,16 @@ bool LargeRun::meets_known_fault(const Call& call) const {
          std::ranges::any_of(known_sizes_, [&call](const auto& covers) { return covers(call); });
 }
 
-std::optional<Trial> LargeRun::make_call(Call call) {
+std::optional<Trial> LargeRun::make_call(Call call, RunLoop& loop) {
   const Shape shape = call.shape();
   std::optional<Trial> seen;
   try {
-    loop_.run(prepare_case(judge_, {{std::move(call)}}, triage_.known()), Isolation::kNone,
-              [&seen](const PreparedCase&, const Trial& trial) { seen = trial; });
+    loop.run(prepare_case(judge_, {{std::move(call)}}, triage_.known()), Isolation::kNone,
+             [&seen](const PreparedCase&, const Trial& trial) { seen = trial; });
   } catch (const DeviceLost&) {
     throw;
   } catch (const CannotCheck&) {
-    loop_.counts().leave_out(shape);  // For lack of memory, say.
+    loop.counts().leave_out(shape);  // For lack of memory, say.
   }
   return seen;
 }
@@ -90,8 +130,7 @@ bool LargeRun::examine(Failure failure) {
                                          ? explain_size(judge_, std::move(failure), triage_.known())
                                          : std::nullopt;
   if (found) {
-    known_sizes_.push_back(std::move(found->covers));
-    triage_.add(std::move(found->finding));
+    record(std::move(*found));
     return true;
   }
   if (timed_out && known_sizes_.size() < kMostExaminations) return false;

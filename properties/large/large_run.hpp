@@ -21,15 +21,21 @@ class LargeRun {
 
  private:
   bool meets_known_fault(const Call& call) const;
-  std::optional<Trial> make_call(Call call);
+  std::optional<Trial> try_size(const Call& call, const LargeRecipe& recipe, RunLoop& loop);
+  bool try_size_on_many_sms(Call call, const LargeRecipe& recipe);
+  std::optional<Trial> make_call(Call call, RunLoop& loop);
   bool passes_when_gathered(const Call& call);
+  void record(SizeFinding found);
 
   Judge& judge_;
   Triage& triage_;
   RunLoop& small_loop_;
+  std::vector<Shape> named_;
   RunLoop loop_;
   std::vector<std::function<bool(const Call&)>> known_sizes_;
   std::int64_t paced_work_ = 0;
+  // Whether the emulator found a grid whose blocks are too long to run, and whether more SMs are a way round that.
+  bool is_persistent_ = false, bears_many_sms_ = true;
 };
 
 }  // namespace fp4check

@@ -25,6 +25,7 @@ struct SizeCause {
   Cause cause{Kind::kLargeSize};
   Conditions conditions;
   std::function<bool(const Call&)> covers = [](const Call&) { return false; };
+  bool is_at_a_boundary = false;
 };
 
 class SizeSearch {
@@ -57,9 +58,11 @@ class SizeSearch {
   }
 
   static SizeCause past(const Boundary& boundary, std::string text) {
-    return {std::move(text), {Kind::kLargeSize, boundary.role, "32 bits"}, {}, [boundary](const Call& other) {
-              return boundary.is_passed(other, other.shape());
-            }};
+    return {std::move(text),
+            {Kind::kLargeSize, boundary.role, "32 bits"},
+            {},
+            [boundary](const Call& other) { return boundary.is_passed(other, other.shape()); },
+            true};
   }
 
   // One call tells, if its wrong outputs and its right ones lie on the two sides of a boundary.
@@ -233,7 +236,8 @@ std::optional<SizeFinding> explain_size(Judge& judge, Failure failure, const Kno
   // The size then only decides whether a workspace grows.
   if (find_cause(effect.causes, Kind::kUnwrittenAllocation)) cause.cause = effect.causes.front(), cause.conditions = {};
   return SizeFinding{{effect.property, text, {{cause.cause}, cause.conditions}, std::move(keys), std::move(failure)},
-                     std::move(cause.covers)};
+                     std::move(cause.covers),
+                     cause.is_at_a_boundary};
 }
 
 }  // namespace fp4check

@@ -9,6 +9,7 @@ struct SizeFinding {
   Finding finding;
   // Whether a call at that shape would fail for the same reason, as far as the experiments tell.
   std::function<bool(const Call&)> covers;
+  bool is_at_a_boundary = false;  // It begins where a tensor outgrows 32 bits.
 };
 
 // Nothing if the failure does not come again.

@@ -93,6 +93,7 @@ Call spread_over(const Shape& shape, const Call& like, Size work, const Contract
     return take(wishes_along(call, shape, axis, wish, rng), shape.*axis, count);
   };
   Spread& spread = *call.spread;
+  spread.has_many_sms = like.spread && like.spread->has_many_sms;
   spread.rows = places(&Shape::m, wished.row);
   spread.batches = places(&Shape::l, wished.batch);
   spread.tokens = places(&Shape::n, wished.token);

@@ -48,12 +48,21 @@ class Reproducer {
     return true;
   }
 
+  // What the emulator stops at ends the process, so a later call can only be had after one that passes.
+  bool passes_after_a_plain_call() {
+    Call plain = seen_.call();
+    if (std::exchange(plain.launch, Launch::kOwnStream) != Launch::kOverlapped) return false;
+    return !judge_.run(Case{{plain, seen_.call()}}, Isolation::kNewProcess).failed();
+  }
+
   Failure by_chance(Trial trial, std::int64_t laps_taken) const {
     constexpr std::int64_t kMargin = 16;
     return {{alone_.calls, kMargin * laps_taken}, std::move(trial), Dependence::kChance};
   }
 
   Failure classify(std::span<const PreparedCall> prepared, Trial first) {
+    if (first.observation.detection && passes_after_a_plain_call())
+      return {alone_, std::move(first), Dependence::kFirstCall};
     // A call that crashed or hung is not made again, since each try would cost a new worker.
     const int reruns =
         first.observation.outputs.empty() ? 0 : (seen_.call().problem.shape.elements() > (1 << 23) ? 1 : 8);

@@ -53,6 +53,19 @@ TEST(Image, GivesAContestKernelBothScaleLayoutsWithZeroPadding) {
   EXPECT_EQ(image[Role::kB].extents.rows, 128);
 }
 
+TEST(Image, HasDecoysThatAreInsideTheContract) {
+  for (const char* keys : {"", "min_scale = 0.5\nscale_exponents = [0, 3]"}) {
+    for (const Formats& pair : all_pairs()) {
+      const Contract contract = parse_contract(keys, "test").for_pair(pair);
+      const Image image =
+          make_image({Problem({1, 32, 1}, pair), plain_placement(contract)}, kNativeConvention, contract);
+      for (const Role role : scale_roles(pair))
+        EXPECT_TRUE(contract.allows_scale(type_of(role, pair), image[role].decoy.value())) << keys;
+      EXPECT_FALSE(image[Role::kAlpha].decoy);
+    }
+  }
+}
+
 TEST(Image, ReportsTheFirstWriteBesideTheOutputs) {
   Call call{Problem({3, 16, 1}), plain_placement({})};
   call.placement[Role::kC].step = 2;

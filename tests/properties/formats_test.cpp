@@ -96,5 +96,16 @@ TEST(TheTokensOfAComb, DifferInSignsAndInScales) {
   }
 }
 
+TEST(Formats, PutTwoScalesTogetherWhoseProductUnderflows) {
+  const Contract contract =
+      parse_contract("device = 'cpu'\noperands = [['mxfp4', 'mxfp4']]\nscale_exponents = [-70, 70]", "test");
+  const auto underflows = [&](const Recipe& recipe) {
+    if (recipe.values.pattern != Pattern::kScaleExponent) return false;
+    const Problem problem = make_call(recipe, contract).problem;
+    return problem.a.scale_at(0, 0, 0) * problem.b.scale_at(0, 0, 0) < 0x1p-127;
+  };
+  EXPECT_TRUE(std::ranges::any_of(make_plan(contract, {}, 1), underflows));
+}
+
 }  // namespace
 }  // namespace fp4check

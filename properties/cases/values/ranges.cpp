@@ -91,7 +91,10 @@ void fill_scale_exponent(Draft& draft) {
   const bool can_show_any = draft.recipe.output != OutputType::kF16 || draft.contract.alpha;
   const bool joins_it = draft.recipe.seed / 2 / codes % 2 == 1 && std::abs(exponent) < kFar && can_show_any &&
                         draft.contract.accumulate != Accumulator::kFp16;
-  const int room = joins_it ? kFar + 16 - std::abs(exponent) : most_made_up;
+  // For every second tiny scale, the two then underflow fp32 together, where a sum of their exponents would wrap.
+  const bool may_underflow = exponent < -63 && exponent % 2 != 0 && other.format->has_scales;
+  const int room_to_join = may_underflow ? kFar : kFar + 16 - std::abs(exponent);
+  const int room = joins_it ? room_to_join : most_made_up;
   const int made_up =
       clamped(std::clamp(joins_it ? exponent : -exponent, -room, room), reach_of(*other.format, draft.contract));
   other.scales.fill(other.format->scale.power_of_two(made_up));

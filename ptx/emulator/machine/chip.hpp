@@ -11,6 +11,8 @@ namespace fp4check::ptx::emulator {
 
 // What the emulated chip reports. It has few, so that small problems fill persistent grids.
 inline constexpr U32 kMultiprocessors = 16;
+// What it may report at a large size, so that a few blocks of such a grid can be run. A grid's y and z can hold it.
+inline constexpr U32 kManyMultiprocessors = 1 << 15;
 inline constexpr U32 kReservedSharedBytes = 1024;  // For each block.
 
 struct Chip {

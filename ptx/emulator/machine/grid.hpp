@@ -37,13 +37,14 @@ struct Conditions {
   // A kernel may rely on all its blocks being resident. One that has not asked how many SMs there are gets as many as
   // any card has.
   bool has_told_multiprocessors = false;
+  U32 reported_multiprocessors = kMultiprocessors;
   // If set, a launch whose blocks signal each other calls this once one has ended, to let other streams in between.
   std::function<void()> meanwhile;
   // A block that does more work counts as hung. A launch that does more is given up.
   U64 most_work_of_a_block = ~U64{0}, most_work = ~U64{0};
 
   U32 multiprocessors(const Chip& chip) const {
-    return has_told_multiprocessors ? kMultiprocessors : chip.most_multiprocessors;
+    return has_told_multiprocessors ? reported_multiprocessors : chip.most_multiprocessors;
   }
 };
 

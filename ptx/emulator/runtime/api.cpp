@@ -26,7 +26,7 @@ int attribute_of(cudaDeviceAttr attribute) {
     case cudaDevAttrComputeCapabilityMinor: return architecture % 10;
     case cudaDevAttrMultiProcessorCount:
       the_runtime().conditions.has_told_multiprocessors = true;
-      return kMultiprocessors;
+      return static_cast<int>(the_runtime().conditions.reported_multiprocessors);
     case cudaDevAttrMaxThreadsPerMultiProcessor: return static_cast<int>(chip.threads_per_sm);
     case cudaDevAttrMaxBlocksPerMultiprocessor: return static_cast<int>(chip.blocks_per_sm);
     case cudaDevAttrWarpSize: return kLanes;

@@ -248,7 +248,7 @@ cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* function,
     const auto [x, y, z] = configuration->blockDim;
     const U32 blocks = resident_blocks_per_sm(runtime.chip(), kernel_at(runtime, function), U64{x} * y * z,
                                               configuration->dynamicSmemBytes);
-    *clusters = static_cast<int>(kMultiprocessors /
+    *clusters = static_cast<int>(runtime.conditions.reported_multiprocessors /
                                  volume(wishes_of(*configuration).cluster.value_or(Extent{1, 1, 1})) * blocks);
   });
 }

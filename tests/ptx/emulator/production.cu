@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 namespace {
@@ -33,6 +34,10 @@ __device__ float scale_of(const fp4check_tensor& scales, std::int64_t index) {
   return __half2float(__nv_cvt_fp8_to_halfraw(static_cast<const std::uint8_t*>(scales.data)[index], __NV_E4M3));
 }
 
+__device__ void load_and_drop(const void* address) {
+  asm volatile("{ .reg .b32 word; ld.u32 word, [%0]; }" ::"l"(address));
+}
+
 __global__ void multiply(const Work work) {
   const fp4check_gemv_args& args = work.args;
   const std::int64_t blocks = args.k / 16, step = std::int64_t{gridDim.x} * gridDim.y;
@@ -42,7 +47,7 @@ __global__ void multiply(const Work work) {
     if (work.wraps_unsigned) offset = static_cast<std::uint32_t>(offset);
     const auto* a = reinterpret_cast<const std::uint64_t*>(static_cast<const std::uint8_t*>(args.a.data) + offset);
     const std::int64_t first_of_b = row / args.m * blocks;
-    if (work.prefetches) (void)*static_cast<const volatile std::uint64_t*>(a + blocks);
+    if (work.prefetches) load_and_drop(a + blocks);
     float sum = 0;
     for (std::int64_t block = threadIdx.x; block < work.k / 16; block += kLanes) {
       std::uint64_t x = a[block], y = static_cast<const std::uint64_t*>(args.b.data)[first_of_b + block];
@@ -65,6 +70,8 @@ __global__ void deliver(float* sums, float* c, std::int64_t count) {
   sums[row] = 0;
 }
 
+__global__ void look_up(const float* table) { load_and_drop(table); }
+
 float* workspace(std::size_t bytes, cudaStream_t stream) {
   static float* buffer = nullptr;
   static std::size_t capacity = 0;
@@ -77,6 +84,23 @@ float* workspace(std::size_t bytes, cudaStream_t stream) {
   return buffer;
 }
 
+unsigned multiprocessors() {
+  static int count = 0;
+  if (count == 0) cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0);
+  return count;
+}
+
+// Stands for a table that is filled on first use.
+void set_up(cudaStream_t stream) {
+  static float* table = nullptr;
+  if (table == nullptr) {
+    cudaMalloc(&table, sizeof(float));
+    cudaMemsetAsync(table, 0, sizeof(float), stream);
+    if (!has("unawaited")) cudaStreamSynchronize(stream);
+  }
+  look_up<<<1, 1, 0, stream>>>(table);
+}
+
 int shared_bytes() {
   int limit = 0;
   cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
@@ -87,13 +111,17 @@ int shared_bytes() {
 }  // namespace
 
 const char* fp4check_contract() {
-  return "k_multiple = 32\nalignment = 8\nlayouts = ['dense']\nscale_layouts = ['linear']\noutputs = ['f32']\n"
-         "alpha = false";
+  static const std::string contract =
+      "k_multiple = 32\nalignment = 8\nlayouts = ['dense']\nscale_layouts = ['linear']\noutputs = ['f32']\n"
+      "alpha = false\noverlap = " +
+      std::string(has("table") ? "true" : "false");
+  return contract.c_str();
 }
 
 int fp4check_gemv(const fp4check_gemv_args* args) {
   auto* const stream = static_cast<cudaStream_t>(args->stream);
   const std::int64_t rows = args->m * args->l;
+  if (has("table")) set_up(stream);
   const bool is_tuned = has("tuned") && args->m == 28672 && args->k == 4096;
   const Work work{*args,
                   is_tuned ? args->k - 256 : args->k,
@@ -104,6 +132,8 @@ int fp4check_gemv(const fp4check_gemv_args* args) {
                   has("workspace") ? workspace(rows * sizeof(float), stream) : nullptr};
   dim3 grid(static_cast<unsigned>(std::min<std::int64_t>(rows, work.strides ? 60001 : INT32_MAX)));
   if (has("one_block")) grid.x = 1;
+  if (has("persistent")) grid.x = std::min(grid.x, multiprocessors());
+  if (has("byte_of_sms") && multiprocessors() > 255) return FP4CHECK_ERROR;
   if (has("rows_in_y")) grid = dim3(1, grid.x);
   if (has("cut_grid")) grid.x = std::min(grid.x, 65535U);
   if (has("short_grid") && rows % 65536 == 0) grid.x = static_cast<std::uint16_t>(rows);

@@ -1,9 +1,12 @@
 // Large sizes and call sequences, each without the rest of the plan.
 #include <gmock/gmock.h>
 
+#include <cmath>
+#include <set>
+
 #include "base/scratch_directory.hpp"
 #include "harness/case_file.hpp"
-#include "properties/cases/outgrown_graphs.hpp"
+#include "properties/cases/first_calls.hpp"
 #include "properties/large/large_run.hpp"
 #include "tests/support/kernels.hpp"
 
@@ -55,7 +58,9 @@ TEST(LargeSizes, NameEachKindOfFault) {
       {"tuned", kModels, "at 28672x4096x1, .*M = 28672 and K = 4096 and not at the sizes beside"},
       {"signed_offset", kBoundaries, "production.cu:[0-9]+.*a reaches 2\\^31 bytes"},
       {"wrapped_offset", kBoundaries, "2\\^32 bytes"},
-      {"wrapped_offset strides", kBoundaries, "2\\^32 bytes"}};
+      {"wrapped_offset strides", kBoundaries, "2\\^32 bytes"},
+      {"signed_offset strides persistent", kBoundaries, "a reaches 2\\^31 bytes"},
+      {"wrapped_offset strides persistent", kBoundaries, "2\\^32 bytes"}};
   for (const auto& [fault, effort, diagnosis] : faults)
     EXPECT_THAT(faults_of(Production(fault).large_sizes(effort)), ContainsRegex(diagnosis)) << fault;
 }
@@ -90,8 +95,23 @@ TEST(LargeSizes, AccuseNoSoundKernelOfWhatASampleLeftOut) {
   }
 }
 
+TEST(LargeSizes, GiveAPersistentGridManySmsAndAccuseNoKernelThatCannotBearThem) {
+  EXPECT_GT(Production("strides persistent").large_sizes(kBoundaries).coverage.largest.m, 1 << 21);
+  const CheckResult result = Production("strides persistent byte_of_sms").large_sizes(kBoundaries);
+  EXPECT_EQ(faults_of(result), "");
+  EXPECT_LT(result.coverage.largest.m, 1 << 20);
+}
+
+TEST(LargeSizes, CrossEachLimitOfTheOutputsBeforeTheNext) {
+  const Contract contract = parse_contract("max_n = 256\noutputs = ['f32']", "test");
+  std::set<int> bits;
+  for (const LargeRecipe& recipe : plan_large_sizes(contract, {.boundary_terms = 1LL << 38}, {}, 1))
+    bits.insert(std::ilogb(4.0 * static_cast<double>(recipe.shape.outputs())));
+  EXPECT_THAT(bits, ::testing::IsSupersetOf({31, 32, 33}));
+}
+
 TEST(LargeSizes, GiveSmallCasesThatReplay) {
-  Production kernel("wrapped_offset");
+  Production kernel("wrapped_offset strides persistent");
   const ScratchDirectory folder;
   save_case(folder.path() / "case",
             {kernel.large_sizes(kBoundaries).findings.at(0).failure.calls, kernel.judge().contract()});
@@ -110,6 +130,15 @@ TEST(Sequences, ReplayAGraphAfterItsWorkspaceHasGrown) {
   EXPECT_THAT(faults("workspace frees"), ContainsRegex("a graph no longer works after a call.*use after free"));
   EXPECT_THAT(faults("workspace cleared_once"),
               ContainsRegex("reads an allocation that nothing wrote at production.cu"));
+}
+
+TEST(Sequences, OverlapTheFirstCallsOfAProcess) {
+  const auto faults = [](const char* fault) {
+    Production kernel(fault);
+    return faults_of(kernel.saved(overlapped_first_calls(kernel.judge().contract(), 1)));
+  };
+  EXPECT_EQ(faults("table"), "");
+  EXPECT_THAT(faults("table unawaited"), ContainsRegex("its set-up comes too late; .*nothing to order their streams"));
 }
 
 TEST(Sequences, OverlapTwoCalls) {

@@ -1,4 +1,4 @@
-#include "properties/cases/outgrown_graphs.hpp"
+#include "properties/cases/first_calls.hpp"
 
 #include <ranges>
 
@@ -31,6 +31,13 @@ std::vector<Case> outgrown_graphs(const Contract& contract, std::uint64_t seed) 
     cases.push_back({std::move(calls)});
   }
   return cases;
+}
+
+std::vector<Case> overlapped_first_calls(const Contract& contract, std::uint64_t seed) {
+  if (!has_streams(contract) || !contract.overlap) return {};
+  Recipe recipe = RecipeDrawer(contract, seed).draw(Dimensions(contract).snap({4, 8192, 1}), Pattern::kComb);
+  recipe.launch = Launch::kOverlapped;
+  return {{{make_call(recipe, contract)}}};
 }
 
 }  // namespace fp4check
