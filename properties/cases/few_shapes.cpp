@@ -25,15 +25,15 @@ constexpr auto kTellingShapes = std::to_array<TellingShape>({
     {{kWarp + 1, 3 * kBlock, 5, 17}},                      // An odd number of blocks, in less than one scale tile.
     {{1, 1, 1, 1}},                                        // The smallest.
     {{16 * kTileRows, 4 * kPass, 1, 1}},                   // A model's layer, which fills a GPU.
-    {{kMostThreads + 1, kTileK + kBlock, 3, 2}},           // Many short rows.
+    {{kTileRows, 4 * kPass, 1, 1}},                        // So few rows that K is split, on the aligned path.
     {{kTileRows, kPass, 1, 8}},                            // Whole tiles alone, which take the fastest path.
     {{8, 16 * kPass + kBlock, 1, 4}},                      // Very long rows.
     {{2 * kWarp, 2 * kStage, 17, 5}},                      // Many batches.
     {{3 * kTileRows, 3 * kStage + kTileK, 2, kWarp + 1}},  // An odd number of row tiles and of stages.
-    {{5, 2 * kPass + kTileK + kBlock, 2, 3}},              // Fewer rows than a thread block takes.
+    {{kTileRows, 45 * kTileK, 1, 1}},                      // The same, into parts of unequal length.
     {{kWarp / 2, kStage, 1, 8 * kWarp + 1}},               // Many tokens.
     {{4 * kMostThreads + 1, kStage, 1, 7}},                // More row tiles than a small GPU has multiprocessors.
-    {{3, kTileK + 2 * kBlock, 2, kWarp}},                  // Half a scale tile after a whole one.
+    {{kMostThreads + 1, kTileK + 2 * kBlock, 3, 2}},       // Many short rows, with half a scale tile after a whole one.
     {{kTileRows + 2 * kWarp + 8, 7 * kPass, 1, 2}},        // A model's width that is no power of two.
 });
 

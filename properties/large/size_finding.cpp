@@ -160,14 +160,18 @@ class SizeSearch {
     };
     Call further = call();
     further.spread->shape.*axis.size += fails / 16 + axis.multiple;
+    // The two kinds of edge often lie close together.
+    const bool names_the_grid = failure_.trial.observation.message.find("cannot have a grid") != std::string::npos;
     for (const Boundary& boundary : boundaries_passed(further) | std::views::reverse) {
-      if (!is_at(boundary.last_size_before(call(), further.shape(), axis.size))) continue;
+      if (names_the_grid || !is_at(boundary.last_size_before(call(), further.shape(), axis.size))) continue;
       return past(boundary, fmt::format("{}, where {} reaches {}, as when a size or an offset overflows 32 bits", edge,
                                         name_of(boundary.role), boundary.describe()));
     }
     SizeCause cause{edge};
+    constexpr Size kLargestCluster = 16;  // A grid is rounded up to whole ones.
     const Size rows = ceil_div(passes, 65536);
-    if (axis.size != &Shape::k && passes / rows >= 65535 - axis.multiple && fails <= 65536 * rows + axis.multiple) {
+    if (axis.size != &Shape::k && passes / rows >= 65535 - std::max(axis.multiple, kLargestCluster) &&
+        fails <= 65536 * rows + axis.multiple) {
       cause.text += fmt::format(", where blocks of {} reach a grid's limit of 65,535", rows);
       cause.cause.detail = "grid";
     }

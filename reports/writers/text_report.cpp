@@ -152,8 +152,8 @@ std::string outcome_text(const KernelReport& report) {
 std::string finding_label(const FindingReport& finding) {
   const std::string origin = finding.emulated.empty() ? "" : ", on an emulated " + finding.emulated;
   if (finding.in_contract) return (finding.saved.is_known ? "known, " : "") + finding.property + origin;
-  return fmt::format("note, outside the contract ({}), at {}", fmt::join(finding.outside, ", "),
-                     to_string(finding.shape));
+  const std::string note = fmt::format("note, outside the contract ({})", fmt::join(finding.outside, ", "));
+  return finding.diagnosis.starts_with("at ") ? note : note + ", at " + to_string(finding.shape);
 }
 
 std::string left_out_text(const Counts& counts) {

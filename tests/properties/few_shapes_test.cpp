@@ -48,6 +48,18 @@ TEST(FewShapes, GiveEachPairEveryPatternLayoutAndLaunchInsideTheContract) {
   }
 }
 
+TEST(FewShapes, HaveLongAlignedRowsThatTheEmulatorCanAfford) {
+  for (const std::size_t pairs : {1, 2, 4}) {
+    Contract contract{.operands = all_pairs(), .max_n = 16};
+    contract.operands.resize(pairs);
+    std::set<std::int64_t> lengths;
+    for (const auto& [shape, pair] : set_ups_in(few_shapes_plan(contract))) {
+      if (shape.terms() <= 1 << 20) lengths.insert(shape.k);
+    }
+    EXPECT_TRUE(lengths.contains(4096) && lengths.contains(2880)) << pairs;
+  }
+}
+
 TEST(FewShapes, IncludeTheListedOnesAndGiveEveryPairTwo) {
   const Contract contest = contest_contract();
   const auto set_ups = set_ups_in(few_shapes_plan(contest));

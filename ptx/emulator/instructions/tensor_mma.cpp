@@ -125,7 +125,9 @@ class Mma {
   U32 lane_of(U32 row) const { return rows_ == 64 ? row / 16 * 32 + row % 16 : row; }
 
   TensorMemory::Area access(TensorMemory& memory, int slot, U32 columns, Use use) const {
-    const TensorMemory::Area area = TensorMemory::Area::at(word(slot), 16, columns);
+    // CuTe leaves the selector of a scale's byte in the top two bits of its address (cute/arch/mma_sm100_desc.hpp).
+    const U32 address = word(slot) & (slot == kLeftScales || slot == kRightScales ? ~0U >> 2 : ~0U);
+    const TensorMemory::Area area = TensorMemory::Area::at(address, 16, columns);
     for (U32 row = 0; row < rows_; row += area.rows)
       memory.access_by_operation(issuer_, {area.row + lane_of(row), area.rows, area.column, columns}, use);
     return area;

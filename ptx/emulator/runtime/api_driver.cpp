@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <string_view>
@@ -14,7 +15,11 @@
 namespace fp4check::ptx::emulator {
 namespace {
 
-CUresult result_of(cudaError_t status) { return static_cast<CUresult>(status); }
+// The driver's errors do not become the runtime's last one.
+CUresult result_of(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+  return static_cast<CUresult>(status);
+}
 
 CUcontext the_context() { return reinterpret_cast<CUcontext>(&the_runtime()); }
 
@@ -71,8 +76,11 @@ cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned 
 
 // The real runtime's private way into the driver.
 CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) {
-  return result_of(serve([](Runtime&) {
-    throw fp4check::ptx::Unsupported("a library that holds a CUDA runtime of its own, as cuBLAS and cuDNN do");
+  Dl_info caller{.dli_fname = "a library"};
+  dladdr(__builtin_return_address(0), &caller);
+  return result_of(serve([&caller](Runtime&) {
+    throw fp4check::ptx::Unsupported(std::filesystem::path(caller.dli_fname).filename().string() +
+                                     ", which holds a CUDA runtime of its own");
   }));
 }
 

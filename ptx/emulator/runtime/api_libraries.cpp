@@ -16,6 +16,11 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, co
       cuModuleGetFunction(reinterpret_cast<CUfunction*>(kernel), reinterpret_cast<CUmodule>(library), name));
 }
 
+cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* function) {
+  *kernel = static_cast<cudaKernel_t>(const_cast<void*>(function));
+  return cudaSuccess;
+}
+
 cudaError_t cudaLibraryUnload(cudaLibrary_t /*library*/) { return cudaSuccess; }
 CUresult cuLibraryUnload(CUlibrary /*library*/) { return CUDA_SUCCESS; }
 

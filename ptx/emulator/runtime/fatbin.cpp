@@ -44,7 +44,12 @@ std::string ptx_in(const void* wrapper, int architecture) {
     }
     entry = payload.end();
   }
-  if (newest == 0) throw Unsupported(fmt::format("a library with no PTX for sm_{} or an older GPU", architecture));
+  if (newest == 0) {
+    throw Unsupported(
+        fmt::format("a library with no PTX for sm_{0} or an older GPU. If it compiles itself, clear its cache and set "
+                    "NVCC_APPEND_FLAGS='-gencode=arch=compute_{0}{1},code=compute_{0}{1} --no-compress -lineinfo'",
+                    architecture, architecture >= 90 ? "a" : ""));
+  }
   best = best.substr(0, best.find('\0'));
   if (best.find("\n.target ") == best.npos) throw Unsupported("compressed PTX; build it with --no-compress");
   return std::string(best);

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from fp4check._adapter import _cute, _toolchain
+from fp4check._adapter import _allocator, _cute, _toolchain
 from fp4check._adapter._autotuning import Tunings
 from fp4check._adapter._emulator import Emulator
 from fp4check._adapter._host_budget import BUDGET
@@ -54,7 +54,8 @@ def _blames_the_machine(error: BaseException, architecture: int) -> bool:
         r"no kernel image|CUBLAS_STATUS_NOT_SUPPORTED|compute capability|sm_?1\d\d", str(error), re.I
     )
     lacks_blackwell = architecture < _BLACKWELL and needs_blackwell is not None
-    return isinstance(error, ImportError) or lacks_blackwell or _met_a_memory_limit(error)
+    lacks_a_tool = isinstance(error, ImportError) or _allocator.LACK in str(error)
+    return lacks_a_tool or lacks_blackwell or _met_a_memory_limit(error)
 
 
 def _on_stream(stream: int) -> contextlib.AbstractContextManager[None]:
@@ -81,8 +82,7 @@ class Submission:
         """Does once, before any fork, all that needs no CUDA context."""
         options = self._options
         if self._emulator:
-            # Each tensor then has an allocation of its own, which is freed in stream order.
-            os.environ["PYTORCH_CUDA_ALLOC_CONF"] = os.environ["PYTORCH_ALLOC_CONF"] = "backend:cudaMallocAsync"
+            _allocator.install()
             os.environ.pop("CUDA_VISIBLE_DEVICES", None)
         # Only now, since PyTorch has to find the emulator's CUDA loaded.
         from fp4check._adapter import _contest_modules, _conventions, _scaled_mm  # noqa: F401

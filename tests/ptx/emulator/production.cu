@@ -135,10 +135,13 @@ int fp4check_gemv(const fp4check_gemv_args* args) {
   if (has("persistent")) grid.x = std::min(grid.x, multiprocessors());
   if (has("byte_of_sms") && multiprocessors() > 255) return FP4CHECK_ERROR;
   if (has("rows_in_y")) grid = dim3(1, grid.x);
+  if (has("tiles_in_y")) grid = dim3(1, (rows + 31) / 32 * 4);
   if (has("cut_grid")) grid.x = std::min(grid.x, 65535U);
   if (has("short_grid") && rows % 65536 == 0) grid.x = static_cast<std::uint16_t>(rows);
   const int bytes = shared_bytes();
-  cudaFuncSetAttribute(multiply, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  cudaKernel_t kernel = nullptr;
+  cudaGetKernel(&kernel, multiply);
+  cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes, 0);
   multiply<<<grid, kLanes, bytes, stream>>>(work);
   if (work.sums != nullptr)
     deliver<<<(rows + kLanes - 1) / kLanes, kLanes, 0, stream>>>(work.sums, static_cast<float*>(args->c.data), rows);

@@ -53,6 +53,7 @@ constexpr LargeEffort kBoundaries{.boundary_terms = 1LL << 36};
 TEST(LargeSizes, NameEachKindOfFault) {
   const std::vector<std::tuple<const char*, LargeEffort, const char*>> faults{
       {"rows_in_y", kGrids, "cannot have a grid.*passes at M = 65535 and fails at M = 65536.*limit of 65,535"},
+      {"tiles_in_y strides", kBoundaries, "cannot have a grid.*fails at M = 524257, .*limit of 65,535"},
       {"cut_grid", kGrids, "never written.*limit of 65,535"},
       {"short_grid", kGrids, "M = 65536 and not at the sizes beside.*0 in 16 bits"},
       {"tuned", kModels, "at 28672x4096x1, .*M = 28672 and K = 4096 and not at the sizes beside"},

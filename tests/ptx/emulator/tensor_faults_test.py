@@ -92,6 +92,7 @@ FAULTS = {
         "no power of two",
     ),
     "freed_before_it_is_read": ("synchronise_block();  //", "if (ON) __syncwarp(); else @", "frees|has not allocated"),
+    "selector_in_the_address": ("sfa, sfb,\n", "sfa | ON << 30, sfb | ON << 31,\n", None),
     "never_freed": (
         "kMultiplyingWarp)\n    asm",
         "kMultiplyingWarp && !ON)\n    asm",
@@ -128,6 +129,11 @@ def test_each_fault_is_caught_and_named(fp4check, source, name):
     status, report = check(fp4check, source, name)
     assert status == 1, report
     assert re.search(FAULTS[name][2], report["findings"][0]["diagnosis"]), report["findings"][0]["diagnosis"]
+
+
+def test_the_top_bits_of_a_scales_address_are_ignored(fp4check, source):
+    status, report = check(fp4check, source, "selector_in_the_address")
+    assert status == 0, report
 
 
 def test_an_operand_that_the_emulator_cannot_follow_is_no_finding(fp4check, source):

@@ -39,8 +39,11 @@ def load():
 
 
 def fp4check_gemv(x, weight, weight_scales, alpha):
-    copied = torch.empty_like(alpha)
+    with torch.cuda.use_mem_pool(torch.cuda.MemPool()):
+        copied = torch.empty_like(alpha)
     pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in (alpha, copied)]
     arguments = (ctypes.c_void_p * 2)(*map(ctypes.addressof, pointers))
+    assert driver.cuLaunchKernel(load(), 1, 65536, 1, 1, 1, 1, 0, None, arguments, None) != 0
+    assert driver.cudaPeekAtLastError() == 0
     assert driver.cuLaunchKernel(load(), 1, 1, 1, 1, 1, 1, 0, None, arguments, None) == 0
     return fp4check.linear(x, weight, weight_scales, copied)
