@@ -38,7 +38,15 @@ MatrixDescriptor::MatrixDescriptor(const Issuer& issuer, Block& owner, U64 bits,
 }
 
 const U8* MatrixDescriptor::piece_at(U32 offset) const {
-  return owner_.tensor_reads.read_piece(issuer_, swizzled(start_ + offset, width_));
+  return owner_.tensor_reads.read_piece(issuer_, swizzled(start_ + offset, width_), start_ + offset < watched_end_);
+}
+
+// A narrow tile of tokens starts its scales in the middle of a scale tile. The copy then runs on into the next one,
+// which may be another stage's, and those rows go to lanes that no mma uses.
+void MatrixDescriptor::read_scales(std::span<U8> rows) {
+  constexpr U32 kScaleTileBytes = 512;
+  if (start_ % kScaleTileBytes != 0) watched_end_ = (start_ / kScaleTileBytes + 1) * kScaleTileBytes;
+  read_k_major(0, kPieceBytes, rows);
 }
 
 void MatrixDescriptor::read_k_major(U32 first, U32 row_bytes, std::span<U8> rows) const {

@@ -19,6 +19,8 @@ class MatrixDescriptor {
   void read_k_major(U32 first, U32 row_bytes, std::span<U8> rows) const;
   // The same where the matrix is stored transposed.
   void read_mn_major(U32 first, U32 row_bytes, U32 element_bytes, std::span<U8> rows) const;
+  // The 32 rows of a tile of scales.
+  void read_scales(std::span<U8> rows);
 
  private:
   const U8* piece_at(U32 offset) const;
@@ -26,6 +28,7 @@ class MatrixDescriptor {
   const Issuer& issuer_;
   Block& owner_;
   U32 start_, leading_, stride_, width_ = 0;
+  U32 watched_end_ = ~0U;
 };
 
 // The other block of the pair too, if the instruction is for both. Throws Fault if there is none.

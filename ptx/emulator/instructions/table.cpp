@@ -173,6 +173,9 @@ constexpr auto kRows = std::to_array<TableRow>({
     {"isspacep", "SPACE", "", memory::test_space},
 
     {"fence", "sc|ORDER? SCOPE", "", fences::fence},
+    // These order only shared memory. Taking them for whole fences can only hide a race.
+    {"fence", "acquire sync_restrict::shared::cluster cluster", "", fences::fence},
+    {"fence", "release sync_restrict::shared::cta cluster", "", fences::fence},
     {"membar", "cta|gl|sys", "", fences::fence},
     {"fence", "proxy async global|SHARED?", "", fences::proxy_fence},
     {"griddepcontrol", "launch_dependents", "", fences::launch_dependents},

@@ -110,7 +110,8 @@ void copy_matrix(const Op& op, Warp& warp, void* /*result*/) {
       TensorMemory& memory = block->tensor_memory;
       std::vector<U8> rows(std::size_t{shape.rows} * shape.row_bytes);
       memory.begin_operation();
-      MatrixDescriptor(issuer, *block, warp.row<U64>(op.slots[1])[lane]).read_k_major(0, shape.row_bytes, rows);
+      MatrixDescriptor source(issuer, *block, warp.row<U64>(op.slots[1])[lane]);
+      shape.rows == kLanes ? source.read_scales(rows) : source.read_k_major(0, shape.row_bytes, rows);
       memory.access_by_operation(issuer, area, Use::kWrite);
       for (U32 row = 0; row < area.rows; ++row) {
         const U32 from = shape.joins_neighbours ? row / 64 * 32 + row % 32 : row % shape.rows;

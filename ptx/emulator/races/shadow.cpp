@@ -94,14 +94,21 @@ void Shadow::report(const Op& op, const Warp& warp, int lane, U32 cell, Use use,
 
 void Shadow::check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access) {
   const Stamp& writer = cells_[cell].writer;
-  if (writer.time >= block_.order.start()) {
-    if (conflicts(writer, access)) report(op, warp, lane, cell, Use::kRead, writer, Use::kWrite);
-    return;
-  }
+  if (writer.time < block_.order.start()) return poison(op, cell);
+  if (conflicts(writer, access)) report(op, warp, lane, cell, Use::kRead, writer, Use::kWrite);
+}
+
+void Shadow::poison(const Op& op, U32 cell) {
   for (U32 at = cell << shift_; at < (cell + 1) << shift_; ++at) {
     block_.shared[at] = static_cast<U8>(block_.conditions->poison >> at % 4 * 8);
   }
   block_.footprint.doubts.insert({Doubt::kUnwrittenShared, op.place});
+}
+
+void Shadow::poison_unwritten(const Op& op, U32 offset, U32 size) {
+  for (U32 index = offset >> shift_; index << shift_ < offset + size; ++index) {
+    if (cells_[index].writer.time < block_.order.start()) poison(op, index);
+  }
 }
 
 // Without a fence, atomics order nothing but themselves.

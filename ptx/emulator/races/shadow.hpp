@@ -42,6 +42,8 @@ class Shadow {
   void read(const Op& op, const Warp& warp, const Targets& targets, U32 size);
   // Call it after the bytes are written. A lane that has left them as they were races with nothing.
   void write(const Op& op, const Warp& warp, const Targets& targets, U32 size, Lanes changed);
+  // For a read that races with nothing.
+  void poison_unwritten(const Op& op, U32 offset, U32 size);
   // Checks like a read, but leaves no mark.
   void observe(const Op& op, const Warp& warp, int lane, U32 offset);
 
@@ -96,6 +98,7 @@ class Shadow {
   bool conflicts(const Stamp& earlier, const Stamp& access) const;
   bool conflicts_with_reader(Stamp reader, const Stamp& access) const;
   void check_writer(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access);
+  void poison(const Op& op, U32 cell);
   void overwrite(const Op& op, const Warp& warp, int lane, U32 cell, const Stamp& access, bool changes);
   void synchronise(const Op& op, const Warp& warp, Lanes lanes);
   Fault race_of(const Op& op, const Warp& warp, int lane, U32 cell, Use use, const Stamp& earlier,

@@ -24,7 +24,7 @@ void TensorReads::begin_operation(U32 queue, U32 number) {
   block_.note_address(operations_.back().time);  // It is progress, so the block does not hang.
 }
 
-const U8* TensorReads::read_piece(const Issuer& issuer, U32 offset) {
+const U8* TensorReads::read_piece(const Issuer& issuer, U32 offset, bool is_watched) {
   const Kernel& kernel = *block_.kernel;
   const auto holds = [offset](U32 begin, U32 size) { return offset >= begin && offset + kPieceBytes <= begin + size; };
   const auto is_around = [&](const SharedVariable& variable) { return holds(variable.offset, variable.size); };
@@ -32,6 +32,10 @@ const U8* TensorReads::read_piece(const Issuer& issuer, U32 offset) {
       std::ranges::none_of(kernel.shared, is_around)) {
     issuer.warp.fail(issuer.op, issuer.lane, FaultKind::kOutside, "a matrix descriptor leads outside its shared memory",
                      describe_shared(kernel, offset));
+  }
+  if (!is_watched) {
+    block_.shadow.poison_unwritten(issuer.op, offset, kPieceBytes);
+    return &block_.shared[offset];
   }
   Operation& operation = operations_.back();
   operation.pieces.push_back(offset);

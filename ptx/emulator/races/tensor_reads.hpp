@@ -36,7 +36,8 @@ class TensorReads {
   // The operations of one queue end in the order of their numbers.
   void begin_operation(U32 queue, U32 number);
   // For the latest operation. Throws Fault unless the piece lies in shared memory and is ready to be read.
-  const U8* read_piece(const Issuer& issuer, U32 offset);
+  // One that is not watched races with nothing.
+  const U8* read_piece(const Issuer& issuer, U32 offset, bool is_watched);
   void end_operations(U32 queue, U32 last_number);
   // Whether the read in flight that has this time is a tensor core's.
   bool has_read_at(U32 time) const;

@@ -65,6 +65,19 @@ int _cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32
   return cuTensorMapEncodeTiled(map, type, rank, address, sizes, strides, box, steps, interleave, swizzle, promotion,
                                 filling);
 }
+// With TVM-FFI, the first call of a function loads its library through this.
+int cuda_dialect_init_library_once(cudaLibrary_t* library, int (*create)(cudaLibrary_t*),
+                                   int (*load_to_device)(cudaLibrary_t*, int),
+                                   void (*raise)(const char* kind, const char* message)) {
+  if (*library != nullptr) return cudaSuccess;
+  int status = create(library);
+  if (status == cudaSuccess) status = load_to_device(library, 0);
+  if (status == cudaSuccess) return status;
+  *library = nullptr;
+  raise("RuntimeError", cudaGetErrorName(static_cast<cudaError_t>(status)));
+  return status;
+}
+void cuda_dialect_unload_library_once(cudaLibrary_t* /*library*/) {}
 int _cudaGetDevice(int* device) { return cudaGetDevice(device); }
 int _cudaSetDevice(int device) { return cudaSetDevice(device); }
 int _cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {

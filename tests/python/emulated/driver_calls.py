@@ -35,7 +35,20 @@ def load():
     assert driver.cuModuleGetFunction(ctypes.byref(function), module, b"copy") == 0
     assert driver.cuCtxPopCurrent_v2(ctypes.byref(popped)) == 0
     assert popped.value == context.value
+    load_as_the_cute_dsl_does()
     return function
+
+
+def load_as_the_cute_dsl_does():
+    library, steps = ctypes.c_void_p(), []
+    place = ctypes.POINTER(ctypes.c_void_p)
+    create = ctypes.CFUNCTYPE(ctypes.c_int, place)(
+        lambda at: steps.append("create") or driver.cuModuleLoadData(at, PTX)
+    )
+    to_device = ctypes.CFUNCTYPE(ctypes.c_int, place, ctypes.c_int)(lambda _, device: steps.append(device) or 0)
+    for _ in range(2):
+        assert driver.cuda_dialect_init_library_once(ctypes.byref(library), create, to_device, None) == 0
+    assert steps == ["create", 0]
 
 
 def fp4check_gemv(x, weight, weight_scales, alpha):

@@ -117,6 +117,9 @@ const std::vector<Unit> kUnits{
      "setp.lt.u32 %p, %r4, 999; @%p bra w;", "shared memory of a block that has ended", 2},
     {"global_memory_of_another_block", "@%boss st.global.u32 [%in], 7;\n?barrier.cluster.wait;\nld.global.u32 %r0, [%in];",
      "barrier.cluster.arrive;", 7, "barrier.cluster.arrive.relaxed;", "a race.*k.cu:1.*k.cu:3", 2},
+    {"restricted_fences", "add.u32 %r1, %b, 5; @%first st.shared.u32 [slot], %r1;\n? barrier.cluster.arrive.relaxed; barrier.cluster.wait;"
+     "fence.acquire.sync_restrict::shared::cluster.cluster; mapa.shared::cluster.u32 %r2, slot, 0;\nld.shared::cluster.u32 %r0, [%r2];" MEET,
+     "fence.release.sync_restrict::shared::cta.cluster;", 5, "", "a race.*k.cu:1.*k.cu:3", 2},
     {"fence_before_a_relaxed_arrival", "@%boss st.global.u32 [%in], 7;\n? barrier.cluster.arrive.relaxed; barrier.cluster.wait;"
      "\nld.global.u32 %r0, [%in];", "fence.acq_rel.cluster;", 7, "", "a race.*k.cu:1.*k.cu:3", 2},
     // Only the first thread of the first block arrives, and it vouches for the others once they have met it.
@@ -162,6 +165,11 @@ const std::vector<Unit> kUnits{
     {"copy_of_all_rows", COPY("128x256b"), COMMIT AWAIT, 127, COMMIT "bar.sync 0;", "k.cu:2, and before it has awaited a commit"},
     {"copy_to_neighbours", COPY("64x128b.warpx2::01_23"), COMMIT AWAIT, 63, AWAIT, "hangs"},
     {"copy_to_all_quarters", COPY("32x128b.warpx4"), COMMIT AWAIT, 31, "bar.sync 0;", "awaited a commit"},
+    // The second 512 bytes of the tile are still being filled, and only the copy that starts before them may read them.
+    {"scales_from_the_middle_of_a_tile", ALLOCATE(1) FILL(7) DESCRIBE(0x400800000000) PUBLISH
+     "\n@%first cp.async.bulk" BY_MBARRIER " [tile+512], [%in], 512, [flag+8];"
+     "\nadd.u64 %d, %d, ?; @%first tcgen05.cp.cta_group::1.32x128b.warpx4 [%tm], %d;" COMMIT AWAIT READ_SUM FREE(1),
+     "16", 0xF3F2F1F0, "32", "asynchronous copy of k.cu:2 .* k.cu:3"},
     {"halves", ALLOCATE(1) FILL(0x40003C00) DESCRIBE(0x400000000000) "?\n"
      "@%first tcgen05.mma.cta_group::1.kind::f16 [%tm], %d, %d, 0x08020010, 0;" COMMIT AWAIT READ_SUM FREE(1),
      PUBLISH, word_of(8 * (1 + 4)), "bar.sync 0;", "no fence.proxy.async between, a tensor core reads it at k.cu:2"},
