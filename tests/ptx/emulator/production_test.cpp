@@ -112,21 +112,26 @@ TEST(LargeSizes, CrossEachLimitOfTheOutputsBeforeTheNext) {
 }
 
 TEST(LargeSizes, GiveSmallCasesThatReplay) {
-  Production kernel("wrapped_offset strides persistent");
-  const ScratchDirectory folder;
-  save_case(folder.path() / "case",
-            {kernel.large_sizes(kBoundaries).findings.at(0).failure.calls, kernel.judge().contract()});
-  EXPECT_LT(std::filesystem::file_size(folder.path() / "case"), 1 << 20);
-  const Case calls = load_case(folder.path() / "case").calls;
-  EXPECT_THAT(faults_of(replay(kernel.judge(), calls)), ContainsRegex("2\\^32 bytes"));
-  EXPECT_EQ(faults_of(replay(Production("").judge(), calls)), "");
+  for (const char* fault : {"wrapped_offset", "wrapped_offset strides persistent"}) {
+    SCOPED_TRACE(fault);
+    Production kernel(fault);
+    const ScratchDirectory folder;
+    save_case(folder.path() / "case",
+              {kernel.large_sizes(kBoundaries).findings.at(0).failure.calls, kernel.judge().contract()});
+    EXPECT_LT(std::filesystem::file_size(folder.path() / "case"), 1 << 20);
+    const Case calls = load_case(folder.path() / "case").calls;
+    EXPECT_THAT(faults_of(replay(kernel.judge(), calls)), ContainsRegex("2\\^32 bytes"));
+    EXPECT_EQ(faults_of(replay(Production("").judge(), calls)), "");
+  }
+}
+
+std::string faults_in(decltype(outgrown_graphs)* make_cases, const char* fault) {
+  Production kernel(fault);
+  return faults_of(kernel.saved(make_cases(kernel.judge().contract(), 1)));
 }
 
 TEST(Sequences, ReplayAGraphAfterItsWorkspaceHasGrown) {
-  const auto faults = [](const char* fault) {
-    Production kernel(fault);
-    return faults_of(kernel.saved(outgrown_graphs(kernel.judge().contract(), 1)));
-  };
+  const auto faults = std::bind_front(faults_in, outgrown_graphs);
   EXPECT_EQ(faults("workspace"), "");
   EXPECT_THAT(faults("workspace frees"), ContainsRegex("a graph no longer works after a call.*use after free"));
   EXPECT_THAT(faults("workspace cleared_once"),
@@ -134,10 +139,7 @@ TEST(Sequences, ReplayAGraphAfterItsWorkspaceHasGrown) {
 }
 
 TEST(Sequences, OverlapTheFirstCallsOfAProcess) {
-  const auto faults = [](const char* fault) {
-    Production kernel(fault);
-    return faults_of(kernel.saved(overlapped_first_calls(kernel.judge().contract(), 1)));
-  };
+  const auto faults = std::bind_front(faults_in, overlapped_first_calls);
   EXPECT_EQ(faults("table"), "");
   EXPECT_THAT(faults("table unawaited"), ContainsRegex("its set-up comes too late; .*nothing to order their streams"));
 }
