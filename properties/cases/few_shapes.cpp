@@ -30,7 +30,7 @@ constexpr auto kTellingShapes = std::to_array<TellingShape>({
     {{8, 16 * kPass + kBlock, 1, 4}},                      // Very long rows.
     {{2 * kWarp, 2 * kStage, 17, 5}},                      // Many batches.
     {{3 * kTileRows, 3 * kStage + kTileK, 2, kWarp + 1}},  // An odd number of row tiles and of stages.
-    {{kTileRows, 45 * kTileK, 1, 1}},                      // The same, into parts of unequal length.
+    {{kTileRows, 45 * kTileK, 1, 1}},                      // Few rows, and a K that splits into unequal parts.
     {{kWarp / 2, kStage, 1, 8 * kWarp + 1}},               // Many tokens.
     {{4 * kMostThreads + 1, kStage, 1, 7}},                // More row tiles than a small GPU has multiprocessors.
     {{kMostThreads + 1, kTileK + 2 * kBlock, 3, 2}},       // Many short rows, with half a scale tile after a whole one.

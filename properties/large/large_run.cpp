@@ -30,14 +30,16 @@ bool LargeRun::run(const LargeRecipe& recipe) {
   }
   const bool is_worth_a_process =
       !recipe.is_paced && (!boundaries_passed(call).empty() || contains(named_, call.shape()));
-  if (!is_persistent_ || !is_worth_a_process || !bears_many_sms_) {
-    const std::optional<Trial> trial = try_size(call, recipe, loop_);
-    if (!trial || trial->failed()) return trial.has_value();
-    const SampleNote& sample = trial->observation.sample;
-    if (!is_worth_a_process || !sample.is_partial || sample.last_certain_output >= 0 || !sample.knows_sms) return false;
-    is_persistent_ = true;
-  }
-  return bears_many_sms_ && try_size_on_many_sms(std::move(call), recipe);
+  if (is_worth_a_process && grid_ == Grid::kPersistent) return try_size_on_many_sms(std::move(call), recipe);
+  const std::optional<Trial> trial = try_size(call, recipe, loop_);
+  if (!trial) return false;
+  if (trial->failed()) return true;
+
+  const SampleNote& sample = trial->observation.sample;
+  const bool looks_persistent = sample.is_partial && sample.last_certain_output < 0 && sample.knows_sms;
+  if (!is_worth_a_process || !looks_persistent || grid_ == Grid::kFailsOnManySms) return false;
+  grid_ = Grid::kPersistent;
+  return try_size_on_many_sms(std::move(call), recipe);
 }
 
 std::optional<Trial> LargeRun::try_size(const Call& call, const LargeRecipe& recipe, RunLoop& loop) {
@@ -67,7 +69,7 @@ bool LargeRun::try_size_on_many_sms(Call call, const LargeRecipe& recipe) {
   const std::optional<Trial> trial = try_size(call, recipe, loop);
   const bool has_failed = trial && trial->failed();
   if (has_failed && !(found && found->is_at_a_boundary)) {
-    bears_many_sms_ = false;
+    grid_ = Grid::kFailsOnManySms;
     ++loop_.counts().skipped_large;
     return false;
   }

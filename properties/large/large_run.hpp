@@ -20,6 +20,9 @@ class LargeRun {
   const Counts& counts() { return loop_.counts(); }
 
  private:
+  // What the emulator has found the kernel's grid to be. The blocks of a persistent one are too long to run.
+  enum class Grid : std::uint8_t { kOrdinary, kPersistent, kFailsOnManySms };
+
   bool meets_known_fault(const Call& call) const;
   std::optional<Trial> try_size(const Call& call, const LargeRecipe& recipe, RunLoop& loop);
   bool try_size_on_many_sms(Call call, const LargeRecipe& recipe);
@@ -34,8 +37,7 @@ class LargeRun {
   RunLoop loop_;
   std::vector<std::function<bool(const Call&)>> known_sizes_;
   std::int64_t paced_work_ = 0;
-  // Whether the emulator found a grid whose blocks are too long to run, and whether more SMs are a way round that.
-  bool is_persistent_ = false, bears_many_sms_ = true;
+  Grid grid_ = Grid::kOrdinary;
 };
 
 }  // namespace fp4check

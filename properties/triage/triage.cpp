@@ -201,8 +201,8 @@ Failure Triage::minimise(Failure failure, double work, Isolation fresh) {
   if (failure.dependence == Dependence::kUnknown) return failure;
   if (failure.dependence == Dependence::kEarlierCalls) judge_.set_isolation(strong_isolation(judge_));
   if (failure.dependence == Dependence::kFirstCall) judge_.set_isolation(Isolation::kNewProcess);
-  // Halving a long sequence down to the calls that matter runs it about four times over.
-  work += 5 * static_cast<double>(failure.calls.calls.size() > 8 ? failure.trial.work : 0) / kWorkOfASecond;
+  // Halving a long sequence down to the calls that matter runs it several times over.
+  if (failure.calls.calls.size() > 8) work += 5 * static_cast<double>(failure.trial.work) / kWorkOfASecond;
   Failure small = shrink(judge_, failure, features_, known_, WorkLimit(judge_, work));
   if (small.trial.observation.outputs.empty() && small.dependence == Dependence::kNone) return small;
   // What is saved has to fail by itself, not thanks to the experiments before it.

@@ -13,7 +13,10 @@ class RemoteWatch {
  public:
   explicit RemoteWatch(Block& owner) : owner_(owner) {}
 
-  void clear() { visits_.clear(); }
+  // Each block's start calls this, and clearing a map that has once been large is slow even while it is empty.
+  void clear() {
+    if (!visits_.empty()) visits_.clear();
+  }
   // For the lanes whose targets are in other blocks. Call it before the bytes are read, or after they are written.
   static void visit(const Op& op, const Warp& warp, const Targets& targets, U32 size, Use use, Lanes changed = 0);
   // For the lanes whose targets are in their own block, which is this one's.
